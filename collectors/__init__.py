@@ -1,0 +1,1 @@
+"""Turns what engines and repositories write into facts. Knows no store."""

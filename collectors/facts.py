@@ -1,0 +1,231 @@
+"""The facts that every format decodes into.
+
+Times are whole milliseconds since the epoch. Names are strings as `collectors.names` describes them.
+"""
+
+from __future__ import annotations
+
+from enum import IntEnum, StrEnum
+
+from msgspec import Struct
+
+# (table or path, column)
+Column = tuple[str, str]
+# (key, value) pairs in the table's own order. Keys are lower case; values are not escaped.
+Partition = tuple[tuple[str, str], ...]
+
+
+class Method(StrEnum):
+    STATIC = "static"
+    HOOK = "hook"
+    LOG = "log"
+    INVENTORY = "inventory"
+    CATALOG = "catalog"
+
+
+class Basis(IntEnum):
+    """What an account of a write rests on. A higher one outranks a lower."""
+
+    WITNESS = 0  # says only that the table was written, not from what
+    DECLARED = 1  # SQL in git, or a dependency list and the events copied from it
+    HOOK = 2  # edges that a hook worked out
+    EXECUTED = 3  # SQL or a plan that the engine ran, fully understood
+
+
+class Status(StrEnum):
+    STARTED = "started"
+    RUNNING = "running"  # a streaming job that shows it is writing; counts as a write
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+
+
+class Kind(StrEnum):
+    """What a statement does to its target."""
+
+    INSERT = "insert"  # also any write of which no more is known
+    CTAS = "ctas"
+    MERGE = "merge"
+    UPDATE = "update"
+    DELETE = "delete"
+    LOAD = "load"  # LOAD DATA, COPY, IMPORT, ADD or EXCHANGE PARTITION: files move, and no query runs
+    DATAFRAME = "dataframe"  # written through an API, so there is no SQL to find in a repository
+    VIEW = "view"
+    CREATE = "create"  # an empty table
+    ALTER = "alter"  # ALTER, TRUNCATE, ANALYZE, VACUUM: may change files, but brings no data
+    RENAME = "rename"  # the target is the new name, and the one input is the old
+    DROP = "drop"
+
+
+WRITE_KINDS = frozenset(
+    {Kind.INSERT, Kind.CTAS, Kind.MERGE, Kind.UPDATE, Kind.DELETE, Kind.LOAD, Kind.DATAFRAME}
+)
+
+
+class Origin(Struct, frozen=True, array_like=True, order=True):
+    """The columns whose values flow into one target column. With none, it is a known constant."""
+
+    column: str
+    sources: tuple[Column, ...] = ()
+
+
+class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
+    """What one statement does to one target. Runs of one job repeat it, so it is stored once.
+
+    Keep `inputs`, `indirect` and each origin's sources sorted and distinct: equal lineage must be equal.
+    """
+
+    target: str
+    kind: Kind = Kind.INSERT
+    # Every table and path read for this target, those that only join or filter too.
+    inputs: tuple[str, ...] = ()
+    # A column whose origin is unknown, wholly or in part, is left out.
+    columns: tuple[Origin, ...] = ()
+    # Columns that shape the rows through a join, filter or grouping.
+    indirect: tuple[Column, ...] = ()
+    # All the target's columns in table order, partition keys last, where the statement or event defines them.
+    schema: tuple[str, ...] = ()
+    temporary: bool = False
+    # The target's columns were unknown, so `columns` carries the select list's names.
+    names_assumed: bool = False
+    # The run had several outputs and did not say which input fed which.
+    inputs_shared: bool = False
+
+
+class Partitions(Struct, frozen=True, omit_defaults=True):
+    """What one run says about the partitions that it wrote."""
+
+    # Whole partitions, with a value for every key.
+    named: tuple[Partition, ...] = ()
+    # Keys whose values came from the data.
+    dynamic_keys: tuple[str, ...] = ()
+    # The values that were fixed, where other keys were dynamic.
+    fixed: Partition = ()
+    # How many were written, if the engine said. 0 is an empty run.
+    count: int | None = None
+
+
+NO_PARTITIONS = Partitions()
+
+
+class Write(Struct, frozen=True, omit_defaults=True):
+    lineage: Lineage
+    partitions: Partitions = NO_PARTITIONS
+
+
+class Read(Struct, frozen=True, omit_defaults=True):
+    name: str
+    partitions: tuple[Partition, ...] = ()
+
+
+class SqlUse(StrEnum):
+    """What the SQL engine takes from an observation's SQL."""
+
+    # The lineage. The decoder's own writes add their partitions to the SQL's write of the same target, and
+    # stand in for it when the SQL cannot be parsed.
+    LINEAGE = "lineage"
+    # Only static partition values, statement kinds and which targets are temporary: the account stays the
+    # decoder's own. SQL that cannot be parsed is then no failure.
+    HINTS = "hints"
+
+
+class Sql(Struct, frozen=True, omit_defaults=True):
+    """A statement or script, left unparsed for the one SQL engine."""
+
+    text: str
+    use: SqlUse = SqlUse.LINEAGE
+    # These three override the source's settings, where the record knows better.
+    dialect: str = ""
+    default_catalog: str = ""
+    default_schema: str = ""
+    # Statements of one session share USE, SET and temporary tables. Empty: the text stands alone.
+    session: str = ""
+    # Where the text begins in its file.
+    line: int = 1
+    # Values that the file itself gives to variables, such as `--hivevar` in a shell script.
+    variables: tuple[tuple[str, str], ...] = ()
+
+
+class Observation(Struct, kw_only=True, omit_defaults=True):
+    """One statement or run as one source saw it."""
+
+    # The record as evidence for a person, and the place it came from.
+    raw: str
+    where: str
+    # The basis of `writes`. Lineage parsed from `sql` is executed, or declared if the source is static.
+    basis: Basis = Basis.WITNESS
+    status: Status = Status.SUCCEEDED
+    # Unique within the source. Without one, equal `raw` texts at one time are duplicates.
+    run_id: str = ""
+    # The engine's own query id, by which other sources may know the same run.
+    engine_run_id: str = ""
+    # Lower case: "hive", "spark", "trino". Empty if unknown.
+    engine: str = ""
+    # Who sent it: an OpenLineage job namespace, an engine host, a dbt project.
+    producer: str = ""
+    # A name that is the same in every run, and the id that the statements of one such run share.
+    job: str = ""
+    job_run: str = ""
+    user: str = ""
+    started_at: int | None = None
+    ended_at: int | None = None
+    sql: Sql | None = None
+    writes: tuple[Write, ...] = ()
+    # What was read, where the record does not say for which target. Once a run's records are merged, these
+    # feed its only write, or each of several writes that names no input of its own.
+    reads: tuple[Read, ...] = ()
+    # (table, path) pairs that the record says are one dataset.
+    locations: tuple[tuple[str, str], ...] = ()
+
+
+class Failure(Struct, kw_only=True, omit_defaults=True):
+    """A record that could not be turned into lineage, whole or in part."""
+
+    raw: str
+    where: str
+    # A short class in snake case, such as "invalid_json". Failures are grouped by it and by `message`.
+    error: str
+    message: str
+    at: int | None = None
+    tables: tuple[str, ...] = ()
+
+
+class Skip(Struct, frozen=True):
+    """A record that is understood and is not about a statement, such as a log's other lines."""
+
+    # One of a few fixed phrases, as skips are counted by it.
+    reason: str
+
+
+class Contents(Struct, frozen=True, omit_defaults=True):
+    """What the warehouse knows of a table's or a partition's data. None is unknown."""
+
+    created_at: int | None = None
+    # The last DDL time, unless it is known to come from an ALTER. Alone it is no write.
+    changed_at: int | None = None
+    # Only from a warehouse that tracks writes as such.
+    written_at: int | None = None
+    files: int | None = None
+    rows: int | None = None
+    size: int | None = None
+
+
+UNKNOWN_CONTENTS = Contents()
+
+
+class Inventory(Struct, kw_only=True, omit_defaults=True):
+    """One table or view, by the warehouse's own account."""
+
+    name: str
+    is_view: bool = False
+    # In table order, partition keys last.
+    columns: tuple[str, ...] = ()
+    partition_keys: tuple[str, ...] = ()
+    location: str = ""
+    owner: str = ""
+    # A view's query: a bare SELECT, or the whole CREATE VIEW.
+    definition: Sql | None = None
+    contents: Contents = UNKNOWN_CONTENTS
+    partitions: tuple[tuple[Partition, Contents], ...] = ()
+
+
+Fact = Observation | Failure | Skip | Inventory

@@ -1,0 +1,1 @@
+"""Formats that an engine's hook or listener sends."""

@@ -1,0 +1,1 @@
+"""Formats that an engine logs about the statements it ran."""

@@ -1,0 +1,1 @@
+"""The one SQL engine, shared by every format that carries SQL."""

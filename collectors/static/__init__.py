@@ -1,0 +1,1 @@
+"""Formats that declare lineage: SQL and models as kept in a repository."""

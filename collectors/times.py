@@ -1,0 +1,55 @@
+"""Times as facts hold them: whole milliseconds since the epoch."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, datetime, timedelta, tzinfo
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MILLISECOND = timedelta(milliseconds=1)
+_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
+
+
+def to_millis(moment: datetime, zone: tzinfo = UTC) -> int:
+    """`zone` applies only to a time that has none."""
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=zone)
+    return (moment - _EPOCH) // _MILLISECOND
+
+
+def to_datetime(millis: int) -> datetime:
+    return _EPOCH + millis * _MILLISECOND
+
+
+def parse_time(text: str, zone: tzinfo = UTC) -> int:
+    """Read an ISO 8601 time. Raises ValueError."""
+    return to_millis(datetime.fromisoformat(text.strip()), zone)
+
+
+def format_time(millis: int) -> str:
+    """ISO 8601 in UTC, to the second."""
+    return to_datetime(millis).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def parse_duration(text: str) -> int:
+    """Read "90s", "5m" or "1h30m". Raises ValueError."""
+    cleaned = text.strip().lower()
+    if cleaned == "0":
+        return 0
+    if not cleaned or _DURATION_PART.sub("", cleaned):
+        raise ValueError(f'"{text}" is not a duration; write it like "30s", "5m", "2h" or "7d"')
+    return round(sum(float(number) * _UNITS[unit] for number, unit in _DURATION_PART.findall(cleaned)))
+
+
+def format_duration(millis: float) -> str:
+    """A short form for people: "250ms", "40s", "5m", "3h", "2d"."""
+    for unit in ("d", "h", "m"):
+        if abs(millis) >= 2 * _UNITS[unit]:
+            return f"{millis / _UNITS[unit]:.0f}{unit}"
+    return f"{millis / SECOND:.0f}s" if abs(millis) >= SECOND else f"{millis:.0f}ms"

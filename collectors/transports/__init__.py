@@ -1,0 +1,1 @@
+"""Transports fetch records and keep a cursor. They know no format's meaning."""

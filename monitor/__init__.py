@@ -1,0 +1,1 @@
+"""Stores facts, reconciles them, and answers the queries that every front end shares."""
