@@ -89,6 +89,8 @@ class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     names_assumed: bool = False
     # The run had several outputs and did not say which input fed which.
     inputs_shared: bool = False
+    # A hook's own SQL shows that the statement read something that the hook cannot see.
+    inputs_lost: bool = False
 
 
 class Partitions(Struct, frozen=True, omit_defaults=True):

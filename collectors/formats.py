@@ -98,6 +98,8 @@ class Format(ABC, Generic[OptionsT, StateT]):
     framing: ClassVar[Framing] = Framing.LINES
     # The file names to read when `path` is a folder.
     file_patterns: ClassVar[tuple[str, ...]] = ("*",)
+    # With `Framing.WHOLE`: whether the files only make sense together, and so come as one stream.
+    together: ClassVar[bool] = False
     # Whether one run comes as several observations, to be merged by `run_id`.
     merges_runs: ClassVar[bool] = False
 
