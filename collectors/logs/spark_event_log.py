@@ -1,0 +1,307 @@
+"""Spark's event log: the plans, and sometimes the SQL, of everything an application ran."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from collectors.facts import Fact, Failure, Method, Skip, Status
+from collectors.formats import Capability, Format, NoOptions
+from collectors.logs.spark_description import is_dataframe_write, statement_in
+from collectors.logs.spark_plan import Node, read_plan
+from collectors.logs.spark_scans import reads_of
+from collectors.logs.spark_statement import Application, Statement
+from collectors.logs.spark_text import table_name
+from collectors.logs.spark_writes import writes_of
+from collectors.records import Record
+from collectors.times import MINUTE
+
+_OTHER_EVENT = Skip("event that is not about a statement")
+_BLANK_LINE = Skip("blank line")
+_WRAPPER = Skip("execution that only returns a command's result")
+_NO_START = Skip("end of an execution whose start is not in the log")
+
+_EVENT_NAME = re.compile(r'\s*\{\s*"Event"\s*:\s*"(?:[^"]*\.)?([^".]+)"')
+_PARTITION_COUNTER = re.compile(rb'"number of dynamic part",\s*"accumulatorId":\s*(\d+)')
+_ROLLING_FILE = re.compile(r"(.*eventlog_v2_[^/\\]+)[/\\]events_\d+_[^/\\]+")
+_FILE_SUFFIXES = re.compile(r"(?:\.(?:lz4|lzf|snappy|zstd))?(?:\.inprogress)?$")
+_DESCRIPTION_LIMIT = "spark.sql.event.truncate.length"
+_GENERIC_NAME = re.compile(
+    r"SparkSQL::.*|Spark shell|PySparkShell|pyspark-shell|SparkR|sparklyr|Databricks Shell|Zeppelin"
+    r"|Thrift JDBC/ODBC Server|Spark Connect server|livy-session-\d+|kyuubi_.*|org\.apache\.spark\..*"
+    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    re.IGNORECASE,
+)
+_DATE = re.compile(r"(?<!\d)20\d\d[-_/]?[01]\d[-_/]?[0-3]\d(?:[T _-]?\d\d(?:[:-]?\d\d){0,2})?(?!\d)")
+
+_EVIDENCE_CHARACTERS = 4000
+# Spark drops events under load, so some executions never end. The oldest make room.
+_MAX_OPEN = 200
+# The next branch of a multi-insert starts as soon as it is planned.
+_BRANCH_PATIENCE = 10 * MINUTE
+
+
+class _AnyEvent(Struct):
+    name: str = field(name="Event")
+
+
+class _Environment(Struct):
+    properties: dict[str, Any] = field(name="Spark Properties", default_factory=dict)
+
+
+class _ApplicationStart(Struct):
+    name: str = field(name="App Name", default="")
+    id: str | None = field(name="App ID", default=None)
+    attempt: str | None = field(name="App Attempt ID", default=None)
+    user: str = field(name="User", default="")
+
+
+class _Start(Struct, rename="camel"):
+    execution_id: int
+    root_execution_id: int | None = None
+    description: str | None = None
+    details: str | None = None
+    physical_plan_description: str | None = None
+    spark_plan_info: Raw = Raw(b"null")
+    time: int | None = None
+    modified_configs: dict[str, Any] | None = None
+    query_id: str | None = None
+
+
+class _End(Struct, rename="camel"):
+    execution_id: int
+    time: int | None = None
+    error_message: str | None = None
+
+
+class _NewPlan(Struct, rename="camel"):
+    execution_id: int
+    spark_plan_info: Raw = Raw(b"null")
+
+
+class _Accumulators(Struct, rename="camel"):
+    execution_id: int
+    accum_updates: list[tuple[int, int]] = []
+
+
+class _NewPartitions(Struct, rename="camel"):
+    database: str
+    name: str
+    part_specs: list[dict[str, str | None]] = []
+
+
+class State(Struct, omit_defaults=True):
+    application: Application = field(default_factory=Application)
+    description_limit: int | None = None
+    open: list[Statement] = []
+    # Executions whose end is still to come, and will say nothing new.
+    wrappers: list[int] = []
+
+    def running(self, execution: int) -> Statement | None:
+        return next((statement for statement in self.open if execution in statement.running), None)
+
+    def close(self, statement: Statement) -> Iterator[Fact]:
+        self.open.remove(statement)
+        return statement.facts(self.application)
+
+    def expect_wrapper(self, execution: int) -> None:
+        if execution not in self.wrappers:
+            self.wrappers = [*self.wrappers[-_MAX_OPEN:], execution]
+
+
+class SparkEventLog(Format[NoOptions, State]):
+    method = Method.LOG
+    # Spark 3 never names dynamic partitions, and Spark 4 only some.
+    capability = Capability(engine="spark", partition_values=False, failed_runs=True, settle=15 * MINUTE)
+    default_dialect = "spark"
+    state_type = State
+    transports = ("path",)
+    # An application's id begins with its cluster manager's prefix.
+    file_patterns = ("application_*", "app-*", "local-*", "spark-*", "driver-*", "events_*", "eventlog")
+
+    def decode(self, record: Record, state: State) -> Iterable[Fact]:
+        text = record.text
+        if not text.strip():
+            return (_BLANK_LINE,)
+        try:
+            quick = _EVENT_NAME.match(text) if text.rstrip().endswith("}") else None
+            name = quick[1] if quick else msgspec.json.decode(text, type=_AnyEvent).name.rpartition(".")[2]
+            if name not in _HANDLERS:
+                return (_OTHER_EVENT,)
+            event_type, handle = _HANDLERS[name]
+            return list(handle(msgspec.json.decode(text, type=event_type), record, state))
+        except msgspec.ValidationError as error:
+            return (_failure(record, "invalid_event", f"not a Spark event: {error}"),)
+        except msgspec.DecodeError:
+            return (_failure(record, "invalid_json", "the line is not valid JSON"),)
+        except RecursionError:
+            return (_failure(record, "too_deep", "the event is nested too deeply"),)
+
+    def reject(self, head: str) -> str | None:
+        lines = [line for line in head.splitlines() if line.strip()]
+        # A lone line may be the first event, half written.
+        if not lines or (len(lines) == 1 and '{"Event":"'.startswith(lines[0][:10])):
+            return None
+        if any(_EVENT_NAME.match(line) for line in lines) or re.search(r'"Event"\s*:\s*"\S*SparkList', head):
+            return None
+        return 'no line is a Spark event, which begins with {"Event":'
+
+    def stream_of(self, path: str) -> str | None:
+        rolling = _ROLLING_FILE.fullmatch(path)
+        return rolling[1] if rolling else _FILE_SUFFIXES.sub("", path, count=1)
+
+
+def _failure(record: Record, error: str, message: str) -> Failure:
+    return Failure(raw=record.text, where=record.where, error=error, message=message)
+
+
+def _on_environment(event: _Environment, _: Record, state: State) -> Iterator[Fact]:
+    state.description_limit = _limit(event.properties, None)
+    yield _OTHER_EVENT
+
+
+def _limit(properties: dict[str, Any], otherwise: int | None) -> int | None:
+    value = str(properties.get(_DESCRIPTION_LIMIT, "")).strip()
+    return int(value) if value.isdecimal() else otherwise
+
+
+def _on_application_start(event: _ApplicationStart, record: Record, state: State) -> Iterator[Fact]:
+    yield from _on_application_end(None, record, state)
+    state.application = Application(
+        id="/".join(filter(None, (event.id, event.attempt))),
+        job="" if _GENERIC_NAME.fullmatch(event.name) else _DATE.sub("*", event.name),
+        user=event.user,
+    )
+
+
+def _on_application_end(_: object, __: Record, state: State) -> Iterator[Fact]:
+    if not state.open:
+        yield _OTHER_EVENT
+    while state.open:
+        yield from state.close(state.open[0])
+    state.wrappers = []
+
+
+def _on_start(event: _Start, record: Record, state: State) -> Iterator[Fact]:
+    if state.running(event.execution_id):
+        yield _OTHER_EVENT
+        return
+    plan_info = bytes(event.spark_plan_info)
+    plan = read_plan(event.physical_plan_description or "", plan_info)
+    fresh = _statement(event, record, state)
+    yield from _close_abandoned(state, event.time)
+    statement = next((other for other in state.open if _continues(other, fresh)), None)
+    if _is_wrapper(plan):
+        state.expect_wrapper(event.execution_id)
+        yield from state.close(statement) if statement and not statement.running else [_WRAPPER]
+        return
+    writes = writes_of(plan)
+    reads = [] if writes else reads_of(plan)
+    if statement is None:
+        state.open.append(statement := fresh)
+    elif writes:
+        statement.evidence = fresh.evidence
+    statement.begin(event.execution_id, writes, reads)
+    statement.watch_counters(event.execution_id, _counters(plan_info))
+    if fresh.root != event.execution_id and fresh.root not in statement.running:
+        state.expect_wrapper(fresh.root)
+
+
+def _statement(event: _Start, record: Record, state: State) -> Statement:
+    description, stack = event.description or "", event.details or ""
+    root = event.root_execution_id
+    return Statement(
+        id=event.execution_id,
+        root=event.execution_id if root is None or root < 0 else root,
+        where=record.where,
+        evidence=f"{_bounded(description)}\n\n{_bounded(event.physical_plan_description or '')}".strip(),
+        started_at=event.time,
+        sql=statement_in(description, stack, _limit(event.modified_configs or {}, state.description_limit)),
+        query_id=event.query_id or "",
+        dataframe=is_dataframe_write(description, stack),
+    )
+
+
+def _bounded(text: str) -> str:
+    text = text.strip()
+    excess = len(text) - _EVIDENCE_CHARACTERS
+    return f"{text[:_EVIDENCE_CHARACTERS]}\n[{excess} more characters]" if excess > 0 else text
+
+
+def _continues(statement: Statement, fresh: Statement) -> bool:
+    return statement.root == fresh.root or (statement.sql == fresh.sql and statement.awaits_inserts)
+
+
+def _is_wrapper(plan: Node) -> bool:
+    while plan.operator in ("AdaptiveSparkPlan", "ResultQueryStage") and plan.children:
+        plan = plan.children[0]
+    results = plan.children if plan.operator == "Union" else [plan]
+    return bool(results) and all(node.operator == "CommandResult" for node in results)
+
+
+def _close_abandoned(state: State, now: int | None) -> Iterator[Fact]:
+    for statement in [other for other in state.open if not other.running]:
+        if now and statement.ended_at and now - statement.ended_at > _BRANCH_PATIENCE:
+            yield from state.close(statement)
+    if len(state.open) >= _MAX_OPEN:
+        yield from state.close(state.open[0])
+
+
+def _on_end(event: _End, record: Record, state: State) -> Iterator[Fact]:
+    execution, error = event.execution_id, event.error_message
+    statement = state.running(execution)
+    if statement is None:
+        if execution in state.wrappers:
+            state.wrappers.remove(execution)
+            yield _WRAPPER
+            return
+        if not error:
+            yield _NO_START
+            return
+        # Spark 4 logs no start for a statement that fails analysis.
+        statement = Statement(execution, execution, record.where, evidence="", running=[execution])
+        state.open.append(statement)
+    statement.end(execution, Status.FAILED if error else Status.SUCCEEDED, event.time)
+    if error and not statement.running:
+        statement.evidence = f"{statement.evidence}\n\n{_bounded(error)}".strip()
+    if not statement.running and not statement.awaits_inserts:
+        yield from state.close(statement)
+
+
+def _counters(plan_info: bytes) -> list[int]:
+    return [int(number) for number in _PARTITION_COUNTER.findall(plan_info)]
+
+
+def _on_new_plan(event: _NewPlan, _: Record, state: State) -> Iterator[Fact]:
+    if statement := state.running(event.execution_id):
+        statement.watch_counters(event.execution_id, _counters(bytes(event.spark_plan_info)))
+    yield _OTHER_EVENT
+
+
+def _on_accumulators(event: _Accumulators, _: Record, state: State) -> Iterator[Fact]:
+    if statement := state.running(event.execution_id):
+        statement.count_partitions(dict(event.accum_updates))
+    yield _OTHER_EVENT
+
+
+def _on_new_partitions(event: _NewPartitions, _: Record, state: State) -> Iterator[Fact]:
+    table = table_name(f"{event.database}.{event.name}")
+    specs = [{key.lower(): value or "" for key, value in spec.items()} for spec in event.part_specs]
+    if not any(statement.name_partitions(table, specs) for statement in state.open):
+        yield _OTHER_EVENT
+
+
+_HANDLERS: dict[str, tuple[type[Struct], Callable[[Any, Record, State], Iterator[Fact]]]] = {
+    "SparkListenerEnvironmentUpdate": (_Environment, _on_environment),
+    "SparkListenerApplicationStart": (_ApplicationStart, _on_application_start),
+    "SparkListenerApplicationEnd": (_AnyEvent, _on_application_end),
+    "SparkListenerSQLExecutionStart": (_Start, _on_start),
+    "SparkListenerSQLExecutionEnd": (_End, _on_end),
+    "SparkListenerSQLAdaptiveExecutionUpdate": (_NewPlan, _on_new_plan),
+    "SparkListenerDriverAccumUpdates": (_Accumulators, _on_accumulators),
+    "CreatePartitionsEvent": (_NewPartitions, _on_new_partitions),
+}
