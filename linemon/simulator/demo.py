@@ -1,0 +1,160 @@
+"""The demo: three weeks of a retail warehouse, with faults for the user to find."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from inspect import cleandoc
+
+from collectors.times import DAY, HOUR, MINUTE
+from linemon.simulator.conditions import ETL, HIVE_HOOK, HIVE_LOG, SPARK_HOOK
+from linemon.simulator.faults import PARSE_FAILURE, Planted, SourceStops
+from linemon.simulator.model import Engine, Job, create_as, insert, tables_filled_by
+from linemon.simulator.quirks import QueriesFail
+from linemon.simulator.retail import CHANNELS, OTHER_TABLES, sound_jobs
+from linemon.simulator.scenario import Scenario
+from linemon.simulator.schedules import Daily, Every
+
+_HISTORY = 21 * DAY
+_LIVE_FOR = 20 * MINUTE
+_SILENT_FOR = 6 * HOUR
+
+_Flaw = tuple[Job, Planted]
+
+
+def demo_scenario(now: int, seed: int = 1) -> Scenario:
+    """Advance it to `now` for the history, then with the clock."""
+    flawed = [
+        _unnamed_partitions(),
+        _run_time_name(),
+        _unparseable_sql(),
+        _hot_fix(),
+        _temporary_table(),
+        _unseen_job(),
+    ]
+    jobs = (*sound_jobs(now - _LIVE_FOR), *(job for job, _ in flawed), _campaigns())
+    return Scenario(
+        start=now - _HISTORY,
+        seed=seed,
+        tables=tables_filled_by(jobs) + OTHER_TABLES,
+        jobs=jobs,
+        conditions=(QueriesFail(0.01), SourceStops(SPARK_HOOK, "marketing", start=now - _SILENT_FOR)),
+        flaws=tuple(planted for _, planted in flawed),
+        every="5s",
+    )
+
+
+def _unnamed_partitions() -> _Flaw:
+    statement = insert(
+        "dws.channel_day",
+        """SELECT count(DISTINCT i.order_id) AS order_count, sum(i.amount) AS revenue, i.channel
+        FROM dwd.order_items i
+        WHERE i.dt = '${dt}'
+        GROUP BY i.channel""",
+        by="dt",
+        dynamic=CHANNELS,
+    )
+    sentence = (
+        "Spark writes dynamic partitions of dws.channel_day, and neither its hook nor its log names them."
+    )
+    job = Job("channel_day", "finance", Daily(2, 30), (statement,), Engine.SPARK, "finance")
+    return job, Planted("missing_partitions", sentence, (statement.target,))
+
+
+def _run_time_name() -> _Flaw:
+    statement = insert(
+        "ads.partner_feed_${partner}",
+        """SELECT p.product_id, p.product_name, p.list_price
+        FROM dim.products p
+        WHERE p.supplier_name = '${partner}'""",
+    )
+    sentence = "A script in git writes ads.partner_feed_${partner}, and no run shows which table that is."
+    job = Job("partner_feed", "supply-chain", None, (statement,))
+    return job, Planted("dynamic_sql", sentence, ("ads.partner_feed_*",), (ETL,))
+
+
+def _unparseable_sql() -> _Flaw:
+    meaning = insert(
+        "dws.checkout_paths",
+        "SELECT v.session_id, v.user_id, v.viewed_at AS started_at FROM dwd.page_views v",
+        by="dt",
+    )
+    sql = """INSERT OVERWRITE TABLE dws.checkout_paths PARTITION (dt='${dt}')
+        SELECT session_id, user_id, viewed_at AS started_at
+        FROM matchpath(ON dwd.page_views
+          DISTRIBUTE BY session_id SORT BY viewed_at
+          arg1('CART.PAY'),
+          arg2('CART'), arg3(page_type = 'cart'),
+          arg4('PAY'), arg5(page_type = 'payment'),
+          arg6('session_id, user_id, viewed_at'))"""
+    sentence = (
+        "The SQL of dws.checkout_paths uses Hive's MATCHPATH, which cannot be parsed in git or in the log."
+    )
+    job = Job("checkout_paths", "web-analytics", Daily(3), (replace(meaning, sql=cleandoc(sql)),))
+    return job, Planted(PARSE_FAILURE, sentence, (meaning.target,), (ETL, HIVE_LOG), also=("method_missing",))
+
+
+def _hot_fix() -> _Flaw:
+    committed = insert(
+        "ads.customer_value",
+        """SELECT u.user_id, u.full_name, sum(d.revenue) AS lifetime_value
+        FROM dws.user_day d
+        JOIN dim.users u ON u.user_id = d.user_id
+        GROUP BY u.user_id, u.full_name""",
+    )
+    running = insert(
+        "ads.customer_value",
+        """SELECT u.user_id, u.full_name, sum(d.revenue - coalesce(r.amount, 0)) AS lifetime_value
+        FROM dws.user_day d
+        JOIN dim.users u ON u.user_id = d.user_id
+        LEFT JOIN dwd.refunds r ON r.user_id = d.user_id AND r.dt = d.dt
+        GROUP BY u.user_id, u.full_name""",
+    )
+    sentence = "The job behind ads.customer_value also reads dwd.refunds: a hot fix that never reached git."
+    job = Job("customer_value", "crm", Daily(3, 30), (replace(running, committed_sql=committed.sql),))
+    return job, Planted("edge_conflict", sentence, (running.target,), (ETL,))
+
+
+def _temporary_table() -> _Flaw:
+    scratch = create_as(
+        "tmp_product_sales",
+        """SELECT i.product_id, sum(i.quantity) AS units, sum(i.amount) AS revenue
+        FROM dwd.order_items i
+        WHERE i.dt = '${dt}' AND i.status = 'PAID'
+        GROUP BY i.product_id""",
+        temporary=True,
+    )
+    statement = insert(
+        "dws.product_day",
+        """SELECT p.product_id, p.product_name, t.units, t.revenue
+        FROM tmp_product_sales t
+        JOIN dim.products p ON p.product_id = t.product_id""",
+        by="dt",
+    )
+    sentence = "Hive's hook loses dwd.order_items, an upstream of dws.product_day, behind a temporary table."
+    job = Job("product_day", "sales-data", Daily(2, 15), (scratch, statement))
+    return job, Planted("edge_conflict", sentence, (statement.target,), (HIVE_HOOK,))
+
+
+def _unseen_job() -> _Flaw:
+    statement = insert(
+        "ads.churn_scores",
+        "SELECT d.user_id, 1 / sum(d.order_count) AS churn_score FROM dws.user_day d GROUP BY d.user_id",
+        by="dt",
+    )
+    sentence = "ads.churn_scores gets a new partition each night from a job that no method sees."
+    job = Job("churn_model", "data-science", Daily(5), (statement,), Engine.OUTSIDE, in_git=False)
+    return job, Planted("no_lineage", sentence, (statement.target,), also=("missing_partitions",))
+
+
+def _campaigns() -> Job:
+    """The one job of the producer whose hook goes silent."""
+    statement = insert(
+        "dws.campaign_hour",
+        """SELECT v.campaign, count(DISTINCT v.session_id) AS session_count,
+          count(DISTINCT v.user_id) AS user_count
+        FROM dwd.page_views v
+        WHERE v.dt = '${dt}' AND v.hr = '${hr}'
+        GROUP BY v.campaign""",
+        by="dt hr",
+    )
+    return Job("campaigns", "marketing", Every(HOUR, 25 * MINUTE), (statement,), Engine.SPARK, "marketing")
