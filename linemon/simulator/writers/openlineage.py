@@ -15,17 +15,17 @@ from linemon.simulator.scenario import Scenario
 from linemon.simulator.writers.base import AppendingWriter, utc_time
 
 _SPEC = "https://openlineage.io/spec"
-_INTEGRATIONS = "https://github.com/OpenLineage/OpenLineage/tree/1.39.0/integration"
+_INTEGRATIONS = "https://github.com/OpenLineage/OpenLineage/tree/1.52.0/integration"
 _METASTORE = "hive://metastore:9083"
 _THRIFT_SERVER = "spark://thrift:10001"
 _FACET_VERSIONS = {
     "ColumnLineageDatasetFacet": "1-2-0",
     "ErrorMessageRunFacet": "1-0-1",
-    "JobTypeJobFacet": "2-0-3",
+    "JobTypeJobFacet": "2-0-4",
     "LifecycleStateChangeDatasetFacet": "1-0-1",
-    "ParentRunFacet": "1-1-0",
+    "ParentRunFacet": "1-2-0",
     "ProcessingEngineRunFacet": "1-1-1",
-    "SchemaDatasetFacet": "1-1-1",
+    "SchemaDatasetFacet": "1-2-0",
     "SymlinksDatasetFacet": "1-0-1",
 }
 
