@@ -162,7 +162,8 @@ def _is_event(line: str, entry: Entry | None) -> bool:
     if entry and entry.logger.endswith(("Driver", "Compiler", "Executor")):
         return False  # SQL, which may quote an event
     if '"queryText"' in line or ('"edges"' in line and '"vertices"' in line):
-        return _EVENT_START.search(line) is not None and not line.rstrip().endswith(("'", "',", "')"))
+        start = _EVENT_START.search(line)
+        return start is not None and not line.endswith("'", 0, start.start())  # a literal in SQL
     return not entry and "LineageLogger" in line and ('{"version"' in line or '{\\"version\\"' in line)
 
 

@@ -11,7 +11,7 @@ from collectors.facts import Basis, Fact, Failure, Method, Observation, Skip, Sq
 from collectors.formats import Capability, Format, Framing, NoOptions, NoState
 from collectors.hooks.openlineage_datasets import Datasets
 from collectors.hooks.openlineage_events import Event, ExtractionError, Job, Run, read_event
-from collectors.hooks.openlineage_names import Names
+from collectors.hooks.openlineage_names import Names, unquoted
 from collectors.records import Record
 from collectors.times import MINUTE, parse_time
 
@@ -86,7 +86,7 @@ class OpenLineage(Format[NoOptions, NoState]):
         tool = _tool(event)
         names = Names(self.settings.default_schema, hive_catalog=tool in ("spark", "hive"))
         for dataset in (*event.inputs, *event.outputs, *filter(None, [event.dataset])):
-            if not dataset.name.strip():
+            if not unquoted(dataset.name):
                 raise _InvalidEvent("a dataset has an empty name")
             names.learn(dataset)
         if event.run is None:
@@ -105,6 +105,8 @@ class OpenLineage(Format[NoOptions, NoState]):
         status = _status(event_type, job, tool)
         at = self._time(event)
         facets = run.facets
+        # Trino names a job after its query's id, which no other run shares.
+        id_as_name = job.name if _TRINO_QUERY_ID.fullmatch(job.name) else ""
         return Observation(
             raw=record.text,
             where=record.where,
@@ -113,11 +115,11 @@ class OpenLineage(Format[NoOptions, NoState]):
             run_id=run.run_id,
             engine_run_id=facets.external_query.external_query_id
             or facets.hive_query.query_id
-            or facets.trino_metadata.query_id,
+            or facets.trino_metadata.query_id
+            or id_as_name,
             engine=tool if tool in _ENGINES else "",
             producer=job.namespace,
-            # Trino names a job after its query's id, which no other run shares.
-            job="" if _TRINO_QUERY_ID.fullmatch(job.name) else job.name,
+            job="" if id_as_name else job.name,
             job_run=facets.parent.run.run_id or run.run_id,
             user=facets.hive_session.username
             or facets.trino_context.user

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -210,20 +213,33 @@ class Event(_Part, frozen=True):
 
 
 _decode = msgspec.json.Decoder(Event).decode
+_WITHDRAWN = re.compile(r'"_deleted"\s*:\s*true')
 
 
 def read_event(text: str) -> tuple[Event, list[str]]:
     """The event, and what was wrong with each facet that had to be left out. Raises msgspec.DecodeError."""
     try:
-        event = _decode(text)
-    except msgspec.ValidationError:
-        return _read_leniently(text)
-    return _read_leniently(text) if '"_deleted"' in text else (event, [])
+        if not _WITHDRAWN.search(text):
+            return _decode(text), []
+    except msgspec.DecodeError:
+        pass
+    return _read_leniently(text)
+
+
+def _load(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        # Python's own encoder writes these, though JSON has no such numbers.
+        if "NaN" in text or "Infinity" in text:
+            with suppress(ValueError):
+                return json.loads(text)
+        raise
 
 
 def _read_leniently(text: str) -> tuple[Event, list[str]]:
     """The slow way, for an event with nulls, withdrawn facets, or facets of another shape."""
-    document = _without_nulls(msgspec.json.decode(text))
+    document = _without_nulls(_load(text))
     problems = set()
     for facets, shape in _facet_groups(document):
         for name, facet in list(facets.items()):

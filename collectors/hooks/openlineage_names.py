@@ -17,7 +17,8 @@ _FILE_SYSTEMS = (
 _STORAGE = re.compile(rf"(?:{_FILE_SYSTEMS}|kafka|pulsar|pubsub|kinesis)(?::|$)", re.IGNORECASE)
 _GLUE = ("arn:aws:glue:", "aws:glue:", "arn:aws-cn:glue:", "arn:aws-us-gov:glue:")
 _URL = re.compile(r"([a-zA-Z][\w+.-]*:(?://[^/]*)?)(.*)", re.DOTALL)
-_PARTITION_FOLDER = re.compile(r"/\w+=")
+_PARTITION_FOLDER = re.compile(r"\w+=")
+_DATA_FILE = re.compile(r"part-|\d+_\d+|[^=]*\.\w+$")
 _QUOTES = str.maketrans("", "", '"`[]')
 
 
@@ -33,30 +34,31 @@ class Names:
     def __init__(self, default_schema: str, *, hive_catalog: bool) -> None:
         self._default_schema = default_schema
         self._hive_catalog = hive_catalog
-        self._tables: dict[str, str] = {}
+        self._tables: dict[Place, str] = {}
         self.locations: set[tuple[str, str]] = set()
 
     def learn(self, dataset: Dataset) -> None:
-        own = self._place(dataset.namespace, dataset.name).name
+        own = self._place(dataset.namespace, dataset.name)
         links = [link for link in dataset.facets.symlinks.identifiers if link.name]
         table = next((link for link in links if link.type.upper() == "TABLE"), None)
-        if table and is_path(own):
-            schema = self._default_schema if self._hive_catalog else ""
-            self._tables[own] = _table(table.namespace, table.name, schema)
-            self.locations.add((self._tables[own], own))
-        elif table:
-            self._tables[own] = _table(table.namespace, table.name, "")
-        name = self._tables.get(own, own)
+        name = own.name
+        if table:
+            name = _table(table.namespace, table.name, self._default_schema if self._hive_catalog else "")
+            self._link(name, own)
         for link in links:
             if link.type.upper() == "LOCATION" and not is_path(name):
-                path = _path(link.namespace, link.name).name
-                self._tables[path] = name
-                self.locations.add((name, path))
+                self._link(name, _path(link.namespace, link.name))
 
     def resolve(self, namespace: str, name: str) -> Place:
         place = self._place(namespace, name)
-        table = self._tables.get(place.name)
+        table = self._tables.get(place) or self._tables.get(Place(place.name))
         return Place(table, place.partition) if table else place
+
+    def _link(self, table: str, place: Place) -> None:
+        self._tables[place] = table
+        self._tables.setdefault(Place(place.name), table)
+        if is_path(place.name):
+            self.locations.add((table, place.name))
 
     def _place(self, namespace: str, name: str) -> Place:
         return _place(namespace, name, self._default_schema if namespace.startswith("hive:") else "")
@@ -70,6 +72,10 @@ def _place(namespace: str, name: str, schema: str) -> Place:
     return Place(_table(namespace, name, schema))
 
 
+def unquoted(name: str) -> str:
+    return name.translate(_QUOTES).strip()
+
+
 def _is_quoted(name: str) -> bool:
     return name.endswith(('"', "`"))
 
@@ -77,7 +83,7 @@ def _is_quoted(name: str) -> bool:
 def _table(namespace: str, name: str, schema: str) -> str:
     if namespace.startswith(_GLUE):
         name = name.removeprefix("table/").replace("/", ".")
-    name = name.translate(_QUOTES).strip().lower()
+    name = unquoted(name).lower()
     if schema and "." not in name:
         name = f"{schema}.{name}"
     return in_namespace(namespace.rstrip("/"), name)
@@ -89,14 +95,25 @@ def _path(namespace: str, name: str) -> Place:
     root, path = (url[1], url[2]) if url else ("", whole)
     if root.lower() in ("file:", "file://", "file://localhost"):
         root = ""
-    if WILDCARD in path:
-        # A glob stands for files of one dataset, whereas in a name a star means an unknown part.
-        path = path[: path.rfind("/", 0, path.index(WILDCARD)) + 1]
-    partition: Partition = ()
-    if folder := _PARTITION_FOLDER.search(path):
-        path, partition = path[: folder.start()], parse_partition(path[folder.start() :])
-    path = path.rstrip("/")
+    path, partition = _split_partition(_without_glob(path).rstrip("/"))
     return Place(root + (path or ("" if "//" in root else "/")), partition)
+
+
+def _without_glob(path: str) -> str:
+    """A glob stands for files of one dataset, whereas in a name a star means an unknown part."""
+    return (path.partition(WILDCARD)[0].rpartition("/")[0] or path) if WILDCARD in path else path
+
+
+def _split_partition(path: str) -> tuple[str, Partition]:
+    """Only the last folders count: in `/data/env=prod/orders`, `env=prod` is part of the name."""
+    parts = path.split("/")
+    end = len(parts) - bool(_DATA_FILE.match(parts[-1]))
+    start = end
+    while start > 0 and _PARTITION_FOLDER.match(parts[start - 1]):
+        start -= 1
+    if start == end:
+        return path, ()
+    return "/".join(parts[:start]), parse_partition("/".join(parts[start:end]))
 
 
 def _join(namespace: str, name: str) -> str:

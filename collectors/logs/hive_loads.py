@@ -43,12 +43,16 @@ class Load(Struct, omit_defaults=True):
         return any(value is None for _, value in self.spec)
 
     def mend_values(self, sql: str) -> None:
-        """Values are logged without quotes, so only the SQL shows that `a, b=c` is one value."""
+        """Values are logged without quotes, so only the SQL shows that `a, b=c` or `null` is a value."""
         for index in range(len(self.spec) - 1, 0, -1):
             (key, value), (next_key, next_value) = self.spec[index - 1 : index + 1]
             joined = f"{value}, {next_key}={next_value}"
             if f"'{joined}'" in sql or f'"{joined}"' in sql:
                 self.spec[index - 1 : index + 1] = [(key, joined)]
+        for index, (key, value) in enumerate(self.spec):
+            quoted_null = rf"""\bpartition\s*\([^)]*\b{re.escape(key)}`?\s*=\s*['"]null['"]"""
+            if value is None and re.search(quoted_null, sql, re.IGNORECASE):
+                self.spec[index] = (key, _DYNAMIC)
 
     def is_target_of(self, sql: str) -> bool:
         """A rough test, for when the thread does not say which statement is loading."""

@@ -15,12 +15,12 @@ from collectors.times import DAY, SECOND, format_duration
 MAX_OPEN = 500
 MAX_AGE = DAY
 MAX_SQL_SIZE = 2_000_000
+# Hive announces a backup task straight after the failure that calls for it.
+BACKUP_WAIT = 5 * SECOND
 
 _MAX_EVIDENCE_LINES = 200
 _MAX_SESSIONS = 500
 _MAX_ENDED = 50
-# Hive announces a backup task straight after the failure that calls for it.
-_BACKUP_WAIT = 5 * SECOND
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
@@ -68,6 +68,10 @@ class Statement(Struct, omit_defaults=True):
     @property
     def is_tentative(self) -> bool:
         return self.stage in (Stage.PARSING, Stage.PARSED)
+
+    @property
+    def awaits_backup(self) -> bool:
+        return self.failed and self.stage is Stage.STARTED
 
     def add_sql(self, line: str) -> None:
         self.sql_size += len(line) + 1
@@ -126,7 +130,7 @@ class State(Struct):
         self.open = [each for each in self.open if each is not statement]
 
     def await_backup(self, statement: Statement) -> None:
-        self.review_at = min(self.review_at, statement.last_at + _BACKUP_WAIT)
+        self.review_at = min(self.review_at, statement.last_at + BACKUP_WAIT)
 
     def end(self, statement: Statement) -> list[Fact]:
         self.drop(statement)
@@ -181,8 +185,7 @@ class State(Struct):
 
 
 def _deadline(statement: Statement) -> int:
-    awaits_backup = statement.failed and statement.stage is Stage.STARTED
-    return statement.last_at + (_BACKUP_WAIT if awaits_backup else MAX_AGE)
+    return statement.last_at + (BACKUP_WAIT if statement.awaits_backup else MAX_AGE)
 
 
 def _failure(statement: Statement, error: str, message: str) -> Failure:

@@ -13,7 +13,7 @@ from collectors.facts import WRITE_KINDS, Fact, Failure, Kind, Method, Skip
 from collectors.formats import Capability, Format, NoOptions
 from collectors.hive_log import Entry, has_known_layout, read_entry, resembles_entry
 from collectors.logs.hive_loads import Load
-from collectors.logs.hive_statements import Stage, State, Statement
+from collectors.logs.hive_statements import BACKUP_WAIT, Stage, State, Statement
 from collectors.records import Record
 from collectors.times import MINUTE
 
@@ -22,6 +22,9 @@ _STATEMENT_IN_ANY_LAYOUT = re.compile(
 )
 _FOREIGN_LINES_A_FAILURE = 100
 _TASK_FAILED = "FAILED: Execution Error"
+_BACKUP_TASK = "ATTEMPT: Execute BackupTask"
+# Only the tasks of a map join have a backup.
+_MAY_HAVE_BACKUP = re.compile(r"\b(?:MapredLocal|MapRed|Spark)Task\b")
 
 _OTHER_LINE = Skip("not about a statement")
 _UNSEEN_START = Skip("about a statement whose start is not in the log")
@@ -37,7 +40,7 @@ class HiveServer2Log(Format[NoOptions, State]):
         settle=5 * MINUTE,
     )
     state_type = State
-    file_patterns = ("*.log", "*.log.*", "*.out", "*.out.*")
+    file_patterns = ("*.log", "*.log.*")
 
     def decode(self, record: Record, state: State) -> Iterable[Fact]:
         entry = read_entry(record.text, state.clock, self.settings.timezone)
@@ -47,7 +50,7 @@ class HiveServer2Log(Format[NoOptions, State]):
             _adopt_session(state)
         state.in_sql = state.in_repeat = False
         state.foreign_lines = 0
-        overdue = state.review(entry.at) if entry.at >= state.review_at else []
+        overdue = _overdue(entry, state) if entry.at + BACKUP_WAIT >= state.review_at else []
         if _ANY_MESSAGE.match(entry.message):
             for pattern, handle in _MESSAGES:
                 if match := pattern.match(entry.message):
@@ -73,6 +76,16 @@ class _Line:
 
     def note_in(self, statement: Statement) -> None:
         statement.note(self.record.text, self.entry.at)
+
+
+def _overdue(entry: Entry, state: State) -> list[Fact]:
+    """Hive 1 logs no end after FAILED. The failure is final once its thread logs anything but a backup."""
+    facts: list[Fact] = []
+    if entry.thread and not entry.message.startswith(_BACKUP_TASK):
+        for statement in state.on_thread(entry.thread):
+            if statement.awaits_backup:
+                facts += state.end(statement)
+    return facts + state.review(entry.at)
 
 
 def _continuation(record: Record, state: State) -> list[Fact]:
@@ -128,7 +141,7 @@ def _adopt_session(state: State) -> None:
     sql = started.sql
     twins = [each for each in state.open if each.is_tentative and each.sql == sql]
     if twins:
-        parsed = next((each for each in twins if each.thread == started.thread), twins[0])
+        parsed = next((each for each in twins if each.thread == started.thread), twins[-1])
         started.session, started.started_at = parsed.session, parsed.started_at
         state.drop(parsed)
 
@@ -152,6 +165,8 @@ def _analysed(line: _Line, state: State) -> list[Fact]:
 
 
 def _compiling(line: _Line, state: State) -> list[Fact]:
+    for parsed in [each for each in state.on_thread(line.entry.thread) if each.is_tentative]:
+        state.drop(parsed)
     earlier = state.by_id(line.match["id"])
     facts: list[Fact] = []
     if earlier and earlier.is_running:
@@ -164,22 +179,14 @@ def _compiling(line: _Line, state: State) -> list[Fact]:
 def _executing(line: _Line, state: State) -> list[Fact]:
     query_id = line.match["id"] or ""
     statement = state.by_id(query_id) if query_id else None
-    stage = Stage.EXECUTING if line.match["verb"] == "Executing" else Stage.STARTED
+    stage = Stage.EXECUTING if line.entry.message.startswith("Executing") else Stage.STARTED
     if statement is None or statement.is_running:
-        return _failed_for_good(line, state) + _begin(line, state, stage, query_id)
+        return _begin(line, state, stage, query_id)
     statement.stage = stage
     statement.note(line.record.text.removesuffix(line.entry.message[line.match.end() :]), line.entry.at)
     state.bind(statement, line.entry.thread)
     state.in_repeat = True
     return []
-
-
-def _failed_for_good(line: _Line, state: State) -> list[Fact]:
-    """The thread has moved on, so no backup task follows its statement's failure."""
-    failed = [
-        each for each in state.on_thread(line.entry.thread) if each.stage is Stage.STARTED and each.failed
-    ]
-    return [fact for statement in failed for fact in state.end(statement)]
 
 
 def _completed(line: _Line, state: State) -> list[Fact]:
@@ -205,13 +212,13 @@ def _completed(line: _Line, state: State) -> list[Fact]:
 
 
 def _ok(line: _Line, state: State) -> list[Fact]:
-    started = [each for each in state.on_thread(line.entry.thread) if each.stage is Stage.STARTED]
+    on_thread = state.on_thread(line.entry.thread)
+    started = [each for each in on_thread if each.stage is Stage.STARTED and not each.failed]
     # Without threads there may be several: one that has loaded its data is the nearest to its end.
-    statement = max(reversed(started), key=lambda each: (not each.failed, bool(each.loads)), default=None)
+    statement = max(reversed(started), key=lambda each: bool(each.loads), default=None)
     if statement is None:
         return [_OTHER_LINE]
     line.note_in(statement)
-    statement.failed = False
     return state.end(statement)
 
 
@@ -238,7 +245,7 @@ def _failed(line: _Line, state: State) -> list[Fact]:
     statement.failed = True
     if statement.stage in (Stage.COMPILING, Stage.EXECUTING):
         return []
-    if statement.stage is Stage.STARTED and task_failed:
+    if statement.stage is Stage.STARTED and _MAY_HAVE_BACKUP.search(line.entry.message):
         state.await_backup(statement)
         return []
     return state.end(statement)
@@ -293,23 +300,25 @@ def _loader(load: Load, state: State) -> Statement | None:
 
 def _loading_partition(line: _Line, state: State) -> list[Fact]:
     thread, logged = line.entry.thread, line.match["spec"]
-    loading = [
-        (statement, loads[-1])
-        for statement in state.open
-        if (loads := [load for load in statement.loads if load.thread == thread])
-    ]
-    if not thread and len(loading) > 1:
-        loading = [(statement, load) for statement, load in loading if load.partition(logged)]
-        if len(loading) > 1:
-            if not any(logged in load.loaded for _, load in loading):
-                for _, load in loading:
-                    load.incomplete = True
-            return []
-    if not loading:
+    loads = [(statement, load) for statement in state.open for load in statement.loads]
+    own = [(statement, load) for statement, load in loads if load.thread == thread]
+    if own and thread:
+        # A reused thread's earlier statement may still be open.
+        candidates = [max(reversed(own), key=lambda pair: pair[0].last_at)]
+    else:
+        # A statement's latest load is the one in progress.
+        latest = [(statement, load) for statement, load in loads if load is statement.loads[-1]]
+        candidates = [(statement, load) for statement, load in latest if load.partition(logged)]
+    if not candidates:
         return [_UNSEEN_START]
-    statement, load = max(loading, key=lambda pair: pair[0].last_at)
-    load.add(logged)
-    line.note_in(statement)
+    if len(candidates) == 1:
+        statement, load = candidates[0]
+        load.add(logged)
+        line.note_in(statement)
+    elif not any(logged in load.loaded for _, load in candidates):
+        # No guess: a partition under the wrong table is worse than one that is not named.
+        for _, load in candidates:
+            load.incomplete = True
     return []
 
 
@@ -331,12 +340,13 @@ def _session_opened(line: _Line, state: State) -> list[Fact]:
 _ID = r"\(queryId=(?P<id>[^)]+)\)"
 _HANDLERS: dict[str, Callable[[_Line, State], list[Fact]]] = {
     rf"Compiling command{_ID}: ?": _compiling,
-    rf"(?P<verb>Executing|Starting)(?= command\(|(?<=Starting) command:) command(?:{_ID})?: ?": _executing,
+    rf"Executing command{_ID}: ?": _executing,
+    rf"Starting command(?:{_ID})?: ?": _executing,
     rf"Completed (?P<verb>compiling|executing) command{_ID}": _completed,
     rf"(?P<verb>Compiling|Executing) command{_ID} has been interrupted": _completed,
     r"OK\s*$": _ok,
     r"FAILED: ": _failed,
-    r"ATTEMPT: Execute BackupTask": _backup_task,
+    _BACKUP_TASK: _backup_task,
     r"Loading data to table ": _loading_data,
     r"\s*Loading partition \{(?P<spec>.*)\}": _loading_partition,
     r"New loading path = (?P<path>.*?) with ?[pP]artSpec \{(?P<spec>.*)\}": _loading_path,
