@@ -15,7 +15,8 @@ Sources = frozenset[Column] | None
 
 _SUBQUERY = re.compile(r"(?:ReusedSubquery )?Subquery ([\w-]+#\d+), \[id=#\d+\]")
 _LAMBDA_VARIABLE = re.compile(r"lambda \w+#\d+")
-_RELATION_COLUMNS = re.compile(r"\[[^\[\]]*#\d+L?\]")
+_RELATION_COLUMNS = re.compile(r"\[(?:[^\[\]()#=]+#\d+L?,?)+\]")
+_BARE_COMMA = re.compile(r",(?! )")
 _PYTHON_UDFS = frozenset({"BatchEvalPython", "ArrowEvalPython"})
 _SHAPING_FIELDS = ("Condition", "Left keys", "Right keys", "Join condition", "Keys", "PartitionFilters")
 _SHAPING_ARGUMENTS = frozenset({"Filter", "Join"})
@@ -23,7 +24,7 @@ _SHAPING_ARGUMENTS = frozenset({"Filter", "Join"})
 _PASS_THROUGH = re.compile(
     r"Filter|Sort|\w*Exchange|\w+QueryStage|AQEShuffleRead|AdaptiveSparkPlan|ColumnarToRow|RowToColumnar"
     r"|Coalesce|\w*Limit|Sample|WriteFiles|WholeStageCodegen|InputAdapter|Subquery\w*|View|Distinct"
-    r"|Deduplicate|Repartition\w*|RebalancePartitions|ResolvedHint|CollectMetrics|Intersect|Except"
+    r"|Deduplicate|Repartition\w*|RebalancePartitions|ResolvedHint|CollectMetrics|WithCTE"
 )
 
 
@@ -92,8 +93,13 @@ class _Tracer:
 
     def flow(self, node: Node) -> _Flow:
         """The caller may change the answer."""
-        scan = scan_of(node)
-        flow = self._scan(node, scan) if scan else self._operator(node, list(map(self.flow, node.children)))
+        if scan := scan_of(node):
+            flow = self._scan(node, scan)
+        elif node.operator in ("ReusedExchange", "InMemoryRelation"):
+            output = _listed(node, "Output") or _argument_list(node, 0)
+            flow = self._renamed(output, self._shared_flow(node.children[0]))
+        else:
+            flow = self._operator(node, [self.flow(child) for child in node.children])
         for text in self._shaping_expressions(node):
             self.indirect.update(*filter(None, self._mentioned(text, flow)))
         return flow
@@ -106,7 +112,7 @@ class _Tracer:
 
     def _scan(self, node: Node, scan: Scan) -> _Flow:
         # A Hive scan's partition filter may name columns that only its relation lists.
-        printed = _RELATION_COLUMNS.findall(node.arguments)
+        printed = [_BARE_COMMA.sub(", ", text) for text in _RELATION_COLUMNS.findall(node.arguments)]
         listed = [item for text in printed for item in named_items(text) or ()]
         output = _listed(node, "Output")
         if output is None and printed and not is_cut(node.arguments):
@@ -123,9 +129,9 @@ class _Tracer:
             return self._union(children)
         if operator.endswith("Join") or operator == "CartesianProduct":
             return self._join(node, children)
-        flow = children[-1 if operator == "WithCTE" else 0]
-        if operator in ("ReusedExchange", "InMemoryRelation"):
-            return self._renamed(_listed(node, "Output") or _argument_list(node, 0), flow)
+        if len(children) > 1 and operator != "WithCTE":
+            return _Flow(output=_listed(node, "Output"))
+        flow = children[-1]
         if "Results" in node.fields:
             self._aggregate(node, flow)
         elif operator in ("Project", "InMemoryTableScan"):
@@ -142,7 +148,7 @@ class _Tracer:
             self._expand(node, flow)
         elif operator in _PYTHON_UDFS:
             self._python_udfs(node, flow)
-        elif _PASS_THROUGH.fullmatch(operator) or operator == "WithCTE":
+        elif _PASS_THROUGH.fullmatch(operator):
             flow.output = _listed(node, "Input") or flow.output
         else:
             flow.output = _listed(node, "Output")

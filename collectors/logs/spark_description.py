@@ -15,12 +15,14 @@ _STATEMENT = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _CALL_SITE = re.compile(r"(\S+) at .+:\d+")
-_WRITER_METHODS = frozenset(
-    "saveAsTable insertInto save parquet orc json csv text xml jdbc append overwrite overwritePartitions "
-    "create replace createOrReplace merge start toTable".split()
+_WRITER_METHOD = re.compile(
+    r"saveAsTable|insertInto|save|parquet|orc|json|csv|text|xml|jdbc|append|overwrite|overwritePartitions"
+    r"|create|replace|createOrReplace|merge|start|toTable"
 )
 _WRITER_CLASS = re.compile(r"DataFrameWriter|DataStreamWriter|MergeIntoWriter|io\.delta\.tables")
 _INSERT = re.compile(r"\binsert\s+(?:into|overwrite)\b", re.IGNORECASE)
+_QUERY = re.compile(r"[\s(]*(?:select|with|from)\b(?!.*\bmerge\s+into\b)", re.IGNORECASE | re.DOTALL)
+_MICRO_BATCH = re.compile(r"\nrunId = [\w-]+\nbatch = ")
 _USE = re.compile(r"\s*use\b", re.IGNORECASE)
 # These put each statement into the job description. Any other caller puts there what it likes.
 _SQL_FRONT_ENDS = ("org.apache.spark.sql.hive.thriftserver.", "org.apache.kyuubi.")
@@ -31,7 +33,7 @@ def is_dataframe_write(description: str, stack: str) -> bool:
     if _WRITER_CLASS.search(stack.partition("\n")[0]):
         return True
     call = _CALL_SITE.fullmatch(description)
-    return call is not None and call[1] in _WRITER_METHODS
+    return call is not None and _WRITER_METHOD.fullmatch(call[1]) is not None
 
 
 def statement_in(description: str, stack: str, limit: int | None) -> str:
@@ -47,6 +49,14 @@ def statement_in(description: str, stack: str, limit: int | None) -> str:
     if _USE.match(code) and any(server in stack for server in _SHARED_SERVERS):
         return ""
     return description.strip()
+
+
+def is_query(sql: str) -> bool:
+    return _QUERY.match(_code(sql)) is not None and not count_inserts(sql)
+
+
+def is_micro_batch(description: str) -> bool:
+    return _MICRO_BATCH.search(description) is not None
 
 
 def count_inserts(sql: str) -> int:

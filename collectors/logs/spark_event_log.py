@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
-from msgspec import Raw, Struct, field
+from msgspec import Struct, field
 
 from collectors.facts import Fact, Failure, Method, Skip, Status
 from collectors.formats import Capability, Format, NoOptions
-from collectors.logs.spark_description import is_dataframe_write, statement_in
-from collectors.logs.spark_plan import Node, read_plan
+from collectors.logs import spark_events as events
+from collectors.logs.spark_description import is_dataframe_write, is_micro_batch, statement_in
+from collectors.logs.spark_plan import is_command, is_wrapper, read_plan
 from collectors.logs.spark_scans import reads_of
 from collectors.logs.spark_statement import Application, Statement
 from collectors.logs.spark_text import table_name
@@ -28,8 +29,9 @@ _NO_START = Skip("end of an execution whose start is not in the log")
 _EVENT_NAME = re.compile(r'\s*\{\s*"Event"\s*:\s*"(?:[^"]*\.)?([^".]+)"')
 _PARTITION_COUNTER = re.compile(rb'"number of dynamic part",\s*"accumulatorId":\s*(\d+)')
 _ROLLING_FILE = re.compile(r"(.*eventlog_v2_[^/\\]+)[/\\]events_\d+_[^/\\]+")
-_FILE_SUFFIXES = re.compile(r"(?:\.(?:lz4|lzf|snappy|zstd))?(?:\.inprogress)?$")
+_FILE_SUFFIXES = re.compile(r"(?:\.(?:lz4|lzf|snappy|zstd))?(?:\.inprogress)?(?:\.gz)?$")
 _DESCRIPTION_LIMIT = "spark.sql.event.truncate.length"
+_CATALOG_SETTING = re.compile(r"spark\.sql\.catalog\.([^.]+)")
 _GENERIC_NAME = re.compile(
     r"SparkSQL::.*|Spark shell|PySparkShell|pyspark-shell|SparkR|sparklyr|Databricks Shell|Zeppelin"
     r"|Thrift JDBC/ODBC Server|Spark Connect server|livy-session-\d+|kyuubi_.*|org\.apache\.spark\..*"
@@ -45,58 +47,10 @@ _MAX_OPEN = 200
 _BRANCH_PATIENCE = 10 * MINUTE
 
 
-class _AnyEvent(Struct):
-    name: str = field(name="Event")
-
-
-class _Environment(Struct):
-    properties: dict[str, Any] = field(name="Spark Properties", default_factory=dict)
-
-
-class _ApplicationStart(Struct):
-    name: str = field(name="App Name", default="")
-    id: str | None = field(name="App ID", default=None)
-    attempt: str | None = field(name="App Attempt ID", default=None)
-    user: str = field(name="User", default="")
-
-
-class _Start(Struct, rename="camel"):
-    execution_id: int
-    root_execution_id: int | None = None
-    description: str | None = None
-    details: str | None = None
-    physical_plan_description: str | None = None
-    spark_plan_info: Raw = Raw(b"null")
-    time: int | None = None
-    modified_configs: dict[str, Any] | None = None
-    query_id: str | None = None
-
-
-class _End(Struct, rename="camel"):
-    execution_id: int
-    time: int | None = None
-    error_message: str | None = None
-
-
-class _NewPlan(Struct, rename="camel"):
-    execution_id: int
-    spark_plan_info: Raw = Raw(b"null")
-
-
-class _Accumulators(Struct, rename="camel"):
-    execution_id: int
-    accum_updates: list[tuple[int, int]] = []
-
-
-class _NewPartitions(Struct, rename="camel"):
-    database: str
-    name: str
-    part_specs: list[dict[str, str | None]] = []
-
-
 class State(Struct, omit_defaults=True):
     application: Application = field(default_factory=Application)
     description_limit: int | None = None
+    catalogs: dict[str, str] = {}
     open: list[Statement] = []
     # Executions whose end is still to come, and will say nothing new.
     wrappers: list[int] = []
@@ -121,7 +75,16 @@ class SparkEventLog(Format[NoOptions, State]):
     state_type = State
     transports = ("path",)
     # An application's id begins with its cluster manager's prefix.
-    file_patterns = ("application_*", "app-*", "local-*", "spark-*", "driver-*", "events_*", "eventlog")
+    file_patterns = (
+        "application_*",
+        "app-*",
+        "local-*",
+        "spark-*",
+        "driver-*",
+        "[0-9]*",
+        "events_*",
+        "eventlog",
+    )
 
     def decode(self, record: Record, state: State) -> Iterable[Fact]:
         text = record.text
@@ -129,8 +92,11 @@ class SparkEventLog(Format[NoOptions, State]):
             return (_BLANK_LINE,)
         try:
             quick = _EVENT_NAME.match(text) if text.rstrip().endswith("}") else None
-            name = quick[1] if quick else msgspec.json.decode(text, type=_AnyEvent).name.rpartition(".")[2]
-            if name not in _HANDLERS:
+            name = (
+                quick[1] if quick else msgspec.json.decode(text, type=events.AnyEvent).name.rpartition(".")[2]
+            )
+            is_idle_job = name.startswith("SparkListenerJob") and not any(s.judged_by_job for s in state.open)
+            if is_idle_job or name not in _HANDLERS:
                 return (_OTHER_EVENT,)
             event_type, handle = _HANDLERS[name]
             return list(handle(msgspec.json.decode(text, type=event_type), record, state))
@@ -159,9 +125,15 @@ def _failure(record: Record, error: str, message: str) -> Failure:
     return Failure(raw=record.text, where=record.where, error=error, message=message)
 
 
-def _on_environment(event: _Environment, _: Record, state: State) -> Iterator[Fact]:
+def _on_environment(event: events.Environment, _: Record, state: State) -> Iterator[Fact]:
     state.description_limit = _limit(event.properties, None)
+    state.catalogs = _catalogs(event.properties)
     yield _OTHER_EVENT
+
+
+def _catalogs(properties: dict[str, Any]) -> dict[str, str]:
+    settings = ((_CATALOG_SETTING.fullmatch(key), value) for key, value in properties.items())
+    return {setting[1]: str(value) for setting, value in settings if setting}
 
 
 def _limit(properties: dict[str, Any], otherwise: int | None) -> int | None:
@@ -169,7 +141,7 @@ def _limit(properties: dict[str, Any], otherwise: int | None) -> int | None:
     return int(value) if value.isdecimal() else otherwise
 
 
-def _on_application_start(event: _ApplicationStart, record: Record, state: State) -> Iterator[Fact]:
+def _on_application_start(event: events.ApplicationStart, record: Record, state: State) -> Iterator[Fact]:
     yield from _on_application_end(None, record, state)
     state.application = Application(
         id="/".join(filter(None, (event.id, event.attempt))),
@@ -186,7 +158,7 @@ def _on_application_end(_: object, __: Record, state: State) -> Iterator[Fact]:
     state.wrappers = []
 
 
-def _on_start(event: _Start, record: Record, state: State) -> Iterator[Fact]:
+def _on_start(event: events.Start, record: Record, state: State) -> Iterator[Fact]:
     if state.running(event.execution_id):
         yield _OTHER_EVENT
         return
@@ -195,23 +167,24 @@ def _on_start(event: _Start, record: Record, state: State) -> Iterator[Fact]:
     fresh = _statement(event, record, state)
     yield from _close_abandoned(state, event.time)
     statement = next((other for other in state.open if _continues(other, fresh)), None)
-    if _is_wrapper(plan):
+    if is_wrapper(plan):
         state.expect_wrapper(event.execution_id)
         yield from state.close(statement) if statement and not statement.running else [_WRAPPER]
         return
-    writes = writes_of(plan)
+    writes = writes_of(plan, state.catalogs | _catalogs(event.modified_configs or {}))
     reads = [] if writes else reads_of(plan)
     if statement is None:
         state.open.append(statement := fresh)
     elif writes:
         statement.evidence = fresh.evidence
+    statement.has_command |= bool(writes) or is_command(plan)
     statement.begin(event.execution_id, writes, reads)
     statement.watch_counters(event.execution_id, _counters(plan_info))
     if fresh.root != event.execution_id and fresh.root not in statement.running:
         state.expect_wrapper(fresh.root)
 
 
-def _statement(event: _Start, record: Record, state: State) -> Statement:
+def _statement(event: events.Start, record: Record, state: State) -> Statement:
     description, stack = event.description or "", event.details or ""
     root = event.root_execution_id
     return Statement(
@@ -223,6 +196,8 @@ def _statement(event: _Start, record: Record, state: State) -> Statement:
         sql=statement_in(description, stack, _limit(event.modified_configs or {}, state.description_limit)),
         query_id=event.query_id or "",
         dataframe=is_dataframe_write(description, stack),
+        streaming=is_micro_batch(description),
+        judged_by_job=root is None,
     )
 
 
@@ -236,13 +211,6 @@ def _continues(statement: Statement, fresh: Statement) -> bool:
     return statement.root == fresh.root or (statement.sql == fresh.sql and statement.awaits_inserts)
 
 
-def _is_wrapper(plan: Node) -> bool:
-    while plan.operator in ("AdaptiveSparkPlan", "ResultQueryStage") and plan.children:
-        plan = plan.children[0]
-    results = plan.children if plan.operator == "Union" else [plan]
-    return bool(results) and all(node.operator == "CommandResult" for node in results)
-
-
 def _close_abandoned(state: State, now: int | None) -> Iterator[Fact]:
     for statement in [other for other in state.open if not other.running]:
         if now and statement.ended_at and now - statement.ended_at > _BRANCH_PATIENCE:
@@ -251,7 +219,7 @@ def _close_abandoned(state: State, now: int | None) -> Iterator[Fact]:
         yield from state.close(state.open[0])
 
 
-def _on_end(event: _End, record: Record, state: State) -> Iterator[Fact]:
+def _on_end(event: events.End, record: Record, state: State) -> Iterator[Fact]:
     execution, error = event.execution_id, event.error_message
     statement = state.running(execution)
     if statement is None:
@@ -265,30 +233,46 @@ def _on_end(event: _End, record: Record, state: State) -> Iterator[Fact]:
         # Spark 4 logs no start for a statement that fails analysis.
         statement = Statement(execution, execution, record.where, evidence="", running=[execution])
         state.open.append(statement)
-    statement.end(execution, Status.FAILED if error else Status.SUCCEEDED, event.time)
+    failed = bool(error) or (error is None and statement.job_failed)
+    statement.end(execution, Status.FAILED if failed else Status.SUCCEEDED, event.time)
     if error and not statement.running:
         statement.evidence = f"{statement.evidence}\n\n{_bounded(error)}".strip()
     if not statement.running and not statement.awaits_inserts:
         yield from state.close(statement)
 
 
+def _on_job_start(event: events.JobStart, _: Record, state: State) -> Iterator[Fact]:
+    execution = str(event.properties.get("spark.sql.execution.id", ""))
+    statement = state.running(int(execution)) if execution.isdecimal() else None
+    if statement and statement.judged_by_job:
+        statement.last_job, statement.job_failed = event.id, False
+    yield _OTHER_EVENT
+
+
+def _on_job_end(event: events.JobEnd, _: Record, state: State) -> Iterator[Fact]:
+    for statement in state.open:
+        if statement.last_job == event.id:
+            statement.job_failed = event.result.get("Result") == "JobFailed"
+    yield _OTHER_EVENT
+
+
 def _counters(plan_info: bytes) -> list[int]:
     return [int(number) for number in _PARTITION_COUNTER.findall(plan_info)]
 
 
-def _on_new_plan(event: _NewPlan, _: Record, state: State) -> Iterator[Fact]:
+def _on_new_plan(event: events.NewPlan, _: Record, state: State) -> Iterator[Fact]:
     if statement := state.running(event.execution_id):
         statement.watch_counters(event.execution_id, _counters(bytes(event.spark_plan_info)))
     yield _OTHER_EVENT
 
 
-def _on_accumulators(event: _Accumulators, _: Record, state: State) -> Iterator[Fact]:
+def _on_accumulators(event: events.Accumulators, _: Record, state: State) -> Iterator[Fact]:
     if statement := state.running(event.execution_id):
         statement.count_partitions(dict(event.accum_updates))
     yield _OTHER_EVENT
 
 
-def _on_new_partitions(event: _NewPartitions, _: Record, state: State) -> Iterator[Fact]:
+def _on_new_partitions(event: events.NewPartitions, _: Record, state: State) -> Iterator[Fact]:
     table = table_name(f"{event.database}.{event.name}")
     specs = [{key.lower(): value or "" for key, value in spec.items()} for spec in event.part_specs]
     if not any(statement.name_partitions(table, specs) for statement in state.open):
@@ -296,12 +280,14 @@ def _on_new_partitions(event: _NewPartitions, _: Record, state: State) -> Iterat
 
 
 _HANDLERS: dict[str, tuple[type[Struct], Callable[[Any, Record, State], Iterator[Fact]]]] = {
-    "SparkListenerEnvironmentUpdate": (_Environment, _on_environment),
-    "SparkListenerApplicationStart": (_ApplicationStart, _on_application_start),
-    "SparkListenerApplicationEnd": (_AnyEvent, _on_application_end),
-    "SparkListenerSQLExecutionStart": (_Start, _on_start),
-    "SparkListenerSQLExecutionEnd": (_End, _on_end),
-    "SparkListenerSQLAdaptiveExecutionUpdate": (_NewPlan, _on_new_plan),
-    "SparkListenerDriverAccumUpdates": (_Accumulators, _on_accumulators),
-    "CreatePartitionsEvent": (_NewPartitions, _on_new_partitions),
+    "SparkListenerEnvironmentUpdate": (events.Environment, _on_environment),
+    "SparkListenerApplicationStart": (events.ApplicationStart, _on_application_start),
+    "SparkListenerApplicationEnd": (events.AnyEvent, _on_application_end),
+    "SparkListenerSQLExecutionStart": (events.Start, _on_start),
+    "SparkListenerSQLExecutionEnd": (events.End, _on_end),
+    "SparkListenerSQLAdaptiveExecutionUpdate": (events.NewPlan, _on_new_plan),
+    "SparkListenerDriverAccumUpdates": (events.Accumulators, _on_accumulators),
+    "SparkListenerJobStart": (events.JobStart, _on_job_start),
+    "SparkListenerJobEnd": (events.JobEnd, _on_job_end),
+    "CreatePartitionsEvent": (events.NewPartitions, _on_new_partitions),
 }

@@ -47,6 +47,24 @@ class Node:
                 stack += reversed([*node.children, *node.subqueries.values()])
 
 
+def is_wrapper(plan: Node) -> bool:
+    """Whether it only returns the result of commands that have already run."""
+    top = _top(plan)
+    results = top.children if top.operator == "Union" else [top]
+    return bool(results) and all(node.operator == "CommandResult" for node in results)
+
+
+def is_command(plan: Node) -> bool:
+    top = _top(plan)
+    return top.title.startswith("Execute ") or not (top.children or "Scan" in top.operator)
+
+
+def _top(plan: Node) -> Node:
+    while plan.operator in ("AdaptiveSparkPlan", "ResultQueryStage") and plan.children:
+        plan = plan.children[0]
+    return plan
+
+
 class PlanInfo(msgspec.Struct, rename="camel"):
     node_name: str = ""
     simple_string: str = ""
@@ -110,9 +128,8 @@ def _read_details(text: str, nodes: dict[str, Node]) -> None:
             node.children = [nodes[reused[1]]]
         # Arguments come last, and may hold any text, such as a view's SQL.
         body, has_arguments, arguments = body.rstrip("\n").partition("\nArguments: ")
-        rest, *fields = _FIELD.split(body)
+        _, *fields = _FIELD.split(body)
         node.fields.update(zip(fields[::2], (value.rstrip("\n") for value in fields[1::2]), strict=True))
-        node.fields["Text"] = body if fields else rest
         if has_arguments:
             node.fields["Arguments"] = arguments
 
@@ -130,11 +147,18 @@ def _plain(text: str) -> Node | None:
 
 def _nest(lines: list[tuple[int, Node]]) -> Node | None:
     parents: list[tuple[int, Node]] = []
+    child_indent: dict[Node, int] = {}
     for indent, node in lines:
         while parents and parents[-1][0] >= indent:
             parents.pop()
         if parents:
-            parents[-1][1].children.append(node)
+            parent = parents[-1][1]
+            # A logical plan prints a node's subqueries before its children, and further in.
+            if indent < child_indent.get(parent, 0):
+                parent.subqueries.update({str(at): plan for at, plan in enumerate(parent.children)})
+                parent.children = []
+            child_indent[parent] = indent
+            parent.children.append(node)
         parents.append((indent, node))
     return lines[0][1] if lines else None
 

@@ -7,20 +7,18 @@ from typing import NamedTuple
 
 from collectors.facts import Partition, Read
 from collectors.logs.spark_plan import Node
-from collectors.logs.spark_text import QUOTED_TABLE, path_name, split, table_name
+from collectors.logs.spark_text import QUALIFIED_TABLE, QUOTED_TABLE, jdbc_table, path_name, split, table_name
 
 # Leaves that make their own rows, or that stand for a part of the plan that is printed elsewhere.
 _READS_NOTHING = frozenset(
     {"LocalTableScan", "LocalRelation", "Range", "OneRowRelation", "CTERelationRef", "ReusedSubquery"}
 )
 _CATALOG_RELATIONS = frozenset({"HiveTableRelation", "LogicalRelation"})
-_V2_SCANS = frozenset({"BatchScan", "MicroBatchScan", "ContinuousScan"})
-_IDENTIFIER = r"(?:`(?:[^`]|``)+`|[\w$-]+)"
-_TABLE = rf"{_IDENTIFIER}(?:\.{_IDENTIFIER})+"
-_TABLE_SCAN = re.compile(rf"(?:Scan \S+|BatchScan|MicroBatchScan) ({_TABLE})")
-_V2_RELATION = re.compile(rf"\] (?:\S+ )?({_TABLE})(?: \S+)?$")
-_PLAIN_RELATION = re.compile(rf"({_TABLE})\[")
-_JDBC = re.compile(r"JDBCRelation\(([\w.$\"`]+)\)")
+_TABLE_SCAN = re.compile(rf"(?:Scan \S+|BatchScan|MicroBatchScan) ({QUALIFIED_TABLE})")
+_V2_RELATION = re.compile(rf"\] ({QUALIFIED_TABLE})(?: |$)")
+_PLAIN_RELATION = re.compile(rf"({QUALIFIED_TABLE})\[")
+_JDBC = re.compile(r"(?:Scan )?JDBCRelation\((.*?)\)")
+_PART_FILE = re.compile(r"/part-\d+[^/]*$")
 _LOCATION = re.compile(r"\w+(?:\((\d+) paths\))? ?\[(.*)\]")
 _PRUNED = re.compile(r"Pruned Partitions: \[\((.*?)\)\]\]")
 _NEXT_KEY = re.compile(r", (?=\w+=)")
@@ -39,6 +37,9 @@ def scan_of(node: Node) -> Scan | None:
     if node.operator in _READS_NOTHING or node.title == "Scan OneRowRelation":
         # The optimizer leaves an empty relation in place of tables that could give no rows.
         return Scan(complete=not node.arguments.startswith("<empty>"))
+    if jdbc := _JDBC.match(node.title) or _JDBC.match(node.arguments):
+        name = jdbc_table(jdbc[1])
+        return Scan((name,)) if name else Scan(complete=False)
     if table := _table(node):
         return Scan((table_name(table),))
     return _files(node.fields.get("Location", ""))
@@ -57,18 +58,17 @@ def reads_of(plan: Node) -> list[Read]:
         for node in plan.walk()
         if (scan := scan_of(node))
         for name in scan.names
+        if "/_delta_log" not in name
     ]
 
 
 def _table(node: Node) -> str | None:
-    if found := _JDBC.search(node.title) or _JDBC.match(node.arguments):
-        return found[1].replace('"', "")
     if node.operator in _CATALOG_RELATIONS:
         arguments = split(node.arguments.removeprefix("["))
         return next((argument for argument in arguments if QUOTED_TABLE.fullmatch(argument)), None)
     if node.operator == "Relation":
         found = _PLAIN_RELATION.match(node.arguments)
-    elif node.operator in ("RelationV2", "DataSourceV2Relation"):
+    elif node.operator == "RelationV2":
         found = _V2_RELATION.search(node.arguments)
     else:
         found = _TABLE_SCAN.fullmatch(node.title)
@@ -82,7 +82,7 @@ def _files(location: str) -> Scan:
     listed = found[2].split(", ")
     paths = [path for path in listed if "/" in path and not path.endswith("...")]
     complete = len(paths) == len(listed) == int(found[1] or len(listed))
-    return Scan(tuple(path_name(path) for path in paths), complete)
+    return Scan(tuple(sorted({path_name(_PART_FILE.sub("", path)) for path in paths})), complete)
 
 
 def _pruned_partitions(arguments: str) -> tuple[Partition, ...]:

@@ -20,11 +20,12 @@ from collectors.facts import (
     Status,
     Write,
 )
-from collectors.logs.spark_description import count_inserts, current_schema, mentions
+from collectors.logs.spark_description import count_inserts, current_schema, is_query, mentions
 from collectors.logs.spark_writes import PlannedWrite
 from collectors.names import is_path
 
 NO_TABLES = Skip("statement that touches no table")
+UNNAMED_SINK = Skip("streaming batch whose plan names no sink")
 NOTHING_WRITTEN = Skip("table to create already existed")
 
 
@@ -46,6 +47,13 @@ class Statement(Struct, omit_defaults=True):
     sql: str = ""
     query_id: str = ""
     dataframe: bool = False
+    streaming: bool = False
+    # One of its plans is a command. Spark also runs plain queries while it analyses one, to infer a schema.
+    has_command: bool = False
+    # Before Spark 3.4 an execution's end does not say that it failed, so its last job has to.
+    judged_by_job: bool = False
+    last_job: int | None = None
+    job_failed: bool = False
     running: list[int] = []
     status: Status = Status.STARTED
     writes: list[PlannedWrite] = []
@@ -81,10 +89,14 @@ class Statement(Struct, omit_defaults=True):
 
     def facts(self, application: Application) -> Iterator[Fact]:
         """One observation, unless its writes ended differently: then one for each outcome."""
-        writes = [w for w in self.writes if not (w.delegates and w.status is Status.SUCCEEDED)]
+        writes = [w for w in self.writes if not (w.optional and w.status is Status.SUCCEEDED)]
         if self.writes and not writes:
             yield NOTHING_WRITTEN
             return
+        if self.streaming and not writes:
+            yield UNNAMED_SINK
+            return
+        writes = [self._with_nested_reads(write) if write.opaque else write for write in writes]
         named = [write for write in writes if write.lineage.target]
         outcomes = list(dict.fromkeys(write.status for write in writes)) or [self.status]
         sql = self._sql(application, named) if len(outcomes) == 1 else None
@@ -98,8 +110,16 @@ class Statement(Struct, omit_defaults=True):
             number = self.id if status is outcomes[0] else next(w.owner for w in writes if w.status is status)
             yield self._observation(application, f"{application.id}/{number}", status, ended_so, sql)
 
+    def _with_nested_reads(self, write: PlannedWrite) -> PlannedWrite:
+        inputs = {read.name for read in self.reads} - {write.lineage.target, write.location}
+        if not inputs or len(self.writes) > 1:
+            return write
+        return replace(write, lineage=replace(write.lineage, inputs=tuple(sorted(inputs))), basis=Basis.HOOK)
+
     def _sql(self, application: Application, writes: list[PlannedWrite]) -> Sql | None:
         if not self.sql or self.dataframe or self.awaits_inserts:
+            return None
+        if not (self.has_command or is_query(self.sql)):
             return None
         if not all(mentions(self.sql, write.lineage.target) for write in writes):
             return None
@@ -173,7 +193,7 @@ class Statement(Struct, omit_defaults=True):
             known = write.partitions
             if write.lineage.target != table or write.status is not Status.STARTED or not known.dynamic_keys:
                 continue
-            keys = [*(key for key, _ in known.fixed), *known.dynamic_keys]
+            keys = write.keys
             fitting = [s for s in specs if s.keys() == set(keys) and all(s[k] == v for k, v in known.fixed)]
             if fitting:
                 named = {*known.named, *(tuple((key, spec[key]) for key in keys) for spec in fitting)}
@@ -184,8 +204,9 @@ class Statement(Struct, omit_defaults=True):
 
 def _delegated(parent: PlannedWrite, child: PlannedWrite) -> PlannedWrite:
     """The parent knows the table and what is done to it; the child knows the query, and maybe only a path."""
-    name = child.lineage.target
-    target = parent.lineage.target if not name or is_path(name) else name
+    outer, inner = parent.lineage.target, child.lineage.target
+    is_fuller = not is_path(inner) and inner.endswith(f".{outer}")
+    target = inner if is_fuller or not outer else outer
     return replace(
         child, lineage=replace(child.lineage, target=target, kind=parent.lineage.kind), owner=parent.owner
     )

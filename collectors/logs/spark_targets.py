@@ -1,4 +1,4 @@
-"""What each of Spark's commands does, and to which table or path."""
+"""What Spark's commands for files and Hive tables do, and to which table or path."""
 
 from __future__ import annotations
 
@@ -17,6 +17,8 @@ class Target:
     name: str
     kind: Kind = Kind.INSERT
     partitions: Partitions = NO_PARTITIONS
+    # All its partition keys, in the table's order.
+    keys: tuple[str, ...] = ()
     # The list of names that the query's columns take, as printed.
     columns: str = ""
     # For commands that run no query.
@@ -25,6 +27,8 @@ class Target:
     temporary: bool = False
     # The command leaves the writing to an execution nested in it.
     delegates: bool = False
+    # It may succeed without a write, when the table is already there.
+    optional: bool = False
 
 
 _HIVE_SPEC = re.compile(r", \[(\w+=(?:None|Some\().*?)\], (?:true|false), (?:true|false), \[", re.DOTALL)
@@ -35,13 +39,21 @@ _AFTER_MODE = re.compile(r", (?:Append|Overwrite|ErrorIfExists|Ignore), (.*)", r
 _HIVE_CTAS = re.compile(r"Database: (\w+),\s+TableName: (\w+)")
 _STORAGE = re.compile(r"Storage\(Location: (.*?)(?:, (?:Serde|InputFormat|Storage Prop)|\), )")
 _LOAD = re.compile(r"`, (.*), (?:true|false), (?:true|false)(?:, \w*Map\((.*)\))?$", re.DOTALL)
-_V2_COMMAND = re.compile(r"([^,]*), \[?([^,\]]+)")
-_CATALOG_NAME = re.compile(r"\w+\((\w+)\)")
+_CATALOG_TABLE = re.compile(r"CatalogTable\(\s*(?:Catalog: (\S+)\s+)?Database: (\S+)\s+Table: (\S+)")
+_ADDED_PARTITION = re.compile(r"\(\w*Map\((.*?)\),(?:None|Some\((.*?)\))\)(?=, |\])")
 
 
 def _first_table(node: Node) -> str:
     found = QUOTED_TABLE.match(node.arguments)
     return table_name(found[0]) if found else ""
+
+
+def catalog_table(arguments: str) -> str:
+    """The catalog's table among a command's arguments, printed by name or in full; "" if there is none."""
+    if whole := _CATALOG_TABLE.search(arguments):
+        return table_name(".".join(filter(None, whole.groups())))
+    names = (piece for piece in split(arguments) if QUOTED_TABLE.fullmatch(piece) and "`.`" in piece)
+    return table_name(next(names, ""))
 
 
 def _last_list(text: str) -> str:
@@ -54,7 +66,7 @@ def _pairs(text: str, sign: str, keys: str = r"\w+") -> Partition:
     return tuple(zip(map(str.lower, parts[::2]), parts[1::2], strict=True))
 
 
-def _partitions(keys: list[str], fixed: Partition) -> Partitions:
+def _partitions(keys: tuple[str, ...], fixed: Partition) -> Partitions:
     values = dict(fixed)
     fixed = tuple((key, values[key]) for key in keys if key in values)
     if dynamic := tuple(key for key in keys if key not in values):
@@ -66,10 +78,12 @@ def _hive_insert(node: Node) -> Target:
     spec = _HIVE_SPEC.search(node.arguments)
     values = list(_HIVE_VALUE.finditer(spec[1])) if spec else []
     fixed = tuple((value[1].lower(), value[2]) for value in values if value[2] is not None)
+    keys = tuple(value[1].lower() for value in values)
     rest = _HIVE_COLUMNS.search(node.arguments)
     return Target(
         _first_table(node),
-        partitions=_partitions([value[1].lower() for value in values], fixed),
+        partitions=_partitions(keys, fixed),
+        keys=keys,
         columns=split(rest[1])[0] if rest else "",
     )
 
@@ -79,12 +93,13 @@ def _file_insert(node: Node) -> Target:
     if not found:
         return Target("")
     path, spec, rest = found.groups("")
-    keys = [item.name.lower() for item in named_items(split(rest)[0]) or ()] if rest.startswith("[") else []
+    key_columns = named_items(split(rest)[0]) if rest.startswith("[") else None
+    keys = tuple(item.name.lower() for item in key_columns or ())
     tail = after[1] if (after := _AFTER_MODE.search(rest)) else ""
-    table = QUOTED_TABLE.match(tail)
     return Target(
-        table_name(table[0]) if table else path_name(path),
+        catalog_table(tail) or path_name(path),
         partitions=_partitions(keys, _pairs(spec, "=", "|".join(map(re.escape, keys)))),
+        keys=keys,
         columns=_last_list(tail),
         location=path_name(path),
     )
@@ -99,11 +114,23 @@ def _directory(node: Node) -> Target:
 
 def _create_as_select(node: Node) -> Target:
     hive = _HIVE_CTAS.search(node.arguments)
-    name = table_name(f"{hive[1]}.{hive[2]}") if hive else _first_table(node)
-    kind = Kind.INSERT if ", Append, " in node.arguments else Kind.CTAS
-    # Before Spark 3.4 the command wrote the rows itself, and so had input columns.
     return Target(
-        name, kind, columns=_last_list(node.arguments) * (not hive), delegates="Input" not in node.fields
+        table_name(f"{hive[1]}.{hive[2]}") if hive else _first_table(node),
+        Kind.INSERT if ", Append, " in node.arguments else Kind.CTAS,
+        columns="" if hive else _last_list(node.arguments),
+        # Before Spark 3.4 the command wrote the rows itself.
+        delegates=not (node.title.startswith("Execute ") and node.children),
+        optional=bool(hive) or ", Ignore, " in node.arguments,
+    )
+
+
+def _add_partitions(node: Node) -> Target:
+    added = _ADDED_PARTITION.findall(node.arguments)
+    return Target(
+        _first_table(node),
+        Kind.LOAD,
+        Partitions(named=tuple(_pairs(spec, " -> ") for spec, _ in added)),
+        inputs=tuple(sorted({path_name(location) for _, location in added if location})),
     )
 
 
@@ -127,7 +154,7 @@ def _view(node: Node) -> Target:
 
 def _rename(node: Node) -> Target:
     names = [table_name(name) for name in QUOTED_TABLE.findall(node.arguments)]
-    if len(names) != 2:  # noqa: PLR2004
+    if len(names) != 2:
         return Target("", Kind.RENAME)
     old, new = names
     if "." in old and "." not in new:
@@ -136,16 +163,8 @@ def _rename(node: Node) -> Target:
     return Target(new, Kind.RENAME, inputs=(old,), temporary="." not in old)
 
 
-def _v2_table(node: Node) -> str:
-    found = _V2_COMMAND.match(node.arguments)
-    if not found:
-        return ""
-    catalog = _CATALOG_NAME.fullmatch(found[1])
-    return table_name(f"{catalog[1]}.{found[2]}" if catalog else found[2])
-
-
-def _plain(kind: Kind, name_of: Callable[[Node], str] = _first_table) -> Callable[[Node], Target]:
-    return lambda node: Target(name_of(node), kind)
+def _plain(kind: Kind) -> Callable[[Node], Target]:
+    return lambda node: Target(_first_table(node), kind)
 
 
 _READERS: dict[str, Callable[[Node], Target]] = {
@@ -165,11 +184,14 @@ _READERS: dict[str, Callable[[Node], Target]] = {
     "CreateTableLikeCommand": _plain(Kind.CREATE),
     "CreateDataSourceTableCommand": _plain(Kind.CREATE),
     "DropTableCommand": _plain(Kind.DROP),
-    "DropTable": _plain(Kind.DROP, _v2_table),
+    "AlterTableAddPartitionCommand": _add_partitions,
+    "AlterTableDropPartitionCommand": _plain(Kind.ALTER),
+    "RepairTableCommand": _plain(Kind.ALTER),
+    "TruncateTableCommand": _plain(Kind.ALTER),
 }
 
 
-def target_of(node: Node) -> Target | None:
-    """None for a node that changes no table."""
+def built_in_target(node: Node) -> Target | None:
+    """None for a node that is not one of these commands."""
     reader = _READERS.get(node.operator)
     return reader(node) if reader else None

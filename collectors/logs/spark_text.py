@@ -10,10 +10,14 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-SESSION_CATALOG = "spark_catalog."
+from collectors.names import in_namespace, is_path
+
+_IDENTIFIER = r"(?:`(?:[^`]|``)+`|[\w$-]+)"
+QUALIFIED_TABLE = rf"{_IDENTIFIER}(?:\.{_IDENTIFIER})+"
 QUOTED_TABLE = re.compile(r"`(?:[^`]|``)+`(?:\.`(?:[^`]|``)+`)*")
 
-_PUNCTUATION = re.compile(r"[(\[]|[)\]]|, ")
+# `Subquery subquery#1, [id=#2]` is one expression.
+_PUNCTUATION = re.compile(r"[(\[]|[)\]]|, (?!\[id=#)")
 _CUT = re.compile(r"\.\.\. \d+ more fields?")
 _LAST_ID = re.compile(r"#(\d+)L?$")
 _ID = re.compile(r"#(\d+)")
@@ -89,8 +93,16 @@ def references(expression: str) -> Iterator[tuple[int, int]]:
 
 def table_name(text: str) -> str:
     """A table as facts spell it, from Spark's quoted or plain form."""
-    parts = (quoted.replace("``", "`") or plain for quoted, plain in _NAME_PART.findall(text.strip()))
-    return ".".join(parts).lower().removeprefix(SESSION_CATALOG)
+    parts = [quoted.replace("``", "`") or plain for quoted, plain in _NAME_PART.findall(text.strip())]
+    if parts and is_path(parts[-1]):
+        return path_name(parts[-1])  # delta.`/data/t`
+    return ".".join(parts).lower().removeprefix("spark_catalog.")
+
+
+def jdbc_table(text: str) -> str:
+    """A table in another database, or "" for a query. Spark hides the URL, so all share one namespace."""
+    name = text.replace('"', "")
+    return in_namespace("jdbc", table_name(name)) if re.fullmatch(r"[\w.$`]+", name) else ""
 
 
 def path_name(text: str) -> str:

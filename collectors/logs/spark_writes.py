@@ -8,12 +8,15 @@ from msgspec import Struct
 
 from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Kind, Lineage, Origin, Partitions, Status
 from collectors.logs.spark_columns import Sources, trace
+from collectors.logs.spark_connectors import Catalogs, connector_target
 from collectors.logs.spark_plan import Node
 from collectors.logs.spark_scans import Scan, inputs_of
-from collectors.logs.spark_targets import Target, target_of
+from collectors.logs.spark_targets import Target, built_in_target
 from collectors.logs.spark_text import is_cut, split
 
 _RUN_A_QUERY = WRITE_KINDS - {Kind.LOAD} | {Kind.VIEW}
+# Their plans rewrite the target's own rows, so they scan it and carry its bookkeeping columns.
+_ROW_LEVEL = frozenset({Kind.MERGE, Kind.UPDATE, Kind.DELETE})
 
 
 class PlannedWrite(Struct, omit_defaults=True):
@@ -23,8 +26,12 @@ class PlannedWrite(Struct, omit_defaults=True):
     partitions: Partitions = NO_PARTITIONS
     basis: Basis = Basis.EXECUTED
     location: str = ""
+    keys: tuple[str, ...] = ()
     # It waits for a nested execution to show the real write.
     delegates: bool = False
+    optional: bool = False
+    # Its plan does not show its query, which runs as nested executions.
+    opaque: bool = False
     # The execution whose plan has it, and the one whose end decides it.
     runner: int = 0
     owner: int = 0
@@ -33,17 +40,17 @@ class PlannedWrite(Struct, omit_defaults=True):
     counters: list[int] = []
 
 
-def writes_of(plan: Node) -> list[PlannedWrite]:
-    return [_write(node, target) for node, target in _targets(plan)]
+def writes_of(plan: Node, catalogs: Catalogs) -> list[PlannedWrite]:
+    return [_write(node, target) for node, target in _targets(plan, catalogs)]
 
 
-def _targets(plan: Node) -> Iterator[tuple[Node, Target]]:
+def _targets(plan: Node, catalogs: Catalogs) -> Iterator[tuple[Node, Target]]:
     stack = [plan]
     while stack:
         node = stack.pop()
         # `Execute X` may be only a frame around the command `X`, which has the arguments.
         is_frame = bool(node.children) and node.title == f"Execute {node.children[0].title}"
-        if not is_frame and (target := target_of(node)):
+        if not is_frame and (target := built_in_target(node) or connector_target(node, catalogs)):
             yield node, target
         elif node.operator != "CommandResult":
             stack += reversed(node.children)
@@ -55,7 +62,16 @@ def _write(node: Node, target: Target) -> PlannedWrite:
     else:
         inputs = Scan(target.inputs)
         lineage = Lineage(target.name, target.kind, target.inputs, temporary=target.temporary)
-    return PlannedWrite(lineage, target.partitions, _basis(inputs), target.location, target.delegates)
+    return PlannedWrite(
+        lineage,
+        target.partitions,
+        _basis(inputs),
+        target.location,
+        target.keys,
+        target.delegates,
+        target.optional,
+        opaque=target.kind in _RUN_A_QUERY and not node.children,
+    )
 
 
 def _basis(inputs: Scan) -> Basis:
@@ -68,6 +84,9 @@ def _query_lineage(node: Node, target: Target) -> tuple[Lineage, Scan]:
     if not node.children:
         return Lineage(target.name, target.kind, temporary=target.temporary), Scan(complete=False)
     inputs = inputs_of(node)
+    if target.kind in _ROW_LEVEL:
+        others = tuple(name for name in inputs.names if name != target.name)
+        return Lineage(target.name, target.kind, others), inputs
     traced = trace(node.children[0])
     columns = _name_columns(traced.columns, target.columns)
     if columns:
