@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import threading
 import time
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, OrderedDict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -79,15 +79,16 @@ class Fingerprint:
 
 
 class _Anchor(NamedTuple):
-    """A place in every text of one shape: so many characters into a unit, or with None its end."""
+    """A place in every text of one shape: so many characters into a unit."""
 
     unit: int
-    offset: int | None
+    offset: int
 
 
 class _Places(NamedTuple):
     start: _Anchor
-    end: _Anchor
+    # The unit that is its semicolon, or None if it runs to the end of the text.
+    semicolon: int | None
     error: _Anchor | None
     # The slot that each of the statement's (key, value) pairs came from.
     slots: dict[tuple[str, str], int]
@@ -97,7 +98,9 @@ class _Entry(NamedTuple):
     analysis: Analysis
     # One for each statement. None if the analysis is for one exact script.
     places: tuple[_Places, ...] | None
-    expires_at: float | None = None
+    expires_at: float | None
+    # Why the script as a whole got no answer.
+    failure: SqlError | None = None
 
 
 class _Unfit(Exception):
@@ -125,17 +128,12 @@ class AnalysisCache:
         return Fingerprint(script, parts, layout, identity, (*identity, *alike))
 
     def get(self, fingerprint: Fingerprint, schemas: Schemas) -> Analysis | None:
-        entry = self._entries.get(fingerprint.lookup) or self._entries.get(fingerprint.script)
+        entry = self._current(fingerprint.lookup, schemas) or self._current(fingerprint.script, schemas)
         if entry is None:
             return None
         analysis = entry.analysis
-        for table, columns in analysis.consulted:
-            if schemas(table) != columns:
-                return None
-        if entry.expires_at is not None:
-            if time.monotonic() > entry.expires_at:
-                return None
-            return replace(analysis, statements=(whole(fingerprint.script, analysis.statements[0].error),))
+        if entry.failure:
+            return replace(analysis, statements=(_whole(fingerprint.script, entry.failure),))
         if entry.places is None:
             return analysis
         ends = list(accumulate(map(len, fingerprint.parts), initial=0))
@@ -150,21 +148,32 @@ class AnalysisCache:
     ) -> Analysis:
         analysis = Analysis(fingerprint.key(), fingerprint.job(), statements, consulted)
         script, size = fingerprint.script, _size(fingerprint, analysis)
+        late = any(statement.error and statement.error.error == "timeout" for statement in statements)
+        expires_at = time.monotonic() + _SECONDS_TO_KEEP_FAILURE if late else None
         try:
             places = _Surveyor(fingerprint).places(statements)
         except _Unfit:
             size += len(script.text) + sum(map(len, script.prelude))
-            self._entries.put(script, _Entry(analysis, None), size)
+            self._entries.put(script, _Entry(analysis, None, expires_at), size)
         else:
-            self._entries.put(fingerprint.lookup, _Entry(analysis, places), size)
+            self._entries.put(fingerprint.lookup, _Entry(analysis, places, expires_at), size)
         return analysis
 
     def put_failure(self, fingerprint: Fingerprint, error: SqlError) -> Analysis:
         """Remember for a while that the script as a whole got no answer."""
-        analysis = Analysis(fingerprint.key(), fingerprint.job(), (whole(fingerprint.script, error),))
-        entry = _Entry(analysis, None, time.monotonic() + _SECONDS_TO_KEEP_FAILURE)
+        analysis = Analysis(fingerprint.key(), fingerprint.job(), (_whole(fingerprint.script, error),))
+        entry = _Entry(analysis, None, time.monotonic() + _SECONDS_TO_KEEP_FAILURE, error)
         self._entries.put(fingerprint.lookup, entry, _size(fingerprint, analysis))
         return analysis
+
+    def _current(self, key: Hashable, schemas: Schemas) -> _Entry | None:
+        entry = self._entries.get(key)
+        if entry is None or (entry.expires_at is not None and time.monotonic() > entry.expires_at):
+            return None
+        for table, columns in entry.analysis.consulted:
+            if schemas(table) != columns:
+                return None
+        return entry
 
     def _scan(self, text: str, dialect: str) -> tuple[list[str], Layout, Hashable]:
         if len(text) > _LONGEST_SCANNED or "\0" in text:
@@ -188,7 +197,7 @@ class AnalysisCache:
         return parts, layout, (layout.shape, *[parts[part] for part in layout.kept])
 
 
-def whole(script: Script, error: SqlError | None) -> Statement:
+def _whole(script: Script, error: SqlError) -> Statement:
     return Statement(line=1, start=0, end=len(script.text), error=error)
 
 
@@ -234,7 +243,9 @@ class _Surveyor:
         if statement.line != self.text.count("\n", 0, statement.start) + 1:
             raise _Unfit
         error = self._error_anchor(statement.error) if statement.error else None
-        return _Places(self._anchor(statement.start), self._end(statement.end), error, self._slots(statement))
+        return _Places(
+            self._anchor(statement.start), self._semicolon(statement.end), error, self._slots(statement)
+        )
 
     def _anchor(self, position: int) -> _Anchor:
         unit = bisect_right(self.unit_starts, position) - 1
@@ -246,11 +257,16 @@ class _Surveyor:
             raise _Unfit
         return _Anchor(unit, offset)
 
-    def _end(self, position: int) -> _Anchor:
-        unit = bisect_right(self.unit_starts, position - 1) - 1
-        if unit < 0 or self.unit_starts[unit] + _length(self.parts, self.layout, unit) != position:
+    def _semicolon(self, end: int) -> int | None:
+        unit = bisect_left(self.unit_starts, end)
+        at = self.unit_starts[unit] if unit < len(self.unit_starts) else len(self.text)
+        if (
+            not self.unit_starts
+            or self.text[at : at + 1] not in ("", ";")
+            or _before_space(self.text, at) != end
+        ):
             raise _Unfit
-        return _Anchor(unit, None)
+        return unit if at < len(self.text) else None
 
     def _error_anchor(self, error: SqlError) -> _Anchor:
         lines = self.text.split("\n", error.line)
@@ -277,22 +293,27 @@ def _length(parts: list[str], layout: Layout, unit: int) -> int:
     return len(word[0] if word else parts[part])
 
 
-def _position(anchor: _Anchor, fingerprint: Fingerprint, ends: list[int]) -> int:
-    layout, (unit, offset) = fingerprint.layout, anchor
-    if offset is None:
-        offset = _length(fingerprint.parts, layout, unit)
+def _position(unit: int, offset: int, layout: Layout, ends: list[int]) -> int:
     return ends[layout.unit_parts[unit]] + layout.unit_offsets[unit] + offset
+
+
+def _before_space(text: str, at: int) -> int:
+    while at and text[at - 1].isspace():
+        at -= 1
+    return at
 
 
 def _fitted(statement: Statement, places: _Places, fingerprint: Fingerprint, ends: list[int]) -> Statement:
     text, writes, error = fingerprint.script.text, statement.writes, statement.error
-    start, end = _position(places.start, fingerprint, ends), _position(places.end, fingerprint, ends)
+    layout, semicolon = fingerprint.layout, places.semicolon
+    start = _position(*places.start, layout, ends)
+    end = _before_space(text, len(text) if semicolon is None else _position(semicolon, 0, layout, ends))
     if places.slots:
-        parts, slots = fingerprint.parts, fingerprint.layout.slots
+        parts, slots = fingerprint.parts, layout.slots
         own = {pair: (pair[0], parts[slots[slot].part].strip("'\"")) for pair, slot in places.slots.items()}
         writes = tuple([_with_values(write, own) for write in writes])
     if error and places.error:
-        at = _position(places.error, fingerprint, ends)
+        at = _position(*places.error, layout, ends)
         error = replace(error, line=text.count("\n", 0, at) + 1, column=at - text.rfind("\n", 0, at))
     return Statement(text.count("\n", 0, start) + 1, start, end, writes, statement.reads, error)
 

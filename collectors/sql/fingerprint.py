@@ -15,12 +15,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from collectors.digest import digest
+from collectors.sql import dialects
+from collectors.sql.dialects import Dialect
 
-_ESCAPE_WITH_BACKSLASH = {"hive", "spark", "spark2", "databricks", "bigquery", "snowflake", "mysql"}
-_NO_ESCAPE = {"postgres", "trino", "presto", "duckdb"}
-_NO_DOUBLED_QUOTE = {"hive", "spark", "spark2", "databricks", "bigquery"}
-_DOUBLE_QUOTED_STRINGS = _NO_DOUBLED_QUOTE | {"mysql"}
-_HASH_COMMENTS = {"bigquery", "mysql", "clickhouse", "doris", "starrocks"}
+# By a dialect's family.
+_NO_ESCAPE = ("postgres", "trino", "flink")
+_NO_DOUBLED_QUOTE = ("hive", "spark", "flink", "bigquery")
+_DOUBLE_QUOTED_STRINGS = ("hive", "spark", "bigquery", "mysql")
 
 _UNIT = re.compile(r"\w+|\S")
 _DATE = re.compile(
@@ -55,37 +56,44 @@ _TIGHT = _words("( ) , ;")
 
 
 @lru_cache(maxsize=64)
-def _scanner(dialect: str) -> re.Pattern[str]:
+def dialect_named(name: str) -> Dialect:
+    """Asking about a dialect that is not listed would load sqlglot, so that one gets cautious defaults."""
+    return (name.lower() in dialects.names() and dialects.find(name)) or Dialect(name)
+
+
+@lru_cache(maxsize=64)
+def _scanner(name: str) -> re.Pattern[str]:
     """Every token starts with one of a few characters, which lets the search skip quickly to the next."""
+    dialect = dialect_named(name)
     known = [
         r"(?<=[0-9])(?<![\w.$][0-9])[0-9]*+(?:\.[0-9]++)?+(?![\w.$])",
         *(_quoted(quote, dialect) for quote in "'\""),
-        r"(?<=-)-[^\n\r]*+",
+        r"(?<=-)-[^\n\r]*+(?=\r*\n)",
         r"(?<=/)\*(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/",
         r"(?<=`)[^`\\]*+`",
         r"(?<=\$)(?<!\w\$)\$.*?\$\$",
     ]
-    if dialect in _HASH_COMMENTS:
-        known.append(r"(?<=#)[^\n\r]*+")
-    if dialect == "snowflake":
-        known.append(r"(?<=/)(?<![\w:/]/)/[^\n\r]*+")
-    if dialect in ("tsql", "fabric", "sqlite"):
+    if "#" in dialect.line_comments:
+        known.append(r"(?<=#)[^\n\r]*+(?=\r*\n)")
+    if "//" in dialect.line_comments:
+        known.append(r"(?<=/)(?<![\w:/]/)/[^\n\r]*+(?=\r*\n)")
+    if dialect.family == "tsql":
         known.append(r"(?<=\[)[^\]]*+\]")
     # What is left open, nested or oddly escaped swallows the rest, and so marks the scan as in doubt.
-    doubtful = r"""(?:(?<=['"`])|(?<=/)\*|(?<=\$)(?<!\w\$)(?:[A-Za-z_]\w*+)?\$).*"""
+    doubtful = r"""(?:(?<=['"`])|(?<=/)\*|(?<=-)-|(?<=\$)(?<!\w\$)(?:[A-Za-z_]\w*+)?\$).*"""
     return re.compile(rf"""([-0-9'"`/$#\[](?:{"|".join(known)}|{doubtful}))""", re.DOTALL)
 
 
-def _quoted(quote: str, dialect: str) -> str:
-    doubled = "" if dialect in _NO_DOUBLED_QUOTE else f"|{quote}{quote}"
+def _quoted(quote: str, dialect: Dialect) -> str:
+    doubled = "" if dialect.family in _NO_DOUBLED_QUOTE else f"|{quote}{quote}"
     # Ends at the same place whether or not a backslash escapes, as after a prefix such as r or E.
     forms = [rf"(?:[^{quote}\\]++|\\[^{quote}]{doubled})*+{quote}"]
-    if dialect in _ESCAPE_WITH_BACKSLASH and (quote == "'" or dialect in _DOUBLE_QUOTED_STRINGS):
+    if dialect.backslash_escapes and (quote == "'" or dialect.family in _DOUBLE_QUOTED_STRINGS):
         forms.append(rf"(?<!\w{quote})(?:[^{quote}\\]++|\\.{doubled})*+{quote}")
-    elif dialect in _NO_ESCAPE:
+    elif dialect.family in _NO_ESCAPE and not dialect.backslash_escapes:
         forms.append(rf"(?<!\w{quote})(?:[^{quote}]++{doubled})*+{quote}")
     single = "|".join(forms)
-    if dialect == "bigquery":
+    if dialect.family == "bigquery":
         return rf"(?<={quote})(?:{quote * 2}[^\\]*?{quote * 3}|(?!{quote * 2})(?:{single}))"
     return f"(?<={quote})(?:{single})"
 
@@ -131,7 +139,7 @@ class Layout:
 
 
 def lay_out(parts: list[str], dialect: str) -> Layout:
-    reader = _Reader(parts, '"' if dialect in _DOUBLE_QUOTED_STRINGS else "'")
+    reader = _Reader(parts, '"' if dialect_named(dialect).family in _DOUBLE_QUOTED_STRINGS else "'")
     for unit in _units(parts):
         reader.read(unit)
     words = [word for word in reader.words if word != ";"]

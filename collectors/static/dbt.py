@@ -10,6 +10,7 @@ from msgspec import Struct
 from collectors.facts import Basis, Fact, Failure, Kind, Lineage, Method, Observation, Skip, Sql, Write
 from collectors.formats import Format, Framing, NoOptions
 from collectors.records import Record
+from collectors.sql.fingerprint import dialect_named
 from collectors.static.dbt_artifacts import (
     ArtifactError,
     Catalog,
@@ -74,33 +75,40 @@ class DbtProject(Format[NoOptions, Artifacts]):
         texts, state.texts = state.texts, {}
         catalogs = sorted(path for path in texts if path.endswith("catalog.json"))
         manifests = sorted(texts.keys() - catalogs)
-        facts: list[Fact] = []
-        # Columns go first, for the SQL that reads them.
-        for path in catalogs + manifests:
+        columns: list[Fact] = []
+        others: list[Fact] = []
+        dialect = self.settings.dialect
+        for path in manifests + catalogs:
             try:
                 if not manifests:
                     raise ArtifactError("no_manifest", "there is no manifest.json with it: run `dbt compile`")
                 if path in catalogs:
-                    facts += _columns(path, read_artifact(texts[path], Catalog))
+                    columns += _columns(path, read_artifact(texts[path], Catalog), dialect)
                 else:
-                    facts += _Project(path, read_artifact(texts[path], Manifest)).facts()
+                    manifest = read_artifact(texts[path], Manifest)
+                    dialect = _DIALECTS.get(manifest.metadata.adapter_type or "", self.settings.dialect)
+                    others += _Project(path, manifest, dialect).facts()
             except ArtifactError as error:
                 raw = texts[path][:_EVIDENCE_LENGTH]
-                facts.append(Failure(raw=raw, where=path, error=error.error, message=str(error)))
-        return facts
+                others.append(Failure(raw=raw, where=path, error=error.error, message=str(error)))
+        # Columns go first, for the SQL that reads them.
+        return columns + others
 
 
-def _name(database: str | None, schema: str | None, table: str) -> str:
-    return ".".join(part for part in (database, schema, table) if part).lower()
+def _folded(name: str, dialect: str) -> str:
+    """A name as the warehouse stores it, in lower case unless the engine would take that for another."""
+    folds_to = dialect_named(dialect).folds_to
+    return name if folds_to == "lower" or (folds_to and name != name.upper()) else name.lower()
 
 
-def _columns(path: str, catalog: Catalog) -> Iterator[Observation]:
+def _columns(path: str, catalog: Catalog, dialect: str) -> Iterator[Observation]:
     for unique_id, entry in (catalog.sources | catalog.nodes).items():
-        name = _name(entry.metadata.database, entry.metadata.schema, entry.metadata.name)
+        parts = (entry.metadata.database, entry.metadata.schema, entry.metadata.name)
+        name = ".".join(_folded(part, dialect) for part in parts if part)
         ordered = sorted(entry.columns.values(), key=lambda column: column.index)
         # A field of a record is listed too, after the column that holds it.
         columns = tuple(
-            column.name.lower()
+            _folded(column.name, dialect)
             for column in ordered
             if "." not in column.name or column.name.partition(".")[0] not in entry.columns
         )
@@ -115,11 +123,11 @@ def _columns(path: str, catalog: Catalog) -> Iterator[Observation]:
 
 
 class _Project:
-    def __init__(self, path: str, manifest: Manifest) -> None:
+    def __init__(self, path: str, manifest: Manifest, dialect: str) -> None:
         self._path = path
         self._manifest = manifest
         self._nodes = manifest.sources | manifest.nodes
-        self._dialect = _DIALECTS.get(manifest.metadata.adapter_type or "", "")
+        self._dialect = dialect
 
     def facts(self) -> Iterator[Fact]:
         for unique_id, node in self._manifest.nodes.items():
@@ -190,7 +198,9 @@ class _Project:
         )
 
     def _sql(self, node: Node, text: str) -> Sql:
-        return Sql(text, dialect=self._dialect, default_catalog=(self._database(node) or "").lower())
+        return Sql(
+            text, dialect=self._dialect, default_catalog=self._spelled(self._database(node) or "", node)
+        )
 
     def _upstreams(self, node: Node) -> tuple[str, ...]:
         tables, seen, waiting = set(), set(), list(node.depends_on.nodes)
@@ -210,7 +220,11 @@ class _Project:
         return None if self._dialect in _TWO_PART_DIALECTS and node.database == node.schema else node.database
 
     def _table(self, node: Node) -> str:
-        return _name(self._database(node), node.schema, node.identifier or node.alias or node.name)
+        parts = (self._database(node), node.schema, node.identifier or node.alias or node.name)
+        return ".".join(self._spelled(part, node) for part in parts if part)
+
+    def _spelled(self, part: str, node: Node) -> str:
+        return _folded(part, self._dialect) if f'"{part}"' in (node.relation_name or "") else part.lower()
 
     def _relation(self, node: Node) -> str:
         return node.relation_name or self._table(node)
