@@ -15,7 +15,7 @@ Sources = frozenset[Column] | None
 
 _SUBQUERY = re.compile(r"(?:ReusedSubquery )?Subquery ([\w-]+#\d+), \[id=#\d+\]")
 _LAMBDA_VARIABLE = re.compile(r"lambda \w+#\d+")
-_RELATION_COLUMNS = re.compile(r"\[(?:[^\[\]()#=]+#\d+L?,?)+\]")
+_RELATION_COLUMNS = re.compile(r"\[[^\[\]()=]+#\d+L?\]")
 _BARE_COMMA = re.compile(r",(?! )")
 _PYTHON_UDFS = frozenset({"BatchEvalPython", "ArrowEvalPython"})
 _SHAPING_FIELDS = ("Condition", "Left keys", "Right keys", "Join condition", "Keys", "PartitionFilters")
