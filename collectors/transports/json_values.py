@@ -1,0 +1,148 @@
+"""Cuts JSON Lines, pretty-printed or concatenated values, and arrays into one record a value."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from collectors.records import Record
+from collectors.transports.content import to_text
+from collectors.transports.cutting import End, Place
+
+# An array's own brackets and commas are passed over like spaces. "[INFO] ..." opens no array.
+_BETWEEN = re.compile(
+    rb"""(?: [\s,\]\0\x1e]+ | \xef\xbb\xbf
+           | \[ (?= \s* (?: [{\["\]] | (?:-?[\d.]+|null|true|false) \s* [,\]] ) ) )*""",
+    re.VERBOSE,
+)
+_ARRAY_OPENING = re.compile(rb"\[\s*\Z")
+_AFTER_SCALAR = re.compile(r"[ \t\r]*[,\]\n]")
+_NEXT_ITEM = re.compile(r"[ \t]*(?:,\s*\{|\]\s*\Z)")
+_STRING_OR_BRACE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}"\n]')
+_check = msgspec.json.Decoder(msgspec.Raw).decode
+_decode_row = msgspec.json.Decoder(dict).decode
+# Only the value's end is wanted, and `int` refuses very long numbers.
+_scan = json.JSONDecoder(parse_int=len).raw_decode
+
+
+def is_json(data: bytes) -> bool:
+    try:
+        _check(data)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def row_of(text: str) -> dict[str, Any] | None:
+    """The fields of a JSON object. The standard library also takes NaN and half a surrogate pair."""
+    try:
+        return _decode_row(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        row = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return row if isinstance(row, dict) else None
+
+
+def cut_json(buffer: bytes, place: Place, name: str, end: End, rows: bool) -> tuple[list[Record], int]:
+    """The records, and how many bytes they took."""
+    records: list[Record] = []
+    # Latin-1 gives the standard library's scanner a text whose positions are the buffer's.
+    scannable = ""
+    at = 0
+    while True:
+        at = _cut_object_lines(buffer, at, place, name, rows, records)
+        start = _BETWEEN.match(buffer, at).end()  # type: ignore[union-attr]
+        if start == len(buffer) or _ARRAY_OPENING.match(buffer, start):
+            place.line += buffer.count(b"\n", at, start)
+            return records, start
+        if end is End.MORE and records and buffer.find(b"\n", start) < 0 and place.by_line:
+            return records, at
+        scannable = scannable or buffer.decode("latin-1")
+        stop = _value_end(scannable, start, place.by_line, end)
+        if stop is None:
+            return records, at
+        text = to_text(buffer[start:stop].rstrip())
+        place.line += buffer.count(b"\n", at, start)
+        records.append(Record(text, f"{name}:{place.line}", row_of(text) if rows else None))
+        place.line += buffer.count(b"\n", start, stop)
+        at = stop
+        if buffer.startswith((b"\n", b"\r\n"), at):
+            at = buffer.index(b"\n", at) + 1
+            place.line += 1
+
+
+def _cut_object_lines(
+    buffer: bytes, at: int, place: Place, name: str, rows: bool, records: list[Record]
+) -> int:
+    """The fast way, for as long as each line is one object."""
+    line = place.line
+    decode = _decode_row if rows else _check
+    while buffer.startswith(b"{", at) and (stop := buffer.find(b"\n", at)) > 0:
+        data = buffer[at:stop].rstrip()
+        try:
+            value: Any = decode(data)
+            records.append(Record(data.decode(), f"{name}:{line}", value if rows else None))
+        except (ValueError, RecursionError):
+            break
+        line += 1
+        at = stop + 1
+    if line > place.line:
+        place.line, place.by_line = line, True
+    return at
+
+
+def _value_end(text: str, start: int, by_line: bool, end: End) -> int | None:
+    """Where the value or the malformed record that begins at `start` ends. None if more must be read."""
+    line_end = text.find("\n", start)
+    try:
+        stop = _scan(text, start)[1]
+    except json.JSONDecodeError as error:
+        ran_out = text.find("\n", error.pos) < 0
+    except RecursionError:
+        ran_out = False
+    else:
+        if text[start] in "{[" or _AFTER_SCALAR.match(text, stop):
+            return stop
+        ran_out = False
+    if text[start] == "{" and not (ran_out and end is End.MORE and line_end >= 0):
+        found = _broken_object_end(text, start, line_end, by_line, ran_out)
+    else:
+        found = line_end if text[start] != "{" and line_end >= 0 else None
+    return len(text) if found is None and end is End.FINAL else found
+
+
+def _broken_object_end(text: str, start: int, line_end: int, by_line: bool, ran_out: bool) -> int | None:
+    if (item_end := _broken_item_end(text, start)) is not None:
+        return item_end
+    if line_end < 0:
+        return None
+    following = text[line_end + 1 : line_end + 2]
+    if text[start:line_end].strip() != "{":
+        if not following:
+            return line_end if by_line or not ran_out else None
+        if following not in ' \t"}]' and (by_line or not ran_out or following == "{"):
+            return line_end
+    # A pretty-printed value reaches to its closing brace, or to the next one that is indented alike.
+    before = text[text.rfind("\n", 0, start) + 1 : start]
+    indent = re.escape(before) if before.isspace() else ""
+    closing = "" if ran_out else rf"\n{indent}\}}|"
+    boundary = re.compile(rf"{closing}(?=\n{indent}\{{)").search(text, line_end)
+    return boundary.end() if boundary else None
+
+
+def _broken_item_end(text: str, start: int) -> int | None:
+    """The end of a malformed item whose braces still pair up, in an array on one line."""
+    depth = 0
+    for token in _STRING_OR_BRACE.finditer(text, start):
+        if token[0] in ('"', "\n"):
+            break
+        depth += (token[0] == "{") - (token[0] == "}")
+        if depth == 0:
+            return token.end() if _NEXT_ITEM.match(text, token.end()) else None
+    return None
