@@ -1,0 +1,203 @@
+"""Any table of executed statements: a CSV or JSON export, or a database query."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from decimal import Decimal
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from msgspec import Struct
+
+from collectors.facts import Fact, Failure, Method, Observation, Sql, Status
+from collectors.formats import Capability, Format, Framing, NoState, Settings
+from collectors.logs.query_columns import STATUSES, Columns, find_columns, plain
+from collectors.logs.query_times import epoch_scale, read_time
+from collectors.records import Page, Record, SourceError
+from collectors.times import DAY, SECOND, parse_duration, to_datetime
+from collectors.transports.framing import columns_in
+
+if TYPE_CHECKING:
+    from collectors.transports.database import Database
+
+_PAGE_SIZE = 2000
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+# Where a database holds schemas, instead of being one.
+_DATABASE_IS_CATALOG = frozenset({"snowflake", "redshift", "postgres", "tsql", "duckdb", "bigquery"})
+
+
+class Options(Struct, frozen=True):
+    # The log's own name for a field, such as {sql = "stmt"}.
+    columns: dict[str, str] = {}
+    time_format: str = ""
+    # With `url`, one of these two.
+    query: str = ""
+    table: str = ""
+    # How far before the newest row each pass begins, for rows that come late.
+    lookback: str = "1h"
+
+
+class _BadRowError(Exception):
+    """Its arguments are a failure's class and message."""
+
+
+class QueryLog(Format[Options, NoState]):
+    method = Method.LOG
+    capability = Capability(failed_runs=True)
+    options_type = Options
+    transports = ("path", "http", "url")
+    framing = Framing.ROWS
+
+    def __init__(self, settings: Settings, options: Options) -> None:
+        super().__init__(settings, options)
+        for field in options.columns:
+            if field not in Columns._fields:
+                raise ValueError(f'columns has no field "{field}"; it takes {", ".join(Columns._fields)}')
+        if options.query and options.table:
+            raise ValueError("give query or table, not both")
+        self._lookback = parse_duration(options.lookback)
+        self._columns = lru_cache(maxsize=256)(partial(find_columns, mapping=options.columns))
+
+    def reject(self, head: str) -> str | None:
+        names = columns_in(head)
+        return self._lacking(tuple(names)) if names else None
+
+    def decode(self, record: Record, state: NoState) -> Iterable[Fact]:
+        try:
+            return (self._observation(record),)
+        except _BadRowError as bad:
+            return (Failure(raw=record.text, where=record.where, error=bad.args[0], message=bad.args[1]),)
+
+    def _lacking(self, names: tuple[str, ...]) -> str | None:
+        columns = self._columns(names)
+        has = ", ".join(name[:40] for name in names[:30])
+        for field, name in self.options.columns.items():
+            if getattr(columns, field) is None:
+                return f'it has no column "{name}", which columns.{field} names; it has {has}'
+        if columns.sql is None:
+            return f'it has no SQL column; it has {has}. Name one with columns = {{ sql = "..." }}'
+        return None
+
+    def _observation(self, record: Record) -> Observation:
+        row = record.row
+        if row is None:
+            raise _BadRowError(
+                "malformed_row", "the record is not a JSON object or a row that fits the header"
+            )
+        columns = self._columns(tuple(row))
+        text = row[columns.sql] if columns.sql else None
+        if not isinstance(text, str) or not text or text.isspace():
+            raise _BadRowError("missing_sql", self._lacking(tuple(row)) or "the row has no SQL text")
+        query_id, user = _text(row, columns.query_id), _text(row, columns.user)
+        catalog, schema = _text(row, columns.catalog), _text(row, columns.schema)
+        if database := _text(row, columns.database):
+            if columns.schema or self.settings.dialect in _DATABASE_IS_CATALOG:
+                catalog = catalog or database
+            else:
+                schema = database
+        return Observation(
+            raw=record.text,
+            where=record.where,
+            status=_status(row, columns),
+            run_id=query_id,
+            engine_run_id=query_id,
+            engine=_text(row, columns.engine).lower(),
+            job=_text(row, columns.job),
+            user=user,
+            started_at=self._time(row, columns.start_time),
+            ended_at=self._time(row, columns.end_time),
+            sql=Sql(
+                text,
+                default_catalog=catalog.lower(),
+                default_schema=schema.lower(),
+                session=_text(row, columns.session) or user,
+            ),
+        )
+
+    def _time(self, row: Mapping[str, Any], column: str | None) -> int | None:
+        if column is None:
+            return None
+        try:
+            return read_time(row[column], self.settings.timezone, self.options.time_format)
+        except (ValueError, OverflowError) as error:
+            raise _BadRowError("invalid_time", f'{column} "{str(row[column])[:60]}" {error}') from None
+
+    def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
+        """The cursor is the newest time read. It moves with the last page, as rows come in start order."""
+        newest = cursor if isinstance(cursor, int) else None
+        since = None if newest is None else newest - self._lookback
+        # One row dated in the future must not hide all those before it.
+        now = int(time.time() * SECOND)
+        records: list[Record] = []
+        for row in self._rows(database, since):
+            columns = self._columns(tuple(row))
+            if (at := self._last_time(row, columns)) is not None:
+                if since is not None and at < since:
+                    continue
+                newest = max(newest or 0, min(at, now))
+            where = f"{self.options.table or database.name}:{_text(row, columns.query_id) or at}"
+            records.append(Record(msgspec.json.encode(row, enc_hook=str).decode(), where, row))
+            if len(records) == _PAGE_SIZE:
+                yield Page(records, cursor)
+                records = []
+        yield Page(records, newest)
+
+    def _last_time(self, row: Mapping[str, Any], columns: Columns) -> int | None:
+        try:
+            return self._time(row, columns.end_time) or self._time(row, columns.start_time)
+        except _BadRowError:
+            return None
+
+    def _rows(self, database: Database, since: int | None) -> Iterator[dict[str, Any]]:
+        import sqlalchemy as sa  # slow to import, and files do not need it
+
+        if not (self.options.query or self.options.table):
+            raise SourceError('a query-log source with a url needs table = "..." or query = "..."')
+        query = self.options.query.strip().rstrip(";")
+        source = (f"({query}\n) query_log" if query else self.options.table).replace(":", r"\:")
+        select = sa.select(sa.text("*")).select_from(sa.text(source))
+        for sample in list(database.rows(select.limit(1))):
+            if reason := self._lacking(tuple(sample)):
+                raise SourceError(f"the query log cannot be read: {reason}")
+            columns = self._columns(tuple(sample))
+            names = [name for name in (columns.start_time, columns.end_time) if name]
+            times = [sa.column(name) for name in names]
+            bounds = [self._bound(sample[name] or sample[names[0]], since) for name in names if since]
+            if bounds and None not in bounds:
+                recent = (column >= bound for column, bound in zip(times, bounds, strict=True))
+                select = select.where(sa.or_(*recent, times[0].is_(None)))
+            yield from database.rows(select.order_by(*times[:1]))
+
+    def _bound(self, sample: object, since: int) -> object:
+        """A value like `sample`, at or before `since`. None if the database cannot compare such values."""
+        # A day's margin covers any time zone; `fetch` drops the excess.
+        day_before = to_datetime(since - DAY)
+        if isinstance(sample, datetime):
+            return day_before if sample.tzinfo else day_before.replace(tzinfo=None)
+        if self.options.time_format:
+            return None
+        if isinstance(sample, int | float | Decimal):
+            return int(since * epoch_scale(float(sample))) or None
+        return day_before.date().isoformat() if _ISO_DATE.match(str(sample)) else None
+
+
+def _text(row: Mapping[str, Any], column: str | None) -> str:
+    if column is None or (value := row[column]) is None:
+        return ""
+    text = str(value).strip()
+    return "" if text in ("NULL", "\\N") else text
+
+
+def _status(row: Mapping[str, Any], columns: Columns) -> Status:
+    if columns.status is None:
+        return Status.FAILED if _text(row, columns.aborted).lower() in ("1", "true") else Status.SUCCEEDED
+    word = _text(row, columns.status)
+    if status := STATUSES.get(word.lower()) or STATUSES.get(plain(word)):
+        return status
+    raise _BadRowError(
+        "unknown_status", f'the status "{word[:60]}" is not a known one, such as success or failed'
+    )
