@@ -28,7 +28,7 @@ class SqlEngine:
         self._pool = WorkerPool(workers, deadline, analyser) if workers else None
 
     def analyse(self, script: Script, schemas: Schemas) -> Analysis:
-        """SQL that cannot be analysed gives statements with errors. What `schemas` raises passes through."""
+        """SQL that cannot be analysed gives statements with errors."""
         fingerprint = self._cache.fingerprint(script)
         if analysis := self._cache.get(fingerprint, schemas):
             return analysis

@@ -106,9 +106,12 @@ def _step(statement: Statement, script: str, steps: list[Step]) -> Step | None:
         changes += statement.error.tables
     if not setting and not changes:
         return None
-    needs = tuple(sorted(_mentioned(steps, text)))
     kinds = {lineage.kind for lineage in temporary}
     defines = kinds.issubset(_DEFINING) and not re.search(r"\bif\s+not\s+exists\b", text, re.IGNORECASE)
+    # Naming what it defines is no use of an earlier object of that name.
+    own = changes[0].rpartition(".")[2] if defines and changes else ""
+    rest = re.sub(rf"\b{re.escape(own)}\b", "", text, count=1, flags=re.IGNORECASE)
+    needs = tuple(sorted(_mentioned(steps, rest)))
     return Step(
         text,
         setting,
