@@ -1,0 +1,128 @@
+"""Turns a SQL script into the lineage of each of its statements."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from collectors.facts import NO_PARTITIONS, Read, Write
+from collectors.sql import dialects
+from collectors.sql.model import Schemas, Script, SqlError, Statement
+from collectors.sql.problems import (
+    MAX_SCRIPT_CHARACTERS,
+    MAX_STATEMENT_CHARACTERS,
+    Problem,
+    too_deep,
+    too_large,
+)
+from collectors.sql.relations import Reads
+from collectors.sql.splitter import split
+from collectors.sql.state import State
+from collectors.sql.statements import Runner
+from collectors.sql.templates import Rendered, render
+from collectors.sql.tokens import read_name
+
+# sqlglot takes some thirty frames for each level of nesting.
+_RECURSION_LIMIT = 8000
+_TARGET = re.compile(
+    r"(?i)--[^\n]*|\b(?:(?:INSERT|MERGE|COPY)\s+(?:(?:OVERWRITE|INTO|TABLE)\s+)+(?!(?:LOCAL\s+)?DIRECTORY\b)"
+    r"|INTO\s+TABLE\s+|DELETE\s+FROM\s+|UPDATE\s+(?!SET\b)"
+    r"|CREATE\s+(?:\w+\s+){0,4}?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?)"
+)
+
+
+def analyse_script(script: Script, schemas: Schemas) -> tuple[Statement, ...]:
+    """One statement for each that the script's text holds. Every problem with the SQL is one's `error`."""
+    text = script.text
+    dialect = dialects.find(script.context.dialect)
+    if dialect is None:
+        return (Statement(1, 0, len(text), error=SqlError("unsupported", "the dialect is not known")),)
+    if len(text) > MAX_SCRIPT_CHARACTERS:
+        problem = too_large("script", MAX_SCRIPT_CHARACTERS)
+        return (Statement(1, 0, len(text), error=SqlError(problem.error, problem.message)),)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
+    state = State(dialect, script.context, schemas)
+    for earlier in script.prelude:
+        list(_statements(state, earlier))
+    return tuple(_statements(state, text))
+
+
+def _statements(state: State, text: str) -> Iterator[Statement]:
+    line, counted = 1, 0
+    for start, end in split(text, state.dialect):
+        line, counted = line + text.count("\n", counted, start), start
+        state.reads = Reads()
+        writes, problem, tables = _analyse(state, text[start:end])
+        error = None
+        if problem:
+            at = min(start + (problem.offset or 0), end)
+            place = line + text.count("\n", start, at), at - text.rfind("\n", 0, at)
+            error = SqlError(problem.error, problem.message, *place, tables)
+        reads = () if writes or error else tuple(map(Read, sorted(state.reads.inputs)))
+        yield Statement(line, start, end, writes, reads, error)
+
+
+def _analyse(state: State, text: str) -> tuple[tuple[Write, ...], Problem | None, tuple[str, ...]]:
+    writes: list[Write] = []
+    rendered = Rendered(text)
+    runner = Runner(state)
+    try:
+        if len(text) > MAX_STATEMENT_CHARACTERS:
+            raise too_large("statement", MAX_STATEMENT_CHARACTERS)
+        for rendered in render(text, state.dialect, state.variables):
+            runner = Runner(state)
+            runner.run(rendered.text)
+            writes = _unite(writes, runner.writes)
+        return tuple(writes), None, ()
+    except Problem as raised:
+        problem = raised
+    except RecursionError:
+        problem = too_deep()
+    except Exception as error:
+        problem = Problem("crash", f"the analysis failed with {type(error).__name__}")
+    inner = rendered.text.find(problem.text) if problem.text else 0
+    problem.offset = rendered.original_offset(max(inner, 0) if problem.text else problem.offset or 0)
+    tables = _probable_targets(state, problem.text or rendered.text)
+    for table in tables:
+        state.doubt(table)
+    return tuple(_unite(writes, runner.writes)), problem, tables
+
+
+def _unite(writes: list[Write], others: list[Write]) -> list[Write]:
+    """Join the writes of two renderings of one statement."""
+    if not writes:
+        return others
+    united = list(writes)
+    for other in others:
+        theirs = other.lineage
+        at = next((at for at, own in enumerate(writes) if own.lineage.target == theirs.target), None)
+        if at is None:
+            united.append(other)
+            continue
+        ours = united[at].lineage
+        origins = {origin.column: origin for origin in ours.columns}
+        for origin in theirs.columns:
+            sources = {*origin.sources, *origins.get(origin.column, origin).sources}
+            origins[origin.column] = replace(origin, sources=tuple(sorted(sources)))
+        lineage = replace(
+            ours,
+            inputs=tuple(sorted({*ours.inputs, *theirs.inputs})),
+            indirect=tuple(sorted({*ours.indirect, *theirs.indirect})),
+            columns=tuple(origins.values()),
+            schema=ours.schema if ours.schema == theirs.schema else (),
+        )
+        united[at] = Write(
+            lineage, other.partitions if other.partitions == united[at].partitions else NO_PARTITIONS
+        )
+    return united
+
+
+def _probable_targets(state: State, text: str) -> tuple[str, ...]:
+    starts = (
+        found.end() for found in _TARGET.finditer(text, 0, MAX_STATEMENT_CHARACTERS) if found[0][0] != "-"
+    )
+    names = (parts for start in starts if (parts := read_name(text, start)[0]))
+    return tuple(dict.fromkeys(state.table(parts, new=True) for parts in names))

@@ -1,0 +1,372 @@
+"""Statements that create, change and drop tables and views."""
+
+from __future__ import annotations
+
+from collectors.facts import Kind, Write
+from collectors.sql.dml import QUERY_STARTS, query_of
+from collectors.sql.relations import CONSTANT, Field, Reads, Relation, Rest
+from collectors.sql.state import State
+from collectors.sql.targets import create_as, keys_last, new_table
+from collectors.sql.templates import HOLE
+from collectors.sql.tokens import QUOTED, STRING, Cursor, Part
+from collectors.sql.values import partitions, read_partition, read_parts, read_table
+
+_TEMPORARY = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
+_MODIFIERS = _TEMPORARY | {
+    *("OR", "REPLACE", "ALTER", "REFRESH", "GLOBAL", "LOCAL", "EXTERNAL", "TRANSIENT", "UNLOGGED", "SECURE"),
+    *(
+        "MATERIALIZED",
+        "DYNAMIC",
+        "ICEBERG",
+        "HYBRID",
+        "EVENT",
+        "RECURSIVE",
+        "FOREIGN",
+        "SNAPSHOT",
+        "STREAMING",
+    ),
+    *("LIVE", "TRANSACTIONAL", "MANAGED", "MULTISET", "SET", "FORCE", "PRIVATE", "VIRTUAL", HOLE),
+}
+_CONSTRAINTS = frozenset({"CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"})
+
+
+def modifiers(cursor: Cursor) -> set[str]:
+    """Read the words between CREATE, ALTER or DROP and the kind of object."""
+    found = set()
+    while word := cursor.take_any(_MODIFIERS):
+        found.add(word)
+    return found
+
+
+def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Write]) -> None:
+    is_view = cursor.next() == "VIEW"
+    if_absent = cursor.take("IF", "NOT", "EXISTS")
+    parts = read_parts(state, cursor)
+    temporary = not _TEMPORARY.isdisjoint(said)
+    if temporary and "GLOBAL" in said and state.dialect.family == "spark":
+        parts = [("global_temp", False), *parts]
+    options = cursor.up_to(_query_start(cursor))
+    computed = _computed(state, options.rest())
+    names, complete = _columns(state, options)
+    keys = _partition_keys(state, options.rest())
+    cursor.take("AS")
+    copied = options.rest()
+    if cursor:
+        query = _without_trailing_options(cursor)
+        if "RECURSIVE" in said:
+            name = cursor.made(parts[-1][0])
+            listed = cursor.made(f"( {' , '.join(names)} ) AS (")
+            query = (
+                cursor.made("WITH RECURSIVE") + name + listed + query + cursor.made(") SELECT * FROM") + name
+            )
+        relation, reads = query_of(state, query, writes)
+        if names and state.dialect.family == "flink" and not is_view:
+            names = []
+    elif (
+        copied.seek("CLONE")
+        or (copied.seek("COPY")
+        and copied.peek() != "GRANTS")
+        or copied.seek("REPLICA", "OF")
+    ):
+        reads = Reads()
+        relation = state.read(read_table(state, copied), reads)
+    elif is_view and not temporary:
+        raise cursor.problem("expected the view's query")
+    else:
+        schema = keys_last(names, keys) if complete else ()
+        writes.append(
+            _create_empty(state, parts, schema, options.rest(), temporary=temporary, if_absent=if_absent)
+        )
+        state.computed[writes[-1].lineage.target] = computed
+        return
+    kind = Kind.VIEW if is_view and "MATERIALIZED" not in said else Kind.CTAS
+    write = create_as(
+        state,
+        parts,
+        kind,
+        relation,
+        reads,
+        temporary=temporary,
+        if_absent=if_absent,
+        names=names,
+        partition_keys=keys,
+    )
+    if cursor.words[-3:] == ["WITH", "NO", "DATA"] and "MATERIALIZED" not in said:
+        state.empty(write.lineage.target)
+        write = state.write(write.lineage.target, Kind.CREATE, schema=write.lineage.schema)
+    writes.append(write)
+
+
+def _create_empty(
+    state: State,
+    parts: list[Part],
+    schema: tuple[str, ...],
+    options: Cursor,
+    *,
+    temporary: bool,
+    if_absent: bool,
+) -> Write:
+    target, temporary = new_table(state, parts, temporary=temporary)
+    # With a connector or a format, a temporary table is a window on data that lives elsewhere.
+    is_connector = state.dialect.family == "flink" and options.find("WITH", "LIKE") is not None
+    if temporary and not is_connector:
+        relation: Relation = [Field(name, CONSTANT) for name in schema]
+        reads = Reads()
+        if options.seek("USING") and options.seek("OPTIONS"):
+            path = state.location(_setting(options.group(), "path"))
+            relation = state.read(path, reads) if path else [Rest()]
+        state.add_temporary(target, relation or [Rest(sources=CONSTANT)], reads)
+    else:
+        state.define(target, schema, if_absent=if_absent)
+    return state.write(target, Kind.CREATE, schema=schema)
+
+
+def _setting(options: Cursor, key: str) -> str:
+    found = (item.tokens[-1].text for item in options.split() if item.tokens[0].text.lower() == key)
+    return next(found, "")
+
+
+def _query_start(cursor: Cursor) -> int | None:
+    words = cursor.words
+    for at in cursor.top_level():
+        after = words[at + 1] if at + 1 < len(words) else ""
+        if words[at] == "SELECT" or (words[at] == "(" and after == "SELECT"):
+            return at
+        if (
+            words[at] == "AS"
+            and words[at - 1] not in ("STORED", "DEFINED")
+            and after in (*QUERY_STARTS, HOLE)
+        ):
+            return at
+        if words[at] == "AS" and after == "EXECUTE":
+            raise cursor.problem("a table made from a prepared statement is not understood", "unsupported")
+    return None
+
+
+def _without_trailing_options(cursor: Cursor) -> Cursor:
+    if "WITH" not in cursor.words[-6:]:
+        return cursor.rest()
+    tails = ("NO", "DATA", "CHECK", "CASCADED", "LOCAL", "READ")
+    ends = (
+        at
+        for at in range(max(cursor.at + 1, len(cursor.words) - 6), len(cursor.words) - 1)
+        if cursor.words[at] == "WITH"
+    )
+    return cursor.between(cursor.at, next((at for at in ends if cursor.words[at + 1] in tails), None))
+
+
+def _columns(state: State, options: Cursor) -> tuple[list[str], bool]:
+    """The columns that are listed or copied with LIKE, and whether those are all."""
+    items = options.group().definitions() if options.peek() == "(" else []
+    ahead = options.rest()
+    names: list[str] = []
+    complete = True
+    if (ahead.seek("LIKE") and ahead.peek(1) != STRING) or ahead.seek("PARTITION", "OF"):
+        inherited = state.columns(read_table(state, ahead))
+        names, complete = list(inherited or ()), bool(inherited)
+    elif ahead.seek("INHERITS"):
+        inherited = state.columns(read_table(state, ahead.group()))
+        names, complete = list(inherited or ()), bool(inherited)
+    for item in items:
+        if item.take("LIKE"):
+            inherited = state.columns(read_table(state, item))
+            names += inherited or ()
+            complete &= bool(inherited)
+        elif not _is_constraint(item):
+            names.append(state.fold(item.tokens[0].text, item.peek() == QUOTED))
+    return list(dict.fromkeys(names)), complete and not any(HOLE in name for name in names)
+
+
+def _computed(state: State, options: Cursor) -> set[str]:
+    """Flink's columns that an INSERT gives no value."""
+    if state.dialect.family != "flink" or options.peek() != "(":
+        return set()
+    items = options.group().definitions()
+    return {item.tokens[0].text.lower() for item in items if item.peek(1) == "AS" or "VIRTUAL" in item.words}
+
+
+def _is_constraint(item: Cursor) -> bool:
+    first, second = item.peek(), item.peek(1)
+    if first in ("UNIQUE", "CHECK", "EXCLUDE", "KEY", "INDEX"):
+        return second in ("(", "USING", "KEY", "NULLS")
+    return first in _CONSTRAINTS or (first in ("WATERMARK", "PERIOD") and second == "FOR")
+
+
+def _partition_keys(state: State, options: Cursor) -> list[str]:
+    """The keys that the engine moves to the end of the table's columns."""
+    if state.dialect.family == "trino" and options.seek("WITH") and options.peek() == "(":
+        for item in options.group().split():
+            if item.peek() == "PARTITIONED_BY" or item.tokens[0].text.lower() == "partitioned_by":
+                return [
+                    token.text.lower()
+                    for token, word in zip(item.tokens, item.words, strict=True)
+                    if word == STRING
+                ]
+    words = options.words
+    keeps_order = state.dialect.family == "flink" or "DELTA" in words or "ICEBERG" in words
+    if keeps_order or not options.seek("PARTITIONED BY") or options.peek() != "(":
+        return []
+    return [item.tokens[0].text.lower() for item in options.group().definitions() if item.peek(1) != "("]
+
+
+def create_stream(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    """Snowflake's stream is read like a view of its table."""
+    cursor.take("IF", "NOT", "EXISTS")
+    parts = read_parts(state, cursor)
+    cursor.until("TABLE", "VIEW")
+    if cursor.next():
+        reads = Reads()
+        writes.append(create_as(state, parts, Kind.VIEW, state.read(read_table(state, cursor), reads), reads))
+
+
+def cache(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    cursor.take("LAZY")
+    if not cursor.take("TABLE"):
+        return
+    parts = read_parts(state, cursor)
+    if cursor.take("OPTIONS"):
+        cursor.group()
+    cursor.take("AS")
+    if cursor:
+        writes.append(create_as(state, parts, Kind.CTAS, *query_of(state, cursor, writes), temporary=True))
+
+
+def drop(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    modifiers(cursor)
+    if not cursor.take_any(("TABLE", "VIEW", "STREAM")) or cursor.take("FUNCTION"):
+        return
+    cursor.take("IF", "EXISTS")
+    for item in cursor.split():
+        table = read_table(state, item)
+        writes.append(state.write(table, Kind.DROP))
+        state.drop(table)
+
+
+def truncate(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    modifiers(cursor)
+    cursor.take_any(("TABLE", "VIEW"))
+    cursor.take("IF", "EXISTS")
+    for item in cursor.split():
+        item.take("ONLY")
+        table = read_table(state, item)
+        writes.append(state.write(table, Kind.ALTER))
+        if not item.take("PARTITION"):
+            state.empty(table)
+
+
+def maintain(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    """ANALYZE, VACUUM, OPTIMIZE, MSCK and the like."""
+    if cursor.peek() == "(":
+        cursor.group()
+    options = ("REPAIR", "TABLE", "FULL", "FREEZE", "VERBOSE", "ANALYZE", "SORT", "DELETE", "ONLY", "REINDEX")
+    while cursor.peek(1) != "." and cursor.take_any((*options, "RECLUSTER", "COMPRESSION")):
+        pass
+    if cursor and cursor.peek() not in (STRING, "TABLES", "SCHEMA", "DATABASE"):
+        writes.append(state.write(read_table(state, cursor), Kind.ALTER))
+
+
+def refresh(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    """A materialized view is filled again, from the inputs that its definition gave."""
+    if cursor.take("MATERIALIZED", "VIEW"):
+        cursor.take("CONCURRENTLY")
+        writes.append(state.write(read_table(state, cursor), Kind.ALTER))
+
+
+def rename(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    cursor.expect("TABLE")
+    for item in cursor.split():
+        old = read_table(state, item)
+        item.expect("TO")
+        writes.append(_rename(state, old, read_table(state, item)))
+
+
+def _rename(state: State, old: str, new: str) -> Write:
+    reads = Reads()
+    if state.is_temporary(old):
+        state.read(old, reads)
+    else:
+        reads.inputs.add(old)
+    state.rename(old, new)
+    return state.write(new, Kind.RENAME, reads)
+
+
+def alter(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    said = modifiers(cursor)
+    if not (what := cursor.take_any(("TABLE", "VIEW"))):
+        return
+    cursor.take("IF", "EXISTS")
+    cursor.take("ONLY")
+    parts = read_parts(state, cursor)
+    table = state.table(parts)
+    if cursor.take("RENAME", "TO"):
+        new = read_parts(state, cursor)
+        # A bare new name stays in the table's schema, except where the engine takes the current one.
+        stays = len(new) == 1 and state.dialect.family not in ("hive", "snowflake")
+        folder = table.rpartition(".")[0]
+        name = (
+            f"{folder}.{state.table(new, new=True).rpartition('.')[2]}"
+            if stays and folder
+            else state.table(new, new=True)
+        )
+        writes.append(_rename(state, table, name))
+    elif cursor.take("SWAP", "WITH"):
+        # Each table now holds the other's rows, and both names live on.
+        other = read_table(state, cursor)
+        writes += [_move(state, other, table), _move(state, table, other)]
+        ours, theirs = state.columns(table), state.columns(other)
+        state.define(table, theirs)
+        state.define(other, ours)
+    elif cursor.take("APPEND", "FROM") or cursor.take("ATTACH", "PARTITION"):
+        writes.append(_move(state, read_table(state, cursor), table))
+    elif cursor.take("EXCHANGE"):
+        spec = read_partition(state, cursor)
+        if not cursor.seek("WITH", "TABLE"):
+            raise cursor.problem("expected WITH TABLE")
+        writes.append(Write(_move(state, read_table(state, cursor), table).lineage, partitions(spec)))
+    elif cursor.peek() == "AS" and cursor.peek(1) in QUERY_STARTS:
+        kind = Kind.VIEW if what == "VIEW" and "MATERIALIZED" not in said else Kind.CTAS
+        relation, reads = query_of(state, cursor.between(cursor.at + 1), writes)
+        writes.append(create_as(state, parts, kind, relation, reads, temporary=state.is_temporary(table)))
+    elif cursor.peek() == "ADD" and "PARTITION" in cursor.words and "FIELD" not in cursor.words:
+        writes.append(_add_partitions(state, cursor, table))
+    else:
+        _change_columns(state, cursor, table)
+        writes.append(state.write(table, Kind.ALTER))
+
+
+def _move(state: State, source: str, target: str) -> Write:
+    reads = Reads()
+    relation = state.expand(state.read(source, reads))
+    state.fill(target, relation, reads)
+    return state.write(target, Kind.LOAD, reads, relation)
+
+
+def _add_partitions(state: State, cursor: Cursor, table: str) -> Write:
+    specs = []
+    while cursor:
+        if spec := read_partition(state, cursor):
+            specs.append(spec)
+        else:
+            cursor.next()
+    return state.write(table, Kind.LOAD, partitions=partitions(*specs))
+
+
+def _change_columns(state: State, cursor: Cursor, table: str) -> None:
+    verb = cursor.next()
+    if verb not in ("ADD", "DROP", "RENAME", "CHANGE", "REPLACE") or cursor.peek() in (
+        *_CONSTRAINTS,
+        "PARTITION",
+    ):
+        return
+    if verb == "DROP" and "PARTITION" in cursor.words:
+        return
+    cursor.take_any(("COLUMN", "COLUMNS"))
+    cursor.take("IF", "NOT", "EXISTS")
+    appended = verb == "ADD" and not {"AFTER", "FIRST"} & set(cursor.words)
+    items = (cursor.group() if cursor.peek() == "(" else cursor).definitions()
+    added = []
+    for item in items if appended else ():
+        item.take("ADD")
+        item.take("COLUMN")
+        added.append(state.fold(*item.name()[0]))
+    state.add_columns(table, added)

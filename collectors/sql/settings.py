@@ -1,0 +1,114 @@
+"""Statements that only change what later ones mean: USE, SET and DECLARE."""
+
+from __future__ import annotations
+
+import re
+
+from collectors.sql.parsing import parse_query
+from collectors.sql.problems import Problem
+from collectors.sql.queries import Resolver
+from collectors.sql.state import State
+from collectors.sql.templates import HOLE, variable_key, with_wildcards
+from collectors.sql.tokens import Cursor
+from collectors.sql.values import evaluate, read_parts
+
+_PROPERTY = re.compile(r"(?is)SET\s+(?!VAR(?:IABLE)?\s)'?([^\s=']+)'?\s*=\s*(.*)")
+_CLIENT_VARIABLE = re.compile(r"(?is)(?:\\set|!define)\s+(\w+)[\s=]*(.*)")
+_NOT_SCHEMAS = frozenset({"$user", "pg_catalog", "pg_temp", "default"})
+
+
+def set_in_text(state: State, text: str) -> bool:
+    """Hive's SET and the clients' own commands, whose values are not SQL."""
+    if found := _CLIENT_VARIABLE.match(text):
+        state.variables[found[1]] = HOLE if "`" in found[2] else found[2].strip("'")
+    elif state.dialect.family in ("hive", "spark", "flink") and (found := _PROPERTY.match(text)):
+        state.variables[variable_key(found[1])] = found[2].strip()
+    return bool(found)
+
+
+def use(state: State, cursor: Cursor) -> None:
+    if cursor.peek(1) and cursor.peek() in ("ROLE", "WAREHOUSE", "SECONDARY", "MODULES"):
+        return
+    family = state.dialect.family
+    level = (
+        cursor.take_any(("CATALOG", "DATABASE", "SCHEMA", "NAMESPACE"))
+        if cursor.peek(1) not in ("", ".")
+        else ""
+    )
+    names = [with_wildcards(state.fold(*part)) for part in read_parts(state, cursor)]
+    if len(names) > 1:
+        state.catalog, state.search_path = names[0], [".".join(names[1:])]
+    elif level == "CATALOG":
+        state.catalog, state.search_path = names[0], ["default"]
+    elif family in ("snowflake", "tsql") and level != "SCHEMA":
+        state.catalog, state.search_path = names[0], ["dbo" if family == "tsql" else "public"]
+    else:
+        state.search_path = names
+
+
+def set_(state: State, cursor: Cursor) -> None:
+    cursor.take_any(("SESSION", "LOCAL", "VAR", "VARIABLE") if cursor.peek(1) != "=" else ())
+    if cursor.take_any(("SEARCH_PATH", "SCHEMA") if state.dialect.family == "postgres" else ()):
+        cursor.take_any(("TO", "="))
+        items = [state.fold(item.tokens[-1].text, item.peek() == '"') for item in cursor.split()]
+        names = [with_wildcards(name.strip()) for item in items for name in item.split(",")]
+        state.search_path = [
+            name for name in names if name not in (*_NOT_SCHEMAS, "user", "")
+        ] or state.first_path
+    elif cursor.peek() == "CATALOG" and cursor.peek(1) != "=":
+        use(state, cursor)
+    elif cursor.find("=") is not None:
+        names = cursor.until("=")
+        cursor.next()
+        if names.peek() == "(":
+            values = (
+                cursor.rest().group().split() if cursor.peek(1) != "SELECT" and cursor.peek() == "(" else []
+            )
+            for at, name in enumerate(names.group().split()):
+                assign(state, name.tokens[-1].text, values[at] if at < len(values) else cursor.rest())
+        elif names.words[-1:] == ["DATASET_ID"] and names.peek() != "DATASET_ID":
+            state.search_path = [with_wildcards(evaluate(state, cursor).lower())]
+        elif names.words[-1:] == ["DATASET_PROJECT_ID"] and names.peek() != "DATASET_PROJECT_ID":
+            state.catalog = with_wildcards(evaluate(state, cursor).lower())
+        elif names:
+            assign(state, names.tokens[-1].text, cursor)
+
+
+def declare(state: State, cursor: Cursor) -> None:
+    cursor.take("OR", "REPLACE")
+    cursor.take_any(("VARIABLE", "VAR", "@"))
+    if not cursor:
+        return
+    names = [cursor.tokens[cursor.at].text]
+    cursor.next()
+    while cursor.take(",") and cursor:
+        names.append(cursor.tokens[cursor.at].text)
+        cursor.next()
+    cursor.until("DEFAULT", ":=", "=", "FOR")
+    cursor.next()
+    for name in names:
+        assign(state, name, cursor.rest())
+
+
+def assign(state: State, name: str, value: Cursor) -> None:
+    name = name.lower()
+    # Inside a loop or a branch, what a variable holds depends on the run.
+    text = evaluate(state, value.rest())
+    state.locals[name] = HOLE if state.branches and state.locals.get(name, text) not in (text, "") else text
+    if note_reads(state, value) or not state.queried.isdisjoint(word.lower() for word in value.words):
+        state.queried.add(name)
+
+
+def note_reads(state: State, cursor: Cursor) -> bool:
+    """Note the tables that a condition or a value reads, and say whether it has a query."""
+    if "SELECT" not in cursor.words[cursor.at :]:
+        return False
+    resolver = Resolver(state)
+    query = cursor if cursor.peek() in ("SELECT", "WITH") else cursor.made("SELECT") + cursor
+    try:
+        resolver.query(parse_query(state, query))
+    except Problem:
+        # It moves no data, and the statement that it guards must not be lost with it.
+        return True
+    state.reads.add(resolver.reads)
+    return True

@@ -1,0 +1,250 @@
+"""What a script's earlier statements have established: names in force, variables, schemas, temporaries."""
+
+from __future__ import annotations
+
+import re
+
+from collectors.facts import NO_PARTITIONS, Kind, Lineage, Origin, Partitions, Write
+from collectors.names import WILDCARD, is_path, is_pattern
+from collectors.sql.dialects import Dialect
+from collectors.sql.model import Context, Schemas
+from collectors.sql.relations import (
+    CONSTANT,
+    SOMETHING,
+    Derived,
+    Field,
+    Reads,
+    Relation,
+    Rest,
+    Sources,
+    expand,
+    fields,
+    is_complete,
+    union_by_name,
+)
+from collectors.sql.templates import HOLE, variable_key, with_wildcards
+from collectors.sql.tokens import Part
+
+_TEMPORARY_SCHEMAS = frozenset({"pg_temp", "_session"})
+# BigQuery's partition and snapshot decorators, and Trino's metadata tables.
+_DECORATOR = re.compile(r"(?<=.)[$@].*")
+# Spark's `t@v3` and `t@20240101000000000`.
+_VERSION = re.compile(r"(?<=.)@v?\d+$")
+
+
+class State:
+    def __init__(self, dialect: Dialect, context: Context, schemas: Schemas) -> None:
+        self.dialect = dialect
+        self.catalog = context.default_catalog
+        self.search_path = [context.default_schema] if context.default_schema else []
+        self.first_path = self.search_path
+        # How many IFs and loops are open.
+        self.branches = 0
+        # Values that are pasted into the text.
+        self.variables = {variable_key(name): value for name, value in context.variables}
+        # The SQL language's own variables, by lower-case name. What is not known of a value is a hole.
+        self.locals: dict[str, str] = {}
+        # Those of them whose value came from a query.
+        self.queried: set[str] = set()
+        # What each procedure or prepared statement writes.
+        self.routines: dict[str, list[Write]] = {}
+        # The URL of each stage that the script created, by `@name`.
+        self.stages: dict[str, str] = {}
+        # Columns that the engine works out, and that an INSERT therefore passes over.
+        self.computed: dict[str, set[str]] = {}
+        # What the present statement reads without writing it anywhere.
+        self.reads = Reads()
+        # Whether a DECLARE section is open, in which each statement declares a variable.
+        self.declaring = False
+        self._ask = schemas
+        self._schemas: dict[str, tuple[str, ...] | None] = {}
+        self._fallback_schemas: dict[str, tuple[str, ...]] = {}
+        self._temporaries: dict[str, Derived] = {}
+        # A temporary table is found by its bare name, whatever schema is in force.
+        self._temporary_names: dict[str, str] = {}
+
+    def fold(self, name: str, quoted: bool = False) -> str:
+        folds_to = self.dialect.folds_to
+        if quoted and folds_to and (folds_to == "lower" or name != name.upper()):
+            return name
+        return name.lower()
+
+    def table(self, parts: list[Part], *, new: bool = False) -> str:
+        """The full name. A `new` table goes to the current schema, and nothing shadows it."""
+        names = self._spell(parts)
+        if len(names) == 1:
+            if names[0] == WILDCARD:
+                return WILDCARD
+            if not new and names[0] in self._temporary_names:
+                return self._temporary_names[names[0]]
+            if not new and len(self.search_path) > 1:
+                candidates = (self._qualify([schema, *names]) for schema in self.search_path)
+                if found := next(filter(self.columns, candidates), None):
+                    return found
+            names = self.search_path[:1] + names
+        return self._qualify(names)
+
+    def _spell(self, parts: list[Part]) -> list[str]:
+        family = self.dialect.family
+        names = [with_wildcards(self.fold(*part)) for part in parts]
+        if family in ("bigquery", "hive"):
+            names = ".".join(names).split(".")
+        if family in ("bigquery", "trino"):
+            names[-1] = _DECORATOR.sub("", names[-1])
+        elif family == "spark":
+            names[-1] = _VERSION.sub("", names[-1])
+        if len(names) == 2 and names[0] in _TEMPORARY_SCHEMAS:
+            return names[1:]
+        return [name or ("dbo" if family == "tsql" else "public") for name in names]
+
+    def _qualify(self, names: list[str]) -> str:
+        if len(names) == 2 and self.catalog:
+            names = [self.catalog, *names]
+        return ".".join(names[1:] if len(names) > 2 and names[0] == "spark_catalog" else names)
+
+    def location(self, text: str) -> str | None:
+        """A path or a stage as a dataset's name, if it can be spelled as a path."""
+        stage, slash, inside = text.partition("/")
+        if url := self.stages.get(stage.lower()):
+            text = url.rstrip("/") + slash + inside
+        path = with_wildcards(text)
+        return (path.rstrip("/") or path) if is_path(path) else None
+
+    def variable(self, name: str) -> str:
+        return self.locals.get(name.lower(), self.variables.get(name, HOLE))
+
+    def columns(self, table: str) -> tuple[str, ...] | None:
+        if temporary := self._temporaries.get(table):
+            return column_names(expand(temporary.relation, self.stored_columns)) or None
+        return self.stored_columns(table)
+
+    def stored_columns(self, table: str) -> tuple[str, ...] | None:
+        if table not in self._schemas:
+            self._schemas[table] = None if is_pattern(table) or is_path(table) else self._ask(table)
+        return self._schemas[table] or self._fallback_schemas.get(table)
+
+    def expand(self, relation: Relation) -> Relation:
+        return expand(relation, self.stored_columns)
+
+    def define(self, table: str, columns: tuple[str, ...] | None, *, if_absent: bool = False) -> None:
+        if table == WILDCARD:
+            return
+        if not if_absent:
+            self._schemas[table] = columns or None
+            self._fallback_schemas.pop(table, None)
+        elif columns:
+            self._fallback_schemas.setdefault(table, columns)
+
+    def add_columns(self, table: str, names: list[str]) -> None:
+        """With no names, the columns have changed in some other way, and are no longer known."""
+        if temporary := self._temporaries.get(table):
+            added = [Field(name, CONSTANT) for name in names]
+            self._temporaries[table] = Derived([*temporary.relation, *added], temporary.reads)
+        elif self._schemas.get(table):
+            # Partition keys stay last, and which columns those are is not kept.
+            appends = names and self.dialect.family not in ("hive", "spark")
+            self.define(
+                table, tuple(dict.fromkeys((*(self._schemas[table] or ()), *names))) if appends else None
+            )
+
+    def read(self, table: str, reads: Reads) -> Relation:
+        if temporary := self._temporaries.get(table):
+            reads.add(temporary.reads)
+            return temporary.relation
+        reads.inputs.add(table)
+        return [Rest(table)]
+
+    def is_temporary(self, table: str) -> bool:
+        return table in self._temporaries
+
+    def add_temporary(self, table: str, relation: Relation, reads: Reads) -> None:
+        self._temporaries[table] = Derived(relation, reads)
+        if not table.startswith("global_temp."):
+            self._temporary_names[table.rpartition(".")[2]] = table
+
+    def drop(self, table: str) -> None:
+        if self._temporaries.pop(table, None):
+            self._temporary_names.pop(table.rpartition(".")[2], None)
+        else:
+            self.define(table, None)
+
+    def rename(self, old: str, new: str) -> None:
+        if temporary := self._temporaries.get(old):
+            self.add_temporary(new, temporary.relation, temporary.reads)
+        else:
+            self.define(new, self.columns(old))
+        self.drop(old)
+
+    def empty(self, table: str) -> None:
+        """A temporary table that is emptied no longer carries what was put in it."""
+        if temporary := self._temporaries.get(table):
+            relation = self.expand(temporary.relation)
+            blank = [Field(item.name, CONSTANT) if isinstance(item, Field) else Rest() for item in relation]
+            self._temporaries[table] = Derived(blank, Reads())
+
+    def doubt(self, table: str) -> None:
+        """A statement that failed may have put anything into a temporary table."""
+        self.fill(table, [Rest()], Reads({WILDCARD}))
+
+    def fill(self, table: str, relation: Relation, reads: Reads) -> None:
+        """Add to what a temporary table carries. Other tables are their own source."""
+        if not (temporary := self._temporaries.get(table)):
+            return
+        held = self.expand(temporary.relation)
+        if not is_complete(held):
+            # An untouched column of a table that was copied whole keeps its origin.
+            known = {column.name for column in fields(held)}
+            rests = [item for item in held if isinstance(item, Rest)]
+            for column in fields(relation):
+                if column.name not in known:
+                    held.append(Field(column.name, rests[0].origin(column.name)))
+        added = {column.name: column.sources for column in fields(union_by_name(relation, [], self.columns))}
+        other = CONSTANT if is_complete(relation) else Rest().sources
+        filled: Relation = [
+            Field(item.name, item.sources | added.get(item.name, other))
+            if isinstance(item, Field)
+            else (Rest() if other else item.without(added))
+            for item in held
+        ]
+        united = Reads()
+        united.add(temporary.reads)
+        united.add(reads)
+        self._temporaries[table] = Derived(filled, united)
+
+    def write(
+        self,
+        target: str,
+        kind: Kind,
+        reads: Reads | None = None,
+        relation: Relation | None = None,
+        *,
+        schema: tuple[str, ...] = (),
+        names_assumed: bool = False,
+        partitions: Partitions = NO_PARTITIONS,
+    ) -> Write:
+        reads = reads or Reads()
+        origins: dict[str, Sources] = {}
+        for column in fields(relation or []):
+            origins[column.name] = origins.get(column.name, CONSTANT) | column.sources
+        columns = tuple(
+            Origin(name, tuple(sorted(sources)))
+            for name, sources in origins.items()
+            if name and HOLE not in name and SOMETHING not in sources
+        )
+        lineage = Lineage(
+            target,
+            kind,
+            inputs=tuple(sorted(reads.inputs)),
+            columns=columns,
+            indirect=tuple(sorted(reads.indirect - {SOMETHING})),
+            schema=schema,
+            temporary=target in self._temporaries,
+            names_assumed=names_assumed,
+        )
+        return Write(lineage, partitions)
+
+
+def column_names(relation: Relation) -> tuple[str, ...]:
+    """Every column's name, or none if any is unknown."""
+    names = tuple(item.name if isinstance(item, Field) else "" for item in relation)
+    return names if all(name and HOLE not in name for name in names) else ()
