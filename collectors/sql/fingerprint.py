@@ -52,6 +52,7 @@ _NAMING_CALLS = _words(
 )
 _COMPARISONS = _words("= < > like between")
 _BEFORE_A_NAME = _words("as : . $ @ & [ ilike")
+_BEFORE_A_VALUE = _words("when then else and or like rlike between date timestamp interval")
 _TIGHT = _words("( ) , ;")
 
 
@@ -66,7 +67,7 @@ def _scanner(name: str) -> re.Pattern[str]:
     """Every token starts with one of a few characters, which lets the search skip quickly to the next."""
     dialect = dialect_named(name)
     known = [
-        r"(?<=[0-9])(?<![\w.$][0-9])[0-9]*+(?:\.[0-9]++)?+(?![\w.$])",
+        r"(?<=[0-9])[0-9]*+(?:\.[0-9]++)?+(?![\w.$])",
         *(_quoted(quote, dialect) for quote in "'\""),
         r"(?<=-)-[^\n\r]*+(?=\r*\n)",
         r"(?<=/)\*(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/",
@@ -81,7 +82,8 @@ def _scanner(name: str) -> re.Pattern[str]:
         known.append(r"(?<=\[)[^\]]*+\]")
     # What is left open, nested or oddly escaped swallows the rest, and so marks the scan as in doubt.
     doubtful = r"""(?:(?<=['"`])|(?<=/)\*|(?<=-)-|(?<=\$)(?<!\w\$)(?:[A-Za-z_]\w*+)?\$).*"""
-    return re.compile(rf"""([-0-9'"`/$#\[](?:{"|".join(known)}|{doubtful}))""", re.DOTALL)
+    # Most candidates are digits inside names, so those are turned away first.
+    return re.compile(rf"""([-0-9'"`/$#\[](?<![\w.$][0-9])(?:{"|".join(known)}|{doubtful}))""", re.DOTALL)
 
 
 def _quoted(quote: str, dialect: Dialect) -> str:
@@ -264,7 +266,9 @@ class _Reader:
             if level.opener == "partition" and (key := self._partition_key(part)):
                 self.slots.append(Slot(part, key))
                 return f"\0={kind}"
-            if self._is_value(level, before):
+            if self._is_value(level, before) and not (
+                kind != "0" and self._may_be_alias(part, level, before)
+            ):
                 word = f"\0?{kind}"
                 if level.opener == "in" and self.words[-2:] == [word, ","] and self._ends_item(part):
                     for stack in (self.shape, self.words, self.unit_parts, self.unit_offsets):
@@ -278,6 +282,14 @@ class _Reader:
         if level.clause == "by":
             return before in _COMPARISONS
         return level.clause in _VALUE_CLAUSES and before not in _BEFORE_A_NAME
+
+    def _may_be_alias(self, part: int, level: _Level, before: str) -> bool:
+        """Some engines take `x 'name'` and `'name' = x`."""
+        if level.clause not in ("select", "when"):
+            return False
+        if before in ("select", "distinct", ","):
+            return self.parts[part + 1].lstrip().startswith("=")
+        return before not in _BEFORE_A_VALUE and (before[0] in ")]\0_" or before[0].isalnum())
 
     def _ends_item(self, part: int) -> bool:
         return self.parts[part + 1].lstrip()[:1] in (",", ")")

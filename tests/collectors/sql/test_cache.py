@@ -11,7 +11,18 @@ from collectors.sql.cache import AnalysisCache
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Context, Script, Statement
 
-DIALECTS = ["hive", "spark", "trino", "flink", "bigquery", "snowflake", "redshift", "postgres"]
+DIALECTS = [
+    "hive",
+    "spark",
+    "trino",
+    "flink",
+    "bigquery",
+    "snowflake",
+    "redshift",
+    "postgres",
+    "mysql",
+    "tsql",
+]
 SCHEMAS = {"default.s": ("a", "b", "dt"), "default.t": ("a", "b", "dt", "hr")}
 
 # § is a string, ¤ a number, … a list of values and ~ white space or a comment.
@@ -24,6 +35,7 @@ TEMPLATES = [
     "ALTER TABLE t ADD PARTITION (dt=§) LOCATION § PARTITION (dt=§);~ALTER TABLE t DROP PARTITION (dt=§)",
     "LOAD DATA INPATH § INTO TABLE t PARTITION (dt=§, hr=§)",
     "~CREATE TABLE u AS SELECT §, ¤, a + ¤, b §, concat(a, §), s.a[§] FROM s",
+    "CREATE TABLE u AS SELECT § = a, max(b) §, CASE WHEN a = § THEN b END § FROM s",
     "CREATE TABLE u AS SELECT a, max(b) m, dt FROM s GROUP BY ¤ ORDER BY ¤",
     "CREATE TABLE u AS SELECT * FROM s PIVOT (sum(a) FOR b IN (…))",
     "CREATE TABLE u AS SELECT * FROM (VALUES (¤, §)) v JOIN s ON s.a = §, IDENTIFIER(§)",
