@@ -45,6 +45,8 @@ _NO_SECRET = re.compile(r"\$\{[^}]*\}?|\{\{.*|\*+.*|true|false|null|none|\?|%s",
 _SET_COMMAND = re.compile(rf"(?:\A|[;\"'>:\n]|\\n){_GAP}*set{_GAP}+(?:\w+:)?\Z")
 _UPDATE = re.compile(r"(?:\b|\\[nt])update\b[^;]*\Z")
 _BARE_CONTEXT = re.compile(r"(?:[?&;]|\\u0026|(?:conf|hivevar|define)[ =]['\"]?|(?:host|user|dbname)=\S+ )\Z")
+_CLAUSE = re.compile(r"(?:\b|\\[nt])(select|from|options|create|alter|copy)\b")
+_SQL_CLAUSE = re.compile(r"(?:\b|\\[nt])(?:select|where|join|on|and|or|when|set|having|partition)\b")
 _LOOK_BACK = 400
 
 
@@ -105,10 +107,17 @@ def _value_of(text: str, start: int, stop: int) -> Iterator[_Span]:
     if operator == "," and not (closing and opening and _opens_pair(before)):
         return
     if opening:
-        if operator or match.start("opening") > (match.end("closing") if closing else stop):
+        is_spaced = match.start("opening") > (match.end("closing") if closing else stop)
+        if operator or (is_spaced and not _is_alias(text, before, match.end())):
             yield from _quoted(text, match.end(), opening)
-    elif operator and not closing:
+    elif not closing and (operator or text.startswith("--", start)):
         yield from _bare(text, start, stop, match.end(), before)
+
+
+def _is_alias(text: str, before: str, at: int) -> bool:
+    """In a select list, `token "t"` names a column."""
+    clauses = _CLAUSE.findall(before)
+    return bool(clauses) and clauses[-1] == "select" and "from" in text[at : at + _LOOK_BACK]
 
 
 def _opens_pair(before: str) -> bool:
@@ -155,5 +164,13 @@ def _bare(text: str, start: int, stop: int, at: int, before: str) -> Iterator[_S
     is_tight = between in ("=", "\\u003d")
     is_property = name.count(".") > 2 or name.startswith(("fs.", "spark.", "hive.", "javax.", "--", "-d"))
     is_set = _SET_COMMAND.search(before) is not None and not _UPDATE.search(before)
-    if (":" not in between and is_set) or is_property or (is_tight and _BARE_CONTEXT.search(before)):
+    # A connection string, a shell variable or a log line: `name=value`, after a space and outside SQL.
+    is_plain = (
+        before[-1:] in ("", " ", "\n", '"') and not _SQL_CLAUSE.search(before) and len(before) < _LOOK_BACK
+    )
+    if (
+        (":" not in between and is_set)
+        or is_property
+        or (is_tight and (is_plain or _BARE_CONTEXT.search(before)))
+    ):
         yield value.span()

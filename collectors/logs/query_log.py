@@ -165,7 +165,7 @@ class QueryLog(Format[Options, NoState]):
                 raise SourceError(f"the query log cannot be read: {reason}")
             columns = self._columns(tuple(sample))
             names = [name for name in (columns.start_time, columns.end_time) if name]
-            times = [sa.column(name) for name in names]
+            times: list[sa.ColumnClause[Any]] = [sa.column(name) for name in names]
             bounds = [self._bound(sample[name] or sample[names[0]], since) for name in names if since]
             if bounds and None not in bounds:
                 recent = (column >= bound for column, bound in zip(times, bounds, strict=True))

@@ -15,6 +15,7 @@ HEAD_SIZE = 64 * 1024
 
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\r\f\x1b\x01\x1e"))
 _LONE_HIGH_BYTE = re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])")
+_FIRST_LINE_ENDS_IN_CR = re.compile(rb"[^\r\n]++\r++[^\n]")
 _ASCII = bytes(range(128))
 
 
@@ -78,7 +79,7 @@ class Content:
         elif encoding := _wide_encoding(head):
             self._replace(_as_utf8(self._rest(), encoding))
         head = self._peek()
-        if b"\n" not in head and b"\r" in head[:-1]:
+        if _FIRST_LINE_ENDS_IN_CR.match(head):
             self._replace(piece.replace(b"\r", b"\n") for piece in self._rest())
 
     def _drop(self, size: int) -> None:

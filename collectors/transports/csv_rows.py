@@ -42,7 +42,7 @@ def find_header(head: str) -> Header | None:
         for cells, line in rows:
             names = tuple(cell.strip() for cell in cells)
             if sum(map(bool, names)) * 2 > width or (len(names) == width and sum(map(bool, names)) > 1):
-                score = (widths[len(names)] if _are_names(names) else 0, -line)
+                score = (widths[len(names)] * len(names) if _are_names(names) else 0, -line)
                 if best is None or score > best[0]:
                     best = score, Header(delimiter, names, line + skipped)
                 break

@@ -1,0 +1,62 @@
+import json
+
+import pytest
+
+from collectors.secrets import mask
+
+SECRETS = [
+    "CREATE USER u IDENTIFIED BY '§'",
+    "COPY t FROM 's3://b/k' CREDENTIALS 'aws_access_key_id=AK;aws_secret_access_key=§'",
+    "COPY INTO t FROM @s CREDENTIALS = (AWS_SECRET_KEY = '§')",
+    "CREATE TABLE t (a int) WITH ('user' = 'u', 'password' = '§')",
+    'CREATE TABLE t USING jdbc OPTIONS (user "u",\npassword "§")',
+    "select 1;\nSET fs.s3a.secret.key=§;\nselect 2",
+    "SET hivevar:db_password = §;",
+    "jdbc:mysql://h/db?user=u&password=§&ssl=true",
+    "postgresql://u:§@h:5432/db",
+    '{"spark.hadoop.fs.azure.account.key.x.dfs.core.windows.net": "§", "n": 1}',
+    '.option("password", "§")',
+    "Authorization: Bearer §",
+    "password=§",
+    "connecting with password=§ to h",
+    "export PGPASSWORD=§",
+    "sqoop import --username u --password § --table t",
+    "<name>javax.jdo.option.ConnectionPassword</name><value>§</value>",
+]
+HARMLESS = [
+    "SELECT token, password FROM t JOIN u ON password = u.password WHERE token=u.token",
+    "UPDATE t\nSET password = other, token=next_token WHERE id = 1",
+    "SELECT a FROM t WHERE kind IN ('password', 'token') AND partition_key = 'x'",
+    "SELECT CASE WHEN kind = 'token' THEN 'a' END, 'secret' \"b\" FROM t",
+    "SELECT token \"t\", secret 's' FROM t WHERE a=1 AND token=b",
+    "MERGE INTO t USING u ON t.id = u.id WHEN MATCHED THEN UPDATE SET token=u.token",
+    '{"name": "password", "token": null, "secret": 5, "fields": ["token", "id"]}',
+    "abfss://box@account.dfs.core.windows.net/x hdfs://h:8020/a@b",
+    "SET password=${secret}",
+]
+
+
+def in_json(text, depth):
+    return in_json(json.dumps({"sql": text, "n": "x"}), depth - 1) if depth else text
+
+
+@pytest.mark.parametrize("depth", [0, 1, 2])
+@pytest.mark.parametrize("text", SECRETS)
+def test_a_secret_is_masked_once_and_nothing_else_changes(text, depth):
+    masked = mask(in_json(text.replace("§", "Hunter2x"), depth))
+    assert "Hunter2x" not in masked
+    assert mask(masked) == masked
+    if "CREDENTIALS '" not in text:
+        assert masked == in_json(text.replace("§", "***"), depth)
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+@pytest.mark.parametrize("secret", ["it''s", "it\\'s", 'a"b', "a b;c"])
+def test_quotes_inside_a_secret_do_not_end_it(secret, depth):
+    assert mask(in_json(f"(password '{secret}', a 'b')", depth)) == in_json("(password '***', a 'b')", depth)
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+@pytest.mark.parametrize("text", HARMLESS)
+def test_columns_and_names_are_left_alone(text, depth):
+    assert mask(in_json(text, depth)) == in_json(text, depth)
