@@ -5,6 +5,7 @@ Only a secret's own characters are replaced, never the quotes round it, so SQL a
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -14,16 +15,19 @@ _Span = tuple[int, int]
 
 # One of these is in every text that has a secret. Each costs a scan of the text, so they are few.
 _KEYWORDS = ("pass", "pwd", "secret", "token", "key", "credential", "identified", "auth", "sig")
+# Other keys are columns: `order_key`, `partition_key`.
+_SECRET_KEY_KINDS = (
+    *("secret", "access", "private", "api", "account", "encryption"),
+    *("symmetric", "master", "sse", "signing", "shared"),
+)
 _SECRET_NAME = re.compile(
-    r"""(?: pass(?:word|wd|phrase) | (?<![a-z])pass | pwd | secret | token | credentials? | authorization
-          | (?: secret | access | private | api | account | encryption | symmetric | master | sse | signing
-              | shared | client ) [._-]? key (?: [._-]? id )?
-        ) (?: [._-]? (?: value | string | json | base64 | \d+ ) )? \Z
-        | azure\.(?:account\.key|sas)\. | encryption\.key\Z | basic\.auth\.user\.info\Z""",
+    rf"""(?: pass(?:word|wd|phrase) | (?<![a-z])pass | pwd | secret | token | credentials? | authorization
+           | (?: {"|".join(_SECRET_KEY_KINDS)} ) [._-]? key (?: [._-]? id )?
+         ) (?: [._-]? (?: value | string | json | base64 | \d+ ) )? \Z
+         | azure\.account\.key\. | basic\.auth\.user\.info\Z""",
     re.VERBOSE,
 )
-_NAME_START = re.compile(r"[\w.-]{0,200}")
-_NAME_END = re.compile(r"[\w.-]{0,200}")
+_NAME_PART = re.compile(r"[\w.-]{0,200}")
 # A space, also as JSON escapes it.
 _GAP = r"(?:\s|\\+[nrt])"
 _QUOTE = r"""\\*["']|\\+u0027"""
@@ -47,6 +51,9 @@ _UPDATE = re.compile(r"(?:\b|\\[nt])update\b[^;]*\Z")
 _BARE_CONTEXT = re.compile(r"(?:[?&;]|\\u0026|(?:conf|hivevar|define)[ =]['\"]?|(?:host|user|dbname)=\S+ )\Z")
 _CLAUSE = re.compile(r"(?:\b|\\[nt])(select|from|options|create|alter|copy)\b")
 _SQL_CLAUSE = re.compile(r"(?:\b|\\[nt])(?:select|where|join|on|and|or|when|set|having|partition)\b")
+_JSON_START = re.compile(r'\A\s*\[|\{\s*"')
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_AFTER_JSON_STRING = re.compile(r'\s*(?:[,:]\s*["{\[]|[}\]]+(?:[,\s]|\Z))')
 _LOOK_BACK = 400
 
 
@@ -61,6 +68,8 @@ def mask(text: str) -> str:
         spans += (match.span(1) for match in _ORACLE_PASSWORD.finditer(lower))
     if not spans:
         return text
+    if (opening := _JSON_START.search(text)) and _is_json(text[opening.start() :]):
+        return mask(text[: opening.start()]) + _mask_json(text[opening.start() :])
     pieces: list[str] = []
     at = 0
     for start, stop in sorted(spans, key=lambda span: (span[0], -span[1])):
@@ -70,6 +79,38 @@ def mask(text: str) -> str:
     return "".join(pieces) + text[at:]
 
 
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_int=len)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _mask_json(text: str) -> str:
+    """String by string, so that no quote of the document's own is taken for a secret's."""
+    pieces: list[str] = []
+    at, name, may_be_pair = 0, "", False
+    for token in _JSON_STRING.finditer(text):
+        gap = "".join(text[at : token.start()].split())
+        value = json.loads(token[0])
+        is_named = gap == ":" or (gap == "," and may_be_pair)
+        is_secret = is_named and len(name) < _LOOK_BACK and _SECRET_NAME.search(name.lower())
+        masked = _mask_named(name.lower(), value) if is_secret else mask(value)
+        pieces += text[at : token.start()], token[0]
+        if masked != value:
+            pieces[-1] = json.dumps(masked)
+        at, name, may_be_pair = token.end(), masked, gap.endswith(("[[", "],["))
+    return "".join(pieces) + text[at:]
+
+
+def _mask_named(name: str, value: str) -> str:
+    if name.endswith("authorization"):
+        token = _SCHEME_AND_TOKEN.match(value.lower())
+        return value[: token.start(1)] + MASK if token else value
+    return MASK if value and not _NO_SECRET.fullmatch(value.lower()) else value
+
+
 def _near(keyword: str, text: str) -> Iterator[_Span]:
     if keyword == "sig":
         if "sig=" in text or "signature=" in text:
@@ -77,8 +118,11 @@ def _near(keyword: str, text: str) -> Iterator[_Span]:
         return
     at = text.find(keyword)
     while at >= 0:
-        stop = _NAME_END.match(text, at).end()  # type: ignore[union-attr]
-        start = at - _NAME_START.match(text[max(at - 200, 0) : at][::-1]).end()  # type: ignore[union-attr]
+        if keyword == "key" and not text[max(at - 12, 0) : at].rstrip("._-").endswith(_SECRET_KEY_KINDS):
+            at = text.find(keyword, at + 1)
+            continue
+        stop = _NAME_PART.match(text, at).end()  # type: ignore[union-attr]
+        start = at - _NAME_PART.match(text[max(at - 200, 0) : at][::-1]).end()  # type: ignore[union-attr]
         if start and text[start - 1] == "\\":
             start += 5 if text[start] == "u" else 1
         if keyword == "identified":
@@ -106,7 +150,11 @@ def _value_of(text: str, start: int, stop: int) -> Iterator[_Span]:
         return  # the name merely ends a string
     if operator == "," and not (closing and opening and _opens_pair(before)):
         return
-    if opening:
+    if text.endswith("authorization", start, stop):
+        # Without a scheme it is a user's name, as in Trino's events.
+        if token := _SCHEME_AND_TOKEN.match(text, match.end()):
+            yield token.span(1)
+    elif opening:
         is_spaced = match.start("opening") > (match.end("closing") if closing else stop)
         if operator or (is_spaced and not _is_alias(text, before, match.end())):
             yield from _quoted(text, match.end(), opening)
@@ -129,6 +177,8 @@ def _opens_pair(before: str) -> bool:
 
 def _quoted(text: str, start: int, quote: str) -> Iterator[_Span]:
     """To the quote's twin. Inside JSON, its own unescaped quote ends the search, as the text was cut."""
+    if quote == '"' and _AFTER_JSON_STRING.match(text, start):
+        return
     at = start
     while (stop := text.find(quote, at, start + 16384)) >= 0:
         inside = text[start:stop]
@@ -154,10 +204,6 @@ def _leaves_json_string(value: str) -> bool:
 def _bare(text: str, start: int, stop: int, at: int, before: str) -> Iterator[_Span]:
     """An unquoted value is a secret only where it cannot be a column: `password = u.password` stays."""
     name, between = text[start:stop], text[stop:at]
-    if name.endswith("authorization"):
-        if token := _SCHEME_AND_TOKEN.match(text, at):
-            yield token.span(1)
-        return
     value = _BARE_VALUE.match(text, at)
     if value is None or "\n" in between or "\\n" in between:
         return

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 _TRINO_VIEW = re.compile(r"/\* Presto (?:Materialized )?View: (\S+) \*/")
 _SPARK_SCHEMA = "spark.sql.sources.schema"
-_SPARK_PLACEHOLDER = "__PLACEHOLDER__"
 # An ALTER reads the clock twice, once for each of its two times.
 _ALTER_SLACK_SECONDS = 1
 _DECODING_ERRORS = (ValueError, KeyError, TypeError)
@@ -67,13 +66,12 @@ class HiveMetastore(Format[Options, NoState]):
                 raw=raw, where=record.where, error="invalid_metadata", message=message, tables=(_name(table),)
             )
         keys = _lower(table["keys"] or _numbered(table["parameters"], f"{_SPARK_SCHEMA}.partCol."))
-        location = table["location"] or ""
         yield Inventory(
             name=_name(table),
             is_view=is_view,
             columns=(*(name for name in _lower(columns) if name not in keys), *keys),
             partition_keys=keys,
-            location="" if location.endswith(_SPARK_PLACEHOLDER) else location,
+            location=table["location"] or "",
             owner=table["owner"] or "",
             definition=definition,
             contents=_contents(table["created"], table["parameters"]),

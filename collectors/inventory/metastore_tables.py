@@ -35,6 +35,11 @@ _KEYS = """
 _PARAMETERS = """
     SELECT "TBL_ID" AS id, "PARAM_KEY" AS name, "PARAM_VALUE" AS content FROM "TABLE_PARAMS"
     WHERE "TBL_ID" BETWEEN :first AND :last"""
+# Spark keeps a data-source table's real path here, and may leave a placeholder as its location.
+_SPARK_PATHS = """
+    SELECT t."TBL_ID" AS id, v."PARAM_VALUE" AS path
+    FROM "TBLS" t JOIN "SDS" s ON s."SD_ID" = t."SD_ID" JOIN "SERDE_PARAMS" v ON v."SERDE_ID" = s."SERDE_ID"
+    WHERE t."TBL_ID" BETWEEN :first AND :last AND v."PARAM_KEY" = 'path' """
 _PIVOT = ", ".join(
     f"""MAX(CASE WHEN v."PARAM_KEY" = '{key}' THEN v."PARAM_VALUE" END) AS "{key}" """ for key in _STATISTICS
 )
@@ -57,7 +62,16 @@ def table_pages(database: Database, catalog: str) -> Iterator[list[Row]]:
             table["columns"] = [row["name"] for row in columns[table["id"]]]
             table["keys"] = [row["name"] for row in keys[table["id"]]]
             table["parameters"] = {row["name"]: row["content"] or "" for row in parameters[table["id"]]}
+        _mend_placeholders(database, tables, span)
         yield from _with_partitions(tables, _rows(database, _PARTITIONS, span))
+
+
+def _mend_placeholders(database: Database, tables: list[Row], span: Row) -> None:
+    unplaced = [table for table in tables if (table["location"] or "").endswith("__PLACEHOLDER__")]
+    can_tell = unplaced and database.columns("SERDE_PARAMS")
+    paths = {row["id"]: row["path"] for row in _rows(database, _SPARK_PATHS, span)} if can_tell else {}
+    for table in unplaced:
+        table["location"] = paths.get(table["id"])
 
 
 def _with_partitions(tables: list[Row], partitions: Iterator[Row]) -> Iterator[list[Row]]:

@@ -55,6 +55,13 @@ def test_sparks_own_schema_and_dialect_are_used(load):
     assert [table.definition.dialect for table in tables.values() if table.is_view] == ["spark"]
 
 
+def test_sparks_placeholder_location_gives_way_to_the_real_path(load):
+    changes = """
+        UPDATE SDS SET LOCATION = 'file:/t-__PLACEHOLDER__';
+        CREATE TABLE SERDE_PARAMS AS SELECT SERDE_ID, 'path' PARAM_KEY, 's3://b/t' PARAM_VALUE FROM SDS;"""
+    assert inventory(load("spark-3.5", changes))["ads.ads_user_profile"].location == "s3://b/t"
+
+
 def test_a_trino_view_is_decoded(load):
     encoded = base64.b64encode(json.dumps({"originalSql": "SELECT 1 a", "columns": [{"name": "a"}]}).encode())
     url = load("hive-2.3", f"UPDATE TBLS SET VIEW_ORIGINAL_TEXT = '/* Presto View: {encoded.decode()} */';")

@@ -1,6 +1,8 @@
 import json
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from collectors.secrets import mask
 
@@ -33,6 +35,7 @@ HARMLESS = [
     '{"name": "password", "token": null, "secret": 5, "fields": ["token", "id"]}',
     "abfss://box@account.dfs.core.windows.net/x hdfs://h:8020/a@b",
     "SET password=${secret}",
+    '{"table": "orders", "authorization": "etl"}',
 ]
 
 
@@ -60,3 +63,31 @@ def test_quotes_inside_a_secret_do_not_end_it(secret, depth):
 @pytest.mark.parametrize("text", HARMLESS)
 def test_columns_and_names_are_left_alone(text, depth):
     assert mask(in_json(text, depth)) == in_json(text, depth)
+
+
+PIECES = [
+    "password",
+    "set ",
+    "identified by ",
+    "a://u:",
+    "@h",
+    "=",
+    ":",
+    ",",
+    " ",
+    "'",
+    '"',
+    "\\",
+    "\n",
+    "x",
+    ";",
+]
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=9).map("".join)
+
+
+@settings(max_examples=1000)
+@given(st.dictionaries(TEXTS, TEXTS | st.lists(TEXTS, max_size=2), max_size=3))
+def test_masked_json_keeps_its_shape(document):
+    masked = mask(json.dumps(document))
+    assert len(json.loads(masked, object_pairs_hook=list)) == len(document)
+    assert mask(masked) == masked
