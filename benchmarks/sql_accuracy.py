@@ -125,7 +125,8 @@ def summary(name: str, result: Score) -> str:
     return (
         f"{name}: {result.cases} cases, tables exact {result.exact_tables / cases:.1%}, "
         f"column P {result.precision:.3f} R {result.recall:.3f} F1 {result.f1:.3f}, "
-        f"failed {result.failed / cases:.1%}, silently wrong tables {result.silently_wrong_tables / cases:.1%}, "
+        f"failed {result.failed / cases:.1%}, "
+        f"silently wrong tables {result.silently_wrong_tables / cases:.1%}, "
         f"any {result.silently_wrong / cases:.1%}"
     )
 

@@ -49,9 +49,8 @@ def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Writ
     computed = _computed(state, options.rest())
     names, complete = _columns(state, options)
     keys = _partition_keys(state, options.rest())
-    cursor.take("AS")
     copied = options.rest()
-    if cursor:
+    if cursor.take("AS") or cursor:
         query = _without_trailing_options(cursor)
         if "RECURSIVE" in said:
             name = cursor.made(parts[-1][0])
@@ -64,8 +63,7 @@ def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Writ
             names = []
     elif (
         copied.seek("CLONE")
-        or (copied.seek("COPY")
-        and copied.peek() != "GRANTS")
+        or (copied.seek("COPY") and copied.peek() != "GRANTS")
         or copied.seek("REPLICA", "OF")
     ):
         reads = Reads()
@@ -132,14 +130,8 @@ def _query_start(cursor: Cursor) -> int | None:
         after = words[at + 1] if at + 1 < len(words) else ""
         if words[at] == "SELECT" or (words[at] == "(" and after == "SELECT"):
             return at
-        if (
-            words[at] == "AS"
-            and words[at - 1] not in ("STORED", "DEFINED")
-            and after in (*QUERY_STARTS, HOLE)
-        ):
+        if words[at] == "AS" and words[at - 1] not in ("STORED", "DEFINED") and after != "REPLICA":
             return at
-        if words[at] == "AS" and after == "EXECUTE":
-            raise cursor.problem("a table made from a prepared statement is not understood", "unsupported")
     return None
 
 
@@ -313,9 +305,7 @@ def alter(state: State, cursor: Cursor, writes: list[Write]) -> None:
         # Each table now holds the other's rows, and both names live on.
         other = read_table(state, cursor)
         writes += [_move(state, other, table), _move(state, table, other)]
-        ours, theirs = state.columns(table), state.columns(other)
-        state.define(table, theirs)
-        state.define(other, ours)
+        state.swap(table, other)
     elif cursor.take("APPEND", "FROM") or cursor.take("ATTACH", "PARTITION"):
         writes.append(_move(state, read_table(state, cursor), table))
     elif cursor.take("EXCHANGE"):

@@ -19,6 +19,7 @@ from collectors.sql.values import partitions, read_columns, read_partition, read
 QUERY_STARTS = ("SELECT", "WITH", "FROM", "VALUES", "TABLE", "(", "MAP", "REDUCE")
 WRITING = ("INSERT", "UPSERT", "REPLACE", "MERGE", "UPDATE", "DELETE")
 _CLAUSES = ("LATERAL", "WHERE", "GROUP BY", "HAVING", "ORDER BY", "CLUSTER BY", "DISTRIBUTE BY", "SORT BY")
+_LITERALS = frozenset({STRING, ",", "-", "NULL", "TRUE", "FALSE"})
 _MORE_CLAUSES = (*_CLAUSES, "LIMIT", "WINDOW", "QUALIFY", "UNION")
 
 
@@ -39,11 +40,25 @@ class Rows:
             self._multi_insert(cursor)
         elif word in WRITING:
             return self._write(cursor)
+        elif word == "VALUES" and (rows := _rows(cursor)):
+            return self._values(rows)
         elif word == HOLE and cursor.peek(1) == "":
             return self.state.read("*", self.resolver.reads)
         else:
             return self._query(cursor)
         return []
+
+    def _values(self, rows: list[Cursor]) -> Relation:
+        """Rows of plain literals, of which a statement may hold thousands, are not parsed."""
+        if rows[0].words == [HOLE]:
+            return [Rest()]
+        columns = [CONSTANT] * len(rows[0].split())
+        scope = Scope(self.state)
+        for row in rows:
+            if not all(word in _LITERALS or word[:1].isdigit() for word in row.words):
+                for at, value in enumerate(parse_values(self.state, row)[: len(columns)]):
+                    columns[at] |= self.resolver.sources(value, scope)
+        return [Field("", sources) for sources in columns]
 
     def _write(self, cursor: Cursor) -> Relation:
         body = cursor.until("RETURNING")
@@ -55,7 +70,7 @@ class Rows:
         scope = change(self.resolver, body, self.writes) if change else self._insert(body)
         if not cursor.take("RETURNING"):
             return []
-        if word == "DELETE":
+        if word in ("DELETE", "UPDATE"):
             # The rows that it returns come from the table itself.
             self.state.read(scope.sources[0].table, self.resolver.reads)
         items = parse_query(self.state, cursor.made("SELECT") + cursor.until("INTO"))
@@ -219,6 +234,16 @@ class Rows:
 def query_of(state: State, cursor: Cursor, writes: list[Write]) -> tuple[Relation, Reads]:
     rows = Rows(state, writes)
     return rows.run(cursor), rows.resolver.reads
+
+
+def _rows(cursor: Cursor) -> list[Cursor]:
+    """The rows of a VALUES list that is nothing more."""
+    cursor = cursor.between(cursor.at + 1)
+    rows = []
+    while cursor.peek() == "(":
+        rows.append(cursor.group())
+        cursor.take(",")
+    return [] if cursor else rows
 
 
 def _holds_a_write(cursor: Cursor) -> bool:

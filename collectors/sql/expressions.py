@@ -21,6 +21,7 @@ Node = Any
 _LEAVES = frozenset(
     {exp.Literal, exp.Identifier, exp.DataType, exp.Null, exp.Boolean, exp.Var, exp.JSONPath, str, bool}
 )
+_NAMED = (exp.Column, exp.ColumnDef, exp.Pseudocolumn)
 _DATE_PARTS = frozenset(
     {"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"}
 )
@@ -29,10 +30,12 @@ _UNIT_FIRST = frozenset({"timestampadd", "timestampdiff", "dateadd", "datediff",
 
 
 def name_of(state: State, node: Node) -> str:
-    if isinstance(node, exp.Column | exp.ColumnDef):
-        node = node.this
+    if type(node) in _NAMED:
+        node = node.args["this"]
     if type(node) is exp.Identifier:
-        return state.fold(node.args["this"], node.args.get("quoted", False))
+        args = node.args
+        name: str = args["this"]
+        return state.fold(name, quoted=True) if args.get("quoted") else name.lower()
     return state.fold(node.name) if node else ""
 
 
@@ -40,6 +43,8 @@ def qualifier_of(state: State, column: Node) -> list[str]:
     args = column.args
     if not args.get("table"):
         return []
+    if not args.get("db"):
+        return [name_of(state, args["table"])]
     return [name_of(state, args[key]) for key in ("catalog", "db", "table") if args.get(key)]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from collectors.sql.expressions import Node, name_of
+from collectors.sql.expressions import Node, function_name, name_of
 from collectors.sql.relations import CONSTANT, Field, Relation, Rest, Sources, fields, renamed
 from collectors.sql.reshaping import pivot
 from collectors.sql.scope import Scope, Source
@@ -16,9 +16,6 @@ from collectors.sql.tokens import Part
 if TYPE_CHECKING:
     from collectors.sql.queries import Resolver
 
-FILE_FORMATS = frozenset(
-    {"parquet", "orc", "json", "csv", "text", "avro", "delta", "binaryfile", "hudi", "iceberg", "xml"}
-)
 _FIRST_VALUES_COLUMN = {"spark": "col", "hive": "col"}
 
 
@@ -101,7 +98,8 @@ def _source(resolver: Resolver, node: Node, alias: str, names: list[str], scope:
         relation = _files(resolver, this.name)
     else:
         call = node.args.get("rows_from") or (this if isinstance(node, _WRAPPERS) else node)
-        return Source(alias, generated(resolver, call, names, scope, alias))
+        relation = generated(resolver, call, names, scope, alias)
+        return Source(alias or function_name(call), relation)
     if names:
         relation = renamed(relation, names, state.stored_columns)
     return Source(alias, relation, table)
@@ -125,7 +123,6 @@ def _parts(table: Node) -> list[Part]:
 
 def _named(resolver: Resolver, parts: list[Part], alias: str, scope: Scope) -> tuple[str, Relation]:
     state = resolver.state
-    family = state.dialect.family
     first = state.fold(*parts[0])
     if len(parts) == 1:
         if cte := resolver.ctes.get(first):
@@ -133,9 +130,7 @@ def _named(resolver: Resolver, parts: list[Part], alias: str, scope: Scope) -> t
             return "", cte.relation
         if first == "dual" and state.dialect.grammar in ("snowflake", "oracle", "mysql"):
             return "", []
-    elif (
-        family == "spark" and len(parts) == 2 and parts[1][1] and first in FILE_FORMATS and "/" in parts[1][0]
-    ):
+    elif state.is_file(parts):
         return "", _files(resolver, parts[1][0])
     elif state.dialect.grammar in ("bigquery", "redshift") and _is_row(scope.source([first])):
         return "", elements(alias, scope.resolve([state.fold(*part) for part in parts]))

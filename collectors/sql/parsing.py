@@ -16,6 +16,7 @@ from collectors.sql.problems import Problem
 from collectors.sql.state import State
 from collectors.sql.tokens import Cursor
 
+_MAX_SIMPLIFIED_CALLS = 30
 _PARTICULARS = re.compile(r"\s*(?:,? but got|, got|\. Line|: |<Token|['\"`\d]).*", re.DOTALL)
 _NODE_CLASS = re.compile(r"Required keyword.*\.(\w+)'>.*", re.DOTALL)
 
@@ -37,7 +38,18 @@ def parse_query(state: State, cursor: Cursor) -> Node:
                 return _parse(state, attempt)
             except Problem:
                 continue
-        raise problem from None
+        return _parse_around_calls(state, cursor, problem)
+
+
+def _parse_around_calls(state: State, cursor: Cursor, problem: Problem) -> Node:
+    for _ in range(_MAX_SIMPLIFIED_CALLS):
+        if (simpler := repairs.without_call(cursor, problem.offset or 0)) is None:
+            break
+        try:
+            return _parse(state, cursor := simpler)
+        except Problem as again:
+            problem = again
+    raise problem from None
 
 
 def parse_values(state: State, cursor: Cursor) -> list[Node]:
@@ -52,8 +64,12 @@ def parse_from(state: State, cursor: Cursor) -> Node:
 
 
 def _parse(state: State, cursor: Cursor) -> Node:
+    grammar = state.dialect.grammar
+    if state.dialect.family == "spark" and ":" in cursor.words:
+        # Only this grammar knows `variant:path`.
+        grammar = "databricks"
     try:
-        trees = _parser(state.dialect.grammar).parse(cursor.tokens, cursor.sql)
+        trees = _parser(grammar).parse(cursor.tokens, cursor.sql)
     except ParseError as error:
         details = error.errors[0] if error.errors else {}
         place = details.get("line"), details.get("col")

@@ -22,15 +22,18 @@ _GENERATORS = frozenset(
     {"explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "stack"}
     | {"json_tuple", "parse_url_tuple"}
 )
+# sqlglot knows most other functions by a name of its own.
+_NAMED_AS_WRITTEN = (exp.Anonymous, exp.Sum, exp.Count, exp.Min, exp.Max, exp.Avg, exp.Coalesce)
+_ROW_PICKERS = (exp.Bracket, exp.ArrayAgg, exp.AnyValue, exp.Limit, exp.Order, exp.IgnoreNulls, exp.HavingMax)
 _COLUMN_PATTERN = re.compile(r"\.[*+]|\)\?")
 
 
 def project(resolver: Resolver, items: list[Node], scope: Scope) -> Relation:
     state = resolver.state
     relation: Relation = []
-    for item in items:
+    for at, item in enumerate(items):
         if type(item) is not exp.Alias:
-            relation += _unaliased(resolver, item, scope)
+            relation += _unaliased(resolver, item, scope, state.dialect.unnamed.format(at).lower())
             continue
         name = name_of(state, item.args["alias"])
         value = item.args["this"]
@@ -41,13 +44,28 @@ def project(resolver: Resolver, items: list[Node], scope: Scope) -> Relation:
         relation.append(Field(name, sources))
         if state.dialect.lateral_aliases and not _holds_column(sources, name):
             scope.aliases[name] = sources
-    if pattern := state.dialect.unnamed:
-        for at, item in enumerate(items):
-            # A star before it shifts the position, so the name waits until a write expands the star.
-            if len(items) == len(relation) and relation[at] == Field("", relation[at].sources):
-                if is_complete(relation[:at]) and not item.is_star:
-                    relation[at] = Field(state.fold(pattern.format(at)), relation[at].sources)
     return relation
+
+
+def value_table(resolver: Resolver, value: Node, scope: Scope) -> Relation:
+    """BigQuery's `SELECT AS VALUE x`, whose columns are the fields of x."""
+    state = resolver.state
+    if isinstance(value, exp.Struct):
+        names = [own.this if isinstance(own, exp.PropertyEQ) else own for own in value.expressions]
+        return [
+            Field(
+                name_of(state, name) if isinstance(name, exp.Column | exp.Identifier) else "",
+                resolver.sources(own, scope),
+            )
+            for name, own in zip(names, value.expressions, strict=True)
+        ]
+    # The usual way to keep one row of each group is `ARRAY_AGG(t ORDER BY x LIMIT 1)[OFFSET(0)]`.
+    row = value
+    while isinstance(row, _ROW_PICKERS):
+        row = row.this
+    if type(row) is exp.Column and not row.table and (source := scope.source([name_of(state, row)])):
+        return source.relation
+    return [Rest(sources=resolver.sources(value, scope))]
 
 
 def aliases(resolver: Resolver, items: list[Node], relation: Relation, scope: Scope) -> dict[str, Sources]:
@@ -78,7 +96,7 @@ def _bare_column(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return sources
 
 
-def _unaliased(resolver: Resolver, item: Node, scope: Scope) -> Relation:
+def _unaliased(resolver: Resolver, item: Node, scope: Scope, default_name: str) -> Relation:
     state = resolver.state
     if isinstance(item, exp.Star | exp.Column | exp.Dot) and item.is_star:
         return star(resolver, item, scope)
@@ -102,7 +120,7 @@ def _unaliased(resolver: Resolver, item: Node, scope: Scope) -> Relation:
         return [Rest(sources=resolver.sources(item, scope))]
     if isinstance(item, exp.Columns):
         return [Rest()]
-    return [Field(_implicit_name(resolver, item), resolver.sources(item, scope))]
+    return [Field(_implicit_name(resolver, item) or default_name, resolver.sources(item, scope))]
 
 
 def _implicit_name(resolver: Resolver, item: Node) -> str:
@@ -115,10 +133,7 @@ def _implicit_name(resolver: Resolver, item: Node) -> str:
         return name_of(resolver.state, item)
     if isinstance(item, exp.Dot) and isinstance(item.expression, exp.Identifier):
         return name_of(resolver.state, item.expression)
-    if family == "postgres":
-        if isinstance(item, exp.Anonymous | exp.Sum | exp.Count | exp.Min | exp.Max | exp.Avg | exp.Coalesce):
-            return function_name(item)
-    return ""
+    return function_name(item) if family == "postgres" and isinstance(item, _NAMED_AS_WRITTEN) else ""
 
 
 def _matching(resolver: Resolver, item: Node, scope: Scope) -> Relation:
@@ -155,7 +170,7 @@ def _modified(resolver: Resolver, relation: Relation, node: Node, scope: Scope) 
     if like := args.get("ilike"):
         pattern = like.name.replace("%", "*")
         relation = [
-            item for item in state.expand(relation) if isinstance(item, Rest) or _like(item.name, pattern)
+            item for item in state.expand(relation) if isinstance(item, Rest) or fits(item.name, pattern)
         ]
     for item in args.get("replace") or ():
         name = name_of(state, item.args.get("alias"))
@@ -167,11 +182,6 @@ def _modified(resolver: Resolver, relation: Relation, node: Node, scope: Scope) 
         sources = resolver.sources(item.this, scope) if sources is None else sources
         relation = _swap(relation, old, Field(name_of(state, item.args.get("alias")), sources))
     return relation
-
-
-def _like(name: str, pattern: str) -> bool:
-    """`_` is taken as itself, which is how it is meant in a column's name."""
-    return fits(name, pattern)
 
 
 def _swap(relation: Relation, name: str, new: Field) -> Relation:

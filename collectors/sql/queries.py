@@ -137,10 +137,15 @@ class Resolver:
 
     def _select(self, node: Node, outer: Scope | None) -> Relation:
         args = node.args
+        if not node.expressions and self.state.dialect.family != "postgres":
+            raise Problem("syntax", "a SELECT has no columns")
         scope = self.scope(node, outer)
         if args.get("connect"):
             scope.joined["level"] = CONSTANT
-        relation = projections.project(self, node.expressions, scope)
+        if args.get("kind") == "VALUE" and len(node.expressions) == 1:
+            relation = projections.value_table(self, node.expressions[0], scope)
+        else:
+            relation = projections.project(self, node.expressions, scope)
         if not self.state.dialect.lateral_aliases:
             self.shape(args.get("where"), scope)
         scope.aliases = projections.aliases(self, node.expressions, relation, scope)

@@ -32,12 +32,14 @@ class Rest(Struct, frozen=True):
     table: str = ""
     sources: Sources = UNKNOWN
     hidden: frozenset[str] = frozenset()
+    # The fields of an array's elements that have an alias. A name without that alias is first a table's.
+    yields: bool = False
 
     def origin(self, name: str) -> Sources:
         return frozenset({(self.table, name)}) if self.table else self.sources
 
     def without(self, names: Iterable[str]) -> Rest:
-        return Rest(self.table, self.sources, self.hidden.union(names))
+        return Rest(self.table, self.sources, self.hidden.union(names), self.yields)
 
 
 Relation = list[Field | Rest]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from collectors.sql.pipes import without_pipes
 from collectors.sql.state import State
@@ -50,6 +50,7 @@ _BEFORE_OPERAND = frozenset(
     }
     | {"(", "[", ",", ".", "=", "<", ">", "<=", ">=", "<>", "!=", "+", "-", "*", "/", "||", "::", "=>"}
 )
+_NOT_FUNCTIONS = frozenset({"TABLE", "UNNEST", "LATERAL", "EXISTS", "VALUES"})
 _SET_OPERATORS = frozenset({"UNION", "ALL", "DISTINCT", "EXCEPT", "INTERSECT"})
 
 
@@ -97,6 +98,28 @@ def after_failure(cursor: Cursor) -> Iterator[Cursor]:
         yield attempt + cursor.between(start)
 
 
+def without_call(cursor: Cursor, offset: int) -> Cursor | None:
+    """Simplify the function call in which the parser stopped. As it holds no query, no table is lost.
+
+    A cast loses its type. Any other call becomes a hole, so that the column which it feeds is left out.
+    """
+    words = cursor.words
+    failed = next((at for at, token in enumerate(cursor.tokens) if token.start == offset + 1), 0)
+    for start in range(failed, 1, -1):
+        if words[start] != "(" or (end := cursor.closing(start)) < failed:
+            continue
+        inside = cursor.between(start + 1, end)
+        if not {"SELECT", "TABLE", "JOIN"}.isdisjoint(inside.words) or words[start - 2] in ("FROM", "JOIN"):
+            return None
+        before = cursor.between(0, start - 1)
+        if words[start - 1].endswith("CAST") and inside.find("AS") is not None:
+            return before + cursor.made("cast_of (") + inside.until("AS") + cursor.between(end)
+        is_call = words[start - 1].isidentifier() and words[start - 1] not in _BEFORE_OPERAND | _NOT_FUNCTIONS
+        if is_call and words[start - 2] in _BEFORE_OPERAND:
+            return before + cursor.made(f"( {HOLE} )") + cursor.between(end + 1)
+    return None
+
+
 def _skip_name(cursor: Cursor) -> Cursor:
     start = cursor.at
     cursor.name()
@@ -136,7 +159,8 @@ def _table(state: State, cursor: Cursor) -> Cursor | None:
     if not is_argument:
         return query
     if cursor.take("PARTITION BY"):
-        cursor.group() if cursor.peek() == "(" else cursor.name()
+        cursor.until(")", "DESCRIPTOR", "=>")
+        cursor.at -= {"DESCRIPTOR": 1, "=>": 2}.get(cursor.peek(), 0)
     return cursor.made("(") + query + cursor.made(")")
 
 
@@ -217,14 +241,71 @@ def _stream(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("") if cursor.peek(1) in (".", "(") or cursor.peek() == QUOTED else None
 
 
+def _partitioned_function(state: State, cursor: Cursor) -> Cursor | None:
+    """Hive's `noop(ON t PARTITION BY k)`."""
+    if cursor.peek() != "(" or cursor.peek(1) != "ON":
+        return None
+    source = cursor.group().between(1).until("PARTITION BY", "DISTRIBUTE BY", "ORDER BY", "CLUSTER BY")
+    return cursor.made("( SELECT * FROM") + source + cursor.made(")")
+
+
+def _within(state: State, cursor: Cursor) -> Cursor | None:
+    """The time limit of a pattern in Flink."""
+    if cursor.peek() != "INTERVAL":
+        return None
+    cursor.until("DEFINE", ")")
+    return cursor.made("")
+
+
+def _cycle(state: State, cursor: Cursor) -> Cursor | None:
+    """A recursive CTE's SEARCH and CYCLE, which only add bookkeeping columns."""
+    if cursor.peek(-2) != ")" or cursor.peek() in (",", "FROM") or not cursor.seek("SET"):
+        return None
+    cursor.until(",", "SELECT")
+    return cursor.made("")
+
+
+def _session(state: State, cursor: Cursor) -> Cursor | None:
+    """sqlglot reserves the name of this window function, whose lineage is that of any other."""
+    return cursor.made("tumble") if state.dialect.family == "flink" and cursor.peek() == "(" else None
+
+
+def _match_recognize(state: State, cursor: Cursor) -> Cursor | None:
+    """Only some of sqlglot's tokenisers know the keyword."""
+    if cursor.peek() == "(":
+        cursor.tokens[cursor.at - 1].token_type = TokenType.MATCH_RECOGNIZE
+    return None
+
+
+def _returning(state: State, cursor: Cursor) -> Cursor | None:
+    """The result type of a JSON function."""
+    if state.dialect.family != "flink":
+        return None
+    cursor.until(")")
+    return cursor.made("")
+
+
+def _map(state: State, cursor: Cursor) -> Cursor | None:
+    if state.dialect.family == "flink" and cursor.peek() == "[":
+        return cursor.made("ARRAY")
+    return _script(state, cursor)
+
+
 _RULES: dict[str, Rule] = {
     "IDENTIFIER": _identifier,
     "TABLE": _table,
     "MODEL": _model,
     "FROM": _from_first,
     "STREAM": _stream,
+    "WITHIN": _within,
+    **dict.fromkeys(("SEARCH", "CYCLE"), _cycle),
+    **dict.fromkeys(("NOOP", "NOOPWITHMAP", "NOOPSTREAMING", "MATCHPATH"), _partitioned_function),
     "WITH": _option(STRING),
     "CHANGES": _option("INFORMATION"),
     **dict.fromkeys(("AT", "BEFORE", "END"), _option("TIMESTAMP", "OFFSET", "STATEMENT", "STREAM")),
-    **dict.fromkeys(("MAP", "REDUCE", "TRANSFORM"), _script),
+    "SESSION": _session,
+    "MATCH_RECOGNIZE": _match_recognize,
+    "RETURNING": _returning,
+    "MAP": _map,
+    **dict.fromkeys(("REDUCE", "TRANSFORM"), _script),
 }

@@ -173,9 +173,8 @@ class Scope:
             return rests[0].origin(name)
         if (found := self._confirmed(sources, name)) is not None:
             return found
-        origins = {
-            rest.origin(name) for rest in rests if not (rest.table and self.state.stored_columns(rest.table))
-        }
+        rests = [rest for rest in rests if not (rest.table and self.state.stored_columns(rest.table))]
+        origins = {rest.origin(name) for rest in [rest for rest in rests if not rest.yields] or rests}
         if not origins:
             return None
         return origins.pop() if len(origins) == 1 else UNKNOWN

@@ -58,20 +58,22 @@ def set_(state: State, cursor: Cursor) -> None:
     elif cursor.peek() == "CATALOG" and cursor.peek(1) != "=":
         use(state, cursor)
     elif cursor.find("=") is not None:
-        names = cursor.until("=")
+        left = cursor.until("=")
         cursor.next()
-        if names.peek() == "(":
-            values = (
-                cursor.rest().group().split() if cursor.peek(1) != "SELECT" and cursor.peek() == "(" else []
-            )
-            for at, name in enumerate(names.group().split()):
-                assign(state, name.tokens[-1].text, values[at] if at < len(values) else cursor.rest())
-        elif names.words[-1:] == ["DATASET_ID"] and names.peek() != "DATASET_ID":
-            state.search_path = [with_wildcards(evaluate(state, cursor).lower())]
-        elif names.words[-1:] == ["DATASET_PROJECT_ID"] and names.peek() != "DATASET_PROJECT_ID":
-            state.catalog = with_wildcards(evaluate(state, cursor).lower())
-        elif names:
-            assign(state, names.tokens[-1].text, cursor)
+        _set_variables(state, left, cursor)
+
+
+def _set_variables(state: State, left: Cursor, value: Cursor) -> None:
+    if left.peek() == "(":
+        values = value.rest().group().split() if value.peek() == "(" and value.peek(1) != "SELECT" else []
+        for at, name in enumerate(left.group().split()):
+            assign(state, name.tokens[-1].text, values[at] if at < len(values) else value.rest())
+    elif left.text().lower() == "@@dataset_id":
+        state.search_path = [with_wildcards(evaluate(state, value).lower())]
+    elif left.text().lower() == "@@dataset_project_id":
+        state.catalog = with_wildcards(evaluate(state, value).lower())
+    elif left:
+        assign(state, left.tokens[-1].text, value)
 
 
 def declare(state: State, cursor: Cursor) -> None:

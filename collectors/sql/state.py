@@ -25,6 +25,9 @@ from collectors.sql.relations import (
 from collectors.sql.templates import HOLE, variable_key, with_wildcards
 from collectors.sql.tokens import Part
 
+_FILE_FORMATS = frozenset(
+    {"parquet", "orc", "json", "csv", "text", "avro", "delta", "binaryfile", "hudi", "iceberg", "xml"}
+)
 _TEMPORARY_SCHEMAS = frozenset({"pg_temp", "_session"})
 # BigQuery's partition and snapshot decorators, and Trino's metadata tables.
 _DECORATOR = re.compile(r"(?<=.)[$@].*")
@@ -58,6 +61,9 @@ class State:
         self.declaring = False
         self._ask = schemas
         self._schemas: dict[str, tuple[str, ...] | None] = {}
+        self._answers: dict[str, tuple[str, ...] | None] = {}
+        # The name that the callback knows a table by, where the script has renamed it.
+        self._renamed: dict[str, str] = {}
         self._fallback_schemas: dict[str, tuple[str, ...]] = {}
         self._temporaries: dict[str, Derived] = {}
         # A temporary table is found by its bare name, whatever schema is in force.
@@ -71,6 +77,8 @@ class State:
 
     def table(self, parts: list[Part], *, new: bool = False) -> str:
         """The full name. A `new` table goes to the current schema, and nothing shadows it."""
+        if self.is_file(parts):
+            return self.location(parts[1][0]) or WILDCARD
         names = self._spell(parts)
         if len(names) == 1:
             if names[0] == WILDCARD:
@@ -83,6 +91,10 @@ class State:
                     return found
             names = self.search_path[:1] + names
         return self._qualify(names)
+
+    def is_file(self, parts: list[Part]) -> bool:
+        """Spark's format.`path`."""
+        return len(parts) == 2 and "/" in parts[1][0] and parts[0][0].lower() in _FILE_FORMATS
 
     def _spell(self, parts: list[Part]) -> list[str]:
         family = self.dialect.family
@@ -119,9 +131,12 @@ class State:
         return self.stored_columns(table)
 
     def stored_columns(self, table: str) -> tuple[str, ...] | None:
-        if table not in self._schemas:
-            self._schemas[table] = None if is_pattern(table) or is_path(table) else self._ask(table)
-        return self._schemas[table] or self._fallback_schemas.get(table)
+        if table in self._schemas:
+            return self._schemas[table]
+        asked = self._renamed.get(table, table)
+        if asked not in self._answers:
+            self._answers[asked] = None if is_pattern(asked) or is_path(asked) else self._ask(asked)
+        return self._answers[asked] or self._fallback_schemas.get(table)
 
     def expand(self, relation: Relation) -> Relation:
         return expand(relation, self.stored_columns)
@@ -129,23 +144,24 @@ class State:
     def define(self, table: str, columns: tuple[str, ...] | None, *, if_absent: bool = False) -> None:
         if table == WILDCARD:
             return
-        if not if_absent:
-            self._schemas[table] = columns or None
-            self._fallback_schemas.pop(table, None)
-        elif columns:
-            self._fallback_schemas.setdefault(table, columns)
+        if if_absent:
+            if columns:
+                self._fallback_schemas.setdefault(table, columns)
+            return
+        for known in (self._schemas, self._fallback_schemas, self._renamed):
+            known.pop(table, None)
+        if columns:
+            self._schemas[table] = columns
 
     def add_columns(self, table: str, names: list[str]) -> None:
         """With no names, the columns have changed in some other way, and are no longer known."""
         if temporary := self._temporaries.get(table):
             added = [Field(name, CONSTANT) for name in names]
             self._temporaries[table] = Derived([*temporary.relation, *added], temporary.reads)
-        elif self._schemas.get(table):
+        elif defined := self._schemas.get(table):
             # Partition keys stay last, and which columns those are is not kept.
             appends = names and self.dialect.family not in ("hive", "spark")
-            self.define(
-                table, tuple(dict.fromkeys((*(self._schemas[table] or ()), *names))) if appends else None
-            )
+            self.define(table, tuple(dict.fromkeys((*defined, *names))) if appends else None)
 
     def read(self, table: str, reads: Reads) -> Relation:
         if temporary := self._temporaries.get(table):
@@ -167,13 +183,19 @@ class State:
             self._temporary_names.pop(table.rpartition(".")[2], None)
         else:
             self.define(table, None)
+            self._schemas[table] = None
 
     def rename(self, old: str, new: str) -> None:
         if temporary := self._temporaries.get(old):
             self.add_temporary(new, temporary.relation, temporary.reads)
         else:
-            self.define(new, self.columns(old))
+            self.define(new, self._schemas.get(old))
+            self._renamed[new] = self._renamed.get(old, old)
         self.drop(old)
+
+    def swap(self, one: str, other: str) -> None:
+        ours, theirs = self.stored_columns(one), self.stored_columns(other)
+        self._schemas[one], self._schemas[other] = theirs, ours
 
     def empty(self, table: str) -> None:
         """A temporary table that is emptied no longer carries what was put in it."""

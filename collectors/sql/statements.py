@@ -42,6 +42,36 @@ _HARMLESS = re.compile(
 _EXPLAIN_ANALYZE = re.compile(
     r"(?i)EXPLAIN\s+(?:ANALYZE(?:\s+VERBOSE)?|\(\s*ANALYZE(?!\s+(?:FALSE|OFF))[^)]*\))"
 )
+# Things to create that hold no rows.
+_OTHER_OBJECTS = frozenset(
+    {
+        "SCHEMA",
+        "DATABASE",
+        "CATALOG",
+        "NAMESPACE",
+        "INDEX",
+        "SEQUENCE",
+        "TYPE",
+        "DOMAIN",
+        "EXTENSION",
+        "FUNCTION",
+    }
+    | {"MACRO", "AGGREGATE", "OPERATOR", "CAST", "TRIGGER", "ROLE", "USER", "GROUP", "POLICY", "TAG", "MODEL"}
+    | {
+        "FILE FORMAT",
+        "WAREHOUSE",
+        "INTEGRATION",
+        "STORAGE INTEGRATION",
+        "SECRET",
+        "SHARE",
+        "DATASHARE",
+        "SERVER",
+    }
+    | {"MONITOR", "ALERT", "STATISTICS", "PUBLICATION", "TABLESPACE", "COLLATION", "VOLUME", "CONNECTION"}
+    | {"LIBRARY", "SYNONYM", "RESERVATION", "ASSIGNMENT", "WIDGET", "WRAPPER", "LOCATION", "VARIABLE"}
+)
+# The schemas of the procedures that engines bring along.
+_BUILT_IN = ("system", "sys", "bq")
 _KEYWORD = re.compile(r"[A-Z]{2,20}")
 
 
@@ -160,10 +190,7 @@ class Runner:
         name = state.table(parts, new=True)
         if name in state.routines:
             self.writes += state.routines[name]
-        elif not any(
-            (part.lower().startswith(("system", "sys", "bq")) and len(part) < 7) or "$" in part
-            for part, _ in parts
-        ):
+        elif not any(part.lower() in _BUILT_IN or part.lower().startswith("system$") for part, _ in parts):
             raise Problem("unsupported", "a procedure is called whose body is not in the script")
 
     def _create(self, cursor: Cursor) -> None:
@@ -177,7 +204,7 @@ class Runner:
             transfers.create_stage(state, cursor)
         elif (what := cursor.take_any(("PROCEDURE", "FUNCTION"))) and blocks.has_quoted_body(cursor):
             self._routine(cursor, what)
-        elif not what and cursor.peek() not in _OTHER_OBJECTS and cursor.find("SELECT", "CLONE") is not None:
+        elif not what and _OTHER_OBJECTS.isdisjoint(cursor.words[cursor.at : cursor.at + 3]):
             raise Problem("unsupported", "this kind of CREATE is not understood")
 
     def _routine(self, cursor: Cursor, what: str) -> None:
@@ -216,6 +243,3 @@ class Runner:
         self.state.declaring = False
         if first:
             raise first
-
-
-_OTHER_OBJECTS = frozenset({"MODEL", "MASKING", "ROW", "POLICY", "ALERT", "SCHEMA", "DATABASE"})

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
+from collectors.names import WILDCARD
 from collectors.sql.expressions import Node, function_name, name_of
 from collectors.sql.relations import CONSTANT, UNKNOWN, Field, Relation, Rest, Sources, renamed, without
 from collectors.sql.scope import Scope, Source
@@ -33,6 +34,10 @@ _FROM_LITERALS = frozenset({"explode", "posexplode", "inline", "stack", "sequenc
 _WINDOWING = frozenset({"tumble", "hop", "cumulate", "session"})
 # They give the rows of the table that is passed to them, some with further columns.
 _PASSING = frozenset({"appends", "changes", "gap_fill", "range_sessionize", "exclude_columns", "stream"})
+# They read tables that the statement does not name.
+_HIDING_A_QUERY = frozenset(
+    {"external_query", "query", "raw_query", "dblink", "crosstab", "result_scan", "openquery"}
+)
 _NAMING_A_TABLE = frozenset({"table_changes", "to_table"})
 _READING_FILES = frozenset(
     {"read_files", "cloud_files", "read_parquet", "read_csv", "read_json", "read_csv_auto"}
@@ -41,7 +46,7 @@ _READING_FILES = frozenset(
 
 def elements(alias: str, sources: Sources) -> Relation:
     """An array's elements: the alias is the element, which may be a struct with fields of any name."""
-    return [Rest(sources=sources), Field(alias, sources)] if alias else [Rest(sources=sources)]
+    return [Rest(sources=sources, yields=True), Field(alias, sources)] if alias else [Rest(sources=sources)]
 
 
 def unnest(resolver: Resolver, node: Node, alias: str, names: list[str], scope: Scope) -> Source:
@@ -73,7 +78,7 @@ def unnest(resolver: Resolver, node: Node, alias: str, names: list[str], scope: 
 def generated(resolver: Resolver, call: Node, names: list[str], scope: Scope, alias: str = "") -> Relation:
     """Any argument may reach any column, unless the function is known to do better."""
     if isinstance(call, list):
-        each = [resolver.sources(table.this, scope) for table in call]
+        each = [resolver.sources(table.this or table.expressions, scope) for table in call]
         return (
             [*map(Field, names, each)] if len(names) == len(each) else [Rest(sources=CONSTANT.union(*each))]
         )
@@ -115,6 +120,9 @@ def _over_tables(resolver: Resolver, call: Node, name: str, scope: Scope) -> Rel
         parts = read_name(text)[0]
         dataset = state.location(text) if name in _READING_FILES or not parts else state.table(parts)
         return state.read(dataset, resolver.reads) if dataset else [Rest()]
+    if name in _HIDING_A_QUERY:
+        resolver.reads.inputs.add(WILDCARD)
+        return [Rest()]
     tables = [own for own in arguments if isinstance(own, exp.Table | exp.Query)]
     if not tables or name in _OUTPUTS or name in _SCALAR or name in _FROM_LITERALS:
         return None

@@ -61,12 +61,8 @@ def _assumed(state: State, relation: Relation, dynamic: list[str]) -> Relation:
     cut = len(relation) - len(dynamic)
     if cut >= 0 and is_complete(relation[cut:]):
         relation = [*relation[:cut], *map(Field, dynamic, by_position(relation[cut:], len(dynamic)))]
-    pattern = state.dialect.unnamed.lower()
-    return [
-        column
-        for at, column in enumerate(relation)
-        if isinstance(column, Field) and column.name != pattern.format(at)
-    ]
+    made_up = {state.dialect.unnamed.format(at).lower() for at in range(len(relation))}
+    return [column for column in fields(relation) if column.name not in made_up]
 
 
 def new_table(state: State, parts: list[Part], *, temporary: bool) -> tuple[str, bool]:
@@ -89,13 +85,6 @@ def create_as(
 ) -> Write:
     target, temporary = new_table(state, parts, temporary=temporary)
     relation = renamed(relation, list(names), state.stored_columns) if names else state.expand(relation)
-    if pattern := state.dialect.unnamed:
-        relation = [
-            Field(state.fold(pattern.format(at)), item.sources)
-            if isinstance(item, Field) and not item.name and is_complete(relation[:at])
-            else item
-            for at, item in enumerate(relation)
-        ]
     schema = keys_last(column_names(relation), partition_keys)
     if temporary:
         state.add_temporary(target, relation, reads)

@@ -10,10 +10,12 @@ import logging
 import re
 from collections.abc import Container, Iterator
 from functools import cache
+from itertools import pairwise
 
 import sqlglot
 from sqlglot.errors import TokenError
-from sqlglot.tokens import Token, Tokenizer, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
+from sqlglot.tokens import Tokenizer
 
 from collectors.sql.dialects import Dialect
 from collectors.sql.problems import MAX_NESTING, Problem, too_deep
@@ -33,6 +35,8 @@ _WORDS = {kind: STRING for kind in TokenType if kind.name.endswith("_STRING")} |
 }
 _OPENERS = frozenset({"(", "[", "{", "CASE"})
 _CLOSERS = frozenset({")", "]", "}"})
+_PREFIXES = frozenset({"NOT", "-", "+", "~", "!", "INTERVAL"})
+_DEEPENING = _OPENERS | _PREFIXES | {"<"}
 _NESTING = _OPENERS | _CLOSERS | {"END"}
 _NESTED_TYPES = frozenset({"ARRAY", "MAP", "STRUCT", "ROW", "UNIONTYPE", "MULTISET"})
 _PART = re.compile(r'`((?:[^`]|``)*)`|"((?:[^"]|"")*)"|\[([^\]]*)\]|([\w$#]+(?:-\w+)*)')
@@ -222,10 +226,19 @@ class Cursor:
         return parts
 
     def check_nesting(self) -> None:
-        depth = 0
-        for word in filter(_NESTING.__contains__, self.words):
-            depth = depth + 1 if word in _OPENERS else max(depth - 1, 0)
-            if depth > MAX_NESTING:
+        """The compiled parser recurses on the C stack, where going too deep ends the process."""
+        if sum(map(_DEEPENING.__contains__, self.words)) <= MAX_NESTING:
+            return
+        depth = prefixes = types = 0
+        for before, word in pairwise(["", *self.words]):
+            prefixes = prefixes + 1 if word in _PREFIXES else 0
+            if word in _NESTING:
+                depth = depth + 1 if word in _OPENERS else max(depth - 1, 0)
+            elif word == "<":
+                types += before in _NESTED_TYPES
+            elif word == ">" and types:
+                types -= 1
+            if depth + prefixes + types > MAX_NESTING:
                 raise too_deep()
 
 

@@ -1,0 +1,44 @@
+-- case: rows moved by a writable CTE
+WITH m AS (DELETE FROM s WHERE old RETURNING *) INSERT INTO t (a) SELECT b FROM m;
+-- > delete s
+-- > insert t < s | a=s.b
+-- case: an upsert
+INSERT INTO t AS x (k, v) SELECT a, b FROM s ON CONFLICT (k) DO UPDATE SET w = EXCLUDED.v + 1 WHERE x.v IS DISTINCT FROM EXCLUDED.v RETURNING k;
+-- > insert t < s | k=s.a v=s.b w=s.b
+-- case: psql commands and inline data
+\set src s
+COPY u (a) FROM stdin;
+it's; data
+\.
+\copy (SELECT a FROM s) TO '/tmp/o.csv' CSV
+CREATE TEMP TABLE m ON COMMIT DROP AS SELECT a::int FROM :src WHERE b = :'x';
+CREATE UNLOGGED TABLE "T" AS TABLE m;
+-- > load u
+-- > insert /tmp/o.csv < s
+-- > ctas T < s | a=s.a
+-- case: an anonymous block
+DO $do$ <<main>> DECLARE r record; n int := 0; BEGIN
+FOR r IN SELECT x FROM z LOOP EXECUTE format('INSERT INTO %I (a) SELECT b FROM s', 't_' || r.x); END LOOP;
+IF NOT FOUND THEN RAISE NOTICE 'a;b'; ELSE UPDATE u SET (a, b) = (SELECT p, q FROM s WHERE s.k = u.k); END IF; END $do$;
+-- > insert t_* < s | a=s.b
+-- > update u < s | a=s.p b=s.q
+-- case: functions in FROM
+CREATE TABLE t AS SELECT DISTINCT ON (s.k) e.key, g, x.a, el->>'n' AS n, w FROM ONLY s, LATERAL jsonb_each(s.doc) e, generate_series(1, s.n) g,
+jsonb_to_recordset(s.rs) AS x(a int), jsonb_array_elements(s.els) el, unnest(s.ws) w;
+-- > ctas t < s | key=s.doc g=s.n a=s.rs n=s.els w=s.ws
+-- case: recursive columns that feed one another
+CREATE TABLE t AS WITH RECURSIVE r (a, b, c) AS (SELECT x, y, z FROM s UNION ALL SELECT b, c, c FROM r) CYCLE a SET seen USING trail SELECT a FROM r;
+-- > ctas t < s | a=s.x+s.y+s.z
+-- case: a function's body and a self-join in an update
+CREATE FUNCTION f() RETURNS void LANGUAGE sql AS $$ UPDATE t SET a = o.b FROM t o JOIN s USING (k) WHERE o.k = t.p $$;
+SELECT f();
+-- > update t < s t | a=t.b
+-- case: ordered sets, named windows and rows from
+CREATE TABLE t AS SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY a) m, sum(b) OVER w AS n, z.p FROM s, ROWS FROM (unnest(s.x), unnest(s.y)) z (p, q) WINDOW w AS (PARTITION BY k) ;
+-- > ctas t < s | m=s.a n=s.b p=s.x
+-- case: no data and a rename
+CREATE TABLE x.t AS SELECT a FROM s WITH NO DATA; ALTER TABLE x.t RENAME TO u; DROP TABLE a, b CASCADE;
+-- > create x.t
+-- > rename x.u < x.t
+-- > drop a
+-- > drop b

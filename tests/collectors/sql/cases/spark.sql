@@ -1,0 +1,46 @@
+-- case: hints, time travel and files
+INSERT INTO spark_catalog.d.t (a, b) SELECT /*+ BROADCAST(p) */ s.a, p.b FROM s VERSION AS OF 3 JOIN parquet.`/p/q` p ON s.k = p.k;
+-- > insert t < /p/q s | a=s.a b=/p/q.b
+-- case: by name and replace where
+INSERT INTO t BY NAME SELECT b, a FROM s;
+INSERT INTO t REPLACE WHERE dt IN (1, 2) SELECT b FROM s TIMESTAMP AS OF '2024-01-01';
+-- > insert t < s | b=s.b a=s.a
+-- > insert t < s
+-- case: a variable as a name
+DECLARE OR REPLACE VARIABLE n STRING DEFAULT 's';
+INSERT INTO IDENTIFIER('x.' || 't') (a) SELECT b FROM IDENTIFIER(n);
+-- > insert x.t < s | a=s.b
+-- case: a global temporary view over files
+CREATE TEMPORARY VIEW f USING csv OPTIONS (path '/in/f');
+CREATE GLOBAL TEMP VIEW g AS SELECT a FROM f;
+CREATE TABLE t USING delta AS SELECT * FROM global_temp.g;
+-- > ctas t < /in/f | a=/in/f.a
+-- case: merge with every kind of branch
+MERGE WITH SCHEMA EVOLUTION INTO t USING (SELECT k, v FROM s) x ON t.k = x.k
+WHEN MATCHED AND CASE WHEN v THEN 1 END = 1 THEN DELETE WHEN NOT MATCHED BY TARGET THEN INSERT (k) VALUES (k)
+WHEN NOT MATCHED BY SOURCE THEN UPDATE SET t.gone = true;
+-- > merge t < s | k=s.k gone=
+-- case: lambdas, stack and a semi join
+CREATE TABLE t AS SELECT transform(xs, x -> x + n) AS ys, stack(2, 'a', a, 'b', b) AS (k, v) FROM s LEFT SEMI JOIN u ON s.i = u.i;
+-- > ctas t < s u | ys=s.n+s.xs k= v=s.a+s.b
+-- case: a lateral view without aliases, then a join
+CREATE TABLE t AS SELECT e.col, u.z FROM s LATERAL VIEW OUTER explode(s.xs) e JOIN u ON u.k = e.col;
+-- > ctas t < s u | col=s.xs z=u.z
+-- case: pipe syntax
+CREATE TABLE t AS FROM s |> WHERE a > 1 |> SELECT a, b, c |> SET a = b |> DROP c;
+-- > ctas t < s | a=s.b b=s.b
+-- case: clones and change feeds
+CREATE OR REPLACE TABLE t SHALLOW CLONE s;
+INSERT INTO u (a) SELECT a FROM table_changes('s', 2);
+INSERT INTO v TABLE s;
+INSERT INTO w FROM s SELECT a;
+-- > ctas t < s
+-- > insert u < s | a=s.a
+-- > insert v < s
+-- > insert w < s | a=s.a
+-- case: a CTE shadows a table only after it is defined
+INSERT INTO t (a) WITH s AS (SELECT b AS a FROM s) SELECT a FROM s;
+-- > insert t < s | a=s.b
+-- case: a table addressed by its path
+MERGE INTO delta.`/lake/t` t USING s ON t.k = s.k WHEN MATCHED THEN UPDATE SET v = s.v;
+-- > merge /lake/t < s | v=s.v
