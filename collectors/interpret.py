@@ -1,0 +1,266 @@
+"""The step between a decoder and the store: has an observation's SQL parsed, and joins the two accounts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from collectors.digest import digest
+from collectors.facts import (
+    NO_PARTITIONS,
+    Basis,
+    Kind,
+    Lineage,
+    Method,
+    Observation,
+    Origin,
+    Partitions,
+    Read,
+    Sql,
+    SqlUse,
+    Status,
+    Write,
+)
+from collectors.formats import AnyFormat
+from collectors.names import is_path, split_namespace
+from collectors.sql.engine import SqlEngine
+from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
+from collectors.sql.sessions import Sessions
+
+_TEMPORARY_NAMES_KEPT = 500
+
+
+class SqlMemory(Struct, omit_defaults=True):
+    """What the SQL of one stream has set up so far. Stored with the cursor."""
+
+    sessions: Sessions = field(default_factory=Sessions)
+    # Tables that a hook's SQL declared temporary, oldest first.
+    temporary: list[str] = []
+
+
+class Claim(Struct, gc=False):
+    """One write of a record, with what it rests on."""
+
+    lineage: Lineage
+    partitions: Partitions
+    basis: Basis
+    # For lineage that is parsed from the SQL: its place among the script's writes, and its statement.
+    position: int | None = None
+    statement: Statement | None = None
+    # The target is only what a statement that could not be parsed seems to write.
+    presumed: bool = False
+
+
+class Reading(Struct):
+    """All that one record says, once its SQL is understood."""
+
+    observation: Observation
+    claims: list[Claim]
+    reads: tuple[Read, ...] = ()
+    script: Script | None = None
+    analysis: Analysis | None = None
+    # The statements that should have given lineage, and did not.
+    failed: tuple[Statement, ...] = ()
+
+    @property
+    def fingerprint(self) -> int:
+        """Stands for the job where the record names none."""
+        if self.analysis:
+            return self.analysis.job
+        return digest(repr([(claim.lineage.target, claim.lineage.inputs) for claim in self.claims]))
+
+
+class Interpreter:
+    def __init__(self, format: AnyFormat, engine: SqlEngine) -> None:
+        settings = format.settings
+        self._engine = engine
+        self._basis = Basis.DECLARED if format.method is Method.STATIC else Basis.EXECUTED
+        self._context = Context(
+            settings.dialect,
+            settings.default_catalog,
+            settings.default_schema,
+            tuple(sorted(settings.variables.items())),
+        )
+
+    def read(self, observation: Observation, memory: SqlMemory, schemas: Schemas) -> Reading:
+        if observation.status in (Status.FAILED, Status.STARTED):
+            return Reading(observation, [])
+        sql = observation.sql
+        if sql is None:
+            return _own_reading(observation, _attributed(observation))
+        if sql.use is SqlUse.HINTS:
+            # Hints need no columns, and so no schemas.
+            analysis = self._engine.analyse(Script(sql.text, self._context_of(sql)), lambda _: None)
+            reading = _own_reading(observation, _hinted(_attributed(observation), analysis, memory))
+            reading.analysis = analysis
+            return reading
+        script = memory.sessions.script(sql.session, sql.text, self._context_of(sql))
+        reading = self.read_script(observation, script, schemas)
+        if schema := _true_schema(reading):
+            script = replace(script, context=replace(script.context, default_schema=schema))
+            reading = self.read_script(observation, script, schemas)
+        assert reading.analysis
+        memory.sessions.note(sql.session, script, reading.analysis)
+        return reading
+
+    def read_script(self, observation: Observation, script: Script, schemas: Schemas) -> Reading:
+        """Read an observation whose session is already folded into `script`."""
+        analysis = self._engine.analyse(script, schemas)
+        claims = [
+            Claim(write.lineage, write.partitions, self._basis, position, statement)
+            for position, (statement, write) in enumerate(writes_of(analysis))
+            if not write.lineage.temporary
+        ]
+        failed = tuple(statement for statement in analysis.statements if statement.error)
+        if observation.writes:
+            claims = _with_own_writes(claims, observation, analysis, stand_in=bool(failed))
+        if failed and self._basis is Basis.EXECUTED:
+            claims += _presumed_writes(failed, claims)
+        reads = tuple(read for statement in analysis.statements for read in statement.reads)
+        if not claims:
+            reads = _with_partitions(reads, observation.reads)
+        return Reading(observation, claims, reads, script, analysis, failed)
+
+    def _context_of(self, sql: Sql) -> Context:
+        usual = self._context
+        if not (sql.dialect or sql.default_catalog or sql.default_schema or sql.variables):
+            return usual
+        return Context(
+            sql.dialect or usual.dialect,
+            sql.default_catalog or usual.default_catalog,
+            sql.default_schema or usual.default_schema,
+            tuple(sorted((dict(usual.variables) | dict(sql.variables)).items())),
+        )
+
+
+def writes_of(analysis: Analysis) -> Iterator[tuple[Statement, Write]]:
+    """A script's writes in the order that gives each its `position`."""
+    return ((statement, write) for statement in analysis.statements for write in statement.writes)
+
+
+def _own_reading(observation: Observation, writes: list[Write]) -> Reading:
+    claims = [Claim(w.lineage, w.partitions, observation.basis) for w in writes if not w.lineage.temporary]
+    return Reading(observation, claims, () if observation.writes else observation.reads)
+
+
+def _attributed(observation: Observation) -> list[Write]:
+    """The observation's writes, fed by what it read."""
+    read = {read.name for read in observation.reads}
+    fed = [write for write in observation.writes if write.lineage.kind not in (Kind.DROP, Kind.RENAME)]
+    shared = len(fed) > 1
+
+    def attribute(write: Write) -> Write:
+        lineage = write.lineage
+        if not read or write not in fed or (shared and lineage.inputs):
+            return write
+        inputs = tuple(sorted(read.union(lineage.inputs)))
+        # One event may say CREATE, and another of the same run what was read.
+        kind = Kind.CTAS if lineage.kind is Kind.CREATE else lineage.kind
+        return replace(write, lineage=replace(lineage, inputs=inputs, kind=kind, inputs_shared=shared))
+
+    return [attribute(write) for write in observation.writes]
+
+
+def _same_table(one: str, other: str) -> bool:
+    """Within one record, a name is the same with or without its catalog."""
+    one, other = (split_namespace(name)[1].lower() for name in (one, other))
+    return one == other or one.endswith(f".{other}") or other.endswith(f".{one}")
+
+
+def _last_part(name: str) -> str:
+    return name if is_path(name) else name.rpartition(".")[2].lower()
+
+
+def _hinted(writes: list[Write], analysis: Analysis, memory: SqlMemory) -> list[Write]:
+    parsed = [write for _, write in writes_of(analysis)]
+    for lineage in (write.lineage for write in parsed):
+        if lineage.kind in (Kind.CREATE, Kind.CTAS, Kind.VIEW):
+            others = [name for name in memory.temporary if name != lineage.target]
+            memory.temporary = [*others, lineage.target] if lineage.temporary else others
+    del memory.temporary[:-_TEMPORARY_NAMES_KEPT]
+
+    def hint(write: Write) -> Write:
+        hints = [hint for hint in parsed if _same_table(hint.lineage.target, write.lineage.target)]
+        if not hints:
+            return write
+        lineage, said = write.lineage, hints[0].lineage
+        partitions = write.partitions
+        for hinted in hints:
+            partitions = united(partitions, hinted.partitions)
+        fixed = {key for pairs in (partitions.fixed, *hints[0].partitions.named) for key, _ in pairs}
+        constants = fixed - {origin.column for origin in lineage.columns}
+        tables_read = [name for name in said.inputs if not is_path(name) and name != said.target]
+        return Write(
+            replace(
+                lineage,
+                kind=said.kind if lineage.kind is Kind.INSERT else lineage.kind,
+                temporary=said.target in memory.temporary,
+                columns=(*lineage.columns, *map(Origin, sorted(constants))),
+                inputs_lost=any(name in memory.temporary or not lineage.inputs for name in tables_read),
+            ),
+            partitions,
+        )
+
+    return [hint(write) for write in writes]
+
+
+def _with_own_writes(claims: list[Claim], observation: Observation, analysis: Analysis, stand_in: bool) -> list[Claim]:
+    """Add the decoder's partitions to the parsed writes, and keep its writes that the SQL does not explain."""
+    temporary = {_last_part(w.lineage.target) for _, w in writes_of(analysis) if w.lineage.temporary}
+    extra = []
+    for write in _attributed(observation):
+        own = write.lineage
+        same = [claim for claim in claims if _same_table(claim.lineage.target, own.target)]
+        if same:
+            # The engine's spelling of a value is the one that the inventory has.
+            if write.partitions.named and len(same) == 1:
+                same[0].partitions = replace(same[0].partitions, named=())
+            same[0].partitions = united(same[0].partitions, write.partitions)
+        elif (stand_in or not claims) and not own.temporary and _last_part(own.target) not in temporary:
+            extra.append(Claim(own, write.partitions, observation.basis))
+    return claims + extra
+
+
+def _true_schema(reading: Reading) -> str | None:
+    """The session's database, where the engine's own name for a target shows that it was not the one assumed.
+
+    A client can choose it when connecting, which leaves no USE in the log.
+    """
+    for write in reading.observation.writes:
+        *qualifiers, table = write.lineage.target.split(".")
+        targets = [claim.lineage.target for claim in reading.claims if claim.position is not None]
+        if qualifiers and not any(_same_table(target, write.lineage.target) for target in targets):
+            assert reading.script
+            assumed = f"{reading.script.context.default_schema}.{table}"
+            if any(_same_table(target, assumed) for target in targets):
+                return qualifiers[-1]
+    return None
+
+
+def _presumed_writes(failed: tuple[Statement, ...], claims: list[Claim]) -> list[Claim]:
+    targets = {table for statement in failed if statement.error for table in statement.error.tables}
+    return [
+        Claim(Lineage(target), NO_PARTITIONS, Basis.WITNESS, presumed=True)
+        for target in sorted(targets)
+        if not any(_last_part(target) == _last_part(claim.lineage.target) for claim in claims)
+    ]
+
+
+def _with_partitions(parsed: tuple[Read, ...], own: tuple[Read, ...]) -> tuple[Read, ...]:
+    known = {read.name: read for read in own}
+    return tuple(known.get(read.name, read) for read in parsed) or own
+
+
+def united(one: Partitions, other: Partitions) -> Partitions:
+    """What two accounts of one write say together."""
+    if one == NO_PARTITIONS or other == NO_PARTITIONS:
+        return other if one == NO_PARTITIONS else one
+    counts = [count for count in (one.count, other.count) if count is not None]
+    return Partitions(
+        named=tuple(sorted({*one.named, *other.named})),
+        dynamic_keys=max(one.dynamic_keys, other.dynamic_keys),
+        fixed=max(one.fixed, other.fixed),
+        count=max(counts, default=None),
+    )
