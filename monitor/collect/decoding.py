@@ -1,0 +1,73 @@
+"""Runs a decoder so that no record can stop it, and no secret gets past it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from collectors.facts import Fact, Failure, Inventory, Observation, Skip
+from collectors.formats import AnyFormat
+from collectors.interpret import SqlMemory
+from collectors.records import Chunk, Record
+from collectors.secrets import mask
+
+# A fact, with when its record was received if that was before this pass.
+Decoded = tuple[Observation | Failure | Inventory, int | None]
+
+
+class Stream:
+    """One stream's decoder state and SQL memory."""
+
+    def __init__(self, format: AnyFormat, stored: tuple[str, str] | None = None) -> None:
+        self._format = format
+        decoder, sql = stored or ("{}", "{}")
+        self._state: Any = msgspec.json.decode(decoder, type=format.state_type)
+        self.memory = msgspec.json.decode(sql, type=SqlMemory)
+        self.skips: Counter[str] = Counter()
+
+    def stored(self) -> tuple[str, str]:
+        decoder, sql = (msgspec.json.encode(part).decode() for part in (self._state, self.memory))
+        return mask(decoder), sql
+
+    def decode(self, chunk: Chunk) -> list[Decoded]:
+        facts = []
+        for record in chunk.records:
+            if record.row and not record.text and "skipped" in record.row:
+                self.skips[record.row["skipped"]] += 1
+            else:
+                facts += self._guarded(record, self._format.decode, record, self._state)
+        if chunk.caught_up:
+            end = Record("", chunk.stream, received_at=chunk.records[-1].received_at if chunk.records else None)
+            facts += self._guarded(end, self._format.pause, self._state)
+        return facts
+
+    def _guarded(self, record: Record, step: Callable[..., Iterable[Fact]], *arguments: object) -> list[Decoded]:
+        facts: list[Decoded] = []
+        try:
+            for fact in step(*arguments):
+                if isinstance(fact, Skip):
+                    self.skips[fact.reason] += 1
+                else:
+                    facts.append((_masked(fact), record.received_at))
+        except Exception as error:  # a decoder's fault must not cost the record or its neighbours
+            message = f"{type(error).__name__}: {error}"
+            failure = Failure(raw=record.text, where=record.where, error="decoder_error", message=message[:300])
+            facts.append((_masked(failure), record.received_at))
+        return facts
+
+
+def _masked(fact: Observation | Failure | Inventory) -> Observation | Failure | Inventory:
+    if isinstance(fact, Failure):
+        fact.raw, fact.message = mask(fact.raw), mask(fact.message)
+    elif isinstance(fact, Inventory):
+        if fact.definition:
+            fact.definition = replace(fact.definition, text=mask(fact.definition.text))
+    else:
+        fact.raw = mask(fact.raw)
+        if fact.sql and (text := mask(fact.sql.text)) != fact.sql.text:
+            fact.sql = replace(fact.sql, text=text)
+    return fact

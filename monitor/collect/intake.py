@@ -1,0 +1,201 @@
+"""What becomes of a chunk's facts, by the kind of source that they come from.
+
+An intake does its slow work, parsing, before the transaction, and hands back the step that stores the result.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+from sqlalchemy import Connection
+
+from collectors.digest import digest
+from collectors.facts import Failure, Inventory, Method, Observation, Sql
+from collectors.interpret import Interpreter, Reading, SqlMemory
+from collectors.records import Chunk
+from monitor.collect.decoding import Decoded
+from monitor.collect.schemas import StoredSchemas
+from monitor.config import Source
+from monitor.naming import matches
+from monitor.store import Store, declarations, listings, runs, sources
+
+Save = Callable[[Connection], None]
+
+_CREATE = re.compile(r"\s*create\b", re.IGNORECASE)
+
+
+@dataclass
+class Intake:
+    """Serves one pass of one source."""
+
+    store: Store
+    source: Source
+    source_id: int
+    interpreter: Interpreter
+    schemas: StoredSchemas
+    # No pass has read to the end before, so what comes is history.
+    is_first: bool
+    reread: bool
+    # Called for each record, as a chunk of new SQL can take long.
+    on_progress: Callable[[], None] = lambda: None
+
+    def __post_init__(self) -> None:
+        self.records = 0
+        self.failures = 0
+
+    def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
+        raise NotImplementedError
+
+    def finish(self, db: Connection, now: int, *, complete: bool) -> None:
+        """`complete` says that every part of the source was read."""
+
+    def read(self, observation: Observation, memory: SqlMemory) -> Reading:
+        reading = self.interpreter.read(observation, memory, self.schemas)
+        self.failures += len(reading.failed)
+        self.on_progress()
+        return reading
+
+
+class RunIntake(Intake):
+    """Hooks and logs: records add up, and each counts once."""
+
+    def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
+        merges = self.source.format.merges_runs
+        arrivals = [runs.arrival(f, at or now, merges) for f, at in facts if not isinstance(f, Inventory)]
+        with self.store.read() as db:
+            seen = runs.already_seen(db, self.source_id, arrivals)
+            merger = runs.Merger(db, self.source_id, arrivals if merges else [])
+        batch = runs.RunBatch(self.source_id, self.source.scope, self.source.engine, now)
+        for identity, item in {(item.stamp, item.key): item for item in arrivals}.items():
+            if identity not in seen:
+                batch.count(item)
+                self.records += 1
+            elif self.reread and item.stamp:
+                batch.outdated.append(identity)
+            else:
+                continue
+            if isinstance(item.fact, Failure):
+                self.failures += 1
+                batch.add_failure(item)
+            elif merges and item.fact.run_id:
+                merger.add(item.fact)
+            else:
+                batch.add_run(self.read(item.fact, memory), item.key, item.at)
+        batch.outdated += merger.outdated()
+        for key, run in merger.merged.items():
+            batch.add_run(self.read(run, memory), key, run.ended_at or run.started_at or now)
+
+        def save(db: Connection) -> None:
+            merger.save(db, now)
+            is_live = self.source.is_pushed or not (self.is_first or self.reread)
+            batch.save(db, measure_latency=is_live, overwrite=self.reread)
+
+        return save
+
+
+class RepositoryIntake(Intake):
+    """Static sources: each file replaces what it said before."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._files: set[str] = set()
+
+    def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
+        if not (chunk.records or chunk.gone):
+            return lambda _: None
+        unit = declarations.Unit(self.source_id, self.source.scope, chunk.stream, chunk.revision)
+        for fact, _ in facts:
+            if isinstance(fact, Observation):
+                unit.add(self.read(fact, memory))
+            elif isinstance(fact, Failure):
+                self.failures += 1
+                unit.add(fact)
+        self.records += unit.statements
+        self._files.add(chunk.stream)
+
+        def save(db: Connection) -> None:
+            # What the first read finds is taken to have always been there.
+            unit.save(db, now, valid_from=0 if self.is_first else now, overwrite=self.reread)
+            sources.note_events(db, self.source_id, now, now)
+
+        return save
+
+    def finish(self, db: Connection, now: int, *, complete: bool) -> None:
+        # Without its cursors, the transport could not tell which files have gone.
+        if complete and self.reread:
+            for name in declarations.unit_names(db, self.source_id) - self._files:
+                declarations.Unit(self.source_id, self.source.scope, name).save(db, now, valid_from=now)
+        declarations.count_statements(db, self.source_id)
+
+
+class InventoryIntake(Intake):
+    """Inventories: each pass is a snapshot of all that exists."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._names: set[str] = set()
+        self._newest = 0
+
+    def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
+        scope, wanted = self.source.scope, self.source.tables
+        tables = [
+            f for f, _ in facts if isinstance(f, Inventory) and (not wanted or matches(scope.name(f.name), wanted))
+        ]
+        self._names.update(scope.name(table.name) for table in tables)
+        self._newest = max([self._newest, *map(listings.newest_time, tables)])
+        with self.store.read() as db:
+            changed = listings.changed_among(db, self.source_id, scope, tables)
+        self.records += len(changed)
+        views = [self._definition(table) for table in (tables if self.reread else changed) if table.is_view]
+        bad_rows = declarations.Unit(self.source_id, scope, f"rows {digest(chunk.stream)}")
+        for fact, _ in facts:
+            if isinstance(fact, Failure):
+                self.failures += 1
+                bad_rows.add(fact)
+
+        def save(db: Connection) -> None:
+            listings.save(db, self.source_id, scope, changed, now)
+            for unit in views:
+                unit.save(db, now, valid_from=0 if self.is_first else now, overwrite=self.reread)
+            if bad_rows.statements or chunk.caught_up:
+                bad_rows.save(db, now, valid_from=now)
+
+        return save
+
+    def _definition(self, view: Inventory) -> declarations.Unit:
+        name = self.source.scope.name(view.name)
+        unit = declarations.Unit(self.source_id, self.source.scope, name)
+        if view.definition:
+            sql = view.definition if _CREATE.match(view.definition.text) else self._as_statement(view, view.definition)
+            reading = self.read(Observation(raw=sql.text, where=f"view {name}", sql=sql), SqlMemory())
+            unit.add(reading)
+        return unit
+
+    def _as_statement(self, view: Inventory, query: Sql) -> Sql:
+        dialect = query.dialect or self.source.format.settings.dialect
+        quote = "`" if dialect in ("hive", "spark", "databricks", "bigquery", "mysql", "flink") else '"'
+
+        def quoted(name: str) -> str:
+            return f"{quote}{name.replace(quote, quote * 2)}{quote}"
+
+        columns = f" ({', '.join(map(quoted, view.columns))})" if view.columns else ""
+        name = ".".join(map(quoted, view.name.split(".")))
+        return replace(query, text=f"CREATE VIEW {name}{columns} AS {query.text}")
+
+    def finish(self, db: Connection, now: int, *, complete: bool) -> None:
+        if not complete:
+            return
+        # By its own times where it has any: a copy of a metastore may be much older than this pass.
+        as_of = min(self._newest or now, now)
+        lost = listings.end_snapshot(db, self.source_id, self._names, as_of, now)
+        for view in declarations.unit_names(db, self.source_id).intersection(lost):
+            declarations.Unit(self.source_id, self.source.scope, view).save(db, now, valid_from=now)
+        declarations.count_statements(db, self.source_id)
+        sources.change(db, self.source_id, records=len(self._names), last_event_at=self._newest or None)
+
+
+def intake_type(method: Method) -> type[Intake]:
+    return {Method.STATIC: RepositoryIntake, Method.INVENTORY: InventoryIntake}.get(method, RunIntake)

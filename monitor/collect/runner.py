@@ -1,0 +1,201 @@
+"""Runs one pass of a source. Timing, time-outs, errors and cursors are handled here, for every source alike."""
+
+from __future__ import annotations
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from collectors.facts import Method
+from collectors.interpret import Interpreter
+from collectors.records import Chunk, SourceError, Transport
+from collectors.secrets import mask
+from collectors.sql.engine import SqlEngine
+from collectors.times import SECOND, format_duration
+from monitor.clock import Clock
+from monitor.collect.decoding import Stream
+from monitor.collect.intake import Intake, intake_type
+from monitor.collect.schemas import StoredSchemas
+from monitor.config import Config, Source
+from monitor.errors import StoreError
+from monitor.store import Store, inbox, lineages, rows, sources
+
+log = logging.getLogger(__name__)
+
+_PROBLEMS_SHOWN = 3
+# Each round lets columns flow one table further down a chain of `CREATE TABLE ... AS SELECT *`.
+_FILL_ROUNDS = 20
+_FILL_BATCH = 200
+
+# (done, total if known), in the transport's own unit
+Progress = Callable[[int, int | None], None]
+
+
+class Outcome(Struct):
+    source: str
+    # Those that were new in this pass.
+    records: int = 0
+    failures: int = 0
+    error: str = ""
+
+
+class _Pass:
+    """What a pass's own thread shares with the one that watches it."""
+
+    def __init__(self, source: Source) -> None:
+        self.outcome = Outcome(source.name)
+        self.read_to_end = False
+        self.moved_at = time.monotonic()
+        self.abandoned = False
+        self.done = threading.Event()
+
+    def moved(self) -> None:
+        self.moved_at = time.monotonic()
+
+
+class Runner:
+    """For the holder of the leader lock. Different sources may be collected at once, from different threads."""
+
+    def __init__(self, store: Store, config: Config, engine: SqlEngine, clock: Clock) -> None:
+        self._store = store
+        self._config = config
+        self._engine = engine
+        self._clock = clock
+        with store.write() as db:
+            self.source_ids = sources.register(db, config.sources, clock())
+        self._schemas = {source.name: StoredSchemas(store, source.scope) for source in config.sources}
+        self._turns = {source.name: threading.Lock() for source in config.sources}
+        self._last: dict[str, _Pass] = {}
+        self._stopping = threading.Event()
+
+    def stop(self) -> None:
+        """End each running pass after the chunk that it is on."""
+        self._stopping.set()
+
+    def collect(self, source: Source, *, reread: bool = False, progress: Progress | None = None) -> Outcome:
+        with self._turns[source.name]:
+            last = self._last.get(source.name)
+            if last and not last.done.is_set():
+                outcome, read_to_end = Outcome(source.name, error=last.outcome.error), False
+            else:
+                current = self._last[source.name] = self._watched(source, reread, progress)
+                outcome, read_to_end = current.outcome, current.read_to_end
+            if read_to_end or not self._stopping.is_set():
+                with self._store.write() as db:
+                    sources.end_pass(db, self.source_ids[source.name], outcome.error, read_to_end, self._clock())
+            return outcome
+
+    def _watched(self, source: Source, reread: bool, progress: Progress | None) -> _Pass:
+        """A thread that hangs in a driver or on a mount cannot be killed, only left behind."""
+        current = _Pass(source)
+        arguments = (source, current, reread, progress)
+        threading.Thread(target=self._guarded, args=arguments, name=source.name, daemon=True).start()
+        while not current.done.wait(0.1):
+            still = (time.monotonic() - current.moved_at) * SECOND
+            if still > source.timeout or (self._stopping.is_set() and still > 2 * SECOND):
+                current.abandoned = True
+                current.outcome.error = f"no progress for {format_duration(source.timeout)}; the pass was given up"
+                break
+        return current
+
+    def _guarded(self, source: Source, current: _Pass, reread: bool, progress: Progress | None) -> None:
+        try:
+            self._pass(source, current, reread, progress)
+        except (SourceError, StoreError) as error:
+            current.outcome.error = mask(str(error))
+        except Exception as error:  # one source's fault must not stop the others
+            log.debug("%s failed", source.name, exc_info=True)
+            current.outcome.error = mask(f"{type(error).__name__}: {error}")[:500]
+        finally:
+            current.done.set()
+
+    def _pass(self, source: Source, current: _Pass, reread: bool, progress: Progress | None) -> None:
+        source_id = self.source_ids[source.name]
+        if reread:
+            with self._store.write() as db:
+                sources.rewind(db, source_id)
+        with self._store.read() as db:
+            cursors, is_first = sources.load_cursors(db, source_id), not sources.is_caught_up(db, source_id)
+        # A repository with no cursors is read whole, whether by request or because its settings changed.
+        reread = reread or (source.method is Method.STATIC and not cursors)
+        intake = self.intake(source, is_first=is_first, reread=reread)
+        intake.on_progress = current.moved
+
+        problems = []
+        for chunk in self._transport(source).read(cursors):
+            if current.abandoned or self._stopping.is_set():
+                return
+            if chunk.problem:
+                problems.append(mask(chunk.problem))
+            if chunk.records or chunk.cursors or chunk.gone or (chunk.caught_up and not chunk.problem):
+                self.take(intake, chunk)
+            current.moved()
+            current.outcome.records, current.outcome.failures = intake.records, intake.failures
+            if progress:
+                progress(chunk.done, chunk.total)
+        with self._store.write() as db:
+            intake.finish(db, self._clock(), complete=not problems)
+        current.read_to_end = True
+        if len(problems) > _PROBLEMS_SHOWN:
+            problems[_PROBLEMS_SHOWN:] = [f"and {len(problems) - _PROBLEMS_SHOWN} more"]
+        current.outcome.error = "; ".join(problems)
+
+    def intake(self, source: Source, *, is_first: bool, reread: bool) -> Intake:
+        interpreter = Interpreter(source.format, self._engine)
+        schemas = self._schemas[source.name]
+        source_id = self.source_ids[source.name]
+        return intake_type(source.method)(self._store, source, source_id, interpreter, schemas, is_first, reread)
+
+    def take(self, intake: Intake, chunk: Chunk) -> None:
+        source, source_id = intake.source, intake.source_id
+        # A repository's file is read whole each time, and so starts afresh.
+        remembers = source.method is not Method.STATIC
+        with self._store.read() as db:
+            stored = sources.load_state(db, source_id, chunk.stream) if remembers else None
+        stream = Stream(source.format, stored)
+        intake.schemas.renew()
+        save = intake.take(chunk, stream.decode(chunk), stream.memory, self._clock())
+        with self._store.write() as db:
+            save(db)
+            sources.count_skips(db, source_id, stream.skips)
+            if remembers:
+                sources.save_state(db, source_id, chunk.stream, None if chunk.gone else stream.stored())
+            if source.is_pushed:
+                inbox.discard_read(db, source_id, chunk.cursors)
+            else:
+                sources.save_cursors(db, source_id, chunk.cursors)
+
+    def _transport(self, source: Source) -> Transport:
+        if source.is_pushed:
+            return inbox.InboxTransport(self._store, self.source_ids[source.name], source.format.framing)
+        if source.transport == "url":
+            from collectors.transports.database import DatabaseTransport
+
+            return DatabaseTransport(source.address, source.format)
+        from collectors.transports.files import file_transport
+
+        return file_transport(source.address, source.format)
+
+    def fill_in_columns(self) -> None:
+        """Parse again the stored SQL that was parsed before a table's present columns were known."""
+        for _ in range(_FILL_ROUNDS):
+            if not sum(map(self._revise_stale, self._config.sources)):
+                return
+
+    def _revise_stale(self, source: Source) -> int:
+        with self._store.read() as db:
+            stale = lineages.stale_script_ids(db, self.source_ids[source.name])
+        schemas = StoredSchemas(self._store, source.scope)
+        for batch in rows.batched(stale, _FILL_BATCH):
+            if self._stopping.is_set():
+                return 0
+            schemas.renew()
+            with self._store.read() as db:
+                scripts = lineages.load_scripts(db, batch)
+            analyses = {id: self._engine.analyse(script, schemas) for id, script in scripts.items()}
+            with self._store.write() as db:
+                lineages.revise(db, source.scope, analyses)
+        return len(stale)

@@ -1,0 +1,84 @@
+"""Finds and reads `linemon.toml`."""
+
+from __future__ import annotations
+
+import ipaddress
+import os
+import tomllib
+from collections import Counter
+from pathlib import Path
+
+from collectors.times import DAY, MINUTE
+from monitor.config.model import Config, Server
+from monitor.config.section import Section
+from monitor.config.sources import anchor_url, read_source
+from monitor.errors import UsageError
+
+FILE_NAME = "linemon.toml"
+
+
+def find_config(named: Path | None = None) -> Path:
+    path = named or Path(os.environ.get("LINEMON_CONFIG") or FILE_NAME)
+    if path.is_dir():
+        path /= FILE_NAME
+    if not path.exists():
+        raise UsageError(f"{path}: no such file; name a config with --config, or try `linemon demo`")
+    return path
+
+
+def load_config(path: Path) -> Config:
+    top = Section(_read_toml(path), str(path))
+    top.allow("window", "roots", "exclude", "store", "server", "source")
+    folder = path.absolute().parent
+    store = top.section("store")
+    store.allow("url")
+
+    sources = tuple(read_source(section, folder) for section in top.sections("source"))
+    if not sources:
+        raise UsageError(f"{path}: no [[source]] is configured")
+    for name, count in Counter(source.name for source in sources).items():
+        if count > 1:
+            raise UsageError(f'{path}: {count} sources have the name "{name}"; each needs its own')
+
+    return Config(
+        path=path,
+        window=top.duration("window", 7 * DAY, least=MINUTE),
+        roots=top.strings("roots"),
+        exclude=top.strings("exclude"),
+        store_url=anchor_url(store.get("url", "sqlite:///linemon.db"), folder),
+        server=_read_server(top.section("server")),
+        sources=sources,
+    )
+
+
+def _read_toml(path: Path) -> dict[str, object]:
+    try:
+        data = path.read_bytes()
+        # Windows editors add a byte order mark, or save as UTF-16.
+        is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}") from None
+
+
+def _read_server(section: Section) -> Server:
+    section.allow("listen", "token")
+    listen = section.get("listen", "127.0.0.1:9750")
+    host, _, port = listen.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 2**16):
+        raise section.error("listen", f'"{listen}" is not HOST:PORT, like "127.0.0.1:9750"')
+    server = Server(host.strip("[]"), int(port), section.get("token", ""))
+    if not server.token and not _is_loopback(server.host):
+        raise section.error("token", f"is required to listen on {host}, which other machines can reach")
+    return server
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,133 @@
+"""Reads one `[[source]]` table."""
+
+from __future__ import annotations
+
+import re
+from datetime import UTC, tzinfo
+from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from collectors.formats import AnyFormat, Settings, installed_formats, load_format
+from collectors.records import SourceError
+from collectors.sql import dialects
+from collectors.times import HOUR, MINUTE, SECOND
+from monitor.config.model import Source
+from monitor.config.section import Section, suggestion
+from monitor.cron import cron_trigger
+from monitor.errors import UsageError
+from monitor.naming import DEFAULT_WAREHOUSE, Scope
+
+TRANSPORT_KEYS = ("path", "http", "url")
+COMMON_KEYS = (
+    *("name", "type", *TRANSPORT_KEYS),
+    *("every", "cron", "timeout"),
+    *("tables", "settle", "sample_rate", "engine"),
+    *("warehouse", "warehouses", "default_catalog", "default_schema", "dialect", "timezone", "vars"),
+)
+
+_SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!:memory:|file:)(.+)")
+
+
+def read_source(section: Section, folder: Path) -> Source:
+    if "type" not in section:
+        section.allow(*COMMON_KEYS)  # a misspelt "type" deserves its suggestion
+    format_type = _format_type(section)
+    option_keys = format_type.options_type.__struct_encode_fields__
+    section.allow(*COMMON_KEYS, *option_keys)
+
+    name = section.required("name")
+    if "/" in name:
+        raise section.error("name", 'may not hold "/", as it is part of a URL')
+    settings = Settings(
+        dialect=read_dialect(section, format_type.default_dialect),
+        default_catalog=section.get("default_catalog", "").lower(),
+        default_schema=section.get("default_schema", "default").lower(),
+        timezone=read_timezone(section),
+        variables=section.mapping("vars"),
+    )
+    try:
+        decoder = format_type(settings, section.convert(option_keys, format_type.options_type))
+    except ValueError as error:
+        raise UsageError(f"{section.place}: {error}") from None
+
+    sample_rate = section.get("sample_rate", 1.0)
+    if not 0 < sample_rate <= 1:
+        raise section.error("sample_rate", "must be above 0 and at most 1")
+    transport, address = _transport(section, format_type, folder)
+    return Source(
+        name=name,
+        type=section.required("type"),
+        format=decoder,
+        scope=Scope(
+            warehouse=section.get("warehouse", DEFAULT_WAREHOUSE),
+            default_catalog=settings.default_catalog,
+            warehouses=tuple(sorted((key.lower(), to) for key, to in section.mapping("warehouses").items())),
+        ),
+        transport=transport,
+        address=address,
+        every=section.duration("every", MINUTE if transport != "url" else 5 * MINUTE, least=SECOND // 10),
+        cron=_cron(section),
+        timeout=section.duration("timeout", HOUR // 6, least=SECOND // 10),
+        tables=section.strings("tables"),
+        settle=section.duration("settle", format_type.capability.settle),
+        sample_rate=sample_rate,
+        engine=section.get("engine", format_type.capability.engine).lower(),
+    )
+
+
+def anchor_url(url: str, folder: Path) -> str:
+    """Make a SQLite URL's relative path start at the config's folder."""
+    match = _SQLITE_FILE.fullmatch(url)
+    return f"{match[1]}{folder / Path(match[2]).expanduser()}" if match else url
+
+
+def read_dialect(section: Section, default: str) -> str:
+    dialect = section.get("dialect", default).lower()
+    if "dialect" in section and not dialects.is_known(dialect):
+        raise section.error("dialect", f'"{dialect}" is unknown; {suggestion(dialect, dialects.names())}')
+    return dialect
+
+
+def read_timezone(section: Section) -> tzinfo:
+    name = section.get("timezone", "UTC")
+    try:
+        return UTC if name.upper() == "UTC" else ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise section.error("timezone", f'"{name}" is unknown; use a name like "Asia/Shanghai"') from None
+
+
+def _format_type(section: Section) -> type[AnyFormat]:
+    name = section.required("type")
+    try:
+        return load_format(name)
+    except KeyError:
+        raise section.error("type", f'"{name}" is unknown; {suggestion(name, installed_formats())}') from None
+    except SourceError as error:
+        raise section.error("type", str(error)) from None
+
+
+def _transport(section: Section, format_type: type[AnyFormat], folder: Path) -> tuple[str, str]:
+    given = [key for key in TRANSPORT_KEYS if (section.get(key, False) if key == "http" else key in section)]
+    if len(given) != 1 or given[0] not in format_type.transports:
+        found = f", but has {' and '.join(given)}" if given else ""
+        raise UsageError(f"{section.place}: needs exactly one of {', '.join(format_type.transports)}{found}")
+    (key,) = given
+    if key == "http":
+        return key, ""
+    address = section.required(key)
+    if key == "url":
+        return key, anchor_url(address, folder)
+    return key, address if "://" in address else str(folder / Path(address).expanduser())
+
+
+def _cron(section: Section) -> str:
+    if "cron" not in section:
+        return ""
+    if "every" in section:
+        raise section.error("cron", "cannot stand beside every; keep one")
+    expression = section.required("cron")
+    try:
+        cron_trigger(expression, UTC)
+    except ValueError as error:
+        raise section.error("cron", f'"{expression}" is not a cron expression: {error}') from None
+    return expression

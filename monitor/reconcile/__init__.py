@@ -1,0 +1,5 @@
+"""Reconciling: pure functions of one dataset's facts, the rules and the time."""
+
+from monitor.reconcile.judge import judge
+
+__all__ = ["judge"]

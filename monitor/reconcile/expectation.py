@@ -1,0 +1,187 @@
+"""Which source should have reported which write, and the gaps where one did not."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from collectors.facts import WRITE_KINDS, Basis, Kind, Method
+from collectors.times import DAY
+from monitor.naming import matches, schema_of, split_warehouse
+from monitor.reconcile.facts import CLOCK_SKEW, Rules, Run, SourceRules
+from monitor.reconcile.history import History
+from monitor.reconcile.matching import Occasion
+from monitor.reconcile.report import Evidence, Gap, GapKind, Miss
+from monitor.reconcile.words import counted, listed, moment
+
+# Sampling explains missed runs unless it would give so few less often than this.
+_CHANCE = 1e-4
+# A file's first record says only roughly when its source began.
+_HEAD_START = DAY
+
+
+@dataclass
+class Shortfall:
+    """One source's record on one table, over the settled writes of the window."""
+
+    source: SourceRules
+    reported: int = 0
+    missed: list[Occasion] = field(default_factory=list)
+
+
+def covering(rules: Rules, table: str, *methods: Method) -> list[SourceRules]:
+    warehouse = split_warehouse(table)[0]
+    return [
+        source
+        for source in rules.sources.values()
+        if source.method in methods
+        and warehouse in source.warehouses
+        and (not source.tables or matches(table, source.tables))
+    ]
+
+
+def settle_of(history: History) -> int:
+    """How long any source may take to report a write to this table."""
+    sources = covering(history.rules, history.facts.name, Method.HOOK, Method.LOG)
+    return max((source.settle for source in sources), default=0)
+
+
+def shortfalls(history: History) -> list[Shortfall]:
+    found = []
+    for source in covering(history.rules, history.facts.name, Method.HOOK, Method.LOG):
+        own = [run for run in history.writes if run.source == source.name]
+        known_since = own[0].ended_at if own else None
+        shortfall = Shortfall(source)
+        for occasion in history.recent:
+            if any(run.source == source.name for run in occasion.runs):
+                shortfall.reported += 1
+            elif _is_expected(history, source, occasion, known_since) and history.now.reached(
+                occasion.ended_at + source.settle
+            ):
+                shortfall.missed.append(occasion)
+        if shortfall.missed:
+            found.append(shortfall)
+    return found
+
+
+def _is_expected(history: History, source: SourceRules, occasion: Occasion, known_since: int | None) -> bool:
+    witnesses = [run for run in occasion.runs if not run.vague]
+    if not witnesses or any(run.method is source.method for run in occasion.runs):
+        return False
+    head_start = CLOCK_SKEW if source.is_pushed or known_since is not None else _HEAD_START
+    if occasion.ended_at < source.since - head_start:
+        return False
+    used_to_report = known_since is not None and known_since < occasion.ended_at
+    if witnesses[0].method is Method.INVENTORY:
+        # Any engine or tool may have written it, with any statement that the repository has for it.
+        able = all(d.lineage.kind in source.capability.kinds for d in history.declared_writes)
+        return able and (used_to_report or bool(source.tables))
+    if not any(run.lineage.kind in source.capability.kinds for run in _best_informed(witnesses)):
+        return False
+    if engines := {run.engine for run in witnesses if run.engine}:
+        return not source.engines or not engines.isdisjoint(source.engines)
+    return (
+        known_since is not None
+        or bool(source.tables)
+        or not source.schemas
+        or schema_of(history.facts.name) in source.schemas
+        or any(history.rules.sources[run.source].dialect in source.engines for run in witnesses)
+    )
+
+
+def _best_informed(runs: list[Run]) -> list[Run]:
+    best = max(run.basis for run in runs)
+    return [run for run in runs if run.basis == best]
+
+
+def beyond_sampling(reported: int, missed: int, rate: float) -> bool:
+    """Whether so few reports are too unlikely at this rate, by the binomial distribution."""
+    if rate >= 1 or not missed:
+        return bool(missed)
+    total = reported + missed
+    if reported >= total * rate:
+        return False
+
+    def chance_of(count: int) -> float:
+        ways = math.lgamma(total + 1) - math.lgamma(count + 1) - math.lgamma(total - count + 1)
+        return math.exp(ways + count * math.log(rate) + (total - count) * math.log1p(-rate))
+
+    return sum(map(chance_of, range(reported + 1))) < _CHANCE
+
+
+def misses_of(history: History, found: list[Shortfall]) -> tuple[Miss, ...]:
+    misses = []
+    for shortfall in found:
+        name = shortfall.source.name
+        producer = next((run.producer for run in reversed(history.writes) if run.source == name), "")
+        misses += [Miss(name, producer, occasion.ended_at, _witness(occasion).source) for occasion in shortfall.missed]
+    return tuple(misses)
+
+
+def _witness(occasion: Occasion) -> Run:
+    return max(occasion.runs, key=lambda run: (not run.vague, run.basis, run.ended_at, run.source))
+
+
+def run_gaps(history: History, found: list[Shortfall]) -> Iterator[Gap]:
+    """At most one gap a method: it has nothing on the table, or it missed some of its runs."""
+    by_method: dict[Method, list[Shortfall]] = defaultdict(list)
+    for shortfall in found:
+        if beyond_sampling(shortfall.reported, len(shortfall.missed), shortfall.source.sample_rate):
+            by_method[shortfall.source.method].append(shortfall)
+    for method, guilty in by_method.items():
+        # Of several sources of one method, those that know the table are the ones to ask.
+        guilty = [shortfall for shortfall in guilty if shortfall.reported] or guilty
+        missed = sorted({id(o): o for s in guilty for o in s.missed}.values(), key=lambda o: o.ended_at)
+        names = listed(shortfall.source.name for shortfall in guilty)
+        witnesses = listed(_witness(occasion).source for occasion in missed)
+        last = _witness(missed[-1])
+        reported = sum(any(run.method is method for run in occasion.runs) for occasion in history.recent)
+        if reported:
+            kind, detail = (
+                GapKind.MISSED_RUNS,
+                f"{names} missed {len(missed)} of {reported + len(missed)} runs",
+            )
+            detail += f" that {witnesses} saw"
+            fix = f"Find out what was different about that run: was the {method} off, or its record lost on the way?"
+        else:
+            kind, detail = GapKind.METHOD_MISSING, f"{names} has nothing on this table"
+            detail += f"; {witnesses} saw {counted(len(missed), 'write')}"
+            fix = f"Turn the {method} on for the job that writes it, or leave the table out of `tables` for {names}."
+        yield Gap(
+            kind=kind,
+            method=method,
+            detail=f"{detail}, the last at {moment(last.ended_at)}",
+            fix=fix,
+            evidence=(Evidence(last.source, last.ended_at),),
+        )
+
+
+def static_gap(history: History) -> Iterator[Gap]:
+    """A repository is expected to hold the SQL of a table that SQL writes."""
+    sources = covering(history.rules, history.facts.name, Method.STATIC)
+    if not sources or any(d.lineage.kind in WRITE_KINDS for d in history.declarations):
+        return
+    # A job that was removed from the repository may well have run until then.
+    removed = max((d.retired_at or 0 for d in history.known_declarations), default=0)
+    settle = min(source.settle for source in sources)
+    ran = [
+        _witness(occasion)
+        for occasion in history.recent
+        if any(run.basis > Basis.WITNESS for run in occasion.runs)
+        and not any(run.lineage.kind is Kind.DATAFRAME for run in occasion.runs)
+        and occasion.started_at > removed + settle
+        and history.now.reached(occasion.ended_at + settle)
+    ]
+    if ran:
+        names = listed(source.name for source in sources)
+        yield Gap(
+            kind=GapKind.METHOD_MISSING,
+            method=Method.STATIC,
+            detail=f"{names} has no SQL that writes this table; {listed(run.source for run in ran)} saw "
+            f"{counted(len(ran), 'write')}, the last at {moment(ran[-1].ended_at)}",
+            fix="Commit the job's SQL, or mend it if `linemon failures` lists it; "
+            f"else leave the table out of `tables` for {names}.",
+            evidence=(Evidence(ran[-1].source, ran[-1].ended_at),),
+        )

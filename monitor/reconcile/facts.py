@@ -1,0 +1,144 @@
+"""What reconciling is given."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from collectors.facts import NO_PARTITIONS, Basis, Lineage, Method, Partitions
+from collectors.formats import Capability
+
+# Records up to this far apart may tell of the same moment, as machines' clocks differ.
+CLOCK_SKEW = 5 * 60_000
+
+
+class Run(Struct, kw_only=True, gc=False):
+    """One source's record of one statement on one dataset, or one write that an inventory shows."""
+
+    source: str
+    method: Method
+    started_at: int
+    ended_at: int
+    lineage: Lineage
+    basis: Basis
+    key: int = 0
+    # Its lineage comes from the SQL engine, as the repository's does, and not from a plan or a hook.
+    parsed: bool = False
+    # Its time or its target is not certain, so it is no witness against others.
+    vague: bool = False
+    job: int = 0
+    # Only where the source names the job.
+    job_run: int | None = None
+    engine_run: int | None = None
+    engine: str = ""
+    producer: str = ""
+    partitions: Partitions = NO_PARTITIONS
+
+
+class Declaration(Struct, kw_only=True, gc=False):
+    source: str
+    method: Method
+    lineage: Lineage
+    valid_from: int = 0
+    retired_at: int | None = None
+    place: str = ""
+
+
+class Listing(Struct, kw_only=True, gc=False):
+    """What the inventories say of a table."""
+
+    is_view: bool = False
+    partition_keys: tuple[str, ...] = ()
+    has_times: bool = False
+    owner: str = ""
+    gone_at: int | None = None
+
+
+class Link(Struct, frozen=True, omit_defaults=True):
+    """What other datasets' results need to know of one."""
+
+    # The table that this name stands for: a location's table, a fuller name, or the name after a rename.
+    same_as: str = ""
+    # The tables behind it, for a view or a plain path. None for a table, and for a view of unknown definition.
+    behind: tuple[str, ...] | None = None
+    is_view: bool = False
+    # When `behind` last changed.
+    since: int = 0
+    # The tables that a pattern's statements fit, as hashes of those statements; or a pattern's own hash.
+    fits: tuple[int, ...] = ()
+
+
+PLAIN = Link()
+
+
+class Facts(Struct, kw_only=True):
+    name: str
+    # Its own, and those that it took over through a rename or an alias, in order of their ends.
+    runs: list[Run] = []
+    declarations: list[Declaration] = []
+    # Statements whose target is a pattern that fits this table's name.
+    pattern_declarations: list[Declaration] = []
+    # For a pattern: the hashes of its statements that some table's runs fit.
+    fitted: frozenset[int] = frozenset()
+    listing: Listing | None = None
+    # Up to when an inventory that covers its schema is known to be complete.
+    listed_as_of: int | None = None
+    columns: tuple[str, ...] = ()
+    was_read: bool = False
+    # Whether a repository's present SQL reads it. Known only where static sources are all there is.
+    is_declared_input: bool = False
+    # The table that this path or catalog-less name is another name of.
+    alias_of: str = ""
+    # Of every name that the facts mention.
+    links: Mapping[str, Link] = {}
+    # (gap kind, method): until when it is accepted.
+    accepted: Mapping[tuple[str, str], int] = {}
+
+
+@dataclass(frozen=True)
+class SourceRules:
+    """What may be expected of one source."""
+
+    name: str
+    method: Method
+    capability: Capability
+    settle: int
+    tables: tuple[str, ...] = ()
+    warehouses: tuple[str, ...] = ("default",)
+    sample_rate: float = 1.0
+    dialect: str = ""
+    # Its configured engine, or else those that it has reported. Empty if unknown.
+    engines: tuple[str, ...] = ()
+    schemas: frozenset[str] = frozenset()
+    # From when it can be asked for runs.
+    since: int = 0
+    is_pushed: bool = False
+
+
+@dataclass(frozen=True)
+class Rules:
+    window: int
+    sources: Mapping[str, SourceRules]
+    roots: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    @property
+    def only_static(self) -> bool:
+        return all(source.method is Method.STATIC for source in self.sources.values())
+
+
+class Now:
+    """The time of a judgement. It notes each deadline that it is asked about, and so when to judge again."""
+
+    def __init__(self, at: int) -> None:
+        self.at = at
+        self.due: int | None = None
+
+    def reached(self, deadline: int) -> bool:
+        if deadline <= self.at:
+            return True
+        if self.due is None or deadline < self.due:
+            self.due = deadline
+        return False

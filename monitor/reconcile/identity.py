@@ -1,0 +1,59 @@
+"""Sees through the names that one dataset's facts mention."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from collectors.facts import Lineage, Origin
+from collectors.names import is_path
+from monitor.reconcile.facts import PLAIN, Facts, Link
+
+Names = frozenset[str]
+
+
+class Identity:
+    def __init__(self, facts: Facts) -> None:
+        self._links = facts.links
+        # A table is not its own upstream.
+        self._own = {facts.name}
+        self._upstreams: dict[tuple[str, ...], Names] = {}
+
+    def link(self, name: str) -> Link:
+        return self._links.get(name, PLAIN)
+
+    def resolve(self, name: str) -> str:
+        """A path may stand for a table that was since renamed."""
+        name = self.link(name).same_as or name
+        return self.link(name).same_as or name
+
+    def upstreams(self, lineage: Lineage) -> Names:
+        """The tables and views that it reads, directly or through a plain path."""
+        if lineage.inputs not in self._upstreams:
+            found: set[str] = set()
+            for name in map(self.resolve, lineage.inputs):
+                found.update((self.link(name).behind or ()) if is_path(name) else (name,))
+            self._upstreams[lineage.inputs] = frozenset(found - self._own)
+        return self._upstreams[lineage.inputs]
+
+    def expanded(self, names: Iterable[str]) -> Names:
+        """With each view replaced by its tables: the only form in which methods can be compared."""
+        found: set[str] = set()
+        for name in names:
+            behind = self.link(name).behind
+            found.update((name,) if behind is None else behind)
+        return frozenset(found - self._own)
+
+    def bases(self, lineage: Lineage) -> Names:
+        return self.expanded(self.upstreams(lineage))
+
+    def names_views(self, lineage: Lineage) -> bool:
+        return any(self.link(name).is_view for name in self.upstreams(lineage))
+
+    def is_comparable(self, lineage: Lineage, at: int) -> bool:
+        """False if it reads a view whose definition is unknown, or is newer than the run."""
+        links = (self.link(name) for name in self.upstreams(lineage))
+        return not any(link.is_view and (link.behind is None or link.since > at) for link in links)
+
+    def origin(self, origin: Origin) -> Origin:
+        sources = {(self.resolve(table), column) for table, column in origin.sources}
+        return Origin(origin.column, tuple(sorted(sources)))

@@ -1,0 +1,117 @@
+"""Decides what a name stands for, and has it judged as that."""
+
+from __future__ import annotations
+
+from msgspec.structs import replace
+
+from collectors.facts import WRITE_KINDS, Kind
+from monitor.naming import Shape, matches, shape_of
+from monitor.reconcile.declared import statement_hash, with_patterns_resolved
+from monitor.reconcile.facts import Facts, Link, Now, Rules, Run
+from monitor.reconcile.history import History
+from monitor.reconcile.report import Absence, Report, Result
+from monitor.reconcile.tables import describe_table, dynamic_sql_gap, judge_table, mark_accepted
+from monitor.reconcile.upstreams import current_accounts
+from monitor.reconcile.views import is_view, judge_view
+
+
+def judge(facts: Facts, rules: Rules, at: int) -> Result:
+    now = Now(at)
+    shape = shape_of(facts.name)
+    if facts.alias_of:
+        result = Result(Report(absence=Absence.ALIAS), Link(same_as=facts.alias_of))
+    elif shape is Shape.PATH:
+        result = _judge_path(History(facts, rules, now))
+    elif shape is Shape.PATTERN:
+        result = _judge_pattern(History(facts, rules, now))
+    else:
+        facts, adopted = with_patterns_resolved(facts, at)
+        result = _judge_name(History(facts, rules, now))
+        result.link = replace(result.link, fits=tuple(sorted({statement_hash(one) for one in adopted})))
+        result.fitted_patterns = tuple(sorted({one.target for one in adopted}))
+    result.due_at = now.due
+    return result
+
+
+def _judge_path(history: History) -> Result:
+    report = describe_table(history, current_accounts(history))
+    # Files outlive the job that wrote them.
+    behind = report.upstreams or (history.identity.upstreams(history.writes[-1].lineage) if history.writes else ())
+    return Result(replace(report, absence=Absence.PATH), Link(behind=tuple(sorted(behind))))
+
+
+def _judge_pattern(history: History) -> Result:
+    writes = [d for d in history.declarations if d.lineage.kind in (*WRITE_KINDS, Kind.VIEW)]
+    unfitted = [d for d in writes if statement_hash(d.lineage) not in history.facts.fitted]
+    name = history.facts.name
+    wanted = unfitted and not matches(name, history.rules.exclude + history.rules.roots)
+    gaps = [dynamic_sql_gap(unfitted, f"writes {name}")] if wanted else []
+    report = replace(describe_table(history, []), absence=Absence.PATTERN, gaps=mark_accepted(history, gaps))
+    return Result(report, Link(fits=tuple(sorted({statement_hash(d.lineage) for d in writes}))))
+
+
+def _judge_name(history: History) -> Result:
+    absence, new_name = _absence(history)
+    result = judge_view(history) if is_view(history) else None if absence else judge_table(history)
+    if result is None:
+        result = Result(describe_table(history, current_accounts(history)))
+    if absence:
+        result.report = replace(result.report, verdict=None, absence=absence, gaps=())
+        result.link = replace(result.link, same_as=new_name)
+    facts = history.facts
+    result.awaits_listing = facts.listing is None and facts.listed_as_of is not None and absence is None
+    return result
+
+
+def _absence(history: History) -> tuple[Absence | None, str]:
+    """Why this name has no verdict, if it has none; and the table's name now, if it was renamed."""
+    facts = history.facts
+    if matches(facts.name, history.rules.exclude):
+        return Absence.EXCLUDED, ""
+    if facts.listing and facts.listing.gone_at is None:
+        return None, ""
+    certain = [run for run in history.statements if not run.vague and run.lineage.kind is not Kind.ALTER]
+    if not (certain or facts.was_read or facts.listing):
+        return _declared_absence(history)
+
+    last = max(certain, key=lambda run: _order(run, facts.name), default=None)
+    if last and _is_departure(last, facts.name):
+        return _departed(history, last.lineage.target)
+    last_at = last.ended_at if last else 0
+    if facts.listing and facts.listing.gone_at is not None:
+        is_gone = last_at <= facts.listing.gone_at and history.now.reached(facts.listing.gone_at)
+    else:
+        is_gone = facts.listed_as_of is not None and last_at < facts.listed_as_of
+    if not is_gone:
+        return None, ""
+    # No source saw it go, but the repository may say where to.
+    renames = [d for d in history.declarations if d.lineage.kind is Kind.RENAME and facts.name in d.lineage.inputs]
+    return _departed(history, max((d.lineage.target for d in renames), default=facts.name))
+
+
+def _declared_absence(history: History) -> tuple[Absence | None, str]:
+    """Where repositories are all there is, what they declare has to do."""
+    if not history.rules.only_static:
+        return Absence.DECLARED, ""
+    name = history.facts.name
+    lineages = [declaration.lineage for declaration in history.declarations]
+    renamed_to = [one.target for one in lineages if one.kind is Kind.RENAME and name in one.inputs]
+    if renamed_to and not any(one.kind is Kind.RENAME and one.target == name for one in lineages):
+        return _departed(history, max(renamed_to))
+    if any(one.kind is not Kind.DROP for one in lineages) or history.facts.is_declared_input:
+        return None, ""
+    return Absence.DROPPED, ""
+
+
+def _is_departure(run: Run, name: str) -> bool:
+    return run.lineage.kind is Kind.DROP or (run.lineage.kind is Kind.RENAME and name in run.lineage.inputs)
+
+
+def _order(run: Run, name: str) -> tuple[int, bool]:
+    """Within one script or one second, a table that both goes and comes is taken to be replaced."""
+    return run.ended_at, not _is_departure(run, name)
+
+
+def _departed(history: History, target: str) -> tuple[Absence, str]:
+    new_name = history.identity.resolve(target)
+    return (Absence.DROPPED, "") if history.facts.name in (target, new_name) else (Absence.RENAMED, new_name)

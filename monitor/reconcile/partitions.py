@@ -1,0 +1,132 @@
+"""Which of a table's written partitions the runs named."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from collectors.facts import Method, Partition
+from collectors.names import NULL_PARTITION_VALUE, partition_name
+from collectors.times import SECOND
+from monitor.reconcile.expectation import settle_of
+from monitor.reconcile.facts import CLOCK_SKEW, Run
+from monitor.reconcile.history import History
+from monitor.reconcile.matching import Occasion
+from monitor.reconcile.report import Evidence, Gap, GapKind
+from monitor.reconcile.words import counted, listed, moment
+
+_FIX = (
+    "Collect a source that names dynamic partitions (HiveServer2's log, or OpenLineage with the subset facet), "
+    "or have the job write static ones."
+)
+
+_Key = frozenset[tuple[str, str]]
+
+
+@dataclass
+class PartitionCheck:
+    partitions: tuple[tuple[str, tuple[Method, ...]], ...]
+    gap: Gap | None
+
+
+def check_partitions(history: History) -> PartitionCheck:
+    listing = history.facts.listing
+    keys = listing.partition_keys if listing else ()
+    namers: dict[_Key, set[Method]] = defaultdict(set)
+    written: dict[_Key, Partition] = {}
+    for run in history.writes:
+        # A run just before the window may have named what the inventory dates just inside it.
+        if run.partitions.named and history.in_window(run.ended_at + CLOCK_SKEW):
+            for partition in run.partitions.named:
+                namers[key := _key(partition)].add(run.method)
+                if len(partition) >= len(keys) and history.in_window(run.ended_at):
+                    written.setdefault(key, partition)
+
+    settle = settle_of(history)
+    unnamed: dict[Partition, int] = {}
+    for write in history.inventory_writes:
+        if write.partitions.named and history.in_window(write.ended_at):
+            for partition in write.partitions.named:
+                key = _key(partition)
+                if key in namers or history.now.reached(write.ended_at + settle):
+                    written[key] = partition
+                    if key not in namers:
+                        unnamed[partition] = write.ended_at
+
+    partitions = sorted((partition_name(p), tuple(sorted(namers.get(key, ())))) for key, p in written.items())
+    gap = _listed_gap(history, unnamed) if keys else _unlisted_gap(history, settle)
+    return PartitionCheck(tuple(partitions), gap)
+
+
+def _key(partition: Partition) -> _Key:
+    return frozenset((key, value or NULL_PARTITION_VALUE) for key, value in partition)
+
+
+def _listed_gap(history: History, unnamed: dict[Partition, int]) -> Gap | None:
+    if not unnamed:
+        return None
+    silent = [run for run in history.writes if _may_have_written_unnamed(run)]
+    probable = {partition_name(p): _probable_run(history, silent, p, at) for p, at in unnamed.items()}
+    names = tuple(sorted(probable))
+    runs = sorted({run for run in probable.values() if run}, key=lambda run: (run.at, run.source))
+    detail = f"no run named {counted(len(names), 'written partition')}: {listed(names, 2)}"
+    if runs:
+        detail += f"; probably from {counted(len(runs), 'run')} that {listed(run.source for run in runs)} saw"
+    last_write = max(history.inventory_writes, key=lambda write: write.ended_at)
+    return Gap(
+        kind=GapKind.MISSING_PARTITIONS,
+        detail=detail,
+        fix=_FIX,
+        evidence=tuple(runs[-1:]) or (Evidence(last_write.source, last_write.ended_at),),
+        partitions=names,
+        probable_runs=tuple(probable[name] for name in names),
+    )
+
+
+def _may_have_written_unnamed(run: Run) -> bool:
+    told = run.partitions
+    if told.count is not None:
+        return told.count > len(told.named)
+    return bool(told.dynamic_keys) or not told.named
+
+
+def _probable_run(history: History, runs: Sequence[Run], partition: Partition, at: int) -> Evidence | None:
+    """The one write whose fixed values fit and that was under way, by ever more lenient clocks."""
+    fitting = [run for run in runs if set(run.partitions.fixed) <= set(partition)]
+    # An inventory's time is cut to the second, so the true one is up to a second later.
+    for early, late in ((0, 0), (SECOND, 0), (SECOND, SECOND), (CLOCK_SKEW, CLOCK_SKEW)):
+        near = [run for run in fitting if run.started_at - early <= at <= run.ended_at + late]
+        if near:
+            # A run that fixed more of the values is the likelier.
+            most = max(len(run.partitions.fixed) for run in near)
+            near = [run for run in near if len(run.partitions.fixed) == most]
+            if len(history.occasions_of(near)) > 1:
+                return None
+            best = max(near, key=lambda run: (run.basis, run.source))
+            return Evidence(best.source, best.ended_at)
+    return None
+
+
+def _unlisted_gap(history: History, settle: int) -> Gap | None:
+    """With no inventory of partitions, all that can be told is that a dynamic write's values are unknown."""
+    blind = [o for o in history.recent if _is_blind(o) and history.now.reached(o.ended_at + settle)]
+    if not blind:
+        return None
+    run = max(blind[-1].runs, key=lambda run: (bool(run.partitions.dynamic_keys), run.basis, run.source))
+    return Gap(
+        kind=GapKind.MISSING_PARTITIONS,
+        detail=f"{counted(len(blind), 'run')} wrote dynamic partitions by {listed(run.partitions.dynamic_keys)} "
+        f"whose values nobody reported, the last at {moment(run.ended_at)}",
+        fix=f"{_FIX} An inventory would list them.",
+        evidence=(Evidence(run.source, run.ended_at),),
+    )
+
+
+def _is_blind(occasion: Occasion) -> bool:
+    told = [run.partitions for run in occasion.runs]
+    if not any(each.dynamic_keys for each in told):
+        return False
+    named = {partition for each in told for partition in each.named}
+    counts = [each.count for each in told if each.count is not None]
+    return max(counts) > len(named) if counts else not named

@@ -1,0 +1,171 @@
+"""The verdict and gaps of a table that exists."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from collectors.facts import Basis, Method, Origin
+from monitor.naming import matches
+from monitor.reconcile.conflicts import conflicts
+from monitor.reconcile.declared import open_patterns
+from monitor.reconcile.expectation import misses_of, run_gaps, settle_of, shortfalls, static_gap
+from monitor.reconcile.facts import Declaration
+from monitor.reconcile.history import History
+from monitor.reconcile.partitions import check_partitions
+from monitor.reconcile.report import Evidence, Gap, GapKind, Report, Result, Verdict
+from monitor.reconcile.upstreams import Best, current_accounts, method_accounts, origins_of, upstreams_of
+from monitor.reconcile.words import counted, listed, moment
+
+
+def describe_table(history: History, accounts: list[Best]) -> Report:
+    """A table's lineage, with no judgement yet."""
+    origins = origins_of(accounts, history.identity)
+    columns = history.facts.columns
+    times = [each[-1].ended_at for each in (history.writes, history.unseen) if each]
+    listing = history.facts.listing
+    return Report(
+        owner=listing.owner if listing else "",
+        last_written_at=max(times, default=None),
+        upstreams=upstreams_of(accounts, history.identity),
+        methods=method_accounts(history),
+        columns=tuple(Origin(name, origins[name.lower()].sources) for name in columns if name.lower() in origins)
+        if columns
+        else tuple(origins.values()),
+        columns_without_origin=tuple(name for name in columns if name.lower() not in origins),
+    )
+
+
+def judge_table(history: History) -> Result:
+    accounts = current_accounts(history)
+    partitions = check_partitions(history)
+    report = replace(describe_table(history, accounts), partitions=partitions.partitions)
+    found = shortfalls(history)
+    verdict = _plain_verdict(history, accounts, report)
+    if verdict is not None:
+        # Roots have no gaps, and so nothing to miss.
+        return Result(replace(report, verdict=verdict))
+
+    if accounts:
+        gaps = [
+            *_lost_inputs_gap(history),
+            *run_gaps(history, found),
+            *static_gap(history),
+            *conflicts(history),
+            *([partitions.gap] if partitions.gap else []),
+            *dynamic_inputs_gap(history),
+            *columns_gap(history, report),
+        ]
+    else:
+        gaps = [*_no_lineage_gap(history), *dynamic_inputs_gap(history)]
+    return Result(with_gaps(history, report, gaps, has_lineage=bool(accounts)), misses=misses_of(history, found))
+
+
+def _plain_verdict(history: History, accounts: list[Best], report: Report) -> Verdict | None:
+    """The verdict, if it is one that has no gaps."""
+    facts, rules = history.facts, history.rules
+    is_listed_root = matches(facts.name, rules.roots)
+    if not history.recent and not (rules.only_static and history.declared_writes):
+        if report.last_written_at is not None or (facts.listing and facts.listing.has_times):
+            return Verdict.DORMANT
+        if history.statements:
+            return Verdict.DORMANT
+        return Verdict.ROOT if is_listed_root else Verdict.UNKNOWN
+    reads_tables = any(history.identity.upstreams(one) for best in accounts for one in best.believed)
+    if is_listed_root or (accounts and not reads_tables):
+        return Verdict.ROOT
+    if not accounts and history.recent and not history.now.reached(history.recent[0].ended_at + settle_of(history)):
+        return Verdict.PENDING
+    return None
+
+
+def with_gaps(history: History, report: Report, gaps: list[Gap], *, has_lineage: bool) -> Report:
+    report = replace(report, gaps=mark_accepted(history, gaps))
+    if not has_lineage:
+        return replace(report, verdict=Verdict.UNCOVERED)
+    return replace(report, verdict=Verdict.PARTIAL if report.open_gaps else Verdict.COVERED)
+
+
+def mark_accepted(history: History, gaps: list[Gap]) -> tuple[Gap, ...]:
+    def is_accepted(gap: Gap) -> bool:
+        until = history.facts.accepted.get((gap.kind, gap.method or ""))
+        return until is not None and not history.now.reached(until)
+
+    return tuple(replace(gap, accepted=is_accepted(gap)) for gap in gaps)
+
+
+def _no_lineage_gap(history: History) -> Iterator[Gap]:
+    if not history.recent:
+        return
+    runs = [run for occasion in history.recent for run in occasion.runs]
+    last = runs[-1]
+    if any(map(history.is_hollow, history.writes)):
+        fix = "Its events have lost their inputs: check the hook's version and settings."
+    elif last.method is Method.INVENTORY:
+        fix = "Find the job that writes it and collect its hook or log. If it is fed from outside, list it in `roots`."
+    else:
+        fix = "Its SQL was not understood: see `linemon failures`."
+    yield Gap(
+        kind=GapKind.NO_LINEAGE,
+        detail=f"{listed(run.source for run in runs)} saw {counted(len(history.recent), 'write')}, "
+        f"the last at {moment(last.ended_at)}, and no method says from what",
+        fix=fix,
+        evidence=(Evidence(last.source, last.ended_at),),
+    )
+
+
+def _lost_inputs_gap(history: History) -> Iterator[Gap]:
+    """A job's runs have lost their inputs, and only its older runs say what they were."""
+    if history.declared_writes:
+        return
+    settle = settle_of(history)
+    for job in history.live_jobs:
+        hollow = []
+        for version in reversed(job.versions):
+            runs = [run for occasion in history.occasions_of(version) for run in occasion.runs]
+            if any(history.rank(run) > Basis.WITNESS for run in runs):
+                break
+            hollow.append(version[-1])
+        if hollow and history.now.reached(hollow[-1].ended_at + settle):
+            yield Gap(
+                kind=GapKind.NO_LINEAGE,
+                method=job.method,
+                detail=f"{hollow[0].source} has named no inputs since {moment(hollow[-1].ended_at)}, "
+                "and no other method says from what it is written now",
+                fix="Its events have lost their inputs: check the hook's version and settings.",
+                evidence=(Evidence(hollow[0].source, hollow[0].ended_at),),
+            )
+            return
+
+
+def dynamic_inputs_gap(history: History) -> Iterator[Gap]:
+    if dynamic := [d for d in history.declarations if open_patterns(d.lineage)]:
+        patterns = listed(pattern for d in dynamic for pattern in open_patterns(d.lineage))
+        yield dynamic_sql_gap(dynamic, f"reads {patterns}")
+
+
+def dynamic_sql_gap(declarations: list[Declaration], action: str) -> Gap:
+    return Gap(
+        kind=GapKind.DYNAMIC_SQL,
+        method=Method.STATIC,
+        detail=f"{listed(d.place for d in declarations)} {action}, a name known only at run time, and no run fits it",
+        fix=f"Give the variable a value in `vars` for {declarations[0].source}, or collect this job's hook or log.",
+        evidence=tuple(Evidence(d.source, place=d.place) for d in declarations[:3]),
+    )
+
+
+def columns_gap(history: History, report: Report) -> Iterator[Gap]:
+    missing = report.columns_without_origin
+    if not missing:
+        return
+    if history.recent and not history.now.reached(history.recent[0].ended_at + settle_of(history)):
+        return
+    total = len(missing) + len(report.columns)
+    runs = [Evidence(run.source, run.ended_at) for run in history.writes[-1:]]
+    yield Gap(
+        kind=GapKind.MISSING_COLUMNS,
+        detail=f"{len(missing)} of {total} columns have no known origin: {listed(missing)}",
+        fix="Collect the job's SQL or a hook with column lineage. For `SELECT *`, add an inventory of its inputs.",
+        evidence=tuple(runs or [Evidence(d.source, place=d.place) for d in history.declarations[:1]]),
+    )

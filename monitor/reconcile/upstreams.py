@@ -1,0 +1,121 @@
+"""The best account of what feeds a table, and each method's own."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from collectors.facts import Basis, Column, Lineage, Method, Origin
+from collectors.names import is_path, is_pattern
+from monitor.reconcile.declared import closest, explaining, open_patterns, union
+from monitor.reconcile.facts import Declaration, Run
+from monitor.reconcile.history import History
+from monitor.reconcile.identity import Identity, Names
+from monitor.reconcile.jobs import Job
+from monitor.reconcile.matching import Occasion
+from monitor.reconcile.report import Account
+
+
+@dataclass
+class Best:
+    """The statements that are believed, and those that may add what they know of columns."""
+
+    believed: list[Lineage]
+    # Best first; equals share a tier.
+    tiers: list[list[Lineage]]
+
+
+def current_accounts(history: History) -> list[Best]:
+    """One for each current write. With no run to go by, what is declared stands in."""
+    occasions = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
+    accounts = [best for occasion in occasions.values() if (best := best_of(history, occasion))]
+    if not accounts and (history.recent or history.rules.only_static):
+        return [Best([d.lineage], [[d.lineage]]) for d in history.declared_writes if _says_something(d)]
+    return accounts
+
+
+def _last_told(history: History, job: Job) -> list[Occasion]:
+    """The job's latest version; or, where that lost its inputs, the last in the window that had them."""
+    for version in reversed(job.versions):
+        if version is not job.latest and not history.in_window(version[-1].ended_at):
+            break
+        occasions = history.occasions_of(version)
+        if any(history.rank(run) > Basis.WITNESS for occasion in occasions for run in occasion.runs):
+            return occasions
+    return []
+
+
+def _says_something(declaration: Declaration) -> bool:
+    lineage = declaration.lineage
+    return not lineage.inputs or len(open_patterns(lineage)) < len(lineage.inputs)
+
+
+def best_of(history: History, occasion: Occasion) -> Best | None:
+    ranked: dict[Basis, list[Lineage]] = defaultdict(list)
+    for run in occasion.runs:
+        ranked[history.rank(run)].append(run.lineage)
+    ranked.pop(Basis.WITNESS, None)
+    if not ranked:
+        return None
+    tiers = [ranked[rank] for rank in sorted(ranked, reverse=True)]
+    identity = history.identity
+    bases = union(map(identity.bases, tiers[0]))
+    declared = [d.lineage for d in explaining(history.declared_writes, bases, identity)]
+    if max(ranked) is Basis.DECLARED and history.declared_writes and not declared:
+        # Equals are united.
+        tiers[0] = [*tiers[0], closest(history.declared_writes, bases, identity).lineage]
+    elif any(map(identity.names_views, declared)) and not any(map(identity.names_views, tiers[0])):
+        # The same tables, but named as the SQL names them.
+        tiers.insert(0, declared)
+    elif declared:
+        tiers.append(declared)
+    return Best(tiers[0], tiers)
+
+
+def upstreams_of(accounts: Iterable[Best], identity: Identity) -> tuple[str, ...]:
+    found = union(identity.upstreams(lineage) for best in accounts for lineage in best.believed)
+    return tuple(sorted(name for name in found if name != "*"))
+
+
+def origins_of(accounts: Iterable[Best], identity: Identity) -> dict[str, Origin]:
+    """Each column whose origin is known, by its name in lower case."""
+    sources: dict[str, set[Column]] = defaultdict(set)
+    spelling: dict[str, str] = {}
+    for best in accounts:
+        settled: set[str] = set()
+        for tier in best.tiers:
+            origins = [origin for lineage in tier for origin in lineage.columns]
+            for origin in origins:
+                key = origin.column.lower()
+                if key not in settled and not any(is_pattern(table) for table, _ in origin.sources):
+                    spelling[key] = min(origin.column, spelling.get(key, origin.column))
+                    sources[key].update(identity.origin(origin).sources)
+            settled.update(origin.column.lower() for origin in origins)
+    return {
+        key: Origin(spelling[key], tuple(sorted(source for source in found if not is_path(source[0]))))
+        for key, found in sources.items()
+    }
+
+
+def method_accounts(history: History) -> dict[Method, Account]:
+    accounts = {}
+    if declared := history.declared_writes:
+        accounts[Method.STATIC] = account_of(declared, history.identity, any(map(_says_something, declared)))
+    for method in (Method.HOOK, Method.LOG):
+        live = history.live_among([job for job in history.jobs if job.method is method])
+        current = [run for job in live for run in job.latest]
+        recent = [run for run in history.writes if run.method is method and history.in_window(run.ended_at)]
+        if current or recent:
+            accounts[method] = Account(
+                account_of(current, history.identity).upstreams,
+                runs=len({(run.source, run.key) for run in recent}),
+                sources=tuple(sorted({run.source for run in (*current, *recent)})),
+                has_lineage=any(history.rank(run) > Basis.WITNESS for run in (*current, *recent)),
+            )
+    return accounts
+
+
+def account_of(claims: Sequence[Declaration | Run], identity: Identity, has_lineage: bool = True) -> Account:
+    upstreams: Names = union(identity.upstreams(claim.lineage) for claim in claims)
+    return Account(tuple(sorted(upstreams)), 0, tuple(sorted({claim.source for claim in claims})), has_lineage)

@@ -1,0 +1,71 @@
+"""A view has no writes to cover: it is covered when its definition is known."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from collectors.facts import WRITE_KINDS, Basis, Kind, Method
+from monitor.reconcile.conflicts import describe, repository_gap
+from monitor.reconcile.declared import open_patterns
+from monitor.reconcile.facts import Declaration, Link, Run
+from monitor.reconcile.history import History
+from monitor.reconcile.report import LINEAGE_METHODS, Gap, Result, Verdict
+from monitor.reconcile.tables import columns_gap, describe_table, dynamic_inputs_gap, with_gaps
+from monitor.reconcile.upstreams import Best, account_of
+
+
+def is_view(history: History) -> bool:
+    if history.facts.listing:
+        return history.facts.listing.is_view
+    defining = (*WRITE_KINDS, Kind.CREATE, Kind.VIEW)
+    kinds = [run.lineage.kind for run in history.statements if run.lineage.kind in defining]
+    return kinds[-1] is Kind.VIEW if kinds else any(d.lineage.kind is Kind.VIEW for d in history.declarations)
+
+
+def judge_view(history: History) -> Result:
+    identity = history.identity
+    created = [run for run in history.statements if run.lineage.kind is Kind.VIEW and run.basis > Basis.WITNESS]
+    declared = [d for d in history.declarations if d.lineage.kind is Kind.VIEW]
+    claims: dict[Method, Run | Declaration] = {d.method: d for d in declared}
+    claims |= {run.method: run for run in created}
+    # The warehouse knows what the view is now; CREATE VIEW IF NOT EXISTS may have changed nothing.
+    ranked = [
+        claims[method] for method in (Method.INVENTORY, Method.LOG, Method.HOOK, Method.STATIC) if method in claims
+    ]
+    if not ranked:
+        return Result(replace(describe_table(history, []), verdict=Verdict.UNKNOWN, is_view=True), Link(is_view=True))
+
+    best = ranked[0]
+    bases = identity.bases(best.lineage)
+    agreeing = [claim.lineage for claim in ranked if identity.bases(claim.lineage) == bases]
+    agreeing.sort(key=lambda lineage: not identity.names_views(lineage))
+    methods = {method: account_of([claims[method]], identity) for method in LINEAGE_METHODS if method in claims}
+    for method, account in methods.items():
+        account.runs = sum(run.method is method and history.in_window(run.ended_at) for run in created)
+    report = describe_table(history, [Best(agreeing[:1], [[lineage] for lineage in agreeing])])
+    report = replace(report, is_view=True, methods=methods)
+    gaps = [*_drift(history, claims.get(Method.STATIC), best), *dynamic_inputs_gap(history)]
+    gaps += columns_gap(history, report)
+
+    earlier: list[tuple[int, Run | Declaration]] = [(run.ended_at, run) for run in created]
+    earlier += [(d.retired_at, d) for d in history.known_declarations if d.retired_at and d.method is best.method]
+    changed_after = max((at for at, claim in earlier if identity.bases(claim.lineage) != bases), default=0)
+    since = (
+        next((run.ended_at for run in created if run.ended_at > changed_after), changed_after) if changed_after else 0
+    )
+    link = Link(is_view=True, behind=tuple(sorted(bases)), since=since)
+    return Result(with_gaps(history, report, gaps, has_lineage=True), link)
+
+
+def _drift(history: History, declared: Run | Declaration | None, actual: Run | Declaration) -> Iterator[Gap]:
+    identity = history.identity
+    if not isinstance(declared, Declaration) or open_patterns(declared.lineage):
+        return
+    if not all(identity.is_comparable(claim.lineage, history.now.at) for claim in (declared, actual)):
+        return
+    ours, theirs = identity.bases(actual.lineage), identity.bases(declared.lineage)
+    changed_at = max(declared.valid_from, actual.ended_at if isinstance(actual, Run) else actual.valid_from)
+    if ours != theirs and history.now.reached(changed_at + history.rules.sources[declared.source].settle):
+        yield repository_gap(declared, describe(ours - theirs, theirs - ours), actual)

@@ -1,0 +1,22 @@
+"""Phrases that gaps and alerts share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from collectors.times import to_datetime
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def listed(items: Iterable[str], most: int = 4) -> str:
+    ordered = sorted(set(items))
+    if len(ordered) > most + 1:
+        ordered[most:] = [f"{len(ordered) - most} more"]
+    return " and ".join(filter(None, (", ".join(ordered[:-1]), *ordered[-1:]))) or "nothing"
+
+
+def moment(at: int) -> str:
+    return f"{to_datetime(at):%Y-%m-%d %H:%M} UTC"

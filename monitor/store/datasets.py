@@ -1,0 +1,101 @@
+"""The register of names, and which of them are due to be judged."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from enum import IntEnum
+from functools import lru_cache
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from collectors.digest import digest
+from collectors.names import WILDCARD
+from monitor.naming import Shape, shape_of, without_catalog
+from monitor.store import rows
+from monitor.store.codec import storable
+from monitor.store.schema import datasets, locations, ties
+
+NOW = 0
+
+
+class Tie(IntEnum):
+    """How a dataset's result relates to another dataset."""
+
+    MENTIONS = 1  # its facts name the other, so it is due when the other's identity changes
+    FOLLOWS = 2  # it takes over the other's facts, so it is due whenever they change
+    UPSTREAM = 3  # the other is a reconciled upstream
+    FITS = 4  # the other is a pattern that its runs fit
+
+
+@lru_cache(maxsize=2**16)
+def id_of(name: str) -> int:
+    return digest(storable(name))
+
+
+def short_id_of(name: str) -> int | None:
+    short = without_catalog(name)
+    return id_of(short) if short else None
+
+
+def register(db: Connection, names: Iterable[str], *, read: bool = False) -> None:
+    """Make sure that these names exist. With `read`, note that a run has read them."""
+    wanted = {id_of(name): name for name in names}
+    query = select(datasets.c.id, datasets.c.was_read)
+    was_read = {row.id: row.was_read for row in rows.select_in(db, query, datasets.c.id, wanted)}
+    new = [
+        {
+            "id": id,
+            "name": storable(name),
+            "shape": shape_of(name),
+            "was_read": read,
+            "changes": 1,
+            "due_at": NOW,
+        }
+        for id, name in wanted.items()
+        if id not in was_read or (read and not was_read[id])
+    ]
+    rows.upsert(db, datasets, new, put=["was_read", "due_at"], add=["changes"])
+
+
+def facts_changed(db: Connection, ids: Collection[int]) -> None:
+    followers = select(ties.c.dataset_id).where(ties.c.kind == Tie.FOLLOWS)
+    make_due(db, {*ids, *(row.dataset_id for row in rows.select_in(db, followers, ties.c.other_id, ids))})
+
+
+def make_due(db: Connection, ids: Iterable[int]) -> None:
+    for batch in rows.batched(ids):
+        make_due_where(db, datasets.c.id.in_(batch))
+
+
+def make_due_where(db: Connection, *conditions: ColumnElement[bool]) -> None:
+    db.execute(update(datasets).where(*conditions).values(due_at=NOW, changes=datasets.c.changes + 1))
+
+
+def named_like(shape: Shape, pattern: str) -> ColumnElement[bool]:
+    escaped = pattern.replace("!", "!!").replace("%", "!%").replace("_", "!_")
+    return (datasets.c.shape == shape) & datasets.c.name.like(escaped.replace(WILDCARD, "%"), escape="!")
+
+
+def locate(db: Connection, placed: dict[tuple[str, str], int]) -> None:
+    """Note when each (table, path) pair was last said to be one dataset."""
+    query = select(locations)
+    known = {
+        (row.dataset_id, row.path_id): row.at
+        for row in rows.select_in(db, query, locations.c.path_id, {id_of(path) for _, path in placed})
+    }
+    register(db, {table for table, _ in placed})
+    owners: dict[int, set[int]] = {}
+    for table_id, path_id in known:
+        owners.setdefault(path_id, set()).add(table_id)
+    later = {
+        (table, path): at for (table, path), at in placed.items() if at > known.get((id_of(table), id_of(path)), -1)
+    }
+    values = [{"dataset_id": id_of(table), "path_id": id_of(path), "at": at} for (table, path), at in later.items()]
+    rows.upsert(db, locations, values, put=["at"])
+    moved = {path for table, path in later if owners.get(id_of(path)) != {id_of(table)}}
+    make_due(db, map(id_of, moved))
+    if len(moved) > 100:
+        make_due_where(db, datasets.c.shape == Shape.PATH)
+    else:
+        for path in moved:
+            make_due_where(db, named_like(Shape.PATH, f"{path}/{WILDCARD}"))

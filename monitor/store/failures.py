@@ -1,0 +1,86 @@
+"""Keeps whole the records that could not be turned into lineage."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import Connection
+
+from collectors.digest import digest
+from collectors.facts import Failure, Observation
+from collectors.interpret import Reading
+from collectors.sql.model import Script
+from monitor.naming import Scope
+from monitor.store import rows
+from monitor.store.codec import compress, storable
+from monitor.store.schema import failures
+
+
+class Kept(Struct, omit_defaults=True):
+    """A failure's body."""
+
+    # The statement, or else the whole record.
+    text: str
+    tables: tuple[str, ...] = ()
+    # The error's place in `text`, counted from 1.
+    line: int | None = None
+    column: int | None = None
+    # What a retry gives to the SQL engine. Without these it gives `text` to the decoder.
+    observation: Observation | None = None
+    script: Script | None = None
+
+
+class Entry(Struct):
+    error: str
+    message: str
+    place: str
+    kept: Kept
+
+
+def of_record(failure: Failure, scope: Scope) -> Entry:
+    kept = Kept(failure.raw, tuple(map(scope.name, failure.tables)))
+    return Entry(failure.error, failure.message, failure.where, kept)
+
+
+def of_sql(reading: Reading, scope: Scope, *, in_file: bool) -> Iterable[Entry]:
+    """One entry for each statement that failed. In a file, each has its own line and is retried with the file."""
+    observation = reading.observation
+    for statement in reading.failed:
+        error = statement.error
+        assert error and reading.script and observation.sql
+        kept = Kept(
+            reading.script.text[statement.start : statement.end],
+            tuple(map(scope.name, error.tables)),
+            max(error.line - statement.line, 0) + 1,
+            error.column,
+        )
+        place = observation.where
+        if in_file:
+            place = f"{place}:{observation.sql.line + error.line - 1}"
+        else:
+            kept.observation, kept.script = observation, reading.script
+        yield Entry(error.error, error.message, place, kept)
+
+
+def row(source_id: int, key: object, entry: Entry, at: int, unit: str | None = None) -> dict[str, Any]:
+    return {
+        "id": digest(f"{source_id} {key}"),
+        "source_id": source_id,
+        "cause": digest(f"{source_id} {entry.error} {entry.message}"),
+        "error": entry.error,
+        "message": storable(entry.message),
+        "at": at,
+        "place": storable(entry.place),
+        "unit": unit,
+        "body": compress(entry.kept),
+    }
+
+
+def save(db: Connection, values: list[dict[str, Any]]) -> list[int]:
+    """Returns the times of those that were not kept before."""
+    distinct = {row["id"]: row for row in values}
+    new = rows.absent(db, failures, distinct)
+    rows.upsert(db, failures, list(distinct.values()), put=["cause", "error", "message", "body"])
+    return [distinct[id]["at"] for id in new]

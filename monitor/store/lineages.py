@@ -1,0 +1,122 @@
+"""Stores each distinct lineage once, with the SQL that it was parsed from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from sqlalchemy import Connection, select
+
+from collectors.digest import digest
+from collectors.facts import Kind, Lineage
+from collectors.interpret import Claim, Reading, writes_of
+from collectors.sql.model import Analysis, Script
+from monitor.naming import Scope
+from monitor.store import columns, datasets, rows
+from monitor.store.codec import compress, decompress, pack, unpack
+from monitor.store.datasets import id_of
+from monitor.store.schema import lineages, script_needs, scripts
+
+_DEFINING_KINDS = (Kind.CREATE, Kind.CTAS, Kind.VIEW)
+
+
+class LineageBatch:
+    """Gives the claims of one chunk their ids, and stores those that are new."""
+
+    def __init__(self, source_id: int, scope: Scope) -> None:
+        self._source_id = source_id
+        self._scope = scope
+        self._known: dict[Lineage | tuple[int, int], tuple[int, Lineage]] = {}
+        self._scripts: dict[int, tuple[Script, Analysis]] = {}
+
+    def add(self, claim: Claim, reading: Reading) -> tuple[int, Lineage]:
+        """The claim's id, and its lineage under linemon's names."""
+        if claim.position is None:
+            return self.add_plain(claim.lineage)
+        assert reading.script and reading.analysis
+        key = (reading.analysis.key, claim.position)
+        if key not in self._known:
+            # Named after its script and not its content, so that it can be filled in later.
+            script_id = digest(f"{self._source_id} {self._scope} {reading.analysis.key}")
+            self._scripts[script_id] = (reading.script, reading.analysis)
+            self._known[key] = (_parsed_id(script_id, claim.position), self._scope.lineage(claim.lineage))
+        return self._known[key]
+
+    def add_plain(self, spelled: Lineage) -> tuple[int, Lineage]:
+        if spelled not in self._known:
+            lineage = self._scope.lineage(spelled)
+            self._known[spelled] = (digest(pack(lineage)), lineage)
+        return self._known[spelled]
+
+    def save(self, db: Connection, *, overwrite: bool = False) -> None:
+        """`overwrite` stores them afresh, as a newer SQL engine may read the same SQL better."""
+        found = dict(self._known.values())
+        new = found.keys() if overwrite else rows.absent(db, lineages, found)
+        rows.upsert(db, lineages, [{"id": id, "body": pack(found[id])} for id in new], put=["body"])
+
+        fresh = {id: self._scripts[id] for id in rows.absent(db, scripts, self._scripts)}
+        rows.insert(
+            db,
+            scripts,
+            [{"id": id, "source_id": self._source_id, "body": compress(script)} for id, (script, _) in fresh.items()],
+        )
+        analyses = {id: analysis for id, (_, analysis) in (self._scripts if overwrite else fresh).items()}
+        _note_needs(db, self._scope, analyses)
+
+
+def defines_columns(lineage: Lineage) -> bool:
+    """True also where the columns are not known yet, as they may be once another table's are."""
+    return bool(lineage.schema) or lineage.kind in _DEFINING_KINDS
+
+
+def touched_by(lineage: Lineage) -> Iterable[str]:
+    """A rename is a fact about the old name too."""
+    return (lineage.target, *lineage.inputs) if lineage.kind is Kind.RENAME else (lineage.target,)
+
+
+def load(db: Connection, ids: Iterable[int]) -> dict[int, Lineage]:
+    return {row.id: unpack(row.body, Lineage) for row in rows.select_in(db, select(lineages), lineages.c.id, ids)}
+
+
+def stale_script_ids(db: Connection, source_id: int) -> list[int]:
+    return list(db.scalars(select(scripts.c.id).where(scripts.c.stale.is_not(None), scripts.c.source_id == source_id)))
+
+
+def load_scripts(db: Connection, ids: Iterable[int]) -> dict[int, Script]:
+    return {row.id: decompress(row.body, Script) for row in rows.select_in(db, select(scripts), scripts.c.id, ids)}
+
+
+def revise(db: Connection, scope: Scope, analyses: dict[int, Analysis]) -> None:
+    """Replace the lineage of these scripts by what the engine makes of them now."""
+    _note_needs(db, scope, analyses)
+    revised = {
+        _parsed_id(script_id, position): scope.lineage(write.lineage)
+        for script_id, analysis in analyses.items()
+        for position, (_, write) in enumerate(writes_of(analysis))
+    }
+    changed = {
+        id: revised[id]
+        for id, stored in load(db, revised).items()
+        if stored != revised[id] and stored.target == revised[id].target
+    }
+    rows.upsert(db, lineages, [{"id": id, "body": pack(new)} for id, new in changed.items()], put=["body"])
+    datasets.facts_changed(db, {id_of(lineage.target) for lineage in changed.values()})
+    columns.revise(db, {(new.target, id): new.schema for id, new in changed.items() if defines_columns(new)})
+
+
+def _note_needs(db: Connection, scope: Scope, analyses: dict[int, Analysis]) -> None:
+    """Remember which tables' columns each script asked for, and whether it was told what is now believed."""
+    asked = [
+        (script_id, id_of(scope.name(table)), answer)
+        for script_id, analysis in analyses.items()
+        for table, answer in analysis.consulted
+    ]
+    rows.upsert(db, script_needs, [{"script_id": script, "dataset_id": table} for script, table, _ in asked])
+    believed = columns.believed(db, {table for _, table, _ in asked})
+    stale = {script for script, table, answer in asked if answer != believed.get(table)}
+    for flag, ids in ((True, stale), (None, analyses.keys() - stale)):
+        for batch in rows.batched(ids):
+            db.execute(scripts.update().where(scripts.c.id.in_(batch)).values(stale=flag))
+
+
+def _parsed_id(script_id: int, position: int) -> int:
+    return digest(f"{script_id} {position}")

@@ -1,0 +1,70 @@
+"""Statements on many rows at once, for SQLite and PostgreSQL alike."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeVar
+
+from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, delete, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+from monitor.store.schema import marks
+
+T = TypeVar("T")
+Values = Mapping[str, Any]
+
+# Well under both databases' limits on parameters.
+_IN_LIST = 5000
+
+
+def batched(items: Iterable[T], size: int = _IN_LIST) -> Iterator[list[T]]:
+    iterator = iter(items)
+    while batch := list(islice(iterator, size)):
+        yield batch
+
+
+def select_in(
+    db: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Iterable[Any]
+) -> Iterator[Any]:
+    for batch in batched(values):
+        yield from db.execute(query.where(column.in_(batch))).all()
+
+
+def absent(db: Connection, table: Table, ids: Collection[int]) -> set[int]:
+    return set(ids) - {row.id for row in select_in(db, select(table.c.id), table.c.id, ids)}
+
+
+def insert(db: Connection, table: Table, rows: Sequence[Values]) -> None:
+    if rows:
+        db.execute(table.insert(), rows)
+
+
+def upsert(
+    db: Connection, table: Table, rows: Sequence[Values], *, put: Iterable[str] = (), add: Iterable[str] = ()
+) -> None:
+    """Insert. Where the key exists, overwrite the columns in `put`, sum those in `add`, and keep the rest."""
+    if not rows:
+        return
+    statement = (sqlite if db.dialect.name == "sqlite" else postgresql).insert(table)
+    changes = {name: statement.excluded[name] for name in put}
+    changes |= {name: table.c[name] + statement.excluded[name] for name in add}
+    if changes:
+        db.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
+    else:
+        db.execute(statement.on_conflict_do_nothing(), rows)
+
+
+def delete_each(db: Connection, table: Table, rows: Sequence[Values]) -> None:
+    """Delete the rows that have the values of any of these, which all name the same columns."""
+    if rows:
+        db.execute(delete(table).where(*(table.c[name] == bindparam(name) for name in rows[0])), rows)
+
+
+def get_mark(db: Connection, name: str) -> int | None:
+    value: int | None = db.scalar(select(marks.c.value).where(marks.c.name == name))
+    return value
+
+
+def set_mark(db: Connection, name: str, value: int) -> None:
+    upsert(db, marks, [{"name": name, "value": value}], put=["value"])

@@ -1,0 +1,235 @@
+"""Stores what hooks and logs report: each record once, and each run under the datasets that it touches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+from sqlalchemy import Connection, select
+
+from collectors.digest import digest
+from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Observation, Partitions, Status
+from collectors.interpret import Claim, Reading
+from collectors.merge import merge
+from collectors.times import DAY, MINUTE
+from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
+from monitor.store import columns, datasets, failures, lineages, raw, rows, sources
+from monitor.store.codec import compress, decompress, pack, storable
+from monitor.store.datasets import id_of
+from monitor.store.schema import actors, partial_runs, reach, runs, seen
+
+# A record that comes later than this is a backfill, and no measure of latency.
+_BACKFILL = DAY
+# A clock this far ahead is wrong, and must not make a source look alive until then.
+_FUTURE = 5 * MINUTE
+
+_READ = {"lineage_id": None, "basis": Basis.WITNESS, "parsed": False, "vague": False}
+
+
+class Arrival(Struct, gc=False):
+    """A decoded record."""
+
+    fact: Observation | Failure
+    received_at: int
+    # The record's own time, or 0. With `key` it tells the record from all others of its source.
+    stamp: int
+    key: int
+
+    @property
+    def at(self) -> int:
+        return self.stamp or self.received_at
+
+
+def arrival(fact: Observation | Failure, received_at: int, merges_runs: bool) -> Arrival:
+    if isinstance(fact, Failure):
+        return Arrival(fact, received_at, fact.at or 0, digest(f"{fact.error} {fact.raw}"))
+    stamp = fact.ended_at or fact.started_at or 0
+    named = fact.run_id and not merges_runs
+    return Arrival(fact, received_at, stamp, digest(f"{fact.run_id} {fact.status}" if named else fact.raw))
+
+
+def already_seen(db: Connection, source_id: int, arrivals: Sequence[Arrival]) -> set[tuple[int, int]]:
+    """The (stamp, key) pairs among these that the source has delivered before."""
+    query = select(seen.c.at, seen.c.key).where(seen.c.source_id == source_id)
+    return {(at, key) for at, key in rows.select_in(db, query, seen.c.at, {item.stamp for item in arrivals})}
+
+
+class Merger:
+    """Joins records to the earlier records of their runs."""
+
+    def __init__(self, db: Connection, source_id: int, arrivals: Sequence[Arrival]) -> None:
+        self._source_id = source_id
+        keys = {digest(item.fact.run_id) for item in arrivals if isinstance(item.fact, Observation)}
+        query = select(partial_runs).where(partial_runs.c.source_id == source_id)
+        self._earlier = {
+            row.key: decompress(row.body, Observation) for row in rows.select_in(db, query, partial_runs.c.key, keys)
+        }
+        self.merged: dict[int, Observation] = {}
+
+    def add(self, observation: Observation) -> None:
+        key = digest(observation.run_id)
+        known = self.merged.get(key) or self._earlier.get(key)
+        self.merged[key] = merge(known, observation) if known else observation
+
+    def outdated(self) -> list[tuple[int, int]]:
+        """The (time, key) of runs that are stored as they were known before."""
+        earlier = ((key, self._earlier.get(key)) for key in self.merged)
+        return [(run.ended_at, key) for key, run in earlier if run and run.ended_at is not None]
+
+    def save(self, db: Connection, now: int) -> None:
+        source = {"source_id": self._source_id}
+        rows.delete_each(db, partial_runs, [source | {"key": key} for key in self.merged if key in self._earlier])
+        values = [source | {"key": key, "updated_at": now, "body": compress(run)} for key, run in self.merged.items()]
+        rows.insert(db, partial_runs, values)
+
+
+class RunBatch:
+    """Gathers one chunk outside any transaction, and saves it in one."""
+
+    def __init__(self, source_id: int, scope: Scope, engine: str, now: int) -> None:
+        self._source_id = source_id
+        self._scope = scope
+        self._engine = engine
+        self._now = now
+        self._lineages = lineages.LineageBatch(source_id, scope)
+        self._arrivals: list[Arrival] = []
+        self._failures: list[dict[str, Any]] = []
+        self._raws: list[raw.Raw] = []
+        self._rows: list[dict[str, Any]] = []
+        self._actors: dict[tuple[str, str, str, str], int] = {}
+        self._written: set[str] = set()
+        self._read: set[str] = set()
+        self._reach: set[tuple[str, str]] = set()
+        self._columns: dict[int, columns.Account] = {}
+        self._locations: dict[tuple[str, str], int] = {}
+        self.outdated: list[tuple[int, int]] = []
+
+    def count(self, item: Arrival) -> None:
+        """Note a record that was not seen before."""
+        self._arrivals.append(item)
+
+    def add_failure(self, item: Arrival) -> None:
+        assert isinstance(item.fact, Failure)
+        entry = failures.of_record(item.fact, self._scope)
+        self._failures.append(failures.row(self._source_id, (item.stamp, item.key), entry, item.at))
+
+    def add_run(self, reading: Reading, key: int, at: int) -> None:
+        observation = reading.observation
+        for table, path in observation.locations:
+            pair = (self._scope.name(table), self._scope.name(path))
+            self._locations[pair] = max(at, self._locations.get(pair, at))
+        # One record is one failure, however many of its statements failed.
+        for entry in failures.of_sql(reading, self._scope, in_file=False):
+            self._failures.append(failures.row(self._source_id, (at, key), entry, at))
+            break
+        if reading.claims or reading.reads:
+            self._add_rows(reading, key, at)
+
+    def _add_rows(self, reading: Reading, key: int, at: int) -> None:
+        observation = reading.observation
+        engine = observation.engine or self._engine
+        # A name alone does not say which statements make one run of the job.
+        named = bool(observation.job and observation.job_run)
+        job = f"{observation.producer} {observation.job}"
+        common = {
+            "ended_at": at,
+            "source_id": self._source_id,
+            "key": key,
+            "started_at": min(observation.started_at or at, at),
+            "job": digest(job) if named else reading.fingerprint,
+            "job_run": digest(observation.job_run) if named else None,
+            "engine_run": digest(observation.engine_run_id) if observation.engine_run_id else None,
+            "actor_id": self._actor(engine, observation),
+            "raw_index": len(self._raws),
+        }
+        self._raws.append(raw.Raw(observation.where, observation.raw))
+        for claim in reading.claims:
+            lineage_id, lineage = self._lineages.add(claim, reading)
+            facts = {
+                "lineage_id": lineage_id,
+                "basis": claim.basis,
+                "parsed": claim.position is not None,
+                "vague": claim.presumed,
+                "partitions": _packed(_partitions_of(claim)),
+            }
+            for name in lineages.touched_by(lineage):
+                self._written.add(name)
+                self._rows.append({"dataset_id": id_of(name), **common, **facts})
+            self._read.update(lineage.inputs)
+            if lineage.kind in WRITE_KINDS:
+                self._reach.add((engine, lineage.target))
+            if lineages.defines_columns(lineage):
+                account = columns.Account(lineage.target, lineage_id, claim.basis, at, lineage.schema)
+                self._columns[lineage_id] = max(account, self._columns.get(lineage_id, account))
+        for read in reading.reads:
+            name = self._scope.name(read.name)
+            self._read.add(name)
+            facts = {**_READ, "partitions": _packed(Partitions(read.partitions))}
+            self._rows.append({"dataset_id": id_of(name), **common, **facts})
+
+    def _actor(self, engine: str, observation: Observation) -> int:
+        actor = (engine, observation.producer, observation.job, observation.user)
+        if actor not in self._actors:
+            self._actors[actor] = digest(repr(actor))
+        return self._actors[actor]
+
+    def save(self, db: Connection, *, measure_latency: bool, overwrite: bool) -> None:
+        source = {"source_id": self._source_id}
+        self._drop_outdated(db)
+        self._lineages.save(db, overwrite=overwrite)
+        links = raw.save(db, self._raws, self._now)
+        for row in self._rows:
+            row["raw_block"], row["raw_index"] = links[row["raw_index"]]
+        rows.insert(db, runs, self._rows)
+        fields = ("engine", "producer", "job", "user")
+        rows.upsert(
+            db,
+            actors,
+            [{"id": id, **dict(zip(fields, map(storable, who), strict=True))} for who, id in self._actors.items()],
+        )
+        schemas = {(engine, schema_of(table)) for engine, table in self._reach if shape_of(table) is Shape.TABLE}
+        rows.upsert(db, reach, [source | {"engine": e, "schema": storable(s)} for e, s in schemas])
+
+        datasets.register(db, self._written)
+        datasets.register(db, self._read, read=True)
+        datasets.facts_changed(db, {id_of(name) for name in self._written})
+        datasets.locate(db, self._locations)
+        columns.record(db, self._columns.values())
+
+        rows.insert(db, seen, [source | {"at": item.stamp, "key": item.key} for item in self._arrivals])
+        failed_at = failures.save(db, self._failures)
+        sources.count_records(db, self._source_id, (item.at for item in self._arrivals), failed_at)
+        self._note_times(db, measure_latency)
+
+    def _drop_outdated(self, db: Connection) -> None:
+        outdated = set(self.outdated)
+        query = select(runs.c.dataset_id, runs.c.ended_at, runs.c.key).where(runs.c.source_id == self._source_id)
+        found = rows.select_in(db, query, runs.c.ended_at, {at for at, _ in outdated})
+        stored = [row for row in found if (row.ended_at, row.key) in outdated]
+        rows.delete_each(db, runs, [{"source_id": self._source_id, **row._asdict()} for row in stored])
+        datasets.facts_changed(db, {row.dataset_id for row in stored})
+
+    def _note_times(self, db: Connection, measure_latency: bool) -> None:
+        observed = [(item, item.fact) for item in self._arrivals if isinstance(item.fact, Observation)]
+        if times := [item.at for item, _ in observed if item.at <= item.received_at + _FUTURE]:
+            sources.note_events(db, self._source_id, min(times), max(times))
+        if measure_latency:
+            delays = (
+                item.received_at - fact.ended_at
+                for item, fact in observed
+                if fact.ended_at is not None and fact.status is not Status.STARTED
+            )
+            sources.count_latencies(db, self._source_id, (d for d in delays if d < _BACKFILL), self._now)
+
+
+def _partitions_of(claim: Claim) -> Partitions:
+    in_path = partition_in_path(claim.lineage.target)
+    if in_path and not claim.partitions.named and not claim.partitions.dynamic_keys:
+        return replace(claim.partitions, named=(in_path,))
+    return claim.partitions
+
+
+def _packed(partitions: Partitions) -> bytes | None:
+    return None if partitions == NO_PARTITIONS else pack(partitions)

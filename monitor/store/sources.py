@@ -1,0 +1,144 @@
+"""Each source's own bookkeeping: cursors, decoder states, passes and counters."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from sqlalchemy import Connection, delete, select, update
+
+from collectors.digest import digest
+from collectors.facts import Method
+from collectors.times import HOUR
+from monitor import latency
+from monitor.config import Source
+from monitor.store import rows
+from monitor.store.codec import storable
+from monitor.store.schema import activity, cursors, latencies, skips, sources, states
+
+
+def ids(db: Connection) -> dict[str, int]:
+    return {row.name: row.id for row in db.execute(select(sources.c.name, sources.c.id))}
+
+
+def register(db: Connection, configured: Iterable[Source], now: int) -> dict[str, int]:
+    """Make sure that each source has its row."""
+    known = {row.name: row for row in db.execute(select(sources))}
+    for source in configured:
+        settings = digest(repr((source.type, source.scope, source.format.settings, source.format.options)))
+        row = known.get(source.name)
+        if row is None:
+            db.execute(sources.insert(), {"name": source.name, "settings": settings, "first_seen_at": now})
+        elif row.settings != settings:
+            change(db, row.id, settings=settings)
+            if source.method is Method.STATIC:
+                rewind(db, row.id)
+    return ids(db)
+
+
+def change(db: Connection, source_id: int, **values: Any) -> None:
+    db.execute(update(sources).where(sources.c.id == source_id).values(values))
+
+
+def rewind(db: Connection, source_id: int) -> None:
+    """Have the next pass start from the beginning. What was stored stays."""
+    for table in (cursors, states, skips):
+        db.execute(delete(table).where(table.c.source_id == source_id))
+
+
+def load_cursors(db: Connection, source_id: int) -> dict[str, Any]:
+    query = select(cursors).where(cursors.c.source_id == source_id)
+    return {row.key: json.loads(row.json) for row in db.execute(query)}
+
+
+def save_cursors(db: Connection, source_id: int, changes: Mapping[str, Any]) -> None:
+    gone = [{"source_id": source_id, "key": key} for key, value in changes.items() if value is None]
+    rows.delete_each(db, cursors, gone)
+    values = [
+        {"source_id": source_id, "key": key, "json": json.dumps(value)}
+        for key, value in changes.items()
+        if value is not None
+    ]
+    rows.upsert(db, cursors, values, put=["json"])
+
+
+def load_state(db: Connection, source_id: int, stream: str) -> tuple[str, str] | None:
+    query = select(states.c.decoder, states.c.sql).where(states.c.source_id == source_id, states.c.stream == stream)
+    row = db.execute(query).first()
+    return (row.decoder, row.sql) if row else None
+
+
+def save_state(db: Connection, source_id: int, stream: str, state: tuple[str, str] | None) -> None:
+    key = {"source_id": source_id, "stream": stream}
+    if state is None:
+        rows.delete_each(db, states, [key])
+    else:
+        rows.upsert(db, states, [key | {"decoder": state[0], "sql": state[1]}], put=["decoder", "sql"])
+
+
+def count_skips(db: Connection, source_id: int, reasons: Counter[str]) -> None:
+    values = [{"source_id": source_id, "reason": storable(why), "count": n} for why, n in reasons.items()]
+    rows.upsert(db, skips, values, add=["count"])
+
+
+def count_records(db: Connection, source_id: int, times: Iterable[int], failures: Iterable[int], sign: int = 1) -> None:
+    """Count records, and the failures among them, in the hour of each one's time."""
+    tried, failed = (Counter(at // HOUR for at in each) for each in (times, failures))
+    values = [
+        {"source_id": source_id, "hour": hour, "records": sign * tried[hour], "failures": sign * failed[hour]}
+        for hour in tried.keys() | failed.keys()
+    ]
+    rows.upsert(db, activity, values, add=["records", "failures"])
+    if values:
+        change(
+            db,
+            source_id,
+            records=sources.c.records + sign * tried.total(),
+            failures=sources.c.failures + sign * failed.total(),
+        )
+
+
+def note_events(db: Connection, source_id: int, first: int, last: int) -> None:
+    row = db.execute(select(sources).where(sources.c.id == source_id)).one()
+    change(
+        db,
+        source_id,
+        first_event_at=min(first, row.first_event_at or first),
+        last_event_at=max(last, row.last_event_at or last),
+    )
+
+
+def count_latencies(db: Connection, source_id: int, delays: Iterable[int], now: int) -> None:
+    counts: Counter[int] = Counter()
+    millis: Counter[int] = Counter()
+    for delay in delays:
+        bucket = latency.bucket_of(delay)
+        counts[bucket] += 1
+        millis[bucket] += delay
+    values = [
+        {
+            "source_id": source_id,
+            "hour": now // HOUR,
+            "bucket": bucket,
+            "count": count,
+            "millis": millis[bucket],
+        }
+        for bucket, count in counts.items()
+    ]
+    rows.upsert(db, latencies, values, add=["count", "millis"])
+
+
+def is_caught_up(db: Connection, source_id: int) -> bool:
+    return db.scalar(select(sources.c.caught_up_at).where(sources.c.id == source_id)) is not None
+
+
+def end_pass(db: Connection, source_id: int, error: str, read_to_end: bool, now: int) -> None:
+    change(db, source_id, last_pass_at=now, error=storable(error) or None)
+    if not error:
+        change(db, source_id, last_success_at=now)
+    if read_to_end and not is_caught_up(db, source_id):
+        change(db, source_id, caught_up_at=now)
+    counts = {"source_id": source_id, "hour": now // HOUR, "passes": 1, "good_passes": int(not error)}
+    rows.upsert(db, activity, [counts], add=["passes", "good_passes"])
