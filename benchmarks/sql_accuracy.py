@@ -59,9 +59,7 @@ class Score(msgspec.Struct):
 
     @property
     def f1(self) -> float:
-        return (
-            2 * self.right_columns / max(2 * self.right_columns + self.extra_columns + self.missed_columns, 1)
-        )
+        return 2 * self.right_columns / max(2 * self.right_columns + self.extra_columns + self.missed_columns, 1)
 
 
 def load_cases(path: Path) -> list[Case]:
@@ -93,9 +91,7 @@ def score(cases: Iterable[Case], answer_to: Callable[[Case], Answer]) -> Score:
         expected = case.columns or set()
         if case.columns is not None:
             columns = _scored(answer.columns, lambda name: name.rpartition(".")[0])
-            columns = {
-                edge for edge in columns - case.optional_columns if edge[1] not in case.unscored_columns
-            }
+            columns = {edge for edge in columns - case.optional_columns if edge[1] not in case.unscored_columns}
             expected = {edge for edge in expected if edge[1] not in case.unscored_columns}
         exact = tables == case.tables
         total.cases += 1
@@ -115,9 +111,7 @@ def score(cases: Iterable[Case], answer_to: Callable[[Case], Answer]) -> Score:
 def _scored(edges: set[Edge], table_of: Callable[[str], str]) -> set[Edge]:
     """In lower case, without self-edges and file paths."""
     lowered = {(source.lower(), target.lower()) for source, target in edges}
-    return {
-        edge for edge in lowered if table_of(edge[0]) != table_of(edge[1]) and not any(map(is_path, edge))
-    }
+    return {edge for edge in lowered if table_of(edge[0]) != table_of(edge[1]) and not any(map(is_path, edge))}
 
 
 def summary(name: str, result: Score) -> str:

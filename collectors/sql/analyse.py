@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from collectors.facts import NO_PARTITIONS, Read, Write
+from collectors.names import WILDCARD
 from collectors.sql import dialects
 from collectors.sql.model import Schemas, Script, SqlError, Statement
 from collectors.sql.problems import (
@@ -18,7 +19,7 @@ from collectors.sql.problems import (
     too_deep,
     too_large,
 )
-from collectors.sql.relations import Reads
+from collectors.sql.relations import Reads, Rest
 from collectors.sql.splitter import split
 from collectors.sql.state import State
 from collectors.sql.statements import Runner
@@ -32,6 +33,7 @@ _TARGET = re.compile(
     r"|INTO\s+TABLE\s+|DELETE\s+FROM\s+|UPDATE\s+(?!SET\b)"
     r"|CREATE\s+(?:\w+\s+){0,4}?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?)"
 )
+_TEMPORARY = re.compile(r"(?i)\bTEMP(?:ORARY)?\b")
 
 
 def analyse_script(script: Script, schemas: Schemas) -> tuple[Statement, ...]:
@@ -86,8 +88,6 @@ def _analyse(state: State, text: str) -> tuple[tuple[Write, ...], Problem | None
     inner = rendered.text.find(problem.text) if problem.text else 0
     problem.offset = rendered.original_offset(max(inner, 0) if problem.text else problem.offset or 0)
     tables = _probable_targets(state, problem.text or rendered.text)
-    for table in tables:
-        state.doubt(table)
     return tuple(_unite(writes, runner.writes)), problem, tables
 
 
@@ -114,15 +114,18 @@ def _unite(writes: list[Write], others: list[Write]) -> list[Write]:
             columns=tuple(origins.values()),
             schema=ours.schema if ours.schema == theirs.schema else (),
         )
-        united[at] = Write(
-            lineage, other.partitions if other.partitions == united[at].partitions else NO_PARTITIONS
-        )
+        united[at] = Write(lineage, other.partitions if other.partitions == united[at].partitions else NO_PARTITIONS)
     return united
 
 
 def _probable_targets(state: State, text: str) -> tuple[str, ...]:
-    starts = (
-        found.end() for found in _TARGET.finditer(text, 0, MAX_STATEMENT_CHARACTERS) if found[0][0] != "-"
-    )
-    names = (parts for start in starts if (parts := read_name(text, start)[0]))
-    return tuple(dict.fromkeys(state.table(parts, new=True) for parts in names))
+    """The tables that a failed statement names as targets. The temporary ones may now hold anything."""
+    tables = []
+    for found in _TARGET.finditer(text, 0, MAX_STATEMENT_CHARACTERS):
+        if found[0].startswith("--") or not (parts := read_name(text, found.end())[0]):
+            continue
+        if _TEMPORARY.search(found[0]):
+            state.add_temporary(state.temporary_name(parts), [Rest()], Reads())
+        state.fill(state.table(parts), [Rest()], Reads({WILDCARD}))
+        tables.append(state.table(parts, new=True))
+    return tuple(dict.fromkeys(tables))

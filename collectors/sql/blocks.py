@@ -26,9 +26,7 @@ def pass_control(state: State, cursor: Cursor) -> bool:
         condition = cursor.until("THEN")
         if not cursor.take("THEN"):
             cursor.at = 1
-            condition = cursor.until(
-                "BEGIN", "INSERT", "DROP", "CREATE", "UPDATE", "DELETE", "TRUNCATE", "EXEC"
-            )
+            condition = cursor.until("BEGIN", "INSERT", "DROP", "CREATE", "UPDATE", "DELETE", "TRUNCATE", "EXEC")
         note_reads(state, condition)
     elif word in ("WHILE", "FOR", "FOREACH"):
         _loop(state, cursor)

@@ -1,15 +1,15 @@
-"""Statements that create, change and drop tables and views."""
+"""Statements that create tables and views."""
 
 from __future__ import annotations
 
 from collectors.facts import Kind, Write
-from collectors.sql.dml import QUERY_STARTS, query_of
+from collectors.sql.dml import query_of
 from collectors.sql.relations import CONSTANT, Field, Reads, Relation, Rest
 from collectors.sql.state import State
 from collectors.sql.targets import create_as, keys_last, new_table
 from collectors.sql.templates import HOLE
 from collectors.sql.tokens import QUOTED, STRING, Cursor, Part
-from collectors.sql.values import partitions, read_partition, read_parts, read_table
+from collectors.sql.values import read_parts, read_table
 
 _TEMPORARY = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
 _MODIFIERS = _TEMPORARY | {
@@ -55,26 +55,18 @@ def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Writ
         if "RECURSIVE" in said:
             name = cursor.made(parts[-1][0])
             listed = cursor.made(f"( {' , '.join(names)} ) AS (")
-            query = (
-                cursor.made("WITH RECURSIVE") + name + listed + query + cursor.made(") SELECT * FROM") + name
-            )
+            query = cursor.made("WITH RECURSIVE") + name + listed + query + cursor.made(") SELECT * FROM") + name
         relation, reads = query_of(state, query, writes)
         if names and state.dialect.family == "flink" and not is_view:
             names = []
-    elif (
-        copied.seek("CLONE")
-        or (copied.seek("COPY") and copied.peek() != "GRANTS")
-        or copied.seek("REPLICA", "OF")
-    ):
+    elif copied.seek("CLONE") or (copied.seek("COPY") and copied.peek() != "GRANTS") or copied.seek("REPLICA", "OF"):
         reads = Reads()
         relation = state.read(read_table(state, copied), reads)
     elif is_view and not temporary:
         raise cursor.problem("expected the view's query")
     else:
         schema = keys_last(names, keys) if complete else ()
-        writes.append(
-            _create_empty(state, parts, schema, options.rest(), temporary=temporary, if_absent=if_absent)
-        )
+        writes.append(_create_empty(state, parts, schema, options.rest(), temporary=temporary, if_absent=if_absent))
         state.computed[writes[-1].lineage.target] = computed
         return
     kind = Kind.VIEW if is_view and "MATERIALIZED" not in said else Kind.CTAS
@@ -90,8 +82,9 @@ def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Writ
         partition_keys=keys,
     )
     if cursor.words[-3:] == ["WITH", "NO", "DATA"] and "MATERIALIZED" not in said:
-        state.empty(write.lineage.target)
-        write = state.write(write.lineage.target, Kind.CREATE, schema=write.lineage.schema)
+        target = new_table(state, parts, temporary=temporary)[0]
+        state.empty(target)
+        write = state.write(target, Kind.CREATE, schema=write.lineage.schema)
     writes.append(write)
 
 
@@ -164,7 +157,7 @@ def _columns(state: State, options: Cursor) -> tuple[list[str], bool]:
             inherited = state.columns(read_table(state, item))
             names += inherited or ()
             complete &= bool(inherited)
-        elif not _is_constraint(item):
+        elif not is_constraint(item):
             names.append(state.fold(item.tokens[0].text, item.peek() == QUOTED))
     return list(dict.fromkeys(names)), complete and not any(HOLE in name for name in names)
 
@@ -177,7 +170,7 @@ def _computed(state: State, options: Cursor) -> set[str]:
     return {item.tokens[0].text.lower() for item in items if item.peek(1) == "AS" or "VIRTUAL" in item.words}
 
 
-def _is_constraint(item: Cursor) -> bool:
+def is_constraint(item: Cursor) -> bool:
     first, second = item.peek(), item.peek(1)
     if first in ("UNIQUE", "CHECK", "EXCLUDE", "KEY", "INDEX"):
         return second in ("(", "USING", "KEY", "NULLS")
@@ -190,9 +183,7 @@ def _partition_keys(state: State, options: Cursor) -> list[str]:
         for item in options.group().split():
             if item.peek() == "PARTITIONED_BY" or item.tokens[0].text.lower() == "partitioned_by":
                 return [
-                    token.text.lower()
-                    for token, word in zip(item.tokens, item.words, strict=True)
-                    if word == STRING
+                    token.text.lower() for token, word in zip(item.tokens, item.words, strict=True) if word == STRING
                 ]
     words = options.words
     keeps_order = state.dialect.family == "flink" or "DELTA" in words or "ICEBERG" in words
@@ -221,142 +212,3 @@ def cache(state: State, cursor: Cursor, writes: list[Write]) -> None:
     cursor.take("AS")
     if cursor:
         writes.append(create_as(state, parts, Kind.CTAS, *query_of(state, cursor, writes), temporary=True))
-
-
-def drop(state: State, cursor: Cursor, writes: list[Write]) -> None:
-    modifiers(cursor)
-    if not cursor.take_any(("TABLE", "VIEW", "STREAM")) or cursor.take("FUNCTION"):
-        return
-    cursor.take("IF", "EXISTS")
-    for item in cursor.split():
-        table = read_table(state, item)
-        writes.append(state.write(table, Kind.DROP))
-        state.drop(table)
-
-
-def truncate(state: State, cursor: Cursor, writes: list[Write]) -> None:
-    modifiers(cursor)
-    cursor.take_any(("TABLE", "VIEW"))
-    cursor.take("IF", "EXISTS")
-    for item in cursor.split():
-        item.take("ONLY")
-        table = read_table(state, item)
-        writes.append(state.write(table, Kind.ALTER))
-        if not item.take("PARTITION"):
-            state.empty(table)
-
-
-def maintain(state: State, cursor: Cursor, writes: list[Write]) -> None:
-    """ANALYZE, VACUUM, OPTIMIZE, MSCK and the like."""
-    if cursor.peek() == "(":
-        cursor.group()
-    options = ("REPAIR", "TABLE", "FULL", "FREEZE", "VERBOSE", "ANALYZE", "SORT", "DELETE", "ONLY", "REINDEX")
-    while cursor.peek(1) != "." and cursor.take_any((*options, "RECLUSTER", "COMPRESSION")):
-        pass
-    if cursor and cursor.peek() not in (STRING, "TABLES", "SCHEMA", "DATABASE"):
-        writes.append(state.write(read_table(state, cursor), Kind.ALTER))
-
-
-def refresh(state: State, cursor: Cursor, writes: list[Write]) -> None:
-    """A materialized view is filled again, from the inputs that its definition gave."""
-    if cursor.take("MATERIALIZED", "VIEW"):
-        cursor.take("CONCURRENTLY")
-        writes.append(state.write(read_table(state, cursor), Kind.ALTER))
-
-
-def rename(state: State, cursor: Cursor, writes: list[Write]) -> None:
-    cursor.expect("TABLE")
-    for item in cursor.split():
-        old = read_table(state, item)
-        item.expect("TO")
-        writes.append(_rename(state, old, read_table(state, item)))
-
-
-def _rename(state: State, old: str, new: str) -> Write:
-    reads = Reads()
-    if state.is_temporary(old):
-        state.read(old, reads)
-    else:
-        reads.inputs.add(old)
-    state.rename(old, new)
-    return state.write(new, Kind.RENAME, reads)
-
-
-def alter(state: State, cursor: Cursor, writes: list[Write]) -> None:
-    said = modifiers(cursor)
-    if not (what := cursor.take_any(("TABLE", "VIEW"))):
-        return
-    cursor.take("IF", "EXISTS")
-    cursor.take("ONLY")
-    parts = read_parts(state, cursor)
-    table = state.table(parts)
-    if cursor.take("RENAME", "TO"):
-        new = read_parts(state, cursor)
-        # A bare new name stays in the table's schema, except where the engine takes the current one.
-        stays = len(new) == 1 and state.dialect.family not in ("hive", "snowflake")
-        folder = table.rpartition(".")[0]
-        name = (
-            f"{folder}.{state.table(new, new=True).rpartition('.')[2]}"
-            if stays and folder
-            else state.table(new, new=True)
-        )
-        writes.append(_rename(state, table, name))
-    elif cursor.take("SWAP", "WITH"):
-        # Each table now holds the other's rows, and both names live on.
-        other = read_table(state, cursor)
-        writes += [_move(state, other, table), _move(state, table, other)]
-        state.swap(table, other)
-    elif cursor.take("APPEND", "FROM") or cursor.take("ATTACH", "PARTITION"):
-        writes.append(_move(state, read_table(state, cursor), table))
-    elif cursor.take("EXCHANGE"):
-        spec = read_partition(state, cursor)
-        if not cursor.seek("WITH", "TABLE"):
-            raise cursor.problem("expected WITH TABLE")
-        writes.append(Write(_move(state, read_table(state, cursor), table).lineage, partitions(spec)))
-    elif cursor.peek() == "AS" and cursor.peek(1) in QUERY_STARTS:
-        kind = Kind.VIEW if what == "VIEW" and "MATERIALIZED" not in said else Kind.CTAS
-        relation, reads = query_of(state, cursor.between(cursor.at + 1), writes)
-        writes.append(create_as(state, parts, kind, relation, reads, temporary=state.is_temporary(table)))
-    elif cursor.peek() == "ADD" and "PARTITION" in cursor.words and "FIELD" not in cursor.words:
-        writes.append(_add_partitions(state, cursor, table))
-    else:
-        _change_columns(state, cursor, table)
-        writes.append(state.write(table, Kind.ALTER))
-
-
-def _move(state: State, source: str, target: str) -> Write:
-    reads = Reads()
-    relation = state.expand(state.read(source, reads))
-    state.fill(target, relation, reads)
-    return state.write(target, Kind.LOAD, reads, relation)
-
-
-def _add_partitions(state: State, cursor: Cursor, table: str) -> Write:
-    specs = []
-    while cursor:
-        if spec := read_partition(state, cursor):
-            specs.append(spec)
-        else:
-            cursor.next()
-    return state.write(table, Kind.LOAD, partitions=partitions(*specs))
-
-
-def _change_columns(state: State, cursor: Cursor, table: str) -> None:
-    verb = cursor.next()
-    if verb not in ("ADD", "DROP", "RENAME", "CHANGE", "REPLACE") or cursor.peek() in (
-        *_CONSTRAINTS,
-        "PARTITION",
-    ):
-        return
-    if verb == "DROP" and "PARTITION" in cursor.words:
-        return
-    cursor.take_any(("COLUMN", "COLUMNS"))
-    cursor.take("IF", "NOT", "EXISTS")
-    appended = verb == "ADD" and not {"AFTER", "FIRST"} & set(cursor.words)
-    items = (cursor.group() if cursor.peek() == "(" else cursor).definitions()
-    added = []
-    for item in items if appended else ():
-        item.take("ADD")
-        item.take("COLUMN")
-        added.append(state.fold(*item.name()[0]))
-    state.add_columns(table, added)

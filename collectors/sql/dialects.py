@@ -32,9 +32,7 @@ class Dialect(Struct, frozen=True, cache_hash=True):
 _HIVE = Dialect("hive", "hive", unnamed="_c{}", backslash_escapes=True)
 _SPARK = Dialect("spark", "spark", backslash_escapes=True, nested_comments=True, lateral_aliases=True)
 _TRINO = Dialect("trino", "trino", unnamed="_col{}")
-_POSTGRES = Dialect(
-    "postgres", "postgres", "lower", dollar_quotes=True, nested_comments=True, row_values=True
-)
+_POSTGRES = Dialect("postgres", "postgres", "lower", dollar_quotes=True, nested_comments=True, row_values=True)
 _MYSQL = Dialect("mysql", "mysql", backslash_escapes=True, line_comments=("--", "#"))
 _TSQL = Dialect("tsql", "tsql", implicit_recursion=True)
 
@@ -47,9 +45,7 @@ _DIALECTS = {
     "trino": _TRINO,
     "presto": _TRINO,
     "athena": _TRINO,
-    "bigquery": Dialect(
-        "bigquery", "bigquery", backslash_escapes=True, line_comments=("--", "#"), row_values=True
-    ),
+    "bigquery": Dialect("bigquery", "bigquery", backslash_escapes=True, line_comments=("--", "#"), row_values=True),
     "snowflake": Dialect(
         "snowflake",
         "snowflake",
@@ -60,9 +56,7 @@ _DIALECTS = {
         lateral_aliases=True,
         implicit_recursion=True,
     ),
-    "redshift": Dialect(
-        "redshift", "postgres", backslash_escapes=True, dollar_quotes=True, lateral_aliases=True
-    ),
+    "redshift": Dialect("redshift", "postgres", backslash_escapes=True, dollar_quotes=True, lateral_aliases=True),
     "postgres": _POSTGRES,
     "postgresql": _POSTGRES,
     "materialize": replace(_POSTGRES, grammar="materialize"),

@@ -33,6 +33,8 @@ class Rows:
 
     def run(self, cursor: Cursor) -> Relation:
         """Gives the columns of a query, or those that a write returns."""
+        if cursor.peek(2) not in ("AS", "(") and cursor.take("WITH", "SESSION"):
+            cursor.until("SELECT", "WITH")
         if cursor.peek() == "WITH" and _holds_a_write(cursor):
             self._ctes(cursor)
         word = cursor.peek()
@@ -115,9 +117,7 @@ class Rows:
             state.locals.update(dict.fromkeys(variables, HOLE))
             return relation
         parts = read_parts(state, destination)
-        self.writes.append(
-            create_as(state, parts, Kind.CTAS, relation, self.resolver.reads, temporary=temporary)
-        )
+        self.writes.append(create_as(state, parts, Kind.CTAS, relation, self.resolver.reads, temporary=temporary))
         return relation
 
     def _variables(self, destination: Cursor) -> list[str]:
@@ -125,9 +125,7 @@ class Rows:
         names = [item.tokens[-1].text.lower() for item in destination.split()]
         marked = destination.peek() in (":", "@", "STRICT", "OUTFILE") or len(names) > 1
         has_no_such_tables = self.state.dialect.grammar in ("snowflake", "oracle", "mysql")
-        return (
-            names if marked or has_no_such_tables or destination.peek().lower() in self.state.locals else []
-        )
+        return names if marked or has_no_such_tables or destination.peek().lower() in self.state.locals else []
 
     def _multi_insert(self, cursor: Cursor) -> None:
         source = cursor.until("INSERT")
@@ -148,9 +146,7 @@ class Rows:
             return Scope(state)
         cursor.take("TABLE")
         target = read_table(state, cursor)
-        alias = (
-            state.fold(*cursor.name()[-1]) if cursor.peek(1) not in QUERY_STARTS and cursor.take("AS") else ""
-        )
+        alias = state.fold(*cursor.name()[-1]) if cursor.peek(1) not in QUERY_STARTS and cursor.take("AS") else ""
         names, spec, by_name = [], {}, False
         while cursor and not _starts_query(cursor):
             if cursor.peek() == "(":
@@ -164,9 +160,7 @@ class Rows:
             elif not _skip_insert_words(cursor):
                 raise cursor.problem("expected a query after the target of INSERT")
         conflict = (
-            next((at for at in cursor.top_level() if _is_conflict(cursor, at)), None)
-            if _may_conflict(cursor)
-            else None
+            next((at for at in cursor.top_level() if _is_conflict(cursor, at)), None) if _may_conflict(cursor) else None
         )
         query = cursor.up_to(conflict)
         relation = [] if query.words == ["VALUES"] else self.run(_with_source(query, source))
@@ -201,9 +195,7 @@ class Rows:
             location = settings.string() if settings else ""
         relation = self.run(_with_source(cursor.rest(), source))
         if path := self.state.location(location):
-            self.writes.append(
-                self.state.write(path, Kind.INSERT, self.resolver.reads, self.state.expand(relation))
-            )
+            self.writes.append(self.state.write(path, Kind.INSERT, self.resolver.reads, self.state.expand(relation)))
 
     def _insert_all(self, cursor: Cursor) -> None:
         state, resolver = self.state, self.resolver
@@ -225,9 +217,7 @@ class Rows:
                     values = parse_values(state, branches.group())
                     relation = [Field(name_of(state, own), resolver.sources(own, scope)) for own in values]
                 columns, assumed = inserted(state, target, relation, names)
-                self.writes.append(
-                    state.write(target, Kind.INSERT, resolver.reads, columns, names_assumed=assumed)
-                )
+                self.writes.append(state.write(target, Kind.INSERT, resolver.reads, columns, names_assumed=assumed))
                 state.fill(target, [Rest()] if assumed else columns, resolver.reads)
 
 
@@ -301,18 +291,13 @@ def _may_conflict(cursor: Cursor) -> bool:
 
 def _is_conflict(cursor: Cursor, at: int) -> bool:
     return (
-        cursor.words[at : at + 2] in (["ON", "CONFLICT"], ["ON", "DUPLICATE"])
-        and "." not in cursor.words[at : at + 3]
+        cursor.words[at : at + 2] in (["ON", "CONFLICT"], ["ON", "DUPLICATE"]) and "." not in cursor.words[at : at + 3]
     )
 
 
 def _storage_options(cursor: Cursor) -> Cursor:
-    starts = (
-        at for at in cursor.top_level() if cursor.words[at] in ("WITH", "SELECT", "FROM", "VALUES", "REDUCE")
-    )
-    return cursor.up_to(
-        next((at for at in starts if cursor.peek(at + 1 - cursor.at) != "SERDEPROPERTIES"), None)
-    )
+    starts = (at for at in cursor.top_level() if cursor.words[at] in ("WITH", "SELECT", "FROM", "VALUES", "REDUCE"))
+    return cursor.up_to(next((at for at in starts if cursor.peek(at + 1 - cursor.at) != "SERDEPROPERTIES"), None))
 
 
 def _with_source(query: Cursor, source: Cursor | None) -> Cursor:

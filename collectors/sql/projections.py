@@ -157,9 +157,7 @@ def star(resolver: Resolver, node: Node, scope: Scope) -> Relation:
     if source := scope.source(qualifier) if qualifier else None:
         return _modified(resolver, source.relation, node.this, scope)
     # The fields of a struct.
-    return _modified(
-        resolver, [Rest(sources=scope.resolve(qualifier) if qualifier else UNKNOWN)], node.this, scope
-    )
+    return _modified(resolver, [Rest(sources=scope.resolve(qualifier) if qualifier else UNKNOWN)], node.this, scope)
 
 
 def _modified(resolver: Resolver, relation: Relation, node: Node, scope: Scope) -> Relation:
@@ -169,9 +167,7 @@ def _modified(resolver: Resolver, relation: Relation, node: Node, scope: Scope) 
         relation = without(relation, {name_of(state, column) for column in excluded})
     if like := args.get("ilike"):
         pattern = like.name.replace("%", "*")
-        relation = [
-            item for item in state.expand(relation) if isinstance(item, Rest) or fits(item.name, pattern)
-        ]
+        relation = [item for item in state.expand(relation) if isinstance(item, Rest) or fits(item.name, pattern)]
     for item in args.get("replace") or ():
         name = name_of(state, item.args.get("alias"))
         relation = _swap(state.expand(relation), name, Field(name, resolver.sources(item.this, scope)))

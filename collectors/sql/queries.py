@@ -82,9 +82,7 @@ class Resolver:
         finally:
             self.ctes = visible
 
-    def define(
-        self, name: str, names: list[str], body: Node, outer: Scope | None, *, recursive: bool
-    ) -> None:
+    def define(self, name: str, names: list[str], body: Node, outer: Scope | None, *, recursive: bool) -> None:
         while isinstance(body, exp.Subquery) and not body.args.get("with_"):
             body = body.this
         recursive = recursive or self.state.dialect.implicit_recursion
@@ -103,9 +101,7 @@ class Resolver:
                 break
 
     def _mentions(self, node: Node, name: str) -> bool:
-        return any(
-            not table.db and name_of(self.state, table.this) == name for table in node.find_all(exp.Table)
-        )
+        return any(not table.db and name_of(self.state, table.this) == name for table in node.find_all(exp.Table))
 
     def _derive(self, body: Node, names: list[str], outer: Scope | None) -> Derived:
         with self.apart() as reads:

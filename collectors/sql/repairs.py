@@ -9,7 +9,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from collectors.sql.pipes import without_pipes
 from collectors.sql.state import State
 from collectors.sql.templates import HOLE
-from collectors.sql.tokens import QUOTED, STRING, Cursor
+from collectors.sql.tokens import STRING, Cursor
 from collectors.sql.values import identifier
 
 # Given a cursor just past its trigger word, a rule reads on and gives what replaces all that, or None.
@@ -140,9 +140,7 @@ def _identifier(state: State, cursor: Cursor) -> Cursor | None:
 def _table(state: State, cursor: Cursor) -> Cursor | None:
     """`TABLE t` as a query or an argument, Snowflake's `TABLE('t')`, and `TABLE(f(...))`."""
     before = cursor.peek(-2)
-    is_argument = before in (",", "=>") or (
-        before == "(" and cursor.peek(-3) not in ("FROM", "JOIN", "AS", "IN")
-    )
+    is_argument = before in (",", "=>") or (before == "(" and cursor.peek(-3) not in ("FROM", "JOIN", "AS", "IN"))
     if cursor.peek() == "(":
         if cursor.peek(1) in (STRING, "$", ":"):
             return _identifier(state, cursor)
@@ -165,22 +163,14 @@ def _table(state: State, cursor: Cursor) -> Cursor | None:
 
 
 def _model(state: State, cursor: Cursor) -> Cursor | None:
-    """A model that is passed to a function is no table. The function's name is made one sqlglot lacks."""
-    if (
-        cursor.peek(-2) != "("
-        or cursor.peek() in (",", ")", ".", "AS")
-        or state.dialect.family not in _WITH_MODELS
-    ):
+    """A model that is passed to a function is no table."""
+    if state.dialect.family == "bigquery" and cursor.peek(-5) in ("ML", "AI") and cursor.peek(-2) == "(":
+        # Under its own name, sqlglot would insist on the model.
+        cursor.tokens[cursor.at - 3] = cursor.made("apply_model").tokens[0]
+    elif "ML_PREDICT" not in cursor.words or cursor.peek() in ("=>", ",", ")"):
         return None
-    if cursor.peek(-4) != "." and state.dialect.family == "bigquery":
-        return None
-    function = cursor.at - 3
     cursor.name()
-    cursor.tokens[function] = cursor.made("apply_model").tokens[0]
     return cursor.made("NULL")
-
-
-_WITH_MODELS = ("bigquery", "flink")
 
 
 def _script(state: State, cursor: Cursor) -> Cursor | None:
@@ -204,9 +194,7 @@ def _script(state: State, cursor: Cursor) -> Cursor | None:
     cursor.until(*_CLAUSES)
     if trigger != "TRANSFORM":
         inputs = cursor.made("(") + inputs + cursor.made(")")
-    return (
-        cursor.made("TRANSFORM" if trigger == "TRANSFORM" else "SELECT TRANSFORM") + inputs + script + outputs
-    )
+    return cursor.made("TRANSFORM" if trigger == "TRANSFORM" else "SELECT TRANSFORM") + inputs + script + outputs
 
 
 def _from_first(state: State, cursor: Cursor) -> Cursor | None:
@@ -238,7 +226,7 @@ def _stream(state: State, cursor: Cursor) -> Cursor | None:
         return None
     if cursor.peek() == "(":
         return cursor.group()
-    return cursor.made("") if cursor.peek(1) in (".", "(") or cursor.peek() == QUOTED else None
+    return cursor.made("") if cursor.peek(1) == "." or cursor.peek().startswith("READ_") else None
 
 
 def _partitioned_function(state: State, cursor: Cursor) -> Cursor | None:

@@ -20,9 +20,7 @@ def pivot(resolver: Resolver, node: Node, source: Source, outer: Scope) -> Sourc
     scope.add(source)
     if not source.alias:
         scope.sources += outer.sources
-    relation = (
-        _unpivoted(resolver, node, scope) if node.args.get("unpivot") else _pivoted(resolver, node, scope)
-    )
+    relation = _unpivoted(resolver, node, scope) if node.args.get("unpivot") else _pivoted(resolver, node, scope)
     alias = node.args.get("alias")
     if alias and alias.columns:
         relation = renamed(relation, [name_of(state, own) for own in alias.columns], state.stored_columns)
@@ -71,15 +69,11 @@ def _unpivoted(resolver: Resolver, node: Node, scope: Scope) -> Relation:
         # The label is a column's name, not its value.
         labels += [Field(name_of(state, own), CONSTANT) for own in _members(key.this)]
         for group in key.expressions:
-            for at, column in enumerate(
-                _members(group.this if group.args.get("alias") else group)[: len(names)]
-            ):
+            for at, column in enumerate(_members(group.this if group.args.get("alias") else group)[: len(names)]):
                 spent.add(name_of(state, column))
                 values[at] |= resolver.sources(column, scope)
     made: Relation = list(map(Field, names, values))
-    return without(scope.star, spent) + (
-        made + labels if state.dialect.family == "bigquery" else labels + made
-    )
+    return without(scope.star, spent) + (made + labels if state.dialect.family == "bigquery" else labels + made)
 
 
 def _members(node: Node) -> list[Node]:
@@ -100,8 +94,7 @@ def match_recognize(resolver: Resolver, node: Node, scope: Scope) -> None:
     keys = args.get("partition_by") or []
     resolver.shape([keys, args.get("order"), definitions], inner)
     made: Relation = [
-        Field(name_of(state, own.this.args.get("alias")), resolver.sources(own.this, inner))
-        for own in measures
+        Field(name_of(state, own.this.args.get("alias")), resolver.sources(own.this, inner)) for own in measures
     ]
     if "ALL ROWS" in node.text("rows").upper():
         relation = rows + made

@@ -22,6 +22,8 @@ def set_in_text(state: State, text: str) -> bool:
     if found := _CLIENT_VARIABLE.match(text):
         state.variables[found[1]] = HOLE if "`" in found[2] else found[2].strip("'")
     elif state.dialect.family in ("hive", "spark", "flink") and (found := _PROPERTY.match(text)):
+        if found[1].lower() in state.locals:
+            return False
         state.variables[variable_key(found[1])] = found[2].strip()
     return bool(found)
 
@@ -30,11 +32,7 @@ def use(state: State, cursor: Cursor) -> None:
     if cursor.peek(1) and cursor.peek() in ("ROLE", "WAREHOUSE", "SECONDARY", "MODULES"):
         return
     family = state.dialect.family
-    level = (
-        cursor.take_any(("CATALOG", "DATABASE", "SCHEMA", "NAMESPACE"))
-        if cursor.peek(1) not in ("", ".")
-        else ""
-    )
+    level = cursor.take_any(("CATALOG", "DATABASE", "SCHEMA", "NAMESPACE")) if cursor.peek(1) not in ("", ".") else ""
     names = [with_wildcards(state.fold(*part)) for part in read_parts(state, cursor)]
     if len(names) > 1:
         state.catalog, state.search_path = names[0], [".".join(names[1:])]
@@ -52,9 +50,7 @@ def set_(state: State, cursor: Cursor) -> None:
         cursor.take_any(("TO", "="))
         items = [state.fold(item.tokens[-1].text, item.peek() == '"') for item in cursor.split()]
         names = [with_wildcards(name.strip()) for item in items for name in item.split(",")]
-        state.search_path = [
-            name for name in names if name not in (*_NOT_SCHEMAS, "user", "")
-        ] or state.first_path
+        state.search_path = [name for name in names if name not in (*_NOT_SCHEMAS, "user", "")] or state.first_path
     elif cursor.peek() == "CATALOG" and cursor.peek(1) != "=":
         use(state, cursor)
     elif cursor.find("=") is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping, Sequence
 
 from collectors.facts import NO_PARTITIONS, Kind, Lineage, Origin, Partitions, Write
 from collectors.names import WILDCARD, is_path, is_pattern
@@ -38,8 +39,8 @@ _VERSION = re.compile(r"(?<=.)@v?\d+$")
 class State:
     def __init__(self, dialect: Dialect, context: Context, schemas: Schemas) -> None:
         self.dialect = dialect
-        self.catalog = context.default_catalog
-        self.search_path = [context.default_schema] if context.default_schema else []
+        self.catalog = self.fold(context.default_catalog, quoted=True)
+        self.search_path = [self.fold(context.default_schema, quoted=True)] if context.default_schema else []
         self.first_path = self.search_path
         # How many IFs and loops are open.
         self.branches = 0
@@ -91,6 +92,12 @@ class State:
                     return found
             names = self.search_path[:1] + names
         return self._qualify(names)
+
+    def temporary_name(self, parts: list[Part]) -> str:
+        """Most engines keep temporaries in no schema, so that `orders` does not hide `public.orders`."""
+        names = self._spell(parts)
+        in_schema = len(names) > 1 or self.dialect.family in ("hive", "snowflake", "flink")
+        return self.table(parts, new=True) if in_schema else names[0]
 
     def is_file(self, parts: list[Part]) -> bool:
         """Spark's format.`path`."""
@@ -153,15 +160,24 @@ class State:
         if columns:
             self._schemas[table] = columns
 
-    def add_columns(self, table: str, names: list[str]) -> None:
-        """With no names, the columns have changed in some other way, and are no longer known."""
+    def change_columns(self, table: str, added: Sequence[str] = (), renamed: Mapping[str, str] | None = None) -> None:
+        """A column that is renamed to nothing is dropped."""
+        renamed = renamed or {}
         if temporary := self._temporaries.get(table):
-            added = [Field(name, CONSTANT) for name in names]
-            self._temporaries[table] = Derived([*temporary.relation, *added], temporary.reads)
+            relation = [
+                Field(renamed.get(item.name, item.name), item.sources)
+                if isinstance(item, Field)
+                else (Rest() if renamed else item)
+                for item in self.expand(temporary.relation)
+                if isinstance(item, Rest) or renamed.get(item.name) != ""
+            ]
+            relation += [Field(name, CONSTANT) for name in added]
+            self._temporaries[table] = Derived(relation, temporary.reads)
         elif defined := self._schemas.get(table):
-            # Partition keys stay last, and which columns those are is not kept.
-            appends = names and self.dialect.family not in ("hive", "spark")
-            self.define(table, tuple(dict.fromkeys((*defined, *names))) if appends else None)
+            names = [*filter(None, (renamed.get(name, name) for name in defined)), *added]
+            # New columns go before the partition keys, and which those are is not kept.
+            unsure = added and self.dialect.family in ("hive", "spark")
+            self.define(table, None if unsure else tuple(dict.fromkeys(names)))
 
     def read(self, table: str, reads: Reads) -> Relation:
         if temporary := self._temporaries.get(table):
@@ -203,10 +219,6 @@ class State:
             relation = self.expand(temporary.relation)
             blank = [Field(item.name, CONSTANT) if isinstance(item, Field) else Rest() for item in relation]
             self._temporaries[table] = Derived(blank, Reads())
-
-    def doubt(self, table: str) -> None:
-        """A statement that failed may have put anything into a temporary table."""
-        self.fill(table, [Rest()], Reads({WILDCARD}))
 
     def fill(self, table: str, relation: Relation, reads: Reads) -> None:
         """Add to what a temporary table carries. Other tables are their own source."""
@@ -253,14 +265,15 @@ class State:
             for name, sources in origins.items()
             if name and HOLE not in name and SOMETHING not in sources
         )
+        temporary = target in self._temporaries
         lineage = Lineage(
-            target,
+            self.table([(target, True)], new=True) if temporary and "." not in target else target,
             kind,
             inputs=tuple(sorted(reads.inputs)),
             columns=columns,
             indirect=tuple(sorted(reads.indirect - {SOMETHING})),
             schema=schema,
-            temporary=target in self._temporaries,
+            temporary=temporary,
             names_assumed=names_assumed,
         )
         return Write(lineage, partitions)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 
 from collectors.facts import Write
-from collectors.sql import blocks, ddl, settings, transfers
+from collectors.sql import alterations, blocks, ddl, settings, transfers
 from collectors.sql.dml import QUERY_STARTS, WRITING, query_of
 from collectors.sql.problems import MAX_BODY_NESTING, Problem
 from collectors.sql.splitter import skip_blanks, split
@@ -16,14 +16,14 @@ from collectors.sql.tokens import STRING, Cursor, tokenise
 from collectors.sql.values import evaluate
 
 _HANDLERS: dict[str, Callable[[State, Cursor, list[Write]], None]] = {
-    "ALTER": ddl.alter,
+    "ALTER": alterations.alter,
     "CACHE": ddl.cache,
-    "DROP": ddl.drop,
-    "REFRESH": ddl.refresh,
-    "RENAME": ddl.rename,
-    "TRUNCATE": ddl.truncate,
+    "DROP": alterations.drop,
+    "REFRESH": alterations.refresh,
+    "RENAME": alterations.rename,
+    "TRUNCATE": alterations.truncate,
     **dict.fromkeys(
-        ("ANALYZE", "VACUUM", "OPTIMIZE", "MSCK", "MSCK REPAIR", "REPAIR", "REORG", "RESTORE"), ddl.maintain
+        ("ANALYZE", "VACUUM", "OPTIMIZE", "MSCK", "MSCK REPAIR", "REPAIR", "REORG", "RESTORE"), alterations.maintain
     ),
     "COPY": transfers.copy,
     "EXPORT": transfers.export,
@@ -39,9 +39,7 @@ _HARMLESS = re.compile(
     r"|CLUSTER|CHECKPOINT|RELOAD|UNDROP|KILL|CANCEL|STOP|GO|PRAGMA|INVALIDATE|COMPUTE|REASSIGN|SIGNAL|AWAIT"
     r"|UNLOAD\s+MODULE|DELETE\s+(?:JAR|FILE|ARCHIVE)S?)(?![\w.]|\s*:=)"
 )
-_EXPLAIN_ANALYZE = re.compile(
-    r"(?i)EXPLAIN\s+(?:ANALYZE(?:\s+VERBOSE)?|\(\s*ANALYZE(?!\s+(?:FALSE|OFF))[^)]*\))"
-)
+_EXPLAIN_ANALYZE = re.compile(r"(?i)EXPLAIN\s+(?:ANALYZE(?:\s+VERBOSE)?|\(\s*ANALYZE(?!\s+(?:FALSE|OFF))[^)]*\))")
 # Things to create that hold no rows.
 _OTHER_OBJECTS = frozenset(
     {
@@ -117,15 +115,13 @@ class Runner:
         word = cursor.peek()
         if word == "DECLARE" or state.declaring:
             cursor.take("DECLARE")
-            is_section = state.dialect.family == "snowflake" or (
-                self._depth and state.dialect.family == "postgres"
-            )
+            is_section = state.dialect.family == "snowflake" or (self._depth and state.dialect.family == "postgres")
             state.declaring = bool(is_section)
             if cursor.peek() == "BEGIN":
                 self.run(cursor.text())
             else:
                 settings.declare(state, cursor)
-        elif word == "LET" or cursor.peek(1) == ":=":
+        elif word == "LET" or _is_assignment(cursor):
             self._assign(cursor)
         elif word == "CREATE" or (word == "REPLACE" and cursor.peek(1) == "TABLE"):
             cursor.next()
@@ -212,9 +208,7 @@ class Runner:
         outer = dict(state.locals)
         name = blocks.declare_routine(state, cursor)
         header = cursor.rest()
-        language = (
-            header.text().split()[0].strip("'").upper() if header.seek("LANGUAGE") and header else "SQL"
-        )
+        language = header.text().split()[0].strip("'").upper() if header.seek("LANGUAGE") and header else "SQL"
         cursor.seek("AS", STRING)
         body = cursor.tokens[cursor.at - 1].text
         try:
@@ -243,3 +237,8 @@ class Runner:
         self.state.declaring = False
         if first:
             raise first
+
+
+def _is_assignment(cursor: Cursor) -> bool:
+    """`x := 1`, and PL/pgSQL's `x = 1` and `NEW.x := 1`."""
+    return cursor.peek(3 if cursor.peek(1) == "." else 1) in (":=", "=")

@@ -18,9 +18,7 @@ if TYPE_CHECKING:
 _OUTPUTS = {
     "flatten": ("seq", "key", "path", "index", "value", "this"),
     **dict.fromkeys(("split_to_table", "strtok_split_to_table"), ("seq", "index", "value")),
-    **dict.fromkeys(
-        ("json_each", "jsonb_each", "json_each_text", "jsonb_each_text", "each"), ("key", "value")
-    ),
+    **dict.fromkeys(("json_each", "jsonb_each", "json_each_text", "jsonb_each_text", "each"), ("key", "value")),
     **{f"{kind}_array_elements{text}": ("value",) for kind in ("json", "jsonb") for text in ("", "_text")},
     "range": ("id",),
     "generator": (),
@@ -35,13 +33,9 @@ _WINDOWING = frozenset({"tumble", "hop", "cumulate", "session"})
 # They give the rows of the table that is passed to them, some with further columns.
 _PASSING = frozenset({"appends", "changes", "gap_fill", "range_sessionize", "exclude_columns", "stream"})
 # They read tables that the statement does not name.
-_HIDING_A_QUERY = frozenset(
-    {"external_query", "query", "raw_query", "dblink", "crosstab", "result_scan", "openquery"}
-)
+_HIDING_A_QUERY = frozenset({"external_query", "query", "raw_query", "dblink", "crosstab", "result_scan", "openquery"})
 _NAMING_A_TABLE = frozenset({"table_changes", "to_table"})
-_READING_FILES = frozenset(
-    {"read_files", "cloud_files", "read_parquet", "read_csv", "read_json", "read_csv_auto"}
-)
+_READING_FILES = frozenset({"read_files", "cloud_files", "read_parquet", "read_csv", "read_json", "read_csv_auto"})
 
 
 def elements(alias: str, sources: Sources) -> Relation:
@@ -64,9 +58,7 @@ def unnest(resolver: Resolver, node: Node, alias: str, names: list[str], scope: 
         return Source(alias, elements(alias, every) + position)
     if not names:
         single = state.dialect.family == "postgres"
-        return Source(
-            alias, ([Field(alias or "unnest", every)] if single else elements(alias, every)) + position
-        )
+        return Source(alias, ([Field(alias or "unnest", every)] if single else elements(alias, every)) + position)
     if len(names) == 2 * len(arrays):
         # Each map gives a key and a value.
         arrays = [sources for sources in arrays for _ in range(2)]
@@ -79,9 +71,7 @@ def generated(resolver: Resolver, call: Node, names: list[str], scope: Scope, al
     """Any argument may reach any column, unless the function is known to do better."""
     if isinstance(call, list):
         each = [resolver.sources(table.this or table.expressions, scope) for table in call]
-        return (
-            [*map(Field, names, each)] if len(names) == len(each) else [Rest(sources=CONSTANT.union(*each))]
-        )
+        return [*map(Field, names, each)] if len(names) == len(each) else [Rest(sources=CONSTANT.union(*each))]
     if isinstance(call, exp.Window):
         resolver.shape([call.args.get("partition_by"), call.args.get("order")], scope)
         call = call.this

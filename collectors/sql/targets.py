@@ -45,15 +45,22 @@ def inserted(
         names = [column.name for column in fields(relation)]
     elif names:
         names = names + [key for key in dynamic if key not in names]
-    elif schema:
-        computed = state.computed.get(target, ())
-        names = [name for name in schema if name not in spec and name not in computed] + dynamic
-        if is_complete(relation):
-            names = names[: len(relation)]
-    else:
+    elif not (names := _positions(state, target, relation, spec)):
         return _assumed(state, relation, dynamic) + constants, True
     omitted = [Field(name, CONSTANT) for name in schema or () if name not in names and name not in static]
     return [*map(Field, names, by_position(relation, len(names))), *constants, *omitted], False
+
+
+def _positions(state: State, target: str, relation: Relation, spec: PartitionSpec) -> list[str]:
+    """The columns that the query fills, in order. None if the schema is unknown, or cannot be today's."""
+    skipped = {*spec, *state.computed.get(target, ())}
+    names = [name for name in state.columns(target) or () if name not in skipped]
+    names += [key for key, value in spec.items() if value is None and names]
+    if not is_complete(relation) or len(relation) == len(names):
+        return names
+    # These engines give the remaining columns their defaults.
+    may_be_short = state.dialect.family in ("postgres", "spark") and not spec
+    return names[: len(relation)] if may_be_short and len(relation) < len(names) else []
 
 
 def _assumed(state: State, relation: Relation, dynamic: list[str]) -> Relation:
@@ -68,7 +75,9 @@ def _assumed(state: State, relation: Relation, dynamic: list[str]) -> Relation:
 def new_table(state: State, parts: list[Part], *, temporary: bool) -> tuple[str, bool]:
     """The name of a table that is being created, and whether it is temporary."""
     marked = parts[-1][0].startswith("#") or parts[0][0].lower().startswith(("pg_temp", "_session"))
-    return state.table(parts, new=True), temporary or marked
+    if temporary or marked:
+        return state.temporary_name(parts), True
+    return state.table(parts, new=True), False
 
 
 def create_as(

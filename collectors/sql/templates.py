@@ -18,9 +18,7 @@ _MAX_ROUNDS = 10
 _MAX_VARIANTS = 8
 _NAMESPACE = re.compile(r"^(?:hivevar:|hiveconf:|spark:|var:|params\.|var\.value\.)")
 _BRACED = re.compile(r"\$\{(?!\{)([^{}\n]*)\}")
-_JINJA = re.compile(
-    r"\{#.*?#\}|\$?\{\{[-+]?(?P<value>.{0,2000}?)-?\}\}|\{%[-+]?(?P<tag>.{0,2000}?)-?%\}", re.S
-)
+_JINJA = re.compile(r"\{#.*?#\}|\$?\{\{[-+]?(?P<value>.{0,2000}?)-?\}\}|\{%[-+]?(?P<tag>.{0,2000}?)-?%\}", re.S)
 _JINJA_TAG = re.compile(r"\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b(.{0,2000}?)%\}", re.S)
 _JINJA_SET_BLOCK = re.compile(r"\{%-?\s*set\s+(\w+)\s*-?%\}(.*?)\{%-?\s*endset\s*-?%\}", re.S)
 _JINJA_SET = re.compile(r"\s*set\s+(\w+)\s*=\s*(.*?)\s*", re.S)
@@ -67,10 +65,7 @@ class Rendered:
     def edit(self, edits: list[tuple[int, int, str]]) -> None:
         if not edits:
             return
-        if (
-            len(self.text) + sum(len(new) - end + start for start, end, new in edits)
-            > MAX_STATEMENT_CHARACTERS
-        ):
+        if len(self.text) + sum(len(new) - end + start for start, end, new in edits) > MAX_STATEMENT_CHARACTERS:
             raise too_large("statement", MAX_STATEMENT_CHARACTERS)
         pieces, at = [], 0
         for start, end, new in edits:

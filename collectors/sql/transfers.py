@@ -94,9 +94,7 @@ def create_stage(state: State, cursor: Cursor) -> None:
 
 def _strings(options: Cursor, key: str) -> list[str]:
     items = [
-        item
-        for item in options.split()
-        if item.peek() == key and "(" not in item.words and "||" not in item.words
+        item for item in options.split() if item.peek() == key and "(" not in item.words and "||" not in item.words
     ]
     return [item.tokens[at].text for item in items for at, word in enumerate(item.words) if word == STRING]
 

@@ -71,9 +71,7 @@ def _merge_action(
     if action.take("ROW") or not action.seek("VALUES"):
         return inserted(state, target, source.star, names)
     values = parse_values(state, action.group()) if action else []
-    return inserted(
-        state, target, [Field(_name(resolver, own), resolver.sources(own, scope)) for own in values], names
-    )
+    return inserted(state, target, [Field(_name(resolver, own), resolver.sources(own, scope)) for own in values], names)
 
 
 def _name(resolver: Resolver, value: exp.Expr) -> str:
@@ -150,9 +148,7 @@ def _filtered(resolver: Resolver, cursor: Cursor, target: Source, joined: Cursor
         # T-SQL and Redshift may name the target again in FROM.
         again = [own for own in others.sources if own.alias == target.alias and own.table]
         resolver.reads.inputs -= {own.table for own in again}
-        scope = _scope(
-            resolver, *(again or scope.sources), *(own for own in others.sources if own not in again)
-        )
+        scope = _scope(resolver, *(again or scope.sources), *(own for own in others.sources if own not in again))
     if cursor.take("WHERE") and not cursor.take("CURRENT", "OF"):
         resolver.shape(parse_values(state, cursor), scope)
     return scope

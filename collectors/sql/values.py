@@ -115,13 +115,10 @@ def _partition_value(cursor: Cursor) -> str:
 
 def partitions(*specs: PartitionSpec) -> Partitions:
     known = [
-        tuple((key, value) for key, value in spec.items() if value is not None and HOLE not in value)
-        for spec in specs
+        tuple((key, value) for key, value in spec.items() if value is not None and HOLE not in value) for spec in specs
     ]
     dynamic = tuple(key for spec in specs for key, value in spec.items() if value is None and HOLE not in key)
     if dynamic:
         return Partitions(dynamic_keys=dynamic, fixed=known[0])
-    named = tuple(
-        values for values, spec in zip(known, specs, strict=True) if spec and len(values) == len(spec)
-    )
+    named = tuple(values for values, spec in zip(known, specs, strict=True) if spec and len(values) == len(spec))
     return Partitions(named=named) if named else NO_PARTITIONS

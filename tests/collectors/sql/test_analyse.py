@@ -94,7 +94,8 @@ def test_added_partitions_are_a_load():
 
 
 def test_joins_filters_groups_and_windows_are_indirect():
-    sql = "INSERT INTO t SELECT s.a, sum(s.b) OVER (ORDER BY s.o) n FROM s JOIN u ON s.k = u.k WHERE u.f GROUP BY 1"
+    sql = """INSERT INTO t SELECT s.a, sum(s.b) OVER (ORDER BY s.o) n
+        FROM s JOIN u ON s.k = u.k WHERE u.f GROUP BY 1"""
     lineage = last_write(sql, default_schema="").lineage
     assert lineage.indirect == (("s", "a"), ("s", "k"), ("s", "o"), ("u", "f"), ("u", "k"))
     assert lineage.names_assumed
@@ -103,9 +104,7 @@ def test_joins_filters_groups_and_windows_are_indirect():
 def test_the_scripts_own_schema_wins_unless_it_is_created_only_if_absent():
     stored = {"default.t": ("stored",)}.get
     for clause, column in (("", "own"), ("IF NOT EXISTS", "stored")):
-        write = last_write(
-            f"CREATE TABLE {clause} t (own int); INSERT INTO t SELECT a FROM s", schemas=stored
-        )
+        write = last_write(f"CREATE TABLE {clause} t (own int); INSERT INTO t SELECT a FROM s", schemas=stored)
         assert [origin.column for origin in write.lineage.columns] == [column]
 
 
@@ -147,9 +146,7 @@ def test_a_statement_past_a_limit_fails_and_the_next_is_read(value, error):
     assert second.writes[0].lineage.kind is Kind.DROP
 
 
-CASE_WORDS = {
-    path.stem: path.read_text().split(" ") for path in Path(__file__).with_name("cases").glob("*.sql")
-}
+CASE_WORDS = {path.stem: path.read_text().split(" ") for path in Path(__file__).with_name("cases").glob("*.sql")}
 
 
 @given(st.sampled_from(sorted(CASE_WORDS)), st.integers(0, 600), st.sets(st.integers(0, 80), max_size=6))
@@ -165,7 +162,8 @@ def test_every_dialect_reads_a_plain_insert(dialect):
 
 
 def test_asking_about_a_common_dialect_does_not_load_sqlglot():
-    code = "import sys, collectors.sql.dialects as d; assert d.is_known('flink') and 'sqlglot' not in sys.modules"
+    code = """import sys, collectors.sql.dialects as d
+assert d.is_known('flink') and 'sqlglot' not in sys.modules"""
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

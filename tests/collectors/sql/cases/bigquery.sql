@@ -52,3 +52,13 @@ CREATE TABLE u AS SELECT a, b FROM x.s FULL OUTER UNION ALL BY NAME SELECT b, c 
 -- case: a struct as the whole row
 CREATE TABLE t AS SELECT AS VALUE STRUCT(a AS p) FROM x.s;
 -- > ctas t < x.s | p=x.s.a
+-- case: a bare name is the table's before an aliased array's
+CREATE TABLE t AS SELECT id, tag FROM x.s, UNNEST(tags) AS tag;
+-- > ctas t < x.s | id=x.s.id tag=x.s.tags
+-- case: a federated query reads tables that are not named
+CREATE TABLE t AS SELECT a FROM EXTERNAL_QUERY('c', 'SELECT a FROM s');
+-- > ctas t < * |
+-- case: the latest row of each group
+-- schema: x.s k ts
+CREATE TABLE t AS SELECT AS VALUE ARRAY_AGG(r ORDER BY ts DESC LIMIT 1)[OFFSET(0)] FROM x.s r GROUP BY k;
+-- > ctas t < x.s | k=x.s.k ts=x.s.ts

@@ -32,3 +32,8 @@ CREATE MATERIALIZED TABLE t FRESHNESS = INTERVAL '1' HOUR AS SELECT TUMBLE_START
 INSERT INTO t (a, b) SELECT l.a, r.b FROM (SELECT * FROM TABLE(TUMBLE(TABLE s, DESCRIPTOR(ts), INTERVAL '5' MINUTES))) l
 FULL JOIN TABLE(TUMBLE((SELECT * FROM u), DESCRIPTOR(ts), INTERVAL '5' MINUTES)) AS r ON l.window_start = r.window_start;
 -- > insert t < s u | a=s.a b=u.b
+-- case: a column named model is a column
+INSERT INTO t (a) SELECT IF(model IS NULL, 'x', model) FROM s;
+INSERT INTO t SELECT * FROM ML_PREDICT(TABLE s, MODEL m, DESCRIPTOR(a));
+-- > insert t < s | a=s.model
+-- > insert t < s

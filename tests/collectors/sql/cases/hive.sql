@@ -46,3 +46,10 @@ INSERT INTO u (a) SELECT b FROM s;
 -- case: a from-first subquery in a union
 INSERT INTO t (a) SELECT x FROM (FROM s SELECT x WHERE y > 1 UNION ALL FROM u SELECT z) q;
 -- > insert t < s u | a=s.x+u.z
+-- case: a schema that does not fit the query is not used for positions
+-- schema: t a b
+INSERT INTO t SELECT x, y, z FROM s;
+-- > insert t < s | x=s.x y=s.y z=s.z
+-- case: a call that cannot be parsed costs one column
+INSERT INTO t (a, b) SELECT odd(x USING y z), w FROM s;
+-- > insert t < s | b=s.w

@@ -42,3 +42,24 @@ CREATE TABLE x.t AS SELECT a FROM s WITH NO DATA; ALTER TABLE x.t RENAME TO u; D
 -- > rename x.u < x.t
 -- > drop a
 -- > drop b
+-- case: a temporary table does not hide a qualified one
+CREATE TEMP TABLE t (LIKE d.t); INSERT INTO t (a) SELECT b FROM s; INSERT INTO d.t (a) SELECT a FROM t;
+-- > insert t < s | a=s.b
+-- case: a trigger function's assignments
+CREATE FUNCTION f() RETURNS trigger AS $$ BEGIN NEW.b := 1; n = 3; INSERT INTO t (a) SELECT b FROM s; RETURN NEW; END $$ LANGUAGE plpgsql;
+-- > insert t < s | a=s.b
+-- case: rows returned by an update
+WITH u AS (UPDATE s SET f = true FROM q WHERE q.k = s.k RETURNING s.a, q.b) INSERT INTO t (a, b) SELECT a, b FROM u;
+-- > update s < q | f=
+-- > insert t < q s | a=s.a b=q.b
+-- case: a temporary table that failed is not taken for a permanent one
+CREATE TEMP TABLE m AS SELECT a b c FROM s; INSERT INTO t (a) SELECT a FROM m;
+-- > error syntax
+-- > insert t < * |
+-- case: altered columns change where an insert's values go
+CREATE TABLE m (a int, b int); ALTER TABLE m ADD UNIQUE (b), DROP COLUMN a, ADD COLUMN c int; ALTER TABLE m RENAME b TO z;
+INSERT INTO m SELECT x, y FROM s;
+-- > create m
+-- > alter m
+-- > alter m
+-- > insert m < s | z=s.x c=s.y

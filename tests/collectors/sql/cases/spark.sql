@@ -44,3 +44,6 @@ INSERT INTO t (a) WITH s AS (SELECT b AS a FROM s) SELECT a FROM s;
 -- case: a table addressed by its path
 MERGE INTO delta.`/lake/t` t USING s ON t.k = s.k WHEN MATCHED THEN UPDATE SET v = s.v;
 -- > merge /lake/t < s | v=s.v
+-- case: a path into a variant
+CREATE TABLE t AS SELECT a:b.c::string AS x FROM s;
+-- > ctas t < s | x=s.a
