@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from collectors.sql.expressions import Node, function_name, name_of
 from collectors.sql.relations import CONSTANT, Field, Relation, Rest, Sources, fields, renamed
-from collectors.sql.reshaping import pivot
+from collectors.sql.reshaping import match_recognize, pivot
 from collectors.sql.scope import Scope, Source
 from collectors.sql.table_functions import elements, generated, unnest
 from collectors.sql.tokens import Part
@@ -28,6 +28,12 @@ def add(resolver: Resolver, node: Node, scope: Scope) -> None:
         names = [name_of(state, column) for column in alias_node.columns]
     if isinstance(node, exp.Subquery) and not alias and _is_join(node.this):
         add(resolver, node.this, scope)
+    elif isinstance(node, exp.MatchRecognize):
+        # Later releases of sqlglot put it round its table, and earlier ones on the SELECT.
+        matched = Scope(state, scope.parent)
+        add(resolver, node.this, matched)
+        match_recognize(resolver, node, matched)
+        scope.add(matched.sources[0])
     else:
         source = _source(resolver, node, alias, names, scope)
         for clause in node.args.get("pivots") or ():
