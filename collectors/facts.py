@@ -56,9 +56,7 @@ class Kind(StrEnum):
     DROP = "drop"
 
 
-WRITE_KINDS = frozenset(
-    {Kind.INSERT, Kind.CTAS, Kind.MERGE, Kind.UPDATE, Kind.DELETE, Kind.LOAD, Kind.DATAFRAME}
-)
+WRITE_KINDS = frozenset({Kind.INSERT, Kind.CTAS, Kind.MERGE, Kind.UPDATE, Kind.DELETE, Kind.LOAD, Kind.DATAFRAME})
 
 
 class Origin(Struct, frozen=True, array_like=True, order=True):
@@ -189,6 +187,8 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     message: str
     at: int | None = None
     tables: tuple[str, ...] = ()
+    # Set by the runner, so that a row can be retried without its file's header.
+    row: dict[str, str | None] | None = None
 
 
 class Skip(Struct, frozen=True):

@@ -123,6 +123,11 @@ class Interpreter:
             reads = _with_partitions(reads, observation.reads)
         return Reading(observation, claims, reads, script, analysis, failed)
 
+    def in_present_settings(self, observation: Observation, script: Script) -> Script:
+        """A stored script, under the dialect and variables that the source has now."""
+        assert observation.sql
+        return replace(script, context=self._context_of(observation.sql))
+
     def _context_of(self, sql: Sql) -> Context:
         usual = self._context
         if not (sql.dialect or sql.default_catalog or sql.default_schema or sql.variables):

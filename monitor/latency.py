@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 # Records that arrived before they happened, by the two clocks.
@@ -34,3 +34,12 @@ def quantile(buckets: Mapping[int, Bucket], share: float) -> float | None:
         if remaining <= 0:
             return bucket.mean
     return None
+
+
+def merged(histograms: Iterable[Mapping[int, Bucket]]) -> dict[int, Bucket]:
+    total: dict[int, Bucket] = {}
+    for histogram in histograms:
+        for number, bucket in histogram.items():
+            known = total.get(number, Bucket(0, 0))
+            total[number] = Bucket(known.records + bucket.records, known.millis + bucket.millis)
+    return total

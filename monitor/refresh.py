@@ -10,8 +10,8 @@ from sqlalchemy import Connection, func, select
 
 from collectors.digest import digest
 from monitor.config import Config, Source
-from monitor.reconcile import judge
 from monitor.reconcile.facts import Rules, SourceRules
+from monitor.reconcile.judge import judge
 from monitor.store import Store, datasets, results, rows, schema, sources
 from monitor.store.facts import FactReader
 
@@ -26,7 +26,13 @@ _RULES = "rules"
 Progress = Callable[[int, int], None]
 
 
-def refresh(store: Store, config: Config, now: int, progress: Progress | None = None) -> int:
+def refresh(
+    store: Store,
+    config: Config,
+    now: int,
+    progress: Progress | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> int:
     """For the holder of the leader lock. Returns how many judgements it made."""
     with store.write() as db:
         source_ids = sources.register(db, config.sources, now)
@@ -36,7 +42,7 @@ def refresh(store: Store, config: Config, now: int, progress: Progress | None = 
 
     visits: dict[int, int] = defaultdict(int)
     done = 0
-    while True:
+    while not should_stop():
         with store.read() as db:
             due = [row for row in results.due(db, now, _BATCH) if visits[row.id] < _MOST_VISITS]
             gathered = FactReader(db, rules, source_ids, now).gather(due) if due else []

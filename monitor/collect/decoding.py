@@ -52,17 +52,20 @@ class Stream:
                 if isinstance(fact, Skip):
                     self.skips[fact.reason] += 1
                 else:
-                    facts.append((_masked(fact), record.received_at))
+                    facts.append((_masked(fact, record), record.received_at))
         except Exception as error:  # a decoder's fault must not cost the record or its neighbours
             message = f"{type(error).__name__}: {error}"
             failure = Failure(raw=record.text, where=record.where, error="decoder_error", message=message[:300])
-            facts.append((_masked(failure), record.received_at))
+            facts.append((_masked(failure, record), record.received_at))
         return facts
 
 
-def _masked(fact: Observation | Failure | Inventory) -> Observation | Failure | Inventory:
+def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observation | Failure | Inventory:
     if isinstance(fact, Failure):
         fact.raw, fact.message = mask(fact.raw), mask(fact.message)
+        if record.row:
+            fields = {key: None if value is None else str(value) for key, value in record.row.items()}
+            fact.row = msgspec.json.decode(mask(msgspec.json.encode(fields).decode()))
     elif isinstance(fact, Inventory):
         if fact.definition:
             fact.definition = replace(fact.definition, text=mask(fact.definition.text))

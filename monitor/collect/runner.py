@@ -75,6 +75,9 @@ class Runner:
         """End each running pass after the chunk that it is on."""
         self._stopping.set()
 
+    def is_stopping(self) -> bool:
+        return self._stopping.is_set()
+
     def collect(self, source: Source, *, reread: bool = False, progress: Progress | None = None) -> Outcome:
         with self._turns[source.name]:
             last = self._last.get(source.name)

@@ -1,5 +1,1 @@
-"""Reconciling: pure functions of one dataset's facts, the rules and the time."""
-
-from monitor.reconcile.judge import judge
-
-__all__ = ["judge"]
+"""Reconciling: pure functions of one dataset's facts, the rules and the time. It starts at `judge.judge`."""

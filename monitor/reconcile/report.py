@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from collectors.facts import Method, Origin
 from monitor.reconcile.facts import PLAIN, Link
+from monitor.reconcile.words import counted
 
 
 class Verdict(StrEnum):
@@ -106,6 +107,13 @@ class Report(Struct, kw_only=True, omit_defaults=True):
     @property
     def open_gaps(self) -> list[Gap]:
         return [gap for gap in self.gaps if not gap.accepted]
+
+    def summary(self, method: Method) -> str:
+        """One cell of the table-by-method matrix."""
+        account = self.methods.get(method)
+        if account is None:
+            return "-"
+        return "declared" if method is Method.STATIC else counted(account.runs, "run")
 
     def tally(self) -> Counter[str]:
         """This table's part in every figure. Totals are sums of these, and are computed nowhere else."""

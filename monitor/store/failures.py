@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from collectors.digest import digest
 from collectors.facts import Failure, Observation
@@ -30,6 +30,9 @@ class Kept(Struct, omit_defaults=True):
     # What a retry gives to the SQL engine. Without these it gives `text` to the decoder.
     observation: Observation | None = None
     script: Script | None = None
+    run_key: int = 0
+    # The fields of a row, which its text does not give without the file's header.
+    row: dict[str, str | None] | None = None
 
 
 class Entry(Struct):
@@ -40,7 +43,7 @@ class Entry(Struct):
 
 
 def of_record(failure: Failure, scope: Scope) -> Entry:
-    kept = Kept(failure.raw, tuple(map(scope.name, failure.tables)))
+    kept = Kept(failure.raw, tuple(map(scope.name, failure.tables)), row=failure.row)
     return Entry(failure.error, failure.message, failure.where, kept)
 
 
@@ -66,7 +69,7 @@ def of_sql(reading: Reading, scope: Scope, *, in_file: bool) -> Iterable[Entry]:
 
 def row(source_id: int, key: object, entry: Entry, at: int, unit: str | None = None) -> dict[str, Any]:
     return {
-        "id": digest(f"{source_id} {key}"),
+        "id": _id(source_id, key),
         "source_id": source_id,
         "cause": digest(f"{source_id} {entry.error} {entry.message}"),
         "error": entry.error,
@@ -84,3 +87,15 @@ def save(db: Connection, values: list[dict[str, Any]]) -> list[int]:
     new = rows.absent(db, failures, distinct)
     rows.upsert(db, failures, list(distinct.values()), put=["cause", "error", "message", "body"])
     return [distinct[id]["at"] for id in new]
+
+
+def drop(db: Connection, source_id: int, keys: Iterable[object]) -> list[int]:
+    """Returns the times of those that were kept."""
+    ids = [_id(source_id, key) for key in keys]
+    found = list(rows.select_in(db, select(failures.c.id, failures.c.at), failures.c.id, ids))
+    rows.delete_each(db, failures, [{"id": row.id} for row in found])
+    return [row.at for row in found]
+
+
+def _id(source_id: int, key: object) -> int:
+    return digest(f"{source_id} {key}")

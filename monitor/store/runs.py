@@ -122,6 +122,7 @@ class RunBatch:
             self._locations[pair] = max(at, self._locations.get(pair, at))
         # One record is one failure, however many of its statements failed.
         for entry in failures.of_sql(reading, self._scope, in_file=False):
+            entry.kept.run_key = key
             self._failures.append(failures.row(self._source_id, (at, key), entry, at))
             break
         if reading.claims or reading.reads:
@@ -198,7 +199,7 @@ class RunBatch:
         datasets.locate(db, self._locations)
         columns.record(db, self._columns.values())
 
-        rows.insert(db, seen, [source | {"at": item.stamp, "key": item.key} for item in self._arrivals])
+        rows.upsert(db, seen, [source | {"at": item.stamp, "key": item.key} for item in self._arrivals])
         failed_at = failures.save(db, self._failures)
         sources.count_records(db, self._source_id, (item.at for item in self._arrivals), failed_at)
         self._note_times(db, measure_latency)
@@ -210,6 +211,8 @@ class RunBatch:
         stored = [row for row in found if (row.ended_at, row.key) in outdated]
         rows.delete_each(db, runs, [{"source_id": self._source_id, **row._asdict()} for row in stored])
         datasets.facts_changed(db, {row.dataset_id for row in stored})
+        # Those that still fail are kept and counted anew.
+        sources.count_records(db, self._source_id, (), failures.drop(db, self._source_id, outdated), sign=-1)
 
     def _note_times(self, db: Connection, measure_latency: bool) -> None:
         observed = [(item, item.fact) for item in self._arrivals if isinstance(item.fact, Observation)]

@@ -1,0 +1,69 @@
+"""The command line. Each command imports what it needs, so that the others start quickly."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from linemon.cli import collect, demo, failures, gaps, parse, status, tables
+from linemon.cli.common import Options, complain, read_time
+from monitor.errors import StoreError, UsageError
+
+app = typer.Typer(
+    help="Tells whether your data lineage can be trusted, by holding static SQL, hooks and logs against each other.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for commands in (demo, collect, status, tables, gaps, failures, parse):
+    app.add_typer(commands.app)
+
+_ANYWHERE = ("--config", "--now")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"linemon {version('linemon')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    context: typer.Context,
+    config: Annotated[
+        Path | None, typer.Option(help="The config. Default: $LINEMON_CONFIG, or ./linemon.toml.")
+    ] = None,
+    now: Annotated[str | None, typer.Option(metavar="TIME", help="Act as if it were this time.")] = None,
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    context.obj = Options(config, read_time(now, "--now") if now is not None else None)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        app(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
+    except (UsageError, StoreError) as error:
+        complain(str(error))
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+def _options_first(arguments: Sequence[str]) -> list[str]:
+    """People also write the options that every command shares after the command."""
+    shared: list[str] = []
+    rest: list[str] = []
+    remaining = iter(arguments)
+    for argument in remaining:
+        if argument == "--":
+            rest += [argument, *remaining]
+        elif argument in _ANYWHERE and (value := next(remaining, None)) is not None:
+            shared += [argument, value]
+        else:
+            (shared if argument.startswith(tuple(f"{name}=" for name in _ANYWHERE)) else rest).append(argument)
+    return shared + rest

@@ -1,0 +1,73 @@
+"""`collect` and `run`."""
+
+from __future__ import annotations
+
+import logging
+import signal
+import threading
+import time
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from linemon.cli.common import complain, grid, open_station, progress_bars, show
+from monitor.text import inert
+
+if TYPE_CHECKING:
+    from monitor.station import Station
+
+app = typer.Typer()
+
+
+@app.command()
+def collect(
+    context: typer.Context,
+    sources: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Default: all.")] = None,
+    reread: Annotated[bool, typer.Option("--reread", help="Start from the beginning. Nothing is doubled.")] = False,
+) -> None:
+    """Make one pass: collect, reconcile and exit."""
+    with open_station(context) as station, progress_bars() as progress:
+        outcomes = station.collect(sources or (), reread=reread, progress=progress)
+    rows = ((o.source, f"{o.records:,}", f"{o.failures:,}", "failed" if o.error else "ok") for o in outcomes)
+    show(grid(("Source", ">New records", ">Failures", "Pass"), rows))
+    for outcome in outcomes:
+        if outcome.error:
+            complain(f"source {outcome.source}: {outcome.error}")
+    raise typer.Exit(int(any(outcome.error for outcome in outcomes)))
+
+
+@app.command()
+def run(context: typer.Context) -> None:
+    """Run the service: schedules, HTTP receivers and /metrics, until SIGTERM."""
+    with open_station(context, running=True) as station:
+        serve_until_stopped(station)
+
+
+def serve_until_stopped(station: Station) -> None:
+    from monitor.service import Service
+
+    _log_to_stderr()
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with Service(station) as service:
+        while service.is_alive and not stop.wait(1):
+            pass
+    if not stop.is_set():
+        raise typer.Exit(1)
+
+
+class _InertFormatter(logging.Formatter):
+    converter = staticmethod(time.gmtime)
+
+    def format(self, record: logging.LogRecord) -> str:
+        return inert(super().format(record))
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_InertFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("monitor").setLevel(logging.INFO)
+    # It warns of each turn that a long pass overlaps, which is by design.
+    logging.getLogger("apscheduler").setLevel(logging.ERROR)

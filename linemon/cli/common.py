@@ -1,0 +1,145 @@
+"""What every command shares: its options, its station, and how it prints."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from collectors.times import format_duration, format_time, parse_duration, parse_time
+from monitor.clock import Clock, shifted_clock, stopped_clock, system_clock
+from monitor.errors import UsageError
+from monitor.text import inert
+
+if TYPE_CHECKING:
+    from monitor.queries.view import View
+    from monitor.station import Progress, Station
+
+JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Where no terminal limits it, a row stays on one line for grep.
+_PIPE_WIDTH = 10_000
+
+
+@dataclass(frozen=True)
+class Options:
+    config: Path | None
+    now: int | None
+
+    def clock(self, *, running: bool = False) -> Clock:
+        """`running` is for commands that go on, under which time must pass."""
+        if self.now is None:
+            return system_clock
+        return shifted_clock(self.now) if running else stopped_clock(self.now)
+
+
+def open_station(context: typer.Context, *, running: bool = False) -> Station:
+    from monitor.config import find_config, load_config
+    from monitor.station import Station
+
+    options: Options = context.obj
+    return Station(load_config(find_config(options.config)), options.clock(running=running))
+
+
+@contextmanager
+def current_view(context: typer.Context) -> Iterator[View]:
+    """The store as of now, also when no service keeps it so."""
+    with open_station(context) as station:
+        with progress_bars() as progress:
+            station.catch_up(progress)
+        with station.view() as view:
+            yield view
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """On standard error, if that is a terminal."""
+    from rich import progress as bars
+
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
+    console = Console(stderr=True)
+    with bars.Progress(
+        *columns, bars.TimeElapsedColumn(), console=console, transient=True, disable=not sys.stderr.isatty()
+    ) as shown:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def advance(task: str, done: int, total: int | None) -> None:
+            if task not in tasks:
+                tasks[task] = shown.add_task(inert(task), total=total)
+            shown.update(tasks[task], completed=done, total=total)
+
+        yield advance
+
+
+def read_time(text: str, option: str) -> int:
+    try:
+        return parse_time(text)
+    except (ValueError, OverflowError):
+        raise UsageError(f'{option}: "{text}" is not a time; write it like 2026-12-26T00:00:00Z') from None
+
+
+def read_expiry(text: str, option: str, now: int) -> int:
+    """A time, or a duration from now."""
+    try:
+        until = now + parse_duration(text)
+    except ValueError:
+        try:
+            until = parse_time(text)
+        except ValueError:
+            raise UsageError(f'{option}: "{text}" is neither a duration like 30d nor a time like 2027-01-31') from None
+    if until <= now:
+        raise UsageError(f"{option}: {text} is not in the future")
+    return until
+
+
+def show(*parts: Table | Text | str) -> None:
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(cell(part) if isinstance(part, str) else part)
+    print("\n".join(line.rstrip() for line in captured.get().removesuffix("\n").split("\n")))
+
+
+def show_json(value: object) -> None:
+    # JSON escapes most control characters, but not the rest of what a terminal acts on.
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    is_plain = inert(text) == text and (sys.stdout.encoding or "").lower() == "utf-8"
+    print(text if is_plain else json.dumps(value, indent=2))
+
+
+def complain(message: str) -> None:
+    print(f"linemon: {inert(message)}", file=sys.stderr)
+
+
+def cell(text: object, style: str = "") -> Text:
+    return text if isinstance(text, Text) else Text(inert(str(text)), style)
+
+
+def grid(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+    """A heading that begins with ">" is of a column of numbers."""
+    headings = list(headings)
+    table = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
+    for heading in headings:
+        table.add_column(heading.removeprefix(">"), justify="right" if heading[:1] == ">" else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(cell, row))
+    return table
+
+
+def time_json(at: int | None) -> str | None:
+    return None if at is None else format_time(at)
+
+
+def ago(at: int | None, now: int) -> str:
+    if at is None:
+        return "never"
+    return "just now" if now - at < 1000 else f"{format_duration(now - at)} ago"

@@ -1,0 +1,60 @@
+"""`demo` and `tui`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from linemon.cli.common import Options, open_station, progress_bars, show
+from linemon.cli.status import show_status
+
+app = typer.Typer()
+
+
+@app.command()
+def demo(
+    context: typer.Context,
+    folder: Annotated[Path | None, typer.Option(help="Keep the warehouse and its store in this new folder.")] = None,
+    seed: Annotated[int, typer.Option(help="Another seed gives other times and sizes.")] = 1,
+    serve: Annotated[bool, typer.Option("--serve", help="Run on without the dashboard, until SIGTERM.")] = False,
+    listen: Annotated[str, typer.Option(metavar="HOST:PORT", help="Where /metrics is served.")] = "127.0.0.1:0",
+) -> None:
+    """Monitor a simulated warehouse that has faults for you to find."""
+    from linemon.cli.collect import serve_until_stopped
+    from linemon.demo import Demo
+    from monitor.queries import figures
+    from monitor.service import Service
+
+    options: Options = context.obj
+    with Demo(folder, seed, listen, options.clock(running=True)) as running:
+        station = running.station
+        with progress_bars() as progress:
+            running.fill(progress)
+        if serve:
+            with running.live():
+                serve_until_stopped(station)
+        elif sys.stdin.isatty() and sys.stdout.isatty():
+            from tui.app import run
+
+            with running.live(), Service(station):
+                run(station)
+        else:
+            with station.view() as view:
+                show_status(figures.status(view))
+        show("", "Planted in this warehouse:", *(f"  - {fault.sentence}" for fault in running.scenario.planted))
+
+
+@app.command()
+def tui(context: typer.Context) -> None:
+    """Open the on-call dashboard."""
+    from tui.app import run
+
+    from monitor.errors import UsageError
+
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("the dashboard needs a terminal; try `linemon status`")
+    with open_station(context, running=True) as station:
+        run(station)

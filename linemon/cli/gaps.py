@@ -1,0 +1,86 @@
+"""`gaps` and `gaps accept`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from rich.text import Text
+
+from linemon.cli.common import JsonFlag, cell, current_view, grid, open_station, read_expiry, show, show_json, time_json
+from monitor.reconcile.report import GapKind
+
+if TYPE_CHECKING:
+    from monitor.queries.tables import GapRow
+
+app = typer.Typer()
+gaps = typer.Typer(invoke_without_command=True)
+app.add_typer(gaps, name="gaps")
+
+
+@gaps.callback()
+def _list(
+    context: typer.Context,
+    table: Annotated[str, typer.Option(metavar="TEXT", help="Only tables whose name holds this.")] = "",
+    kind: Annotated[GapKind | None, typer.Option(help="Only this kind.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Also accepted gaps.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """List open gaps, each with its fix."""
+    if context.invoked_subcommand:
+        return
+    from monitor.queries import figures, tables
+
+    with current_view(context) as view:
+        found = tables.gap_rows(view, containing=table, kind=kind or "", accepted=everything)
+        judged_at = figures.judged_at(view)
+    if as_json:
+        show_json([_gap_json(row, judged_at) for row in found])
+        return
+    for number, row in enumerate(found):
+        gap = row.gap
+        heading = (cell(row.table, "bold"), cell(gap.kind + (f" ({gap.method})" if gap.method else ""), "yellow"))
+        lines = [("", "What", gap.detail), ("", "Fix", gap.fix)]
+        if row.reason is not None:
+            lines.append(("", "Accepted", f"until {time_json(row.accepted_until)}: {row.reason}"))
+        show(*[""] * bool(number), Text("  ").join(heading), grid(("", "", ""), lines))
+    if not found:
+        show("No open gaps.")
+
+
+@gaps.command()
+def accept(
+    context: typer.Context,
+    table: str,
+    reason: Annotated[str, typer.Option(help="Why it can stay.")],
+    kind: Annotated[GapKind | None, typer.Argument(metavar="[KIND]", help="Default: all its gaps.")] = None,
+    method: Annotated[str, typer.Option(help="Only this method's gap.")] = "",
+    until: Annotated[str, typer.Option("--until", "--for", help="A time, or a duration from now.")] = "30d",
+) -> None:
+    """Accept a table's gap for a while, so that it no longer counts as open."""
+    with open_station(context) as station:
+        expiry = read_expiry(until, "--until", station.clock())
+        station.catch_up()
+        for row in station.accept_gaps(table, kind or "", method, reason, expiry):
+            show(f"Accepted {row.gap.kind} on {row.table} until {time_json(expiry)}.")
+
+
+def _gap_json(row: GapRow, judged_at: int | None) -> dict[str, Any]:
+    gap = row.gap
+    return {
+        "table": row.table,
+        "kind": gap.kind,
+        "method": gap.method,
+        "detail": gap.detail,
+        "fix": gap.fix,
+        "partitions": gap.partitions,
+        "probable_runs": {
+            partition: {"source": run.source, "ended_at": time_json(run.at)}
+            for partition, run in zip(gap.partitions, gap.probable_runs, strict=True)
+            if run
+        },
+        "evidence": [{"source": e.source, "at": time_json(e.at), "where": e.place or None} for e in gap.evidence],
+        "first_seen": time_json(row.first_seen_at),
+        "last_seen": time_json(judged_at),
+        "accepted": None if row.reason is None else {"reason": row.reason, "until": time_json(row.accepted_until)},
+    }

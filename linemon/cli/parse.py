@@ -1,0 +1,55 @@
+"""`parse`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec import to_builtins
+
+from linemon.cli.common import JsonFlag, cell, grid, show, show_json
+from monitor.errors import UsageError
+
+app = typer.Typer()
+
+
+@app.command()
+def parse(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="SQL, Python or shell files, or folders.")],
+    dialect: Annotated[str, typer.Option(help="The SQL dialect.")] = "hive",
+    schema: Annotated[Path | None, typer.Option(metavar="FILE", help='JSON like {"db.table": ["column"]}.')] = None,
+    default_schema: Annotated[str, typer.Option(help="Where unqualified tables go.")] = "default",
+    var: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable's value. May be repeated.")
+    ] = None,
+    columns: Annotated[bool, typer.Option("--columns", help="Also list column edges.")] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the lineage of SQL files, with no config or store. Exits 1 if any has a failure."""
+    from collectors.formats import Settings
+    from collectors.sql import dialects
+    from linemon.parsing import parse_files, read_schema
+    from monitor.config.section import suggestion
+
+    if not dialects.is_known(dialect):
+        raise UsageError(f'--dialect: "{dialect}" is unknown; {suggestion(dialect, dialects.names())}')
+    if wrong := [pair for pair in var or () if "=" not in pair]:
+        raise UsageError(f'--var: "{wrong[0]}" is not NAME=VALUE')
+    variables = dict(pair.split("=", 1) for pair in var or ())
+    settings = Settings(dialect.lower(), default_schema=default_schema.lower(), variables=variables)
+    found = parse_files(files, settings, read_schema(schema) if schema else {})
+    if as_json:
+        show_json(to_builtins(found))
+    for parsed in () if as_json else found:
+        edges = [*parsed.tables, *(parsed.columns if columns else ())]
+        show(cell(parsed.file, "bold"))
+        if edges:
+            show(grid(("",) * 4, (("", source, "->", target) for source, target in edges)))
+        elif not (parsed.failures or parsed.dynamic):
+            show(f"  {parsed.skipped or 'no table feeds another'}")
+        for line, name in parsed.dynamic:
+            show(cell(f"  {parsed.file}:{line}: {name} is known only at run time", "yellow"))
+        for failure in parsed.failures:
+            show(cell(f"  {parsed.file}:{failure.line}: {failure.error}", "red"))
+    raise typer.Exit(int(any(parsed.failures for parsed in found)))

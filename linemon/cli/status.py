@@ -1,0 +1,106 @@
+"""`status`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from collectors.times import SECOND, format_duration
+from linemon.cli.common import JsonFlag, ago, cell, current_view, grid, show, show_json, time_json
+
+if TYPE_CHECKING:
+    from monitor.queries.figures import Ratio, SourceHealth, Status
+
+app = typer.Typer()
+
+
+@app.command()
+def status(context: typer.Context, as_json: JsonFlag = False) -> None:
+    """Show coverage, and the health of each source."""
+    from monitor.queries import figures
+
+    with current_view(context) as view:
+        found = figures.status(view)
+    if as_json:
+        show_json(_status_json(found))
+    else:
+        show_status(found)
+
+
+def show_status(status: Status) -> None:
+    coverage = status.coverage
+    methods = [f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items()]
+    verdicts = [f"{count:,} {verdict}" for verdict, count in coverage.verdicts.items() if count]
+    figures = [
+        ("Tables", coverage.tables),
+        ("Columns", coverage.columns),
+        ("Partitions", coverage.partitions),
+        ("By method", f"{', '.join(methods)}; {coverage.confirmed.part:,} by two or more"),
+        ("Verdicts", ", ".join(verdicts) or "no tables yet"),
+        ("Open gaps", ", ".join(f"{count:,} {kind}" for kind, count in status.open_gaps.items()) or "none"),
+    ]
+    show(cell(f"Coverage over {format_duration(status.window)}", "bold"), grid(("", ""), figures))
+    if not status.has_inventory:
+        show(cell("There is no inventory, so only tables that a method saw are counted.", "yellow"))
+    headings = ("Source", "Method", ">Records", ">Failures", "Last event", ">Latency p95", "State")
+    show("", grid(headings, (_source_row(source, status.now) for source in status.sources)))
+    for source in status.sources:
+        if source.error:
+            show(cell(f"{source.name}: {source.error}", "red"))
+
+
+def _source_row(source: SourceHealth, now: int) -> tuple[object, ...]:
+    p95, rate = source.latency_at(0.95), source.parse_failures.share
+    state = cell("failing", "red") if source.error else "ok" if source.last_pass_at else "not collected yet"
+    return (
+        source.name,
+        source.method,
+        f"{source.records:,}",
+        f"{source.failures:,}" + (f" ({rate:.1%})" if rate else ""),
+        ago(source.last_event_at, now),
+        "-" if p95 is None else format_duration(p95),
+        state,
+    )
+
+
+def _status_json(status: Status) -> dict[str, Any]:
+    coverage = status.coverage
+    return {
+        "coverage": {
+            "tables": _ratio_json(coverage.tables),
+            "columns": _ratio_json(coverage.columns),
+            "partitions": _ratio_json(coverage.partitions),
+            "methods": {method: _ratio_json(ratio) for method, ratio in coverage.by_method.items()},
+            "confirmed": _ratio_json(coverage.confirmed),
+        },
+        "verdicts": coverage.verdicts,
+        "gaps": status.open_gaps,
+        "has_inventory": status.has_inventory,
+        "window_s": status.window / SECOND,
+        "service_running": status.service_running,
+        "sources": [_source_json(source) for source in status.sources],
+    }
+
+
+def _ratio_json(ratio: Ratio) -> dict[str, int]:
+    return {"covered": ratio.part, "total": ratio.total}
+
+
+def _source_json(source: SourceHealth) -> dict[str, Any]:
+    latencies = {percent: source.latency_at(percent / 100) for percent in (50, 95, 99)}
+    return {
+        "name": source.name,
+        "type": source.type,
+        "method": source.method,
+        "records": source.records,
+        "failures": source.failures,
+        "skipped": source.skipped,
+        "parse_failure_rate": source.parse_failures.share,
+        "last_event_at": time_json(source.last_event_at),
+        **{f"latency_p{p}_s": None if ms is None else round(ms / SECOND, 3) for p, ms in latencies.items()},
+        "clock_skews": source.clock_skews,
+        "collection_success": source.passes.share,
+        "last_pass_at": time_json(source.last_pass_at),
+        "error": source.error,
+    }

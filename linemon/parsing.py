@@ -1,0 +1,131 @@
+"""Static lineage of single files, with no config or store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from collectors.facts import Failure, Lineage, Observation, Skip
+from collectors.formats import NoOptions, NoState, Settings
+from collectors.interpret import Interpreter, Reading, SqlMemory
+from collectors.names import is_path, is_pattern
+from collectors.records import Record, SourceError
+from collectors.secrets import mask
+from collectors.sql.engine import SqlEngine
+from collectors.static.sql import SqlRepository
+from collectors.transports.files import file_transport
+from monitor.errors import UsageError
+from monitor.naming import Scope
+
+Edge = tuple[str, str]
+Schemas = Mapping[str, tuple[str, ...]]
+
+
+class Problem(Struct):
+    line: int
+    error: str
+
+
+class Parsed(Struct):
+    file: str
+    tables: list[Edge] = []
+    columns: list[Edge] = []
+    # From a column that joins, filters or groups, to the table that it shapes.
+    indirect: list[Edge] = []
+    failures: list[Problem] = []
+    # (line, pattern) for each name that is known only at run time.
+    dynamic: list[tuple[int, str]] = []
+    skipped: str | None = None
+
+
+def read_schema(path: Path) -> Schemas:
+    try:
+        found = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, tuple[str, ...]] | None) or {}
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}") from None
+    except ValueError as error:
+        raise UsageError(f'{path}: not a schema like {{"db.table": ["column"]}}: {error}') from None
+    return {table.lower(): tuple(map(str.lower, columns)) for table, columns in found.items()}
+
+
+def parse_files(paths: Iterable[Path], settings: Settings, schemas: Schemas) -> list[Parsed]:
+    repository = SqlRepository(settings, NoOptions())
+    with SqlEngine(workers=1) as engine:
+        interpreter = Interpreter(repository, engine)
+        return [
+            found if isinstance(found, Parsed) else _parse(file, found, repository, interpreter, schemas)
+            for path in paths
+            for file, found in _records(path, repository)
+        ]
+
+
+def _records(path: Path, repository: SqlRepository) -> Iterator[tuple[Path, Record | Parsed]]:
+    """Each file's text, or its answer if it has none."""
+    try:
+        for chunk in file_transport(str(path.absolute()), repository).read({}):
+            file = path / chunk.stream if path.is_dir() else path
+            if chunk.problem:
+                yield file, Parsed(str(file), failures=[Problem(1, chunk.problem)])
+            for record in chunk.records:
+                yield file, Parsed(str(file), skipped=record.row["skipped"]) if record.row else record
+    except SourceError as error:
+        yield path, Parsed(str(path), failures=[Problem(1, str(error))])
+
+
+def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: Interpreter, schemas: Schemas) -> Parsed:
+    parsed = Parsed(str(file))
+    own = file.with_suffix(".schema.json")
+    try:
+        known = {**schemas, **(read_schema(own) if own.is_file() else {})}
+    except UsageError as error:
+        known = dict(schemas)
+        parsed.failures.append(Problem(1, str(error)))
+    default = f"{repository.settings.default_schema}."
+
+    def columns_of(table: str) -> tuple[str, ...] | None:
+        return known.get(table.lower()) or known.get(table.lower().removeprefix(default))
+
+    memory = SqlMemory()
+    for fact in repository.decode(record, NoState()):
+        if isinstance(fact, Observation):
+            _add_reading(parsed, interpreter.read(fact, memory, columns_of))
+        elif isinstance(fact, Failure):
+            line = fact.where.rpartition(":")[2]
+            parsed.failures.append(Problem(int(line) if line.isdecimal() else 1, f"{fact.error}: {mask(fact.message)}"))
+        elif isinstance(fact, Skip):
+            parsed.skipped = fact.reason
+    for edges in (parsed.tables, parsed.columns, parsed.indirect):
+        edges[:] = sorted(set(edges))
+    return parsed
+
+
+def _add_reading(parsed: Parsed, reading: Reading) -> None:
+    assert reading.observation.sql
+    first_line = reading.observation.sql.line - 1
+    for claim in reading.claims:
+        lineage = Scope().lineage(claim.lineage)
+        _add_edges(parsed, lineage)
+        line = first_line + (claim.statement.line if claim.statement else 1)
+        names = (lineage.target, *lineage.inputs)
+        parsed.dynamic += [(line, name) for name in names if is_pattern(name) and not is_path(name)]
+    for error in filter(None, (statement.error for statement in reading.failed)):
+        parsed.failures.append(Problem(first_line + error.line, f"{error.error}: {mask(error.message)}"))
+
+
+def _add_edges(parsed: Parsed, lineage: Lineage) -> None:
+    target = lineage.target
+
+    def is_edge(source: str) -> bool:
+        return source != target and not is_path(source) and not is_path(target)
+
+    parsed.tables += [(source, target) for source in lineage.inputs if is_edge(source)]
+    parsed.columns += [
+        (f"{table}.{column}", f"{target}.{origin.column}")
+        for origin in lineage.columns
+        for table, column in origin.sources
+        if is_edge(table)
+    ]
+    parsed.indirect += [(f"{table}.{column}", target) for table, column in lineage.indirect if is_edge(table)]

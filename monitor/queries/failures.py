@@ -1,0 +1,91 @@
+"""The triage queue: failures grouped by cause."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+from sqlalchemy import func, select
+
+from monitor.errors import UsageError
+from monitor.queries.view import View
+from monitor.store.codec import decompress
+from monitor.store.failures import Kept
+from monitor.store.schema import failures, ignored_causes
+
+# How many of a cause's latest failures are looked at for the tables that it affects.
+_SAMPLE = 50
+_ID_LENGTH = 8
+
+
+class FailureGroup(Struct, kw_only=True):
+    cause: int
+    source: str
+    error: str
+    message: str
+    count: int
+    first_at: int
+    last_at: int
+    ignored_because: str | None
+    # These four are of the latest failure. `line` and `column` are the error's place in `text`.
+    where: str
+    text: str
+    line: int | None
+    column: int | None
+    tables: tuple[str, ...]
+
+    @property
+    def id(self) -> str:
+        return short_id(self.cause)
+
+
+def short_id(cause: int) -> str:
+    return f"{cause % 2**64:016x}"[:_ID_LENGTH]
+
+
+def failure_groups(
+    view: View, *, source: str = "", ignored: bool = False, limit: int | None = None
+) -> list[FailureGroup]:
+    """The commonest first. `ignored` adds those that a user has set aside."""
+    ids = [id for name, id in view.source_ids.items() if source in ("", name)]
+    count = func.count().label("size")
+    query = (
+        select(failures.c.cause, count, func.min(failures.c.at), func.max(failures.c.at), ignored_causes.c.reason)
+        .outerjoin(ignored_causes, ignored_causes.c.cause == failures.c.cause)
+        .where(failures.c.source_id.in_(ids))
+        .group_by(failures.c.cause, ignored_causes.c.reason)
+        .order_by(count.desc(), failures.c.cause)
+    )
+    if not ignored:
+        query = query.where(ignored_causes.c.reason.is_(None))
+    return [_group(view, *row) for row in view.db.execute(query.limit(limit)).all()]
+
+
+def _group(view: View, cause: int, count: int, first_at: int, last_at: int, reason: str | None) -> FailureGroup:
+    query = select(failures).where(failures.c.cause == cause).order_by(failures.c.at.desc(), failures.c.place)
+    sample = view.db.execute(query.limit(_SAMPLE)).all()
+    bodies = [decompress(row.body, Kept) for row in sample]
+    return FailureGroup(
+        cause=cause,
+        source=view.source_names[sample[0].source_id],
+        error=sample[0].error,
+        message=sample[0].message,
+        count=count,
+        first_at=first_at,
+        last_at=last_at,
+        ignored_because=reason,
+        where=sample[0].place,
+        text=bodies[0].text,
+        line=bodies[0].line,
+        column=bodies[0].column,
+        tables=tuple(sorted({table for body in bodies for table in body.tables})),
+    )
+
+
+def cause_of(view: View, id: str) -> int:
+    """The cause whose id begins so. Raises UsageError."""
+    causes = view.db.scalars(select(failures.c.cause).distinct())
+    found = [cause for cause in causes if id and short_id(cause).startswith(id.lower())]
+    if len(found) != 1:
+        raise UsageError(
+            f'{"several failures have" if found else "no failure has"} the id "{id}"; see `linemon failures`'
+        )
+    return found[0]

@@ -1,0 +1,172 @@
+"""The headline figures, and each source's own."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from msgspec import Struct
+from sqlalchemy import func, select
+
+from collectors.facts import Method
+from collectors.times import HOUR, SECOND
+from monitor import latency
+from monitor.config import Source
+from monitor.queries.view import View
+from monitor.reconcile.report import LINEAGE_METHODS, Verdict
+from monitor.refresh import JUDGED_AT
+from monitor.store import rows
+from monitor.store.schema import activity, gaps, latencies, skips, sources, totals
+
+SERVICE_SEEN_AT = "service_seen_at"
+# The service leaves its mark every few seconds.
+_SERVICE_SILENCE = 30 * SECOND
+
+
+class Ratio(Struct, frozen=True):
+    part: int
+    total: int
+
+    @property
+    def share(self) -> float | None:
+        return self.part / self.total if self.total else None
+
+    def __str__(self) -> str:
+        """Never rounds a shortfall up to 100%, nor a few down to 0%."""
+        if not self.total:
+            return "0 of 0"
+        percent = min(max(round(100 * self.part / self.total), self.part > 0), 100 - (self.part < self.total))
+        return f"{self.part:,} of {self.total:,} ({percent}%)"
+
+
+class Coverage(Struct):
+    tables: Ratio
+    columns: Ratio
+    partitions: Ratio
+    by_method: dict[Method, Ratio]
+    # Tables that two or more methods have lineage for.
+    confirmed: Ratio
+    verdicts: dict[Verdict, int]
+
+
+class SourceHealth(Struct, kw_only=True):
+    name: str
+    type: str
+    method: Method
+    # Since the store began. For a repository or an inventory: what it holds now.
+    records: int = 0
+    failures: int = 0
+    skipped: dict[str, int] = {}
+    last_event_at: int | None = None
+    last_pass_at: int | None = None
+    last_success_at: int | None = None
+    error: str | None = None
+    # The rest are over the window.
+    parse_failures: Ratio = Ratio(0, 0)
+    passes: Ratio = Ratio(0, 0)
+    latency: dict[int, latency.Bucket] = {}
+
+    def latency_at(self, share: float) -> float | None:
+        return latency.quantile(self.latency, share)
+
+    @property
+    def clock_skews(self) -> int:
+        return self.latency[latency.SKEW].records if latency.SKEW in self.latency else 0
+
+
+class Status(Struct, kw_only=True):
+    now: int
+    window: int
+    judged_at: int | None
+    service_running: bool
+    # Without one, coverage is only over the tables that the methods saw.
+    has_inventory: bool
+    coverage: Coverage
+    open_gaps: dict[str, int]
+    sources: list[SourceHealth]
+
+    @property
+    def parse_failures(self) -> Ratio:
+        each = [source.parse_failures for source in self.sources if source.method in LINEAGE_METHODS]
+        return Ratio(sum(ratio.part for ratio in each), sum(ratio.total for ratio in each))
+
+    def latency_at(self, share: float) -> float | None:
+        return latency.quantile(latency.merged(source.latency for source in self.sources), share)
+
+
+def status(view: View) -> Status:
+    seen_at = rows.get_mark(view.db, SERVICE_SEEN_AT)
+    open_gaps = select(gaps.c.kind, func.count()).where(gaps.c.accepted.is_(False)).group_by(gaps.c.kind)
+    return Status(
+        now=view.now,
+        window=view.config.window,
+        judged_at=judged_at(view),
+        service_running=seen_at is not None and abs(view.now - seen_at) < _SERVICE_SILENCE,
+        has_inventory=any(source.method is Method.INVENTORY for source in view.config.sources),
+        coverage=coverage_of(sum(tallies_by_schema(view).values(), Counter())),
+        open_gaps={row[0]: row[1] for row in view.db.execute(open_gaps.order_by(gaps.c.kind))},
+        sources=[source_health(view, source) for source in view.config.sources],
+    )
+
+
+def judged_at(view: View) -> int | None:
+    return rows.get_mark(view.db, JUDGED_AT)
+
+
+def tallies_by_schema(view: View) -> dict[str, Counter[str]]:
+    found: dict[str, Counter[str]] = defaultdict(Counter)
+    for name, figure, count in view.db.execute(select(totals).where(totals.c.count != 0)):
+        found[name][figure] = count
+    return found
+
+
+def coverage_of(tally: Mapping[str, int]) -> Coverage:
+    """From the sum of some tables' `Report.tally`."""
+    counts = Counter(tally)
+    verdicts = {verdict: counts[f"verdict:{verdict}"] for verdict in Verdict}
+    covered = verdicts[Verdict.COVERED] + verdicts[Verdict.PARTIAL]
+    total = covered + verdicts[Verdict.UNCOVERED]
+    return Coverage(
+        tables=Ratio(covered, total),
+        columns=Ratio(counts["columns:known"], counts["columns"]),
+        partitions=Ratio(counts["partitions:named"], counts["partitions"]),
+        by_method={method: Ratio(counts[f"method:{method}"], total) for method in LINEAGE_METHODS},
+        confirmed=Ratio(counts["confirmed"], total),
+        verdicts=verdicts,
+    )
+
+
+def source_health(view: View, source: Source) -> SourceHealth:
+    db, id = view.db, view.source_ids.get(source.name)
+    if id is None:
+        return SourceHealth(name=source.name, type=source.type, method=source.method)
+    row = db.execute(select(sources).where(sources.c.id == id)).one()
+    hours = ((view.now - view.config.window) // HOUR, view.now // HOUR)
+    counted = (activity.c.records, activity.c.failures, activity.c.passes, activity.c.good_passes)
+    sums = select(*map(func.sum, counted)).where(activity.c.source_id == id, activity.c.hour.between(*hours))
+    records, failures, passes, good_passes = (int(value or 0) for value in db.execute(sums).one())
+    is_standing = source.method in (Method.STATIC, Method.INVENTORY)
+    return SourceHealth(
+        name=source.name,
+        type=source.type,
+        method=source.method,
+        records=row.records,
+        failures=row.failures,
+        skipped={skip.reason: skip._mapping["count"] for skip in db.execute(skips.select().filter_by(source_id=id))},
+        last_event_at=row.last_event_at,
+        last_pass_at=row.last_pass_at,
+        last_success_at=row.last_success_at,
+        error=row.error,
+        parse_failures=Ratio(row.failures, row.records) if is_standing else Ratio(failures, records),
+        passes=Ratio(good_passes, passes),
+        latency=latency_histogram(view, id, *hours),
+    )
+
+
+def latency_histogram(view: View, source_id: int, first_hour: int, last_hour: int) -> dict[int, latency.Bucket]:
+    query = (
+        select(latencies.c.bucket, func.sum(latencies.c.count), func.sum(latencies.c.millis))
+        .where(latencies.c.source_id == source_id, latencies.c.hour.between(first_hour, last_hour))
+        .group_by(latencies.c.bucket)
+    )
+    return {bucket: latency.Bucket(int(count), int(millis)) for bucket, count, millis in view.db.execute(query)}
