@@ -83,7 +83,7 @@ def _group(view: View, cause: int, count: int, first_at: int, last_at: int, reas
 def cause_of(view: View, id: str) -> int:
     """The cause whose id begins so. Raises UsageError."""
     causes = view.db.scalars(select(failures.c.cause).distinct())
-    found = [cause for cause in causes if id and short_id(cause).startswith(id.lower())]
+    found: list[int] = [cause for cause in causes if id and short_id(cause).startswith(id.lower())]
     if len(found) != 1:
         raise UsageError(
             f'{"several failures have" if found else "no failure has"} the id "{id}"; see `linemon failures`'

@@ -1,0 +1,1 @@
+"""Tables of past figures, which outlive the records that they came from."""
