@@ -27,10 +27,22 @@ BUILT_IN = {
     "dbt": "collectors.static.dbt:DbtProject",
     "openlineage": "collectors.hooks.openlineage:OpenLineage",
     "hive-lineage": "collectors.hooks.hive_lineage:HiveLineage",
+    "trino-events": "collectors.hooks.trino_events:TrinoEvents",
+    "spline": "collectors.hooks.spline:Spline",
+    "atlas": "collectors.hooks.atlas:Atlas",
+    "kyuubi": "collectors.hooks.kyuubi:Kyuubi",
     "hiveserver2-log": "collectors.logs.hiveserver2:HiveServer2Log",
     "spark-event-log": "collectors.logs.spark_event_log:SparkEventLog",
+    "yarn-log": "collectors.logs.yarn:YarnLog",
+    "flink-log": "collectors.logs.flink:FlinkLog",
+    "dbt-runs": "collectors.logs.dbt_runs:DbtRuns",
+    "trino-queries": "collectors.logs.trino_queries:TrinoQueries",
+    "bigquery": "collectors.logs.bigquery:BigQuery",
+    "snowflake": "collectors.logs.snowflake:Snowflake",
+    "redshift": "collectors.logs.redshift:Redshift",
     "query-log": "collectors.logs.query_log:QueryLog",
     "hive-metastore": "collectors.inventory.hive_metastore:HiveMetastore",
+    "information-schema": "collectors.inventory.information_schema:InformationSchema",
 }
 
 
