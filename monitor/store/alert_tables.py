@@ -1,1 +1,56 @@
-"""Tables of incidents and their delivery."""
+"""Tables of incidents, and of the signs of life that they are judged by."""
+
+from __future__ import annotations
+
+from sqlalchemy import Index, LargeBinary, Table, Text
+
+from monitor.store.table_parts import count, key, metadata, optional, serial, value
+
+incidents = Table(
+    "incidents",
+    metadata,
+    serial(),
+    value("kind", Text),
+    # By name, as an incident outlives its source's place in the config.
+    value("source", Text),
+    value("producer", Text),
+    value("state", Text),
+    value("since"),
+    value("opened_at"),
+    optional("resolved_at"),
+    value("evidence", Text),
+    value("tables", LargeBinary),
+    count("table_count"),
+    Index("incidents_by_end", "resolved_at"),
+    sqlite_autoincrement=True,
+)
+
+transitions = Table(
+    "transitions",
+    metadata,
+    serial(),
+    value("incident_id"),
+    value("at"),
+    value("state", Text),
+    value("kind", Text),
+    value("note", Text),
+    Index("transitions_by_incident", "incident_id"),
+)
+
+# An empty source or kind stands for all.
+silences = Table("silences", metadata, key("source", Text), key("kind", Text), value("until"), value("reason", Text))
+
+# Stretches in which a service that had been running was not.
+blind_stretches = Table("blind_stretches", metadata, key("started_at"), value("ended_at"))
+
+# Each producer's records, counted in the five minutes of their own time.
+pulses = Table(
+    "pulses",
+    metadata,
+    key("source_id"),
+    key("slot"),
+    key("producer", Text),
+    *map(count, ("records", "starts", "ends")),
+    value("last_at"),
+    sqlite_with_rowid=False,
+)

@@ -40,6 +40,12 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "blind_stretches",
+        sa.Column("started_at", Number, autoincrement=False),
+        sa.Column("ended_at", Number, nullable=False),
+        sa.PrimaryKeyConstraint("started_at"),
+    )
+    op.create_table(
         "cursors",
         sa.Column("source_id", Number, autoincrement=False),
         sa.Column("key", sa.Text(), autoincrement=False),
@@ -125,6 +131,23 @@ def upgrade() -> None:
     )
     op.create_index("inbox_by_source", "inbox", ["source_id", "id"], unique=False)
     op.create_table(
+        "incidents",
+        sa.Column("id", Number, autoincrement=True, nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("producer", sa.Text(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("since", Number, nullable=False),
+        sa.Column("opened_at", Number, nullable=False),
+        sa.Column("resolved_at", Number, nullable=True),
+        sa.Column("evidence", sa.Text(), nullable=False),
+        sa.Column("tables", sa.LargeBinary(), nullable=False),
+        sa.Column("table_count", Number, server_default="0", nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("incidents_by_end", "incidents", ["resolved_at"], unique=False)
+    op.create_table(
         "latencies",
         sa.Column("source_id", Number, autoincrement=False),
         sa.Column("hour", Number, autoincrement=False),
@@ -201,6 +224,18 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("partial_runs_by_key", "partial_runs", ["source_id", "key"], unique=True)
+    op.create_table(
+        "pulses",
+        sa.Column("source_id", Number, autoincrement=False),
+        sa.Column("slot", Number, autoincrement=False),
+        sa.Column("producer", sa.Text(), autoincrement=False),
+        sa.Column("records", Number, server_default="0", nullable=False),
+        sa.Column("starts", Number, server_default="0", nullable=False),
+        sa.Column("ends", Number, server_default="0", nullable=False),
+        sa.Column("last_at", Number, nullable=False),
+        sa.PrimaryKeyConstraint("source_id", "slot", "producer"),
+        sqlite_with_rowid=False,
+    )
     op.create_table(
         "raw_blocks",
         sa.Column("id", Number, autoincrement=True, nullable=False),
@@ -320,6 +355,14 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "silences",
+        sa.Column("source", sa.Text(), autoincrement=False),
+        sa.Column("kind", sa.Text(), autoincrement=False),
+        sa.Column("until", Number, nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("source", "kind"),
+    )
+    op.create_table(
         "skips",
         sa.Column("source_id", Number, autoincrement=False),
         sa.Column("reason", sa.Text(), autoincrement=False),
@@ -385,6 +428,17 @@ def upgrade() -> None:
         sa.Column("count", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("schema", "figure"),
     )
+    op.create_table(
+        "transitions",
+        sa.Column("id", Number, autoincrement=True, nullable=False),
+        sa.Column("incident_id", Number, nullable=False),
+        sa.Column("at", Number, nullable=False),
+        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("note", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index("transitions_by_incident", "transitions", ["incident_id"], unique=False)
     op.create_table(
         "units",
         sa.Column("source_id", Number, autoincrement=False),

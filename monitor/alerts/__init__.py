@@ -1,0 +1,1 @@
+"""Decides when collection has stopped, and keeps one incident for each outage."""

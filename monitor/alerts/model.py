@@ -1,0 +1,79 @@
+"""Incidents, as every front end and route sees them."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+Severity = Literal["critical", "warning"]
+
+
+class AlertKind(StrEnum):
+    COLLECTOR_FAILING = "collector_failing"
+    LINEAGE_STOPPED = "lineage_stopped"
+    LINEAGE_HOLLOW = "lineage_hollow"
+    SOURCE_QUIET = "source_quiet"
+    PARSE_FAILURES_HIGH = "parse_failures_high"
+    LATENCY_HIGH = "latency_high"
+    COVERAGE_DROPPED = "coverage_dropped"
+
+    @property
+    def severity(self) -> Severity:
+        """Critical where lineage is known to be getting lost."""
+        return "critical" if self in OUTAGES and self is not AlertKind.SOURCE_QUIET else "warning"
+
+
+# A source has at most one of these open: the first that fits.
+OUTAGES = (AlertKind.COLLECTOR_FAILING, AlertKind.LINEAGE_STOPPED, AlertKind.LINEAGE_HOLLOW, AlertKind.SOURCE_QUIET)
+
+
+class State(StrEnum):
+    FIRING = "firing"
+    ACKNOWLEDGED = "acknowledged"
+    SILENCED = "silenced"
+    RESOLVED = "resolved"
+
+
+class Transition(Struct, frozen=True):
+    """An incident opened, or its state or kind changed."""
+
+    at: int
+    state: State
+    kind: AlertKind
+    note: str = ""
+
+
+class Incident(Struct, kw_only=True):
+    id: int
+    # The same through all its changes, and never used again.
+    key: str
+    kind: AlertKind
+    # The configured name. Empty for `coverage_dropped`, which is about the whole warehouse.
+    source: str
+    # Empty unless just one of the source's producers is at fault.
+    producer: str = ""
+    severity: Severity
+    state: State
+    # When the trouble began, and when it was noticed.
+    since: int
+    opened_at: int
+    resolved_at: int | None = None
+    evidence: str
+    # Some of the affected tables, and how many there are.
+    tables: tuple[str, ...] = ()
+    table_count: int = 0
+    # Oldest first.
+    transitions: tuple[Transition, ...] = ()
+
+
+class Silence(Struct, frozen=True):
+    # Either may be empty, for all.
+    source: str
+    kind: str
+    until: int
+    reason: str
+
+    def covers(self, source: str, kind: AlertKind) -> bool:
+        return self.source in ("", source) and self.kind in ("", kind)

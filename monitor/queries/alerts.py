@@ -1,0 +1,42 @@
+"""Incidents, silences, and the times when linemon itself was down."""
+
+from __future__ import annotations
+
+from sqlalchemy import select
+
+from monitor.alerts.model import AlertKind, Incident, Severity, Silence, State, Transition
+from monitor.queries.view import View
+from monitor.store import alert_tables
+from monitor.store import incidents as stored
+
+__all__ = [
+    "AlertKind",
+    "Incident",
+    "Severity",
+    "Silence",
+    "State",
+    "Transition",
+    "blind_stretches",
+    "incidents",
+    "silences",
+]
+
+
+def incidents(view: View, *, resolved: bool = False, since: int | None = None) -> list[Incident]:
+    """The open ones, most urgent first. With `resolved`, then those that ended (at or after `since`), newest first."""
+    found = stored.load(view.db, stored.IS_OPEN)
+    found.sort(key=lambda one: (list(State).index(one.state), one.severity != "critical", one.since))
+    if resolved:
+        found += reversed(stored.load(view.db, alert_tables.incidents.c.resolved_at >= (since or 0)))
+    return found
+
+
+def silences(view: View) -> list[Silence]:
+    return stored.silences_in_force(view.db, view.now)
+
+
+def blind_stretches(view: View, start: int, end: int) -> list[tuple[int, int]]:
+    """When the service was down, cut to these times, in order."""
+    table = alert_tables.blind_stretches
+    query = select(table).where(table.c.ended_at > start, table.c.started_at < end).order_by(table.c.started_at)
+    return [(max(row.started_at, start), min(row.ended_at, end)) for row in view.db.execute(query)]

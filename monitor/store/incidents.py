@@ -1,0 +1,77 @@
+"""Stores incidents with their transitions, and silences."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, select, update
+
+from monitor.alerts.model import AlertKind, Incident, Silence, State, Transition
+from monitor.store import rows
+from monitor.store.alert_tables import incidents, silences, transitions
+from monitor.store.codec import pack, storable, unpack
+
+IS_OPEN = incidents.c.resolved_at.is_(None)
+
+
+def load(db: Connection, *conditions: ColumnElement[bool]) -> list[Incident]:
+    found = db.execute(select(incidents).where(*conditions).order_by(incidents.c.id)).all()
+    history = defaultdict(list)
+    query = select(transitions).order_by(transitions.c.id)
+    for row in rows.select_in(db, query, transitions.c.incident_id, (row.id for row in found)):
+        history[row.incident_id].append(Transition(row.at, State(row.state), AlertKind(row.kind), row.note))
+    return [
+        Incident(
+            id=row.id,
+            key=f"linemon-{row.opened_at}-{row.id}",
+            kind=AlertKind(row.kind),
+            source=row.source,
+            producer=row.producer,
+            severity=AlertKind(row.kind).severity,
+            state=State(row.state),
+            since=row.since,
+            opened_at=row.opened_at,
+            resolved_at=row.resolved_at,
+            evidence=row.evidence,
+            tables=unpack(row.tables, tuple[str, ...]),
+            table_count=row.table_count,
+            transitions=tuple(history[row.id]),
+        )
+        for row in found
+    ]
+
+
+def by_id(db: Connection, id: int) -> Incident | None:
+    return next(iter(load(db, incidents.c.id == id)), None)
+
+
+def add(db: Connection, **values: Any) -> int:
+    id: int = db.execute(incidents.insert().values(_stored(values)).returning(incidents.c.id)).scalar_one()
+    return id
+
+
+def change(db: Connection, id: int, **values: Any) -> None:
+    db.execute(update(incidents).where(incidents.c.id == id).values(_stored(values)))
+
+
+def _stored(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: pack(value) if name == "tables" else storable(value) if isinstance(value, str) else value
+        for name, value in values.items()
+    }
+
+
+def add_transition(db: Connection, id: int, step: Transition) -> None:
+    values = {"incident_id": id, "at": step.at, "state": step.state, "kind": step.kind, "note": storable(step.note)}
+    rows.insert(db, transitions, [values])
+
+
+def silences_in_force(db: Connection, now: int) -> list[Silence]:
+    query = select(silences).where(silences.c.until > now).order_by(silences.c.until)
+    return [Silence(row.source, row.kind, row.until, row.reason) for row in db.execute(query)]
+
+
+def save_silence(db: Connection, silence: Silence) -> None:
+    values = {"source": silence.source, "kind": silence.kind, "until": silence.until}
+    rows.upsert(db, silences, [values | {"reason": storable(silence.reason)}], put=["until", "reason"])
