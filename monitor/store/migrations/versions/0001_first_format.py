@@ -114,6 +114,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("dataset_id", "kind", "method"),
     )
     op.create_table(
+        "hourly_figures",
+        sa.Column("hour", Number, autoincrement=False),
+        sa.Column("covered", Number, nullable=False),
+        sa.Column("total", Number, nullable=False),
+        sa.Column("open_gaps", Number, nullable=False),
+        sa.PrimaryKeyConstraint("hour"),
+    )
+    op.create_table(
         "ignored_causes",
         sa.Column("cause", Number, autoincrement=False),
         sa.Column("reason", sa.Text(), nullable=False),
@@ -147,6 +155,12 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_index("incidents_by_end", "incidents", ["resolved_at"], unique=False)
+    op.create_table(
+        "issued_reports",
+        sa.Column("week", sa.Text(), autoincrement=False),
+        sa.Column("at", Number, nullable=False),
+        sa.PrimaryKeyConstraint("week"),
+    )
     op.create_table(
         "latencies",
         sa.Column("source_id", Number, autoincrement=False),
@@ -446,4 +460,20 @@ def upgrade() -> None:
         sa.Column("records", Number, server_default="0", nullable=False),
         sa.Column("failures", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("source_id", "unit"),
+    )
+    op.create_table(
+        "week_reports",
+        sa.Column("week", sa.Text(), autoincrement=False),
+        sa.Column("runs", Number, nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("week"),
+    )
+    op.create_table(
+        "week_standings",
+        sa.Column("week", sa.Text(), autoincrement=False),
+        sa.Column("runs", Number, nullable=False),
+        sa.Column("covered", Number, nullable=False),
+        sa.Column("total", Number, nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("week"),
     )

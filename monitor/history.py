@@ -1,0 +1,25 @@
+"""Keeps the figures that cannot be worked out again once time has moved on."""
+
+from __future__ import annotations
+
+from weakref import WeakKeyDictionary
+
+from collectors.times import HOUR, MINUTE
+from monitor.config import Config
+from monitor.queries import trends
+from monitor.queries.view import View
+from monitor.store import Store, rows
+from monitor.store.history_tables import hourly_figures
+
+_recorded_at: WeakKeyDictionary[Store, int] = WeakKeyDictionary()
+
+
+def record(store: Store, config: Config, now: int) -> None:
+    """For the lock holder, after each refresh. It looks at the store at most once a minute."""
+    if 0 <= now - _recorded_at.get(store, now + 1) < MINUTE:
+        return
+    _recorded_at[store] = now
+    with store.read() as db:
+        reading = trends.reading(View(db, config, now))
+    with store.write() as db:
+        rows.upsert(db, hourly_figures, [{"hour": now // HOUR, **reading._asdict()}], put=reading._fields)

@@ -1,0 +1,170 @@
+"""The reconciled graph, one step at a time: as it is stored now, or as it is judged to have been at a past time."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from sqlalchemy import select
+
+from collectors.facts import WRITE_KINDS, Column, Kind, Lineage, Method
+from monitor.queries.view import View
+from monitor.reconcile.declared import with_patterns_resolved
+from monitor.reconcile.facts import PLAIN, Facts, Link, Now, Rules
+from monitor.reconcile.history import History
+from monitor.reconcile.judge import judge
+from monitor.reconcile.report import Absence, Report
+from monitor.refresh import load_rules
+from monitor.store import rows
+from monitor.store.codec import decompress, unpack
+from monitor.store.datasets import Tie, id_of
+from monitor.store.facts import FactReader
+from monitor.store.schema import datasets, results, ties
+
+_BATCH = 400
+
+
+class Judgement(NamedTuple):
+    report: Report
+    link: Link = PLAIN
+
+    @property
+    def is_other_name(self) -> bool:
+        return self.report.absence in (Absence.ALIAS, Absence.RENAMED)
+
+
+class ColumnClaims(NamedTuple):
+    """Which methods say what of a table's columns. Column names are in lower case."""
+
+    # By (source column, this table's column).
+    direct: dict[tuple[Column, str], set[Method]]
+    # By the source column that joins, filters or groups its rows.
+    indirect: dict[Column, set[Method]]
+
+
+class Graph:
+    """Serves one view, and keeps what it has read. `at` is a past time, or None for the stored results."""
+
+    def __init__(self, view: View, at: int | None = None) -> None:
+        self.view = view
+        self.at = view.now if at is None else at
+        self._is_past = at is not None
+        self._judged: dict[str, Judgement] = {}
+        self._links_then: dict[str, Link] = {}
+        self._claims: dict[str, ColumnClaims] = {}
+
+    def __getitem__(self, name: str) -> Judgement:
+        if name not in self._judged:
+            self.load([name])
+        return self._judged[name]
+
+    def load(self, names: Iterable[str]) -> None:
+        """Read these together, which is quicker than one by one."""
+        wanted = set(names) - self._judged.keys()
+        self._judged |= dict.fromkeys(wanted, Judgement(Report()))
+        self._judged.update(self._read(wanted))
+
+    def everything(self) -> Iterator[tuple[str, Judgement]]:
+        """In order of name, and without keeping them."""
+        for names in rows.batched(sorted(self.view.db.scalars(select(results.c.name))), _BATCH):
+            yield from sorted(self._read(names))
+
+    def possible_readers(self, names: Collection[str], *, by_column: bool = False) -> dict[str, set[str]]:
+        """For each name, the datasets that may be fed by it. Their judgements, which tell, are loaded."""
+        kinds = (Tie.UPSTREAM, Tie.MENTIONS) if self._is_past or by_column else (Tie.UPSTREAM,)
+        query = select(ties.c.other_id, results.c.name).join(results, results.c.dataset_id == ties.c.dataset_id)
+        by_id = {id_of(name): name for name in names}
+        found: dict[str, set[str]] = {name: set() for name in names}
+        for id, reader in rows.select_in(self.view.db, query.where(ties.c.kind.in_(kinds)), ties.c.other_id, by_id):
+            found[by_id[id]].add(reader)
+        self.load(reader for readers in found.values() for reader in readers)
+        return {name: {one for one in readers if not self[one].is_other_name} for name, readers in found.items()}
+
+    def vouching(self, upstream: str, table: str) -> tuple[Method, ...]:
+        """The methods whose own account has this edge, be it through a view's tables."""
+        report = self[table].report
+        wanted = self._expanded([upstream]) - {table}
+        found = tuple(
+            method
+            for method, account in report.methods.items()
+            if upstream in account.upstreams or (wanted and wanted <= self._expanded(account.upstreams))
+        )
+        return found or ((Method.INVENTORY,) if report.is_view else ())
+
+    def _expanded(self, names: Collection[str]) -> set[str]:
+        self.load(names)
+        return {base for name in names for base in self[name].link.behind or (name,)}
+
+    def column_claims(self, names: Collection[str]) -> dict[str, ColumnClaims]:
+        """Results keep only the reconciled columns, so each method's own come from the facts."""
+        wanted = set(names) - self._claims.keys()
+        self._claims |= dict.fromkeys(wanted, ColumnClaims({}, {}))
+        for facts in self._facts(wanted):
+            history = History(with_patterns_resolved(facts, self.at)[0], self._rules, Now(self.at))
+            self._claims[facts.name] = _column_claims(history)
+        return {name: self._claims[name] for name in names}
+
+    def _read(self, names: Collection[str]) -> Iterator[tuple[str, Judgement]]:
+        if self._is_past:
+            for facts in self._facts(names):
+                result = judge(facts, self._rules, self.at)
+                yield facts.name, Judgement(result.report, result.link)
+            return
+        query = select(results.c.name, results.c.report, results.c.link)
+        for name, report, link in rows.select_in(self.view.db, query, results.c.dataset_id, map(id_of, names)):
+            yield name, Judgement(decompress(report, Report), unpack(link, Link) if link else PLAIN)
+
+    def _facts(self, names: Collection[str]) -> Iterator[Facts]:
+        for some in rows.batched(names, _BATCH):
+            batch = self._gather(some)
+            if self._is_past and batch:
+                links = self._as_they_were(batch[0].links)
+                batch = [replace(facts, links=links) for facts in batch]
+            yield from batch
+
+    def _gather(self, names: Collection[str]) -> list[Facts]:
+        due = list(rows.select_in(self.view.db, select(datasets), datasets.c.id, map(id_of, names)))
+        reader = FactReader(self.view.db, self._rules, self.view.source_ids, self.at)
+        return [_before_later_drop(one.facts, self.at) for one in reader.gather(due)] if due else []
+
+    def _as_they_were(self, names: Collection[str]) -> dict[str, Link]:
+        """Stored links are today's, but a view may have been edited since, or a table renamed."""
+        for facts in self._gather(set(names) - self._links_then.keys()):
+            self._links_then[facts.name] = judge(facts, self._rules, self.at).link
+        return self._links_then
+
+    @cached_property
+    def _rules(self) -> Rules:
+        view = self.view
+        known = tuple(source for source in view.config.sources if source.name in view.source_ids)
+        return load_rules(view.db, dataclasses.replace(view.config, sources=known), view.source_ids)
+
+
+def _before_later_drop(facts: Facts, at: int) -> Facts:
+    """That a later inventory lacks a table does not show that it was gone while it was still being used."""
+    if facts.listing is None and (facts.listed_as_of or 0) > at and facts.runs and facts.runs[-1].ended_at > at:
+        return replace(facts, listed_as_of=None)
+    return facts
+
+
+def _column_claims(history: History) -> ColumnClaims:
+    claims = ColumnClaims(defaultdict(set), defaultdict(set))
+    for method, lineage in _current_statements(history):
+        for origin in map(history.identity.origin, lineage.columns):
+            for table, column in origin.sources:
+                claims.direct[(table, column.lower()), origin.column.lower()].add(method)
+        for table, column in lineage.indirect:
+            claims.indirect[history.identity.resolve(table), column.lower()].add(method)
+    return claims
+
+
+def _current_statements(history: History) -> Iterator[tuple[Method, Lineage]]:
+    yield from ((d.method, d.lineage) for d in history.declarations if d.lineage.kind in (*WRITE_KINDS, Kind.VIEW))
+    yield from {run.method: run.lineage for run in history.statements if run.lineage.kind is Kind.VIEW}.items()
+    for method in (Method.HOOK, Method.LOG):
+        for job in history.live_among([job for job in history.jobs if job.method is method]):
+            yield from ((method, run.lineage) for run in job.latest)

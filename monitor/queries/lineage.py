@@ -1,0 +1,174 @@
+"""Edges between tables and between columns, and how far a table's data reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+from msgspec import Struct
+from sqlalchemy import select
+
+from collectors.facts import Method
+from monitor.queries.graph import Graph
+from monitor.queries.versions import Version, versions
+from monitor.queries.view import View
+from monitor.store import rows
+from monitor.store.datasets import Tie, id_of
+from monitor.store.schema import results, ties
+
+__all__ = ["REACH_LIMIT", "Direction", "Edge", "Node", "Version", "downstream_reach", "neighbours", "versions"]
+
+# Counting stops here: show it as "1,000+".
+REACH_LIMIT = 1000
+
+_WALKS_AT_ONCE = 200
+
+
+class Direction(StrEnum):
+    UP = "up"
+    DOWN = "down"
+
+
+class Node(NamedTuple):
+    """A table or a path, or one of its columns."""
+
+    table: str
+    column: str | None = None
+
+    def __str__(self) -> str:
+        return self.table if self.column is None else f"{self.table}.{self.column}"
+
+
+class Edge(Struct, frozen=True):
+    """Data flows from `source` to `target`."""
+
+    source: Node
+    target: Node
+    # Those that vouch for it. Empty where only older runs do.
+    methods: tuple[Method, ...]
+
+    @property
+    def is_indirect(self) -> bool:
+        """The source column joins, filters or groups the target table's rows, and fills none of its columns."""
+        return self.source.column is not None and self.target.column is None
+
+    def far_end(self, direction: Direction | str) -> Node:
+        return self.source if direction == Direction.UP else self.target
+
+    def near_end(self, direction: Direction | str) -> Node:
+        return self.target if direction == Direction.UP else self.source
+
+
+def neighbours(view: View, table: str, column: str | None, direction: Direction | str) -> list[Edge]:
+    """One step from a table, or from one of its columns, in order of name. Downstream has export paths too."""
+    return step(Graph(view), [Node(table, column)], Direction(direction))
+
+
+def step(graph: Graph, nodes: Collection[Node], direction: Direction) -> list[Edge]:
+    tables = {node.table for node in nodes if node.column is None}
+    columns = [node for node in nodes if node.column is not None]
+    graph.load(node.table for node in nodes)
+    if direction is Direction.UP:
+        edges = [*_tables_up(graph, tables), *_columns_up(graph, columns)]
+    else:
+        edges = [*_tables_down(graph, tables), *_columns_down(graph, columns)]
+    return sorted(edges, key=lambda edge: (str(edge.far_end(direction)), str(edge.near_end(direction))))
+
+
+def _tables_up(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
+    graph.load(upstream for table in tables for upstream in graph[table].report.upstreams)
+    for table in tables:
+        for upstream in graph[table].report.upstreams:
+            yield Edge(Node(upstream), Node(table), graph.vouching(upstream, table))
+
+
+def _tables_down(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
+    found = graph.possible_readers(tables)
+    graph.load(name for readers in found.values() for reader in readers for name in graph[reader].report.upstreams)
+    for table, readers in found.items():
+        for reader in readers:
+            if table in graph[reader].report.upstreams:
+                yield Edge(Node(table), Node(reader), graph.vouching(table, reader))
+
+
+def _columns_up(graph: Graph, columns: Collection[Node]) -> Iterator[Edge]:
+    wanted = {_folded(node): node for node in columns}
+    tables = {node.table for node in columns}
+    graph.column_claims(tables)
+    for table in tables:
+        for source, target in column_pairs(graph, table):
+            if node := wanted.get(_folded(target)):
+                yield Edge(source, node, _column_methods(graph, source, target))
+
+
+def _columns_down(graph: Graph, columns: Collection[Node]) -> Iterator[Edge]:
+    wanted = {_folded(node): node for node in columns}
+    readers = set[str]().union(*graph.possible_readers({node.table for node in columns}, by_column=True).values())
+    for reader, claims in graph.column_claims(readers).items():
+        filling = set()
+        for source, target in column_pairs(graph, reader):
+            if node := wanted.get(_folded(source)):
+                filling.add(node)
+                yield Edge(node, target, _column_methods(graph, source, target))
+        for used, methods in claims.indirect.items():
+            node = wanted.get(used)
+            if node and node not in filling and node.table in graph[reader].report.upstreams:
+                yield Edge(node, Node(reader), _in_order(methods))
+
+
+def column_pairs(graph: Graph, table: str) -> Iterator[tuple[Node, Node]]:
+    """The reconciled (source, target) pairs into a table's columns, but for those from the table itself."""
+    for origin in graph[table].report.columns:
+        yield from ((Node(*source), Node(table, origin.column)) for source in origin.sources if source[0] != table)
+
+
+def _column_methods(graph: Graph, source: Node, target: Node) -> tuple[Method, ...]:
+    claims = graph.column_claims([target.table])[target.table].direct
+    column = _folded(target)[1]
+    methods = set(claims.get((_folded(source), column), ()))
+    if graph[source.table].report.is_view:
+        # Hooks and plans name the columns behind a view.
+        behind = [_folded(one) for one, into in column_pairs(graph, source.table) if _folded(into) == _folded(source)]
+        methods.update(
+            method for method in Method if behind and all(method in claims.get((b, column), ()) for b in behind)
+        )
+    return _in_order(methods)
+
+
+def _folded(node: Node) -> tuple[str, str]:
+    return node.table, (node.column or "").lower()
+
+
+def _in_order(methods: Collection[Method]) -> tuple[Method, ...]:
+    return tuple(method for method in Method if method in methods)
+
+
+def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:
+    """How many existing tables each one feeds, however indirectly, up to `REACH_LIMIT`."""
+    readers: dict[int, set[int]] = {}
+    judged: set[int] = set()
+    query = select(ties.c.other_id, ties.c.dataset_id, results.c.severity).where(ties.c.kind == Tie.UPSTREAM)
+    query = query.join(results, results.c.dataset_id == ties.c.dataset_id)
+
+    reach = {}
+    # Walks go in step, so that a level costs one query for all of them.
+    for some in rows.batched(set(names), _WALKS_AT_ONCE):
+        reach |= dict.fromkeys(some, 0)
+        walks = [(name, {id_of(name)}, {id_of(name)}) for name in some]
+        while walks:
+            unread = {id for _, _, frontier in walks for id in frontier if id not in readers}
+            readers |= {id: set() for id in unread}
+            for id, reader, severity in rows.select_in(view.db, query, ties.c.other_id, unread):
+                readers[id].add(reader)
+                if severity is not None:
+                    judged.add(reader)
+            going = []
+            for name, seen, frontier in walks:
+                new = set[int]().union(*map(readers.__getitem__, frontier)) - seen
+                reach[name] = min(reach[name] + len(new & judged), REACH_LIMIT)
+                if new and reach[name] < REACH_LIMIT:
+                    seen |= new
+                    going.append((name, seen, new))
+            walks = going
+    return reach

@@ -1,0 +1,105 @@
+"""How each source's account of a table changed over time."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import select
+
+from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
+from monitor.queries.evidence import declarations_of
+from monitor.queries.view import View
+from monitor.store import lineages
+from monitor.store.datasets import Tie, id_of
+from monitor.store.schema import actors, runs, ties
+
+_LATEST_RUNS = 5000
+_FEEDING = (*WRITE_KINDS, Kind.VIEW)
+
+
+class Version(Struct, kw_only=True):
+    """A stretch of time in which one job's runs, or one declaration, had the same lineage."""
+
+    source: str
+    method: Method
+    # The job's name or the declaration's place. Empty where the source names no job.
+    job: str
+    # 0 for what a repository's first read found.
+    first_at: int
+    # Its last run, or when the declaration was retired. None while a declaration stands.
+    last_at: int | None
+    runs: int
+    lineages: frozenset[Lineage]
+    # As the source spells them.
+    upstreams: tuple[str, ...]
+    # Against the version that it replaced, if any.
+    added: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+
+
+def versions(view: View, table: str) -> list[Version]:
+    """The latest first."""
+    methods = {source.name: source.method for source in view.config.sources}
+    found = [*_ran(view, table, methods), *_declared(view, table, methods)]
+    found.sort(key=lambda version: (version.first_at, version.source, version.job))
+    for at, version in enumerate(found):
+        earlier = (found[before] for before in reversed(range(at)))
+        if replaced := next((one for one in earlier if _replaces(version, one)), None):
+            version.added = tuple(name for name in version.upstreams if name not in replaced.upstreams)
+            version.removed = tuple(name for name in replaced.upstreams if name not in version.upstreams)
+    return found[::-1]
+
+
+def _replaces(version: Version, earlier: Version) -> bool:
+    is_same_job = version.source == earlier.source and (version.job == earlier.job or not version.runs)
+    return is_same_job and earlier.last_at is not None and earlier.last_at <= version.first_at
+
+
+def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version]:
+    followed = select(ties.c.other_id).where(ties.c.dataset_id == id_of(table), ties.c.kind == Tie.FOLLOWS)
+    query = (
+        select(runs.c["source_id", "job", "job_run", "key", "ended_at", "lineage_id"], actors.c.job.label("name"))
+        .outerjoin(actors, actors.c.id == runs.c.actor_id)
+        .where(runs.c.dataset_id.in_([id_of(table), *view.db.scalars(followed)]))
+        .where(runs.c.source_id.in_(view.source_names), runs.c.basis > int(Basis.WITNESS))
+        .where(runs.c.lineage_id.is_not(None), runs.c.ended_at <= view.now)
+    )
+    found = view.db.execute(query.order_by(runs.c.ended_at.desc(), runs.c.key).limit(_LATEST_RUNS)).all()
+    known = lineages.load(view.db, {row.lineage_id for row in found})
+    jobs: dict[tuple[int, int], dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
+    for row in reversed(found):
+        if known[row.lineage_id].kind in _FEEDING:
+            jobs[row.source_id, row.job][row.key if row.job_run is None else row.job_run].append(row)
+    for (source_id, _), job_runs in jobs.items():
+        source = view.source_names[source_id]
+        for said, group in groupby(job_runs.values(), lambda run: frozenset(known[row.lineage_id] for row in run)):
+            alike = list(group)
+            yield Version(
+                source=source,
+                method=methods[source],
+                job=alike[-1][-1].name or "",
+                first_at=alike[0][-1].ended_at,
+                last_at=alike[-1][-1].ended_at,
+                runs=len(alike),
+                lineages=said,
+                upstreams=tuple(sorted({name for lineage in said for name in lineage.inputs} - {table})),
+            )
+
+
+def _declared(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version]:
+    for row in declarations_of(view, table):
+        if row.lineage.kind in _FEEDING:
+            yield Version(
+                source=row.source,
+                method=methods[row.source],
+                job=row.place,
+                first_at=row.valid_from,
+                last_at=row.retired_at,
+                runs=0,
+                lineages=frozenset([row.lineage]),
+                upstreams=tuple(name for name in row.lineage.inputs if name != table),
+            )
