@@ -1,0 +1,123 @@
+"""Colours, signs and short phrases. Each colour comes with a sign or a word, and users' text is never markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from textual.content import Content
+from textual.theme import Theme
+
+from collectors.times import DAY, SECOND, format_duration, to_datetime
+from monitor.reconcile.report import Report, Verdict
+from monitor.text import inert
+
+BAD = "$text-error"
+WARN = "$text-warning"
+GOOD = "$text-success"
+ACCENT = "$text-primary"
+MUTED = "$text-muted"
+
+
+def _theme(name: str, *, dark: bool, muted: str, rule: str, cursor: str, **colours: str) -> Theme:
+    variables = {f"text-{role}": colours[role] for role in ("primary", "accent", "success", "warning", "error")}
+    variables |= {
+        "text-muted": muted,
+        "border-blurred": rule,
+        "row-cursor": cursor,
+        "footer-key-foreground": colours["primary"],
+        "scrollbar": rule,
+        "scrollbar-background": colours["background"],
+    }
+    return Theme(name=name, dark=dark, variables=variables, **colours)  # type: ignore[arg-type]
+
+
+DARK = _theme(
+    "linemon-dark",
+    dark=True,
+    background="#14171c",
+    surface="#1c2027",
+    panel="#262c36",
+    foreground="#d9dee6",
+    muted="#8f99a8",
+    rule="#3d4552",
+    cursor="#28436b",
+    primary="#6cb2ff",
+    accent="#c9a2ff",
+    success="#62cf8b",
+    warning="#efb94f",
+    error="#ff7f78",
+)
+LIGHT = _theme(
+    "linemon-light",
+    dark=False,
+    background="#fcfcfd",
+    surface="#f1f3f6",
+    panel="#e2e6ec",
+    foreground="#1e242c",
+    muted="#5a6472",
+    rule="#b9c1cc",
+    cursor="#cde2fc",
+    primary="#0a5cc2",
+    accent="#7a3fcf",
+    success="#17753a",
+    warning="#8f5c00",
+    error="#c1202c",
+)
+
+_VERDICTS = {
+    Verdict.UNCOVERED: ("✗", BAD),
+    Verdict.PARTIAL: ("▲", WARN),
+    Verdict.PENDING: ("◌", ACCENT),
+    Verdict.COVERED: ("✓", GOOD),
+    Verdict.ROOT: ("◆", MUTED),
+    Verdict.UNKNOWN: ("?", MUTED),
+    Verdict.DORMANT: ("○", MUTED),
+}
+
+
+def text(value: object, style: str = "") -> Content:
+    """Anything as one line of plain text."""
+    line = inert(str(value)).replace("\n", "\\n").replace("\t", " ")
+    return Content.styled(line, style) if style else Content(line)
+
+
+def joined(*parts: Content | str, by: str = " · ") -> Content:
+    return text(by, MUTED).join(text(part) if isinstance(part, str) else part for part in parts if part)
+
+
+def lines(parts: Iterable[Content]) -> Content:
+    return Content("\n").join(parts)
+
+
+NOTHING = text("-", MUTED)
+
+
+def verdict(report: Report) -> Content:
+    if report.verdict is None:
+        return text(f"· {report.absence or 'not judged'}", MUTED)
+    sign, style = _VERDICTS[report.verdict]
+    return text(f"{sign} {report.verdict}", style)
+
+
+def ago(at: int | None, now: int) -> str:
+    if at is None:
+        return "never"
+    return "just now" if now - at < SECOND else f"{format_duration(now - at)} ago"
+
+
+def clock(at: int, now: int) -> str:
+    """In UTC, with the date unless it is today's."""
+    return f"{to_datetime(at):%H:%M}" if at // DAY == now // DAY else f"{to_datetime(at):%b %d %H:%M}"
+
+
+def stamp(at: int) -> str:
+    return f"{to_datetime(at):%Y-%m-%d %H:%M:%S}"
+
+
+def percent(share: float | None) -> str:
+    """Never rounds a shortfall up to 100%, nor a few down to 0%."""
+    if share is None:
+        return "-"
+    if share in (0, 1):
+        return f"{share:.0%}"
+    return "<0.1%" if share < 0.001 else f"{min(share, 0.999):.1%}"

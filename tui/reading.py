@@ -1,0 +1,66 @@
+"""Keeps the store off the UI thread."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
+
+from textual.message import Message
+from textual.widget import Widget
+
+from monitor.errors import StoreError, UsageError
+from monitor.queries.view import View
+from monitor.station import Station
+
+if TYPE_CHECKING:
+    from tui.app import Dashboard
+
+T = TypeVar("T")
+
+
+class ReadFailed(Message):
+    def __init__(self, error: Exception) -> None:
+        super().__init__()
+        self.error = error
+
+
+def station_of(widget: Widget) -> Station:
+    return cast("Dashboard", widget.app).station
+
+
+async def read(station: Station, query: Callable[[View], T]) -> T:
+    def in_thread() -> T:
+        with station.view() as view:
+            return query(view)
+
+    return await asyncio.to_thread(in_thread)
+
+
+class Reader(Generic[T]):
+    """Runs a widget's query in a thread, one at a time. Requests made meanwhile become one more run."""
+
+    def __init__(self, owner: Widget, query: Callable[[View], T], show: Callable[[T], None]) -> None:
+        self._owner = owner
+        self._query = query
+        self._show = show
+        self._wanted = False
+        self._busy = False
+
+    def request(self) -> None:
+        self._wanted = True
+        if not self._busy:
+            self._busy = True
+            self._owner.run_worker(self._serve, group="read")  # type: ignore[arg-type]
+
+    async def _serve(self) -> None:
+        try:
+            while self._wanted:
+                self._wanted = False
+                answer = await read(station_of(self._owner), self._query)
+                if self._owner.is_running and self._owner.is_attached:
+                    self._show(answer)
+        except (StoreError, UsageError) as error:
+            self._owner.post_message(ReadFailed(error))
+        finally:
+            self._busy = False

@@ -1,0 +1,300 @@
+"""A list of any length that holds only the rows near the screen."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from monitor.queries.view import View
+from tui.look import ACCENT, MUTED, joined, text
+from tui.reading import Reader
+from tui.widgets.columns import Column, fit, lay_out
+from tui.widgets.paint import paint
+
+T = TypeVar("T")
+
+# Rows fetched beyond each edge of the screen.
+_MARGIN = 40
+_NOTE_INDENT = 3
+_MOST_NOTE_LINES = 3
+_WIDEST_CELL = 400
+
+
+class Opened(Message):
+    """The user wants a closer look at something. The app knows which screen shows it."""
+
+    def __init__(self, subject: object) -> None:
+        super().__init__()
+        self.subject = subject
+
+
+class _Row(NamedTuple, Generic[T]):
+    item: T
+    key: Hashable
+    cells: Sequence[Content]
+    note: Content | None
+
+
+class _Page(NamedTuple, Generic[T]):
+    # The value of `Listing._edition` that it was read for.
+    edition: int
+    offset: int
+    rows: Sequence[_Row[T]]
+    total: int
+
+
+class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
+    """A subclass gives `columns`, `key` and `cells`, and `items` or, if there can be many, `page`.
+
+    All but the first run in a thread.
+    """
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Open", tooltip="Open this row", key_display="enter"),
+        Binding("j,down", "move(1)", "Down", show=False),
+        Binding("k,up", "move(-1)", "Up", show=False),
+        Binding("pagedown,ctrl+f", "turn(1)", "Page down", show=False),
+        Binding("pageup,ctrl+b", "turn(-1)", "Page up", show=False),
+        Binding("g,home", "first", "First row", show=False),
+        Binding("G,end", "last", "Last row", show=False),
+    ]
+    COMPONENT_CLASSES: ClassVar[set[str]] = {"listing--cursor"}
+    ALLOW_SELECT = False
+
+    title = ""
+    columns: Sequence[Column] = ()
+    has_heading = True
+    empty = "Nothing here."
+
+    class Moved(Message):
+        """The cursor is on another row, or its row was read again."""
+
+        def __init__(self, listing: Listing[Any]) -> None:
+            super().__init__()
+            self.listing = listing
+
+    def __init__(self, *, id: str | None = None, classes: str = "") -> None:
+        super().__init__(id=id, classes=f"pane {classes}")
+        self.filter = ""
+        self.cursor = 0
+        self._edition = 0
+        self._page: _Page[T] = _Page(-1, 0, (), 0)
+        self._span = (0, 2 * _MARGIN)
+        self._wanted: list[int] = []
+        self._widths: list[int] = []
+        self._row_lines = 1
+        self._reader = Reader(self, self._read, self._show)
+
+    def items(self, view: View) -> Sequence[T]:
+        raise NotImplementedError
+
+    def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[T], int]:
+        """Some of the items that pass the filter, and how many do."""
+        found = self.items(view)
+        if self.filter:
+            found = [item for item in found if self.passes(self._words(item, view.now))]
+        return found[offset : offset + limit], len(found)
+
+    def key(self, item: T) -> Hashable:
+        """What the cursor stays on when rows move."""
+        raise NotImplementedError
+
+    def cells(self, item: T, now: int) -> Sequence[Content]:
+        raise NotImplementedError
+
+    def note(self, item: T, now: int) -> Content | None:
+        """A sentence to wrap under the row."""
+        return None
+
+    def subject(self, item: T) -> object:
+        """What `enter` opens."""
+        return item
+
+    def table_of(self, item: T) -> str | None:
+        return None
+
+    def copy_of(self, item: T) -> str:
+        return self.table_of(item) or str(self.key(item))
+
+    def remarks(self) -> Sequence[str]:
+        """Said in the title, after the count."""
+        return ()
+
+    @property
+    def total(self) -> int:
+        return self._page.total
+
+    @property
+    def current(self) -> T | None:
+        row = self._row(self.cursor)
+        return row.item if row else None
+
+    def passes(self, words: str) -> bool:
+        wanted = self.filter.removeprefix("!")
+        return not wanted or (wanted.casefold() in words.casefold()) != self.filter.startswith("!")
+
+    def set_filter(self, filter: str) -> None:
+        if filter != self.filter:
+            self.filter = filter
+            self.start_over()
+
+    def start_over(self) -> None:
+        """For when the question has changed, and not only the store."""
+        self._edition += 1
+        self.cursor = 0
+        self.scroll_to(y=0, animate=False, immediate=True)
+        self.reload()
+
+    def reload(self) -> None:
+        first = max(self._top - _MARGIN, 0)
+        self._span = (first, self._top - first + self.app.size.height + _MARGIN)
+        self._reader.request()
+
+    def on_mount(self) -> None:
+        self.border_title = text(self.title)
+        self.reload()
+
+    def on_resize(self) -> None:
+        self._measure()
+        self._fetch_if_short()
+
+    def on_focus(self) -> None:
+        self.post_message(self.Moved(self))
+
+    def on_click(self, event: events.Click) -> None:
+        place = event.get_content_offset(self)
+        if place is None or place.y < self.has_heading:
+            return
+        index = (place.y - self.has_heading + self.scroll_offset.y) // self._row_lines
+        if index < self.total:
+            self.go_to(index)
+            if event.chain > 1:
+                self.action_open()
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        # The wheel takes the cursor along, so that no key acts on a row that is out of sight.
+        inside = min(max(self.cursor, self._top), self._top + self._rows_shown - 1)
+        if inside != self.cursor:
+            self.cursor = inside
+            self.post_message(self.Moved(self))
+        self._fetch_if_short()
+
+    def action_open(self) -> None:
+        if self.current is not None:
+            self.post_message(Opened(self.subject(self.current)))
+
+    def action_move(self, rows: int) -> None:
+        self.go_to(self.cursor + rows)
+
+    def action_turn(self, pages: int) -> None:
+        self.go_to(self.cursor + pages * self._rows_shown)
+
+    def action_first(self) -> None:
+        self.go_to(0)
+
+    def action_last(self) -> None:
+        self.go_to(self.total - 1)
+
+    def go_to(self, index: int, top: int | None = None) -> None:
+        self.cursor = max(min(index, self.total - 1), 0)
+        top = max(min(self._top if top is None else top, self.cursor), self.cursor - self._rows_shown + 1, 0)
+        self.scroll_to(y=top * self._row_lines, animate=False, immediate=True, force=True)
+        self.refresh()
+        self.post_message(self.Moved(self))
+
+    @property
+    def _top(self) -> int:
+        return -(-self.scroll_offset.y // self._row_lines)
+
+    @property
+    def _rows_shown(self) -> int:
+        return max((self.size.height - self.has_heading) // self._row_lines, 1)
+
+    def _row(self, index: int) -> _Row[T] | None:
+        page = self._page
+        return page.rows[index - page.offset] if 0 <= index - page.offset < len(page.rows) else None
+
+    def _words(self, item: T, now: int) -> str:
+        return " ".join(cell.plain for cell in (*self.cells(item, now), self.note(item, now)) if cell)
+
+    def _fetch_if_short(self) -> None:
+        first, limit = self._span
+        needed = max(self._top - _MARGIN // 2, 0), min(self._top + self._rows_shown + _MARGIN // 2, self.total)
+        if needed[0] < first or needed[1] > first + limit:
+            self.reload()
+
+    def _read(self, view: View) -> _Page[T]:
+        edition, (offset, limit) = self._edition, self._span
+        items, total = self.page(view, offset, limit)
+        rows = [_Row(item, self.key(item), self.cells(item, view.now), self.note(item, view.now)) for item in items]
+        return _Page(edition, offset, rows, total)
+
+    def _show(self, page: _Page[T]) -> None:
+        if page.edition != self._edition:
+            return
+        same_question = page.edition == self._page.edition
+        held, top = self._row(self.cursor) if same_question else None, self._top
+        self._page = page
+        wanted = [
+            min(max([len(column.title), *(row.cells[index].cell_length for row in page.rows)]), _WIDEST_CELL)
+            for index, column in enumerate(self.columns)
+        ]
+        # Columns only grow, so that they do not jump about while scrolling.
+        keeps = same_question and len(wanted) == len(self._wanted)
+        self._wanted = list(map(max, wanted, self._wanted)) if keeps else wanted
+        index = next((at for at, row in enumerate(page.rows, page.offset) if held and row.key == held.key), self.cursor)
+        self._measure()
+        self.go_to(index, top + index - self.cursor if top else 0)
+        count = f"{page.total:,}" if page.total or self.filter else ""
+        shown_filter = text(f"/{self.filter}", ACCENT) if self.filter else ""
+        self.border_title = joined(joined(self.title, count, by=" "), *self.remarks(), shown_filter)
+
+    def _measure(self) -> None:
+        width = self.size.width - 2
+        if width <= _NOTE_INDENT:
+            return
+        self._widths = fit(self.columns, self._wanted, width) if self._wanted else []
+        notes = (len(self._wrapped(row.note)) for row in self._page.rows if row.note)
+        self._row_lines = 1 + max(notes, default=0)
+        height = self.total * self._row_lines + self.has_heading if self.total else len(self._apology())
+        self.virtual_size = Size(width, height)
+
+    def _wrapped(self, note: Content) -> list[Content]:
+        width = max(self.size.width - _NOTE_INDENT - 1, 1)
+        lines = note[: width * (_MOST_NOTE_LINES + 1)].wrap(width)
+        if len(lines) > _MOST_NOTE_LINES:
+            lines[_MOST_NOTE_LINES - 1 :] = [lines[_MOST_NOTE_LINES - 1].rstrip().truncate(width - 1) + "…"]
+        return lines
+
+    def _apology(self) -> list[Content]:
+        words = f'Nothing fits "{self.filter}". Press esc to see all.' if self.filter else self.empty
+        return text("Reading…" if self._page.edition < 0 else words, MUTED).wrap(max(self.size.width - 2, 1))
+
+    def render_line(self, y: int) -> Strip:
+        if not self.total or not self._widths:
+            lines = self._apology()
+            return paint(self, lines[y].pad_left(1) if y < len(lines) else Content())
+        if self.has_heading and y == 0:
+            titles = [text(column.title, MUTED) for column in self.columns]
+            return paint(self, lay_out(titles, self.columns, self._widths).pad_left(1))
+        index, part = divmod(y - self.has_heading + self.scroll_offset.y, self._row_lines)
+        row = self._row(index)
+        if row is None or len(row.cells) != len(self._widths):
+            return paint(self, text(" …" if index < self.total else "", MUTED))
+        if part:
+            notes = self._wrapped(row.note) if row.note else []
+            line = notes[part - 1].pad_left(_NOTE_INDENT - 1) if part <= len(notes) else Content()
+        else:
+            line = lay_out(row.cells, self.columns, self._widths)
+        if index == self.cursor and self.has_class("-active"):
+            return paint(self, text("▌", ACCENT) + line, "listing--cursor")
+        return paint(self, line.pad_left(1))
