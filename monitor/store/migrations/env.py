@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from monitor.store import alert_tables, history_tables  # noqa: F401  (they add their tables to the metadata)
+from monitor.store import alert_tables, history_tables, outbox_tables  # noqa: F401  (they add their tables)
 from monitor.store.schema import metadata
 
 context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)

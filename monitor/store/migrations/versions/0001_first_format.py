@@ -40,6 +40,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "announced",
+        sa.Column("incident_id", Number, autoincrement=False),
+        sa.Column("route", sa.Text(), autoincrement=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("at", Number, nullable=False),
+        sa.PrimaryKeyConstraint("incident_id", "route"),
+    )
+    op.create_table(
         "blind_stretches",
         sa.Column("started_at", Number, autoincrement=False),
         sa.Column("ended_at", Number, nullable=False),
@@ -88,6 +96,14 @@ def upgrade() -> None:
     )
     op.create_index("declarations_by_dataset", "declarations", ["dataset_id"], unique=False)
     op.create_index("declarations_by_unit", "declarations", ["source_id", "unit"], unique=False)
+    op.create_table(
+        "deliveries",
+        sa.Column("route", sa.Text(), autoincrement=False),
+        sa.Column("sent", Number, server_default="0", nullable=False),
+        sa.Column("failed", Number, server_default="0", nullable=False),
+        sa.Column("last_sent_at", Number, nullable=True),
+        sa.PrimaryKeyConstraint("route"),
+    )
     op.create_table(
         "failures",
         sa.Column("id", Number, autoincrement=False),
@@ -228,6 +244,20 @@ def upgrade() -> None:
         sqlite_with_rowid=False,
     )
     op.create_index("misses_by_source", "misses", ["source_id", "at"], unique=False)
+    op.create_table(
+        "outbox",
+        sa.Column("id", Number, autoincrement=True, nullable=False),
+        sa.Column("route", sa.Text(), nullable=False),
+        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.Column("queued_at", Number, nullable=False),
+        sa.Column("due_at", Number, nullable=False),
+        sa.Column("attempts", Number, server_default="0", nullable=False),
+        sa.Column("error", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("outbox_by_route", "outbox", ["route", "thread", "id"], unique=False)
     op.create_table(
         "partial_runs",
         sa.Column("id", Number, autoincrement=True, nullable=False),

@@ -1,0 +1,1 @@
+"""Takes alerts and reports from a stored outbox to their receivers, at least once."""

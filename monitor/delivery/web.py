@@ -1,0 +1,75 @@
+"""HTTP calls whose errors say what went wrong, but not where: the URL is a secret."""
+
+from __future__ import annotations
+
+import logging
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from http.client import responses
+from typing import Any
+
+import requests
+
+from collectors.times import SECOND, format_duration
+from monitor.delivery.letters import Rejected, Undelivered
+
+# Its warnings quote the URL.
+logging.getLogger("urllib3").setLevel(logging.ERROR)
+
+_TRY_LATER = (408, 429)
+
+
+@contextmanager
+def request(
+    method: str, url: str, timeout: int, body: Any = None, headers: Mapping[str, str] | None = None
+) -> Iterator[requests.Response]:
+    """A 2xx answer, with its body still unread. Raises Undelivered."""
+    try:
+        with requests.request(
+            method,
+            url,
+            json=body,
+            headers={"User-Agent": "linemon", **(headers or {})},
+            timeout=timeout / SECOND,
+            # A redirected POST becomes a GET, whose 200 would pass for a delivery.
+            allow_redirects=method == "GET",
+            stream=True,
+        ) as answer:
+            _check(answer.status_code)
+            yield answer
+    except requests.JSONDecodeError:
+        raise Undelivered("the answer is not JSON") from None
+    except (OSError, ValueError) as error:
+        raise Undelivered(why_unreachable(error, timeout)) from None
+
+
+def call(method: str, url: str, timeout: int, body: Any = None, headers: Mapping[str, str] | None = None) -> None:
+    with request(method, url, timeout, body, headers):
+        pass
+
+
+def why_unreachable(error: BaseException, timeout: int) -> str:
+    """From the system's own error, under the layers that HTTP libraries wrap it in."""
+    cause: BaseException | None = error
+    while cause:
+        if isinstance(cause, TimeoutError):
+            return f"no answer within {format_duration(timeout)}"
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return "its TLS certificate is not trusted, or is for another host"
+        if isinstance(cause, ssl.SSLError):
+            return "the TLS handshake failed; is it http rather than https?"
+        if isinstance(cause, OSError) and cause.errno and cause.strerror:
+            return f"cannot connect: {cause.strerror}"
+        error, cause = cause, cause.__cause__ or cause.__context__
+    return f"no valid HTTP answer ({type(error).__name__})"
+
+
+def _check(status: int) -> None:
+    answered = f"answered {status} {responses.get(status, '')}".rstrip()
+    if status >= 500 or status in _TRY_LATER:
+        raise Undelivered(answered)
+    if status >= 400:
+        raise Rejected(answered)
+    if status >= 300:
+        raise Undelivered(f"{answered}; configure the address that it redirects to")

@@ -1,0 +1,34 @@
+"""One JSON object for each letter."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import msgspec
+
+from collectors.digest import digest
+from collectors.times import format_time
+from monitor.config.routes import Route
+from monitor.delivery import web
+from monitor.delivery.letters import Letter, Message
+from monitor.store.codec import pack
+
+
+def send(route: Route, letter: Letter, number: int) -> None:
+    # With the content in it, as a new store counts its letters from 1 again.
+    same_on_retry = f"{number}-{digest(pack(letter)) % 2**64:016x}"
+    web.call("POST", route.url, route.timeout, _body(letter), {"Idempotency-Key": same_on_retry})
+
+
+def _body(letter: Letter) -> dict[str, Any]:
+    if isinstance(letter, Message):
+        return {"type": "message", **msgspec.structs.asdict(letter)}
+    alert = letter.alert
+    return {
+        "type": "alert",
+        **msgspec.structs.asdict(alert),
+        "summary": alert.summary,
+        "since": format_time(alert.since),
+        "opened_at": format_time(alert.opened_at),
+        "resolved_at": None if alert.resolved_at is None else format_time(alert.resolved_at),
+    }
