@@ -25,6 +25,7 @@ _NAMED = (exp.Column, exp.ColumnDef, exp.Pseudocolumn)
 _DATE_PARTS = frozenset(
     {"year", "quarter", "month", "week", "day", "hour", "minute", "second", "millisecond", "microsecond"}
 )
+_RANKS = frozenset({"row_number", "rank", "dense_rank", "percent_rank", "cume_dist", "ntile"})
 # Functions whose first argument is a unit, which sqlglot may take for a column.
 _UNIT_FIRST = frozenset({"timestampadd", "timestampdiff", "dateadd", "datediff", "date_part", "datepart"})
 
@@ -130,6 +131,14 @@ def _value_then_shape(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return sources_of(resolver, node.this, scope)
 
 
+def _window(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+    own = _value_then_shape(resolver, node, scope)
+    if own or function_name(node.this) not in _RANKS or not node.args.get("order"):
+        return own
+    # A rank has no argument, yet is no constant: it comes from what is ranked.
+    return sources_of(resolver, node.args["order"].expressions, scope)
+
+
 def _within_group(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     if own := sources_of(resolver, node.this, scope):
         resolver.shape(node.expression, scope)
@@ -182,6 +191,7 @@ _SPECIAL: dict[type, Callable[[Resolver, Node, Scope], Sources]] = {
     exp.Table: _table,
     exp.Columns: lambda *_: UNKNOWN,
     **dict.fromkeys((exp.Kwarg, exp.PropertyEQ), _named_argument),
-    **dict.fromkeys((exp.Window, exp.Filter, exp.Order), _value_then_shape),
+    exp.Window: _window,
+    **dict.fromkeys((exp.Filter, exp.Order), _value_then_shape),
     **dict.fromkeys((exp.Select, exp.Subquery, exp.Union, exp.Except, exp.Intersect), _subquery),
 }
