@@ -13,11 +13,14 @@ from apscheduler.triggers.interval import IntervalTrigger
 
 from collectors.sql.engine import SqlEngine
 from collectors.times import SECOND
+from monitor import history
 from monitor.collect import Outcome, Runner
 from monitor.config import Source
 from monitor.cron import cron_trigger
+from monitor.delivery.courier import Courier
 from monitor.errors import StoreError
 from monitor.refresh import refresh
+from monitor.reports.schedule import ReportSchedule
 from monitor.station import Station
 from monitor.store import inbox, requests
 from monitor.store.codec import pack
@@ -49,13 +52,18 @@ class Leader:
             else:
                 trigger = IntervalTrigger(seconds=source.every / SECOND, timezone=UTC)
             self._scheduler.add_job(self._collect, trigger, [source], next_run_time=datetime.now(UTC))
+        self._courier = Courier(station)
+        self._reports = ReportSchedule(station)
         self._scheduler.start()
+        self._courier.start()
 
     def close(self) -> None:
         self._runner.stop()
         self._scheduler.shutdown()
         self._pool.shutdown(cancel_futures=True)
         self._engine.close()
+        self._reports.close()
+        self._courier.close()
 
     def interrupt(self) -> None:
         self._runner.stop()
@@ -74,10 +82,15 @@ class Leader:
 
         self._runner.fill_in_columns()
         refresh(station.store, station.config, station.clock(), should_stop=self._runner.is_stopping)
-        if finished and not self._runner.is_stopping():
+        if self._runner.is_stopping():
+            return
+        history.record(station.store, station.config, station.clock())
+        if finished:
             with station.store.write() as db:
                 for id, outcome in finished.items():
                     requests.answer(db, id, pack(outcome))
+        self._courier.beat()
+        self._reports.tick()
 
     def _start(self, source_id: int, reread: bool) -> Future[Outcome]:
         if source_id in self._sources:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from collectors.facts import Method
+from monitor import history
 from monitor.clock import Clock, system_clock
 from monitor.config import Config, Source
 from monitor.config.section import suggestion
@@ -88,12 +89,15 @@ class Station:
     def _collect_here(self, chosen: Sequence[Source], reread: bool, progress: Progress) -> list[Outcome]:
         from collectors.sql.engine import SqlEngine
         from monitor.collect import Runner
+        from monitor.delivery.courier import Courier
 
         with SqlEngine() as engine:
             runner = Runner(self.store, self.config, engine, self.clock)
             outcomes = [runner.collect(s, reread=reread, progress=partial(progress, s.name)) for s in chosen]
             runner.fill_in_columns()
         refresh(self.store, self.config, self.clock(), partial(progress, "reconciling"))
+        history.record(self.store, self.config, self.clock())
+        Courier(self).deliver_due()
         return outcomes
 
     def _ask_holder(self, lock: LeaderLock, chosen: Sequence[Source], reread: bool, progress: Progress) -> list[bytes]:

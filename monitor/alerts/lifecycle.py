@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from monitor.alerts.model import AlertKind, Incident, Silence, State, Transition
 from monitor.config import Config
+from monitor.delivery import outbox
 from monitor.store import incidents
 
 
@@ -25,6 +26,7 @@ class Ledger:
         incidents.add_transition(self.db, id, Transition(self.now, state, kind, note))
         incident = incidents.by_id(self.db, id)
         assert incident
+        outbox.enqueue(self.db, self.config.routing, incident, self.now)
         return incident
 
     def apply_silences(self) -> None:

@@ -9,7 +9,10 @@ from collections import Counter
 from pathlib import Path
 
 from collectors.times import DAY, MINUTE
+from monitor.config.alerts import read_thresholds
 from monitor.config.model import Config, Server
+from monitor.config.report import read_report
+from monitor.config.routes import read_routes
 from monitor.config.section import Section
 from monitor.config.sources import anchor_url, read_source
 from monitor.errors import UsageError
@@ -28,7 +31,9 @@ def find_config(named: Path | None = None) -> Path:
 
 def load_config(path: Path) -> Config:
     top = Section(_read_toml(path), str(path))
-    top.allow("window", "roots", "exclude", "store", "server", "source")
+    top.allow(
+        "window", "roots", "exclude", "store", "server", "source", "alerts", "route", "heartbeat", "report", "owners"
+    )
     folder = path.absolute().parent
     store = top.section("store")
     store.allow("url")
@@ -48,6 +53,9 @@ def load_config(path: Path) -> Config:
         store_url=anchor_url(store.get("url", "sqlite:///linemon.db"), folder),
         server=_read_server(top.section("server")),
         sources=sources,
+        alerts=read_thresholds(top),
+        routing=read_routes(top),
+        report=read_report(top, folder),
     )
 
 

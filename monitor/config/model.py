@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from collectors.facts import Method
 from collectors.formats import AnyFormat
+from monitor.config.alerts import SourceAlerts, Thresholds
+from monitor.config.report import ReportSettings
+from monitor.config.routes import Routing
 from monitor.naming import Scope
 
 
@@ -26,6 +29,7 @@ class Source:
     settle: int
     sample_rate: float
     engine: str
+    alerts: SourceAlerts = field(default_factory=SourceAlerts)
 
     @property
     def method(self) -> Method:
@@ -56,3 +60,6 @@ class Config:
     store_url: str
     server: Server
     sources: tuple[Source, ...]
+    alerts: Thresholds = field(default_factory=Thresholds)
+    routing: Routing = field(default_factory=Routing)
+    report: ReportSettings = field(default_factory=ReportSettings)

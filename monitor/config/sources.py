@@ -11,6 +11,7 @@ from collectors.formats import AnyFormat, Settings, installed_formats, load_form
 from collectors.records import SourceError
 from collectors.sql import dialects
 from collectors.times import HOUR, MINUTE, SECOND
+from monitor.config.alerts import SOURCE_KEYS, read_source_alerts
 from monitor.config.model import Source
 from monitor.config.section import Section, suggestion
 from monitor.cron import cron_trigger
@@ -22,6 +23,7 @@ COMMON_KEYS = (
     *("name", "type", *TRANSPORT_KEYS),
     *("every", "cron", "timeout"),
     *("tables", "settle", "sample_rate", "engine"),
+    *SOURCE_KEYS,
     *("warehouse", "warehouses", "default_catalog", "default_schema", "dialect", "timezone", "vars"),
 )
 
@@ -72,6 +74,7 @@ def read_source(section: Section, folder: Path) -> Source:
         settle=section.duration("settle", format_type.capability.settle),
         sample_rate=sample_rate,
         engine=section.get("engine", format_type.capability.engine).lower(),
+        alerts=read_source_alerts(section),
     )
 
 
