@@ -10,7 +10,6 @@ from msgspec import Struct
 from collectors.facts import Basis, Fact, Failure, Kind, Lineage, Method, Observation, Skip, Sql, Write
 from collectors.formats import Format, Framing, NoOptions
 from collectors.records import Record
-from collectors.sql.fingerprint import dialect_named
 from collectors.static.dbt_artifacts import (
     ArtifactError,
     Catalog,
@@ -20,6 +19,7 @@ from collectors.static.dbt_artifacts import (
     read_artifact,
 )
 from collectors.static.sql import STATIC_CAPABILITY
+from collectors.stored_names import stored_name
 
 _SAME_NAME = (
     "athena bigquery clickhouse databricks doris dremio duckdb exasol fabric hive materialize mysql oracle "
@@ -86,7 +86,7 @@ class DbtProject(Format[NoOptions, Artifacts]):
                     columns += _columns(path, read_artifact(texts[path], Catalog), dialect)
                 else:
                     manifest = read_artifact(texts[path], Manifest)
-                    dialect = _DIALECTS.get(manifest.metadata.adapter_type or "", self.settings.dialect)
+                    dialect = dialect_of_adapter(manifest.metadata.adapter_type or "") or self.settings.dialect
                     others += _Project(path, manifest, dialect).facts()
             except ArtifactError as error:
                 raw = texts[path][:_EVIDENCE_LENGTH]
@@ -95,20 +95,19 @@ class DbtProject(Format[NoOptions, Artifacts]):
         return columns + others
 
 
-def _folded(name: str, dialect: str) -> str:
-    """A name as the warehouse stores it, in lower case unless the engine would take that for another."""
-    folds_to = dialect_named(dialect).folds_to
-    return name if folds_to == "lower" or (folds_to and name != name.upper()) else name.lower()
+def dialect_of_adapter(adapter: str) -> str:
+    """Empty for an adapter that is not known."""
+    return _DIALECTS.get(adapter, "")
 
 
 def _columns(path: str, catalog: Catalog, dialect: str) -> Iterator[Observation]:
     for unique_id, entry in (catalog.sources | catalog.nodes).items():
         parts = (entry.metadata.database, entry.metadata.schema, entry.metadata.name)
-        name = ".".join(_folded(part, dialect) for part in parts if part)
+        name = ".".join(stored_name(part, dialect) for part in parts if part)
         ordered = sorted(entry.columns.values(), key=lambda column: column.index)
         # A field of a record is listed too, after the column that holds it.
         columns = tuple(
-            _folded(column.name, dialect)
+            stored_name(column.name, dialect)
             for column in ordered
             if "." not in column.name or column.name.partition(".")[0] not in entry.columns
         )
@@ -146,7 +145,7 @@ class _Project:
                 yield from self._hooks(unique_id, node, node.config.post_hook or [])
 
     def _build(self, unique_id: str, node: Node) -> Observation:
-        is_view = node.config.materialized == "view"
+        is_view = node.is_view
         kind = Kind.LOAD if node.resource_type == "seed" else Kind.VIEW if is_view else Kind.CTAS
         declared = Lineage(self._table(node), kind, self._upstreams(node))
         code = node.compiled_code or node.compiled_sql
@@ -184,9 +183,7 @@ class _Project:
             **dict.fromkeys(("this.name", "this.identifier", "this.table"), own),
         }.get(expression)
 
-    def _observation(
-        self, unique_id: str, node: Node, raw: str, sql: Sql | None, *own: Lineage
-    ) -> Observation:
+    def _observation(self, unique_id: str, node: Node, raw: str, sql: Sql | None, *own: Lineage) -> Observation:
         return Observation(
             raw=raw,
             where=node.original_file_path.removeprefix("./") or self._path,
@@ -198,9 +195,7 @@ class _Project:
         )
 
     def _sql(self, node: Node, text: str) -> Sql:
-        return Sql(
-            text, dialect=self._dialect, default_catalog=self._spelled(self._database(node) or "", node)
-        )
+        return Sql(text, dialect=self._dialect, default_catalog=self._spelled(self._database(node) or "", node))
 
     def _upstreams(self, node: Node) -> tuple[str, ...]:
         tables, seen, waiting = set(), set(), list(node.depends_on.nodes)
@@ -224,7 +219,7 @@ class _Project:
         return ".".join(self._spelled(part, node) for part in parts if part)
 
     def _spelled(self, part: str, node: Node) -> str:
-        return _folded(part, self._dialect) if f'"{part}"' in (node.relation_name or "") else part.lower()
+        return stored_name(part, self._dialect) if f'"{part}"' in (node.relation_name or "") else part.lower()
 
     def _relation(self, node: Node) -> str:
         return node.relation_name or self._table(node)

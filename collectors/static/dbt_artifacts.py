@@ -8,6 +8,9 @@ from typing import ClassVar, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+# An external model is a view over the files that it writes.
+VIEW_MATERIALIZATIONS = ("view", "external")
+
 
 class ArtifactError(Exception):
     def __init__(self, error: str, message: str) -> None:
@@ -17,6 +20,7 @@ class ArtifactError(Exception):
 
 class Metadata(Struct):
     dbt_schema_version: str = ""
+    invocation_id: str | None = None
     project_name: str | None = None
     adapter_type: str | None = None
 
@@ -57,6 +61,10 @@ class Node(Struct):
     # Their names before dbt 1.3.
     raw_sql: str | None = None
     compiled_sql: str | None = None
+
+    @property
+    def is_view(self) -> bool:
+        return self.config.materialized in VIEW_MATERIALIZATIONS
 
 
 class Artifact(Struct, kw_only=True):
@@ -114,9 +122,7 @@ def read_artifact(text: str, expected: type[ArtifactT]) -> ArtifactT:
 def _check_version(url: str, expected: type[Artifact]) -> None:
     found = re.search(r"/dbt/([\w-]+)/v(\d{1,6})", url)
     if not found:
-        raise ArtifactError(
-            "invalid_artifact", f"not a dbt {expected.kind}: it has no metadata.dbt_schema_version"
-        )
+        raise ArtifactError("invalid_artifact", f"not a dbt {expected.kind}: it has no metadata.dbt_schema_version")
     if found[1] != expected.kind:
         raise ArtifactError("invalid_artifact", f"not a dbt {expected.kind}: it is dbt's {found[1]} file")
     if int(found[2]) not in expected.versions:

@@ -1,0 +1,227 @@
+"""What dbt ran: its run_results.json, its JSON log and its text log."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+import msgspec
+from msgspec import Struct, field
+
+from collectors.facts import Fact, Failure, Method, Observation, Skip
+from collectors.formats import Capability, Format, NoOptions
+from collectors.logs.dbt_log import OTHER_LINE, Entry, Invocation
+from collectors.logs.dbt_results import Project, RunResults, result_facts
+from collectors.logs.json_documents import Documents
+from collectors.records import Record
+from collectors.static.dbt_artifacts import ArtifactError, Manifest, read_artifact
+from collectors.times import DAY, HOUR, parse_time, to_datetime, to_millis
+from collectors.transports.content import HEAD_SIZE
+from collectors.transports.json_values import is_json
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_CLOCK = r"(?:(?P<date>\d{4}-\d\d-\d\d) )?(?P<clock>[0-2]\d:[0-5]\d:[0-5]\d(?:\.\d{1,6})?)"
+_HEADER = re.compile(rf"={{10,}} {_CLOCK}\S* \| (?P<id>[\w-]+) =")
+_LINE = re.compile(rf"{_CLOCK} \[\w+ *\] \[(?P<thread>[^\]]*)\]: ?(?P<message>.*)")
+_SCRATCH_TIME = re.compile(r"__dbt_tmp_?(20\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)")
+_DATE_IN_PATH = re.compile(r"(?<!\d)(20\d\d)[-/_]?(0[1-9]|1[0-2])[-/_]?(0[1-9]|[12]\d|3[01])(?!\d)")
+_ARTIFACT = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*/dbt/([\w-]+)/')
+_JSON_LOG_VERSION = 3
+_INVOCATIONS_KEPT = 20
+_EVIDENCE_LENGTH = 2000
+
+
+class _Relation(Struct):
+    relation_name: str | None = None
+
+
+class _NodeInfo(Struct):
+    unique_id: str = ""
+    node_relation: _Relation = field(default_factory=_Relation)
+
+
+class _Data(Struct):
+    log_version: int | None = None
+    node_info: _NodeInfo = field(default_factory=_NodeInfo)
+
+
+class _Info(Struct):
+    ts: str
+    msg: str = ""
+    thread: str = ""
+    invocation_id: str = ""
+
+
+class _Event(Struct):
+    info: _Info
+    data: _Data = field(default_factory=_Data)
+
+
+class Undated(Struct, omit_defaults=True):
+    """The text log gives only the time of day, so its times count from the invocation's first midnight."""
+
+    date: str = ""
+    last_at: int = 0
+    # Those that wait for a sign of the date.
+    observations: list[Observation] = []
+    # The entry whose message may go on in the next line.
+    entry: Entry | None = None
+    more_lines: list[str] = []
+
+
+class State(Struct, omit_defaults=True):
+    project: Project = field(default_factory=Project)
+    documents: Documents = field(default_factory=Documents)
+    # By id, as several invocations may write to one JSON log at once.
+    invocations: dict[str, Invocation] = {}
+    text: Undated = field(default_factory=Undated)
+    text_invocation: Invocation = field(default_factory=Invocation)
+
+
+class DbtRuns(Format[NoOptions, State]):
+    method = Method.LOG
+    capability = Capability(engine="dbt", failed_runs=True)
+    default_dialect = "postgres"
+    state_type = State
+    file_patterns = ("run_results*.json", "manifest.json", "dbt*.log", "dbt*.log.*", "dbt*.jsonl")
+    # A node's results and its lines in either log are one run.
+    merges_runs = True
+
+    def stream_of(self, path: str) -> str | None:
+        """A manifest shares a stream with the results beside it, and sorts before them."""
+        folder, name = posixpath.split(path)
+        return f"{folder}/artifacts" if name.startswith(("manifest.json", "run_results")) else None
+
+    def reject(self, head: str) -> str | None:
+        text = _COLOUR.sub("", head.lstrip("\ufeff")).strip()
+        if _ARTIFACT.search(text[:_EVIDENCE_LENGTH]):
+            is_cut_off = len(head.encode(errors="replace")) < HEAD_SIZE - 4 and "\n{" not in text
+            return "it is cut off; dbt may still be writing it" if is_cut_off and not is_json(text.encode()) else None
+        if '"invocation_id"' in text or any(_HEADER.match(line) or _LINE.match(line) for line in text.splitlines()):
+            return None
+        return "it is not dbt's run_results.json, its JSON log, or the log that it writes to logs/dbt.log"
+
+    def decode(self, record: Record, state: State) -> Iterator[Fact]:
+        if state.text.entry is None and state.documents.takes(record):
+            yield from self._artifacts(state.documents.add(record), state)
+            return
+        yield from self._artifacts(state.documents.close(), state)
+        if not record.text.startswith('{"') or (state.text.entry and '"invocation_id"' not in record.text):
+            yield from self._text_line(record, state)
+        elif _ARTIFACT.search(record.text[:_EVIDENCE_LENGTH]) and not record.text.startswith('{"data"'):
+            yield from self._artifacts([record], state)
+        else:
+            yield from self._json_line(record, state)
+
+    def pause(self, state: State) -> Iterator[Fact]:
+        yield from self._artifacts(state.documents.close(), state)
+        # A statement may go on in lines that are not written yet.
+        if state.text.entry and not state.text.entry.message.startswith("On "):
+            yield from self._end_entry(state)
+        yield from self._dated(state.text)
+
+    def _artifacts(self, documents: Iterable[Record | Failure], state: State) -> Iterator[Fact]:
+        for document in documents:
+            if isinstance(document, Failure):
+                yield document
+                continue
+            kind = _ARTIFACT.search(document.text)
+            try:
+                if kind and kind[1] == Manifest.kind:
+                    state.project = Project.of(read_artifact(document.text, Manifest))
+                    yield Skip("manifest, kept for the results")
+                else:
+                    results = read_artifact(document.text, RunResults)
+                    yield from result_facts(results, state.project, self.settings, document.where)
+            except ArtifactError as error:
+                raw = document.text[:_EVIDENCE_LENGTH]
+                yield Failure(raw=raw, where=document.where, error=error.error, message=str(error))
+
+    def _json_line(self, record: Record, state: State) -> Iterator[Fact]:
+        try:
+            event = msgspec.json.decode(record.text, type=_Event)
+            at = parse_time(event.info.ts)
+        except msgspec.ValidationError as error:
+            yield _failure(record, "invalid_event", f"not an event of dbt's JSON log, from 1.4 on: {error}")
+            return
+        except (msgspec.DecodeError, RecursionError, ValueError) as error:
+            yield _failure(record, "invalid_json", f"the line cannot be read: {error}")
+            return
+        info, node = event.info, event.data.node_info
+        if event.data.log_version not in (None, _JSON_LOG_VERSION):
+            message = f"the log has version {event.data.log_version}, and linemon reads {_JSON_LOG_VERSION}"
+            yield _failure(record, "unsupported_version", message)
+        if info.invocation_id not in state.invocations:
+            state.invocations = dict(list(state.invocations.items())[-_INVOCATIONS_KEPT:])
+            state.invocations[info.invocation_id] = Invocation(info.invocation_id)
+        relation = node.node_relation.relation_name or ""
+        entry = Entry(at, info.thread, _COLOUR.sub("", info.msg), record.where, node.unique_id, relation)
+        yield from state.invocations[info.invocation_id].read(entry, self.settings.dialect)
+
+    def _text_line(self, record: Record, state: State) -> Iterator[Fact]:
+        line = _COLOUR.sub("", record.text)
+        if header := _HEADER.match(line):
+            yield from self._end_entry(state)
+            yield from self._dated(state.text)
+            in_path = _DATE_IN_PATH.search(record.where.rpartition(":")[0])
+            state.text = Undated(header["date"] or ("-".join(in_path.groups()) if in_path else ""))
+            state.text_invocation = Invocation(header["id"])
+        elif found := _LINE.match(line):
+            yield from self._end_entry(state)
+            text = state.text
+            at = text.last_at // DAY * DAY + parse_time(f"1970-01-01T{found['clock']}")
+            # Threads log slightly out of order, also across midnight.
+            at += DAY if at < text.last_at - DAY // 2 else -DAY if at > text.last_at + DAY - HOUR > DAY else 0
+            text.last_at = max(at, text.last_at)
+            text.entry = Entry(at, found["thread"].strip(), found["message"], record.where)
+        elif state.text.entry and state.text.entry.message.startswith("On "):
+            state.text.more_lines.append(line)
+        else:
+            yield OTHER_LINE
+
+    def _end_entry(self, state: State) -> Iterator[Fact]:
+        text = state.text
+        if text.entry is None:
+            return
+        entry = text.entry._replace(message="\n".join([text.entry.message, *text.more_lines]))
+        text.entry, text.more_lines = None, []
+        text.date = text.date or _first_day(entry)
+        for fact in state.text_invocation.read(entry, self.settings.dialect):
+            if isinstance(fact, Observation):
+                text.observations.append(fact)
+            else:
+                yield fact
+        if text.date:
+            yield from self._dated(text)
+
+    def _dated(self, text: Undated) -> Iterator[Observation]:
+        """With no date they get no times, and count as having run when they were read."""
+
+        def moment(since_midnight: int | None) -> int | None:
+            if not text.date or since_midnight is None:
+                return None
+            wall_clock = to_datetime(parse_time(text.date) + since_midnight).replace(tzinfo=None)
+            return to_millis(wall_clock, self.settings.timezone)
+
+        observations, text.observations = text.observations, []
+        for observation in observations:
+            observation.started_at, observation.ended_at = moment(observation.started_at), moment(observation.ended_at)
+            yield observation
+
+
+def _first_day(entry: Entry) -> str:
+    """The invocation's date, if the entry has a scratch table that is named after the present moment."""
+    for date, clock in _SCRATCH_TIME.findall(entry.message):
+        try:
+            midnight = to_millis(datetime.fromisoformat(f"{date}T{clock}")) - entry.at
+        except ValueError:
+            continue
+        if (midnight + HOUR) % DAY < 2 * HOUR:
+            return to_datetime(midnight + HOUR).date().isoformat()
+    return ""
+
+
+def _failure(record: Record, error: str, message: str) -> Failure:
+    return Failure(raw=record.text, where=record.where, error=error, message=message)

@@ -1,0 +1,140 @@
+"""The logs of Flink's JobManagers and TaskManagers, and the compiled plans beside them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec import Struct, field
+
+from collectors.facts import Fact, Failure, Kind, Method, Skip
+from collectors.formats import Capability, Format, NoOptions
+from collectors.logs.flink_jobs import Commit, Job, Jobs
+from collectors.logs.flink_plans import read_plan, table_name
+from collectors.logs.json_documents import Documents, file_of
+from collectors.logs.query_rows import BadRowError
+from collectors.records import Record
+from collectors.times import SECOND, parse_time
+
+_TIME = re.compile(r"\[?(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?)")
+_ID = r"(?P<id>[0-9a-f]{32})"
+_SUBMITTED = re.compile(rf"(?:Submitting|Initializing) job '?(?P<name>.+?)'? \({_ID}\)")
+_SWITCHED = re.compile(rf"\bJob (?P<name>.+?) \({_ID}\) switched from state \w+ to (?P<state>[A-Z]+)\.")
+_CHECKPOINT = re.compile(rf"Completed checkpoint \d+ for job {_ID}")
+_TASK = re.compile(r" - (?P<chain>.+) \(\d+/\d+\) \((?:(?P<graph>[0-9a-f]{32})_)?\w+\) switched from CREATED to")
+_OPERATOR = re.compile(r"(Source: )?([\w$.-]+)\[(\d+)\]")
+_COMMIT = re.compile(r"Partition \{(?P<values>.*)\} of table (?P<table>.+) is ready to be committed")
+_NEXT_KEY = re.compile(r", (?=\w+=)")
+_TELLING = re.compile(r"Submitting job |Initializing job | switched from |Completed checkpoint |Partition \{")
+_FLINK = re.compile(r"flink|\bo\.a\.f\.", re.IGNORECASE)
+_ENDS = ("FINISHED", "FAILED", "CANCELED")
+# Jobs that start this close together cannot be told apart by their first tasks.
+_TOGETHER = 5 * SECOND
+_WAITING_AT_MOST = 5000
+
+_OTHER_LINE = Skip("line about no job's tables")
+
+
+class State(Struct, omit_defaults=True):
+    jobs: Jobs = field(default_factory=Jobs)
+    documents: Documents = field(default_factory=Documents)
+
+
+class FlinkLog(Format[NoOptions, State]):
+    method = Method.LOG
+    capability = Capability(engine="flink", kinds=frozenset({Kind.INSERT, Kind.CTAS}), columns=False, failed_runs=True)
+    default_dialect = "flink"
+    state_type = State
+    file_patterns = ("*.log", "*.log.*", "*.json")
+
+    def stream_of(self, path: str) -> str:
+        """A job's plan, its state and its partitions are in different files."""
+        return "cluster"
+
+    def reject(self, head: str) -> str | None:
+        first = head.lstrip("\ufeff").partition("\n")[0].strip()
+        if first == "{" or '"flinkVersion"' in first:
+            return None
+        if first.startswith(("{", '["', "[{")):
+            return "it is JSON but no compiled plan; logs must be in Flink's text layout"
+        if not _FLINK.search(head):
+            return "it has no line from Flink"
+        return None if _TIME.search(head) else "its lines do not start with a date and time"
+
+    def decode(self, record: Record, state: State) -> Iterator[Fact]:
+        if state.documents.takes(record):
+            yield from _plans(state.documents.add(record), state.jobs)
+            return
+        yield from _plans(state.documents.close(), state.jobs)
+        if record.text.startswith('{"flinkVersion"'):
+            yield from _plans([record], state.jobs)
+        elif _TELLING.search(record.text) and (time := _TIME.match(record.text)):
+            yield from _note(record, parse_time(time[1], self.settings.timezone), state.jobs)
+            if len(state.jobs.reports) + len(state.jobs.commits) > _WAITING_AT_MOST:
+                yield from state.jobs.flush()
+        else:
+            yield _OTHER_LINE
+
+    def pause(self, state: State) -> Iterator[Fact]:
+        yield from _plans(state.documents.close(), state.jobs)
+        yield from state.jobs.flush()
+
+
+def _plans(documents: Iterable[Record | Failure], jobs: Jobs) -> Iterator[Fact]:
+    for document in documents:
+        if isinstance(document, Failure):
+            yield document
+        elif '"flinkVersion"' not in document.text:
+            yield Skip("JSON file that is no compiled plan")
+        else:
+            try:
+                jobs.plans[file_of(document)] = read_plan(document.text)
+                yield Skip("compiled plan, kept for its job")
+            except BadRowError as bad:
+                yield bad.failure(document)
+
+
+def _note(record: Record, at: int, jobs: Jobs) -> Iterator[Fact]:
+    line, where = record.text, record.where
+    if found := _SUBMITTED.search(line):
+        jobs.jobs.setdefault(found["id"], Job(found["name"], at, line))
+    elif found := _SWITCHED.search(line):
+        jobs.jobs.setdefault(found["id"], Job(found["name"], at, line))
+        if found["state"] in _ENDS:
+            jobs.ended(found["id"], found["state"], at, line, where)
+    elif found := _CHECKPOINT.search(line):
+        if found["id"] in jobs.jobs:
+            jobs.checkpointed(found["id"], at, line, where)
+        else:
+            yield Skip("checkpoint of a job that began before the log")
+    elif found := _COMMIT.search(line):
+        pairs = (pair.partition("=") for pair in _NEXT_KEY.split(found["values"]))
+        partition = tuple((key.lower(), value) for key, equals, value in pairs if equals)
+        if partition:
+            jobs.commits.append(Commit(table_name(found["table"]), partition, at, line, where))
+    elif found := _TASK.search(line):
+        _note_task(found["chain"], found["graph"] or "", jobs)
+    elif re.search(r"(?:Submitting job|\bJob .* switched from state|Partition \{.*\} of table) ", line):
+        yield Failure(raw=line, where=where, error="cut_off", message="a line about a job is cut off", at=at)
+    else:
+        yield _OTHER_LINE
+
+
+def _note_task(chain: str, graph: str, jobs: Jobs) -> None:
+    """A task's line has no job id. Its job is the one that has just started, or the one with the same graph."""
+    running = [job for job in jobs.jobs.values() if not job.has_ended]
+    if graph:
+        running = [job for job in running if job.graph == graph] or [job for job in running if not job.graph]
+        if len(running) > 1:
+            running = [job for job in running if job.started_at > running[-1].started_at - _TOGETHER]
+    else:
+        running = running[-1:]
+    if len(running) != 1:
+        return
+    (job,) = running
+    job.graph = graph
+    for is_source, name, number in _OPERATOR.findall(chain):
+        if is_source:
+            job.sources[number] = name.lower()
+        elif f"{name}[{number}]: " not in chain and f"Sink: {name}[" not in chain:
+            job.operators[number] = name

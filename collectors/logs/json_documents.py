@@ -1,0 +1,52 @@
+"""Joins the lines of JSON files that share a stream with a log, and so come a line at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from collectors.facts import Failure
+from collectors.records import Record
+from collectors.transports.json_values import is_json
+
+_EVIDENCE_LENGTH = 2000
+
+
+def file_of(record: Record) -> str:
+    return record.where.rpartition(":")[0]
+
+
+class Documents(Struct, omit_defaults=True):
+    """A pretty-printed object runs from a "{" on a line of its own to a "}" on one."""
+
+    lines: list[str] = []
+    where: str = ""
+
+    def takes(self, record: Record) -> bool:
+        return record.text.rstrip() == "{" or self._continues(record)
+
+    def add(self, record: Record) -> Iterator[Record | Failure]:
+        """The documents that this line ends."""
+        if not self._continues(record):
+            yield from self.close()
+            self.where = record.where
+        self.lines.append(record.text.strip())
+        if record.text.rstrip() == "}":
+            text, self.lines = "".join(self.lines), []
+            yield Record(text, self.where)
+
+    def close(self) -> Iterator[Record | Failure]:
+        """For when no more of the open document has come."""
+        if not self.lines:
+            return
+        text, self.lines = "".join(self.lines), []
+        # A last line without a line ending is held back until its file has rested.
+        if is_json(f"{text}}}".encode(errors="replace")):
+            yield Record(f"{text}}}", self.where)
+        else:
+            message = "the JSON file is cut off"
+            yield Failure(raw=text[:_EVIDENCE_LENGTH], where=self.where, error="invalid_json", message=message)
+
+    def _continues(self, record: Record) -> bool:
+        return bool(self.lines) and record.text.rstrip() != "{" and file_of(record) == self.where.rpartition(":")[0]
