@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from msgspec import Struct
 
-from collectors.facts import Fact, Failure, Method, Observation, Sql, Status
+from collectors.facts import Fact, Method, Observation, Sql, Status
 from collectors.formats import Capability, Format, Framing, NoState, Settings
-from collectors.logs.query_columns import STATUSES, Columns, find_columns, plain
-from collectors.logs.query_times import epoch_scale, read_time
+from collectors.logs.query_columns import Columns, find_columns
+from collectors.logs.query_rows import BadRowError, Row, record_of, row_of, status_in, text_in, time_in
+from collectors.logs.query_times import epoch_scale
 from collectors.records import Page, Record, SourceError
 from collectors.times import DAY, SECOND, parse_duration, to_datetime
 from collectors.transports.framing import columns_in
@@ -39,10 +39,6 @@ class Options(Struct, frozen=True):
     table: str = ""
     # How far before the newest row each pass begins, for rows that come late.
     lookback: str = "1h"
-
-
-class _BadRowError(Exception):
-    """Its arguments are a failure's class and message."""
 
 
 class QueryLog(Format[Options, NoState]):
@@ -69,8 +65,8 @@ class QueryLog(Format[Options, NoState]):
     def decode(self, record: Record, state: NoState) -> Iterable[Fact]:
         try:
             return (self._observation(record),)
-        except _BadRowError as bad:
-            return (Failure(raw=record.text, where=record.where, error=bad.args[0], message=bad.args[1]),)
+        except BadRowError as bad:
+            return (bad.failure(record),)
 
     def _lacking(self, names: tuple[str, ...]) -> str | None:
         columns = self._columns(names)
@@ -83,18 +79,14 @@ class QueryLog(Format[Options, NoState]):
         return None
 
     def _observation(self, record: Record) -> Observation:
-        row = record.row
-        if row is None:
-            raise _BadRowError(
-                "malformed_row", "the record is not a JSON object or a row that fits the header"
-            )
+        row = row_of(record)
         columns = self._columns(tuple(row))
         text = row[columns.sql] if columns.sql else None
         if not isinstance(text, str) or not text or text.isspace():
-            raise _BadRowError("missing_sql", self._lacking(tuple(row)) or "the row has no SQL text")
-        query_id, user = _text(row, columns.query_id), _text(row, columns.user)
-        catalog, schema = _text(row, columns.catalog), _text(row, columns.schema)
-        if database := _text(row, columns.database):
+            raise BadRowError("missing_sql", self._lacking(tuple(row)) or "the row has no SQL text")
+        query_id, user = text_in(row, columns.query_id), text_in(row, columns.user)
+        catalog, schema = text_in(row, columns.catalog), text_in(row, columns.schema)
+        if database := text_in(row, columns.database):
             if columns.schema or self.settings.dialect in _DATABASE_IS_CATALOG:
                 catalog = catalog or database
             else:
@@ -105,8 +97,8 @@ class QueryLog(Format[Options, NoState]):
             status=_status(row, columns),
             run_id=query_id,
             engine_run_id=query_id,
-            engine=_text(row, columns.engine).lower(),
-            job=_text(row, columns.job),
+            engine=text_in(row, columns.engine).lower(),
+            job=text_in(row, columns.job),
             user=user,
             started_at=self._time(row, columns.start_time),
             ended_at=self._time(row, columns.end_time),
@@ -114,17 +106,12 @@ class QueryLog(Format[Options, NoState]):
                 text,
                 default_catalog=catalog.lower(),
                 default_schema=schema.lower(),
-                session=_text(row, columns.session) or user,
+                session=text_in(row, columns.session) or user,
             ),
         )
 
-    def _time(self, row: Mapping[str, Any], column: str | None) -> int | None:
-        if column is None:
-            return None
-        try:
-            return read_time(row[column], self.settings.timezone, self.options.time_format)
-        except (ValueError, OverflowError) as error:
-            raise _BadRowError("invalid_time", f'{column} "{str(row[column])[:60]}" {error}') from None
+    def _time(self, row: Row, column: str | None) -> int | None:
+        return time_in(row, column, self.settings.timezone, self.options.time_format)
 
     def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
         """The cursor is the newest time read. It moves with the last page, as rows come in start order."""
@@ -139,17 +126,17 @@ class QueryLog(Format[Options, NoState]):
                 if since is not None and at < since:
                     continue
                 newest = max(newest or 0, min(at, now))
-            where = f"{self.options.table or database.name}:{_text(row, columns.query_id) or at}"
-            records.append(Record(msgspec.json.encode(row, enc_hook=str).decode(), where, row))
+            where = f"{self.options.table or database.name}:{text_in(row, columns.query_id) or at}"
+            records.append(record_of(row, where))
             if len(records) == _PAGE_SIZE:
                 yield Page(records, cursor)
                 records = []
         yield Page(records, newest)
 
-    def _last_time(self, row: Mapping[str, Any], columns: Columns) -> int | None:
+    def _last_time(self, row: Row, columns: Columns) -> int | None:
         try:
             return self._time(row, columns.end_time) or self._time(row, columns.start_time)
-        except _BadRowError:
+        except BadRowError:
             return None
 
     def _rows(self, database: Database, since: int | None) -> Iterator[dict[str, Any]]:
@@ -185,19 +172,7 @@ class QueryLog(Format[Options, NoState]):
         return day_before.date().isoformat() if _ISO_DATE.match(str(sample)) else None
 
 
-def _text(row: Mapping[str, Any], column: str | None) -> str:
-    if column is None or (value := row[column]) is None:
-        return ""
-    text = str(value).strip()
-    return "" if text in ("NULL", "\\N") else text
-
-
-def _status(row: Mapping[str, Any], columns: Columns) -> Status:
+def _status(row: Row, columns: Columns) -> Status:
     if columns.status is None:
-        return Status.FAILED if _text(row, columns.aborted).lower() in ("1", "true") else Status.SUCCEEDED
-    word = _text(row, columns.status)
-    if status := STATUSES.get(word.lower()) or STATUSES.get(plain(word)):
-        return status
-    raise _BadRowError(
-        "unknown_status", f'the status "{word[:60]}" is not a known one, such as success or failed'
-    )
+        return Status.FAILED if text_in(row, columns.aborted).lower() in ("1", "true") else Status.SUCCEEDED
+    return status_in(row, columns.status)

@@ -12,6 +12,8 @@ from collectors.times import to_millis
 _ABSENT = frozenset({"", "null", "none", "nan", "nat", "n/a", "na", "-", "\\n"})
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e\+?\d+)?", re.IGNORECASE)
 _ZONE = re.compile(r"(?:\s*(?:UTC|GMT|Z)|\s*(?:UTC|GMT)?([+-]\d\d):?(\d\d)|\s+(\w+/[\w/+-]+))\Z")
+# Snowflake's default.
+_SPACED_OFFSET = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+) ([+-]\d\d:?\d\d|Z)")
 _CLOCK = re.compile(r"[\sT,]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\Z", re.IGNORECASE)
 _DATE_SEPARATORS = re.compile(r"[\s,./年月日-]+")
 _DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y")
@@ -35,6 +37,8 @@ def read_time(value: object, zone: tzinfo, time_format: str = "") -> int | None:
     try:
         return to_millis(datetime.fromisoformat(text.replace(" UTC", "Z")), zone)
     except ValueError:
+        if spaced := _SPACED_OFFSET.fullmatch(text):
+            return to_millis(datetime.fromisoformat("".join(spaced.groups())), zone)
         return _from_words(text, zone)
 
 

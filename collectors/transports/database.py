@@ -26,8 +26,17 @@ _DRIVERS = {
     "postgresql": "postgresql+psycopg",
     "mysql": "mysql+pymysql",
     "mariadb": "mariadb+pymysql",
+    "redshift": "redshift+redshift_connector",
 }
-_EXTRAS = {"psycopg": "postgres", "pymysql": "mysql"}
+# The extra that makes each kind of URL work.
+_EXTRAS = {
+    "postgresql+psycopg": "postgres",
+    "mysql+pymysql": "mysql",
+    "mariadb+pymysql": "mysql",
+    "bigquery": "bigquery",
+    "snowflake": "snowflake",
+    "redshift+redshift_connector": "redshift",
+}
 _READ_ONLY = {
     "postgresql": "SET TRANSACTION READ ONLY",
     "mysql": "SET SESSION TRANSACTION READ ONLY",
@@ -45,9 +54,7 @@ class Database:
         # SQLAlchemy's name for it: "sqlite", "postgresql", "mysql".
         self.dialect = connection.dialect.name
 
-    def rows(
-        self, query: str | sa.Executable, parameters: Mapping[str, Any] | None = None
-    ) -> Iterator[dict[str, Any]]:
+    def rows(self, query: str | sa.Executable, parameters: Mapping[str, Any] | None = None) -> Iterator[dict[str, Any]]:
         """Streams a query's rows. In a string, `:name` is a parameter. Finish one before the next."""
         statement = sa.text(query) if isinstance(query, str) else query
         options = {"yield_per": _ROWS_AT_ONCE}
@@ -128,14 +135,20 @@ def _engine(url: sa.URL, shown: str) -> sa.Engine:
     arguments = {"connect_timeout": _CONNECT_TIMEOUT_SECONDS} if sets_timeout else {}
     try:
         return sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments)
-    except NoSuchModuleError:
-        raise SourceError(f"{shown} needs a SQLAlchemy dialect for {url.drivername}; install one") from None
-    except ImportError as error:
-        extra = _EXTRAS.get(url.get_driver_name())
-        package = f"'linemon[{extra}]'" if extra else error.name or url.get_driver_name()
-        raise SourceError(f"{shown} needs a driver: pip install {package}") from None
+    except (NoSuchModuleError, ImportError) as error:
+        raise SourceError(f"{shown} needs {_missing(url, error)}") from None
     except (ArgumentError, ValueError, TypeError) as error:
         raise SourceError(f"{shown} is not a valid URL: {_cause(error, url)}") from None
+    except Exception as error:  # BigQuery's dialect loads its credentials here, and has errors of its own
+        raise SourceError(f"cannot connect to {shown}: {_cause(error, url)}") from None
+
+
+def _missing(url: sa.URL, error: Exception) -> str:
+    if extra := _EXTRAS.get(url.drivername):
+        return f"a driver: pip install 'linemon[{extra}]'"
+    if isinstance(error, ImportError):
+        return f"a driver: pip install {error.name or url.drivername.rpartition('+')[2]}"
+    return f"a SQLAlchemy dialect for {url.drivername}; install one"
 
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:

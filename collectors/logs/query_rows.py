@@ -1,0 +1,83 @@
+"""Reading the cells of a query log's row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import tzinfo
+from typing import Any
+
+import msgspec
+
+from collectors.facts import Failure, Status
+from collectors.logs.query_columns import STATUSES, plain
+from collectors.logs.query_times import read_time
+from collectors.records import Record
+
+Row = Mapping[str, Any]
+
+_NULLS = frozenset({"NULL", "\\N", "\\\\N"})
+
+
+class BadRowError(Exception):
+    """Its arguments are a failure's class and message."""
+
+    def failure(self, record: Record) -> Failure:
+        return Failure(raw=record.text, where=record.where, error=self.args[0], message=self.args[1])
+
+
+def row_of(record: Record) -> Row:
+    if record.row is None:
+        raise BadRowError("malformed_row", "the record is not a JSON object or a row that fits the header")
+    return record.row
+
+
+def record_of(row: Row, where: str) -> Record:
+    return Record(msgspec.json.encode(row, enc_hook=str).decode(), where, row)
+
+
+def text_in(row: Row, column: str | None) -> str:
+    if column is None or (value := row.get(column)) is None:
+        return ""
+    text = str(value).strip()
+    return "" if text in _NULLS else text
+
+
+def time_in(row: Row, column: str | None, zone: tzinfo, time_format: str = "") -> int | None:
+    if column is None:
+        return None
+    try:
+        return read_time(row.get(column), zone, time_format)
+    except (ValueError, OverflowError) as error:
+        raise BadRowError("invalid_time", f'{column} "{str(row[column])[:60]}" {error}') from None
+
+
+def status_in(row: Row, column: str) -> Status:
+    word = text_in(row, column)
+    if status := STATUSES.get(word.lower()) or STATUSES.get(plain(word)):
+        return status
+    raise BadRowError("unknown_status", f'the status "{word[:60]}" is not a known one, such as success or failed')
+
+
+def object_in(row: Row, column: str) -> dict[str, Any]:
+    value = _nested(row, column) or {}
+    if not isinstance(value, dict):
+        raise BadRowError("invalid_field", f"{column} is not an object")
+    return value
+
+
+def objects_in(row: Row, column: str) -> list[dict[str, Any]]:
+    value = _nested(row, column) or []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
+        raise BadRowError("invalid_field", f"{column} is not a list of objects")
+    return value
+
+
+def _nested(row: Row, column: str) -> object:
+    """CSV files and some drivers hold a nested value as JSON text, at times under the column's own name."""
+    value = row.get(column)
+    if isinstance(value, str):
+        try:
+            value = msgspec.json.decode(text_in(row, column) or "null")
+        except (msgspec.DecodeError, RecursionError):
+            raise BadRowError("invalid_json", f"{column} is not valid JSON; was it cut off?") from None
+    return value[column] if isinstance(value, dict) and value.keys() == {column} else value

@@ -1,0 +1,38 @@
+"""What can be told from a logged statement without parsing it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+# Spaces and comments before a statement's first word.
+LEADING = r"(?:\s++|(?:--|//|#)[^\n]*+|/\*.*?\*/)*+"
+
+_ROUTINE = re.compile(
+    rf"{LEADING}(?:call|execute\s+(?:immediate|task)"
+    r"|(?:create|alter)\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe|alert))\b",
+    re.IGNORECASE | re.DOTALL,
+)
+_BARE_TABLE = re.compile(
+    r'\b(?:from|join|into|table|update|merge|insert|using|view|exists|copy|clone)\s++[`"]?+(\w++)[`"]?+(?![.-])',
+    re.IGNORECASE,
+)
+
+
+def is_routine(sql: str) -> bool:
+    """Whether it defines or calls other statements, which the log lists one by one when they run."""
+    return _ROUTINE.match(sql) is not None
+
+
+def implied_schema(sql: str, tables: Iterable[str]) -> str:
+    """The qualifiers of the first of `tables` that the SQL names bare, for logs that omit the session's schema."""
+    lowered = sql.lower()
+    bare: set[str] | None = None
+    for table in tables:
+        schema, _, name = table.rpartition(".")
+        qualified = f"{schema.rpartition('.')[2]}.{name}"
+        if qualified not in lowered:
+            bare = set(_BARE_TABLE.findall(lowered)) if bare is None else bare
+            if name in bare and qualified not in lowered.replace('"', "").replace("`", ""):
+                return schema
+    return ""
