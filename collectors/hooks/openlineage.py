@@ -28,9 +28,7 @@ _DIALECTS = {
 _ENDINGS = {"COMPLETE": Status.SUCCEEDED, "FAIL": Status.FAILED, "ABORT": Status.FAILED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
 _TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
-_EVENT_KEY = re.compile(
-    r'"(?:eventTime|runId|_?schemaURL|facets)"\s*:|"(?:inputs|outputs)"\s*:\s*\[\s*\{\s*"name'
-)
+_EVENT_KEY = re.compile(r'"(?:eventTime|runId|_?schemaURL|facets)"\s*:|"(?:inputs|outputs)"\s*:\s*\[\s*\{\s*"name')
 
 
 class _InvalidEvent(Exception):
@@ -121,12 +119,11 @@ class OpenLineage(Format[NoOptions, NoState]):
             producer=job.namespace,
             job="" if id_as_name else job.name,
             job_run=facets.parent.run.run_id or run.run_id,
-            user=facets.hive_session.username
-            or facets.trino_context.user
-            or facets.spark_application.user_name,
+            user=facets.hive_session.username or facets.trino_context.user or facets.spark_application.user_name,
             started_at=None if event_type in _ENDINGS else at,
             ended_at=None if status is Status.STARTED else at,
-            sql=_sql(job, tool),
+            # linemon's own hook has said all that its SQL could hint at, and with the variables filled in.
+            sql=None if any(each.output_facets.own_write for each in event.outputs) else _sql(job, tool),
             writes=writes,
             reads=datasets.reads,
             locations=tuple(sorted(names.locations)),
@@ -191,9 +188,7 @@ def _extraction_error(facet: ExtractionError) -> str:
     if not facet.errors and not facet.failed_tasks:
         return ""
     reason = next((each.error_message.strip() for each in facet.errors if each.error_message.strip()), "")
-    return "the producer could not extract all lineage" + (
-        f": {reason.splitlines()[0][:300]}" if reason else ""
-    )
+    return "the producer could not extract all lineage" + (f": {reason.splitlines()[0][:300]}" if reason else "")
 
 
 def _failure(record: Record, error: str, message: str, of: Observation | None = None) -> Failure:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from collectors.facts import NO_PARTITIONS, Column, Kind, Lineage, Origin, Partition, Partitions, Read, Write
-from collectors.hooks.openlineage_events import Condition, Dataset, Event, FieldLineage, InputField
+from collectors.hooks.openlineage_events import Condition, Dataset, Event, FieldLineage, InputField, OwnWrite
 from collectors.hooks.openlineage_names import Names, partition_in
 from collectors.names import NULL_PARTITION_VALUE, parse_partition
 
@@ -28,6 +28,7 @@ class _Output:
     indirect: set[Column] = field(default_factory=set)
     partitions: set[Partition] = field(default_factory=set)
     lists_partitions: bool = False
+    own: OwnWrite | None = None
 
     def write(self, target: str, *, alone: bool) -> Write:
         # An only output is fed by all that its run reads, which one event need not list.
@@ -40,8 +41,12 @@ class _Output:
             tuple(sorted(self.indirect)),
             self.schema,
         )
-        if self.partitions:
-            return Write(lineage, Partitions(named=tuple(sorted(self.partitions))))
+        named = tuple(sorted(self.partitions))
+        if self.own and self.own.dynamic_keys:
+            fixed = tuple(self.own.fixed.items())
+            return Write(lineage, Partitions(named, self.own.dynamic_keys, fixed, self.own.partition_count))
+        if named:
+            return Write(lineage, Partitions(named=named))
         return Write(lineage, Partitions(count=0) if self.lists_partitions else NO_PARTITIONS)
 
 
@@ -88,14 +93,10 @@ class Datasets:
         if facets.lineage:
             self._add_stated_lineage(output, facets.lineage.inputs, facets.lineage.fields)
         if whole_schemas and facets.schema.fields:
-            output.schema = tuple(
-                dict.fromkeys(each.name.lower() for each in facets.schema.fields if each.name)
-            )
+            output.schema = tuple(dict.fromkeys(each.name.lower() for each in facets.schema.fields if each.name))
         condition = dataset.output_facets.subset.output_condition
         output.partitions.update(_partitions(condition, folder))
-        output.lists_partitions |= bool(
-            condition and condition.type == "partition" and not condition.partitions
-        )
+        output.lists_partitions |= bool(condition and condition.type == "partition" and not condition.partitions)
 
         change = facets.lifecycle_state_change.lifecycle_state_change.upper()
         previous = facets.lifecycle_state_change.previous_identifier
@@ -112,6 +113,10 @@ class Datasets:
             output.kind = kind
         if output.kind is Kind.DROP and folder:
             output.kind = Kind.ALTER  # the table stays when a partition's folder goes
+        if own := dataset.output_facets.own_write:
+            output.own, output.kind = own, own.kind
+            for column in own.constants:
+                output.origins.setdefault(column.lower(), set())
 
     def _add_stated_lineage(
         self, output: _Output, inputs: tuple[InputField, ...], fields: Mapping[str, FieldLineage]

@@ -11,6 +11,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from collectors.facts import Kind
+
 
 class _Part(Struct, frozen=True, rename="camel", gc=False):
     pass
@@ -104,8 +106,19 @@ class Subset(_Part, frozen=True):
     output_condition: Condition | None = None
 
 
+class OwnWrite(_Part, frozen=True):
+    """From linemon's Spark hook: what OpenLineage has no facet for."""
+
+    kind: Kind = Kind.INSERT
+    constants: tuple[str, ...] = ()
+    dynamic_keys: tuple[str, ...] = ()
+    fixed: dict[str, str] = {}
+    partition_count: int | None = None
+
+
 class UseFacets(_Part, frozen=True):
     subset: Subset = Subset()
+    own_write: OwnWrite | None = field(default=None, name="linemon_write")
 
 
 class Dataset(_Part, frozen=True):
@@ -261,9 +274,7 @@ def _without_nulls(value: Any) -> Any:
         return value
     # Among a partition's dimensions, null is a value.
     return {
-        key: item if key == "dimensions" else _without_nulls(item)
-        for key, item in value.items()
-        if item is not None
+        key: item if key == "dimensions" else _without_nulls(item) for key, item in value.items() if item is not None
     }
 
 

@@ -11,8 +11,7 @@ from collectors.hooks.openlineage_events import Dataset
 from collectors.names import WILDCARD, in_namespace, is_path, parse_partition
 
 _FILE_SYSTEMS = (
-    "file|hdfs|webhdfs|viewfs|ofs|o3fs|alluxio|maprfs|dbfs|s3[an]?|gs|gcs|abfss?|wasbs?|adl|oss|cosn?|obs"
-    "|s?ftps?|smb"
+    "file|hdfs|webhdfs|viewfs|ofs|o3fs|alluxio|maprfs|dbfs|s3[an]?|gs|gcs|abfss?|wasbs?|adl|oss|cosn?|obs|s?ftps?|smb"
 )
 _STORAGE = re.compile(rf"(?:{_FILE_SYSTEMS}|kafka|pulsar|pubsub|kinesis)(?::|$)", re.IGNORECASE)
 _GLUE = ("arn:aws:glue:", "aws:glue:", "arn:aws-cn:glue:", "arn:aws-us-gov:glue:")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -10,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli import collect, demo, failures, gaps, parse, status, tables
+from linemon.cli import collect, demo, failures, gaps, grafana, hook, parse, status, tables
 from linemon.cli.common import Options, complain, read_time
 from monitor.errors import StoreError, UsageError
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo, collect, status, tables, gaps, failures, parse):
+for commands in (demo, collect, status, tables, gaps, failures, parse, hook, grafana):
     app.add_typer(commands.app)
 
 _ANYWHERE = ("--config", "--now")
@@ -47,6 +48,8 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Collecting makes many small objects and few cycles; the default would look for those too often.
+    gc.set_threshold(20_000)
     try:
         app(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
     except (UsageError, StoreError) as error:
