@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import subprocess
@@ -151,6 +152,9 @@ def serve() -> None:
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     pipe = Connection(int(sys.argv[1]))
     analyse: Analyser = resolve_name(sys.argv[2])
+    # A parse makes many short-lived cycles, and each default collection would walk all of sqlglot as well.
+    gc.freeze()
+    gc.set_threshold(20_000)
     # Compiled code can keep the watching thread from running. The kernel then ends an orphan by this timer.
     cpu_limit = float(sys.argv[3]) + 5
 

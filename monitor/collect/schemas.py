@@ -32,5 +32,5 @@ class StoredSchemas:
         if table not in self._known:
             id = id_of(self._scope.name(table))
             with self._store.read() as db:
-                self._known[table] = columns.believed(db, [id]).get(id)
+                self._known[table] = columns.believed(db, [id]).get(id) if columns.has_account(db, id) else None
         return self._known[table]

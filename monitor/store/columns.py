@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from collectors.facts import Basis
 from monitor.store import datasets, rows
@@ -40,6 +40,18 @@ def believed(db: Connection, ids: Collection[int]) -> dict[int, Columns]:
         if len(candidates := _best(found)) == 1:
             (own[short_id],) = candidates.values()
     return own
+
+
+def has_account(db: Connection, id: int) -> bool:
+    """A quick way to tell that `believed` would find nothing."""
+    return db.execute(_ANY_ACCOUNT, {"id": id}).first() is not None
+
+
+_ANY_ACCOUNT = (
+    select(table_columns.c.dataset_id)
+    .where((table_columns.c.dataset_id == bindparam("id")) | (table_columns.c.short_id == bindparam("id")))
+    .limit(1)
+)
 
 
 def _best(found: Iterable[Any]) -> dict[int, Columns]:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, bindparam, delete, select
+from sqlalchemy import ColumnElement, Connection, Dialect, Select, Table, bindparam, delete, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.store.schema import marks
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
+# The columns to overwrite, and those to sum.
+_OnConflict = tuple[tuple[str, ...], tuple[str, ...]]
 
 # Well under both databases' limits on parameters.
 _IN_LIST = 5000
@@ -36,23 +39,39 @@ def absent(db: Connection, table: Table, ids: Collection[int]) -> set[int]:
 
 
 def insert(db: Connection, table: Table, rows: Sequence[Values]) -> None:
-    if rows:
-        db.execute(table.insert(), rows)
+    _insert_many(db, table, rows, None)
 
 
 def upsert(
     db: Connection, table: Table, rows: Sequence[Values], *, put: Iterable[str] = (), add: Iterable[str] = ()
 ) -> None:
     """Insert. Where the key exists, overwrite the columns in `put`, sum those in `add`, and keep the rest."""
-    if not rows:
-        return
-    statement = (sqlite if db.dialect.name == "sqlite" else postgresql).insert(table)
-    changes = {name: statement.excluded[name] for name in put}
-    changes |= {name: table.c[name] + statement.excluded[name] for name in add}
-    if changes:
-        db.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes), rows)
-    else:
-        db.execute(statement.on_conflict_do_nothing(), rows)
+    _insert_many(db, table, rows, (tuple(put), tuple(add)))
+
+
+def _insert_many(db: Connection, table: Table, rows: Sequence[Values], on_conflict: _OnConflict | None) -> None:
+    """Straight to the driver: our columns need no conversion, and checking for it cost more than the insert."""
+    if rows:
+        sql, order = _insert_sql(db.dialect, table, tuple(rows[0]), on_conflict)
+        db.exec_driver_sql(sql, [tuple([row[name] for name in order]) for row in rows] if order else list(rows))
+
+
+@lru_cache(maxsize=512)
+def _insert_sql(
+    dialect: Dialect, table: Table, names: tuple[str, ...], on_conflict: _OnConflict | None
+) -> tuple[str, Sequence[str] | None]:
+    """The statement, and the order of its parameters if they go by position."""
+    statement = (sqlite if dialect.name == "sqlite" else postgresql).insert(table).inline()
+    if on_conflict:
+        put, add = on_conflict
+        changes = {name: statement.excluded[name] for name in put}
+        changes |= {name: table.c[name] + statement.excluded[name] for name in add}
+        if changes:
+            statement = statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=changes)
+        else:
+            statement = statement.on_conflict_do_nothing()
+    compiled = statement.compile(dialect=dialect, column_keys=list(names))
+    return compiled.string, compiled.positiontup
 
 
 def delete_each(db: Connection, table: Table, rows: Sequence[Values]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from collectors.digest import digest
 from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Observation, Partitions, Status
@@ -53,7 +53,10 @@ def arrival(fact: Observation | Failure, received_at: int, merges_runs: bool) ->
 def already_seen(db: Connection, source_id: int, arrivals: Sequence[Arrival]) -> set[tuple[int, int]]:
     """The (stamp, key) pairs among these that the source has delivered before."""
     query = select(seen.c.at, seen.c.key).where(seen.c.source_id == source_id)
-    return {(at, key) for at, key in rows.select_in(db, query, seen.c.at, {item.stamp for item in arrivals})}
+    # Most records are newer than all before them.
+    newest = db.scalar(select(func.max(seen.c.at))) or 0
+    stamps = {item.stamp for item in arrivals if item.stamp <= newest}
+    return {(at, key) for at, key in rows.select_in(db, query, seen.c.at, stamps)}
 
 
 class Merger:
