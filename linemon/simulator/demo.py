@@ -79,15 +79,13 @@ def _unparseable_sql() -> _Flaw:
         by="dt",
     )
     sql = """INSERT OVERWRITE TABLE dws.checkout_paths PARTITION (dt='${dt}')
-        SELECT session_id, user_id, viewed_at AS started_at
-        FROM matchpath(ON dwd.page_views
-          DISTRIBUTE BY session_id SORT BY viewed_at
-          arg1('CART.PAY'),
-          arg2('CART'), arg3(page_type = 'cart'),
-          arg4('PAY'), arg5(page_type = 'payment'),
-          arg6('session_id, user_id, viewed_at'))"""
+        SELECT cart.session_id, cart.user_id, cart.viewed_at AS started_at
+        FROM UNIQUEJOIN
+          PRESERVE dwd.page_views cart (cart.session_id),
+          dwd.page_views pay (pay.session_id)
+        WHERE cart.page_type = 'cart' AND pay.page_type = 'payment'"""
     sentence = (
-        "The SQL of dws.checkout_paths uses Hive's MATCHPATH, which cannot be parsed in git or in the log."
+        "The SQL of dws.checkout_paths uses Hive's UNIQUEJOIN, which cannot be parsed in git or in the log."
     )
     job = Job("checkout_paths", "web-analytics", Daily(3), (replace(meaning, sql=cleandoc(sql)),))
     return job, Planted(PARSE_FAILURE, sentence, (meaning.target,), (ETL, HIVE_LOG), also=("method_missing",))
