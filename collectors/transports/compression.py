@@ -10,6 +10,8 @@ from typing import IO
 import cramjam
 import zstandard
 
+from collectors.transports import hadoop
+
 _PIECE = 256 * 1024
 # zstandard cannot cap its output, so it is fed little: this much expands to 64 MB at the very worst.
 _ZSTD_FEED = 2048
@@ -49,6 +51,8 @@ def decompress(raw: IO[bytes], codec: str) -> Iterator[bytes]:
         yield from _CODECS[codec](raw)
     except (zlib.error, zstandard.ZstdError, cramjam.DecompressionError, ValueError) as error:
         raise UnreadableError(f"its {codec} data is damaged ({error})") from error
+    except EOFError as error:
+        raise CutShortError from error
 
 
 def _gzip(raw: IO[bytes]) -> Iterator[bytes]:
@@ -166,6 +170,8 @@ _CODECS: dict[str, Codec] = {
     "lz4": _lz4_frames,
     "lz4-java": _lz4_java,
     "snappy": _snappy_java,
+    "TFile": hadoop.aggregated_logs,
+    "job history": hadoop.binary_history,
 }
 _MAGIC = {
     b"\x1f\x8b": "gzip",
@@ -174,6 +180,8 @@ _MAGIC = {
     _LZ4_FRAME: "lz4",
     _LZ4_BLOCK: "lz4-java",
     _SNAPPY_JAVA: "snappy",
+    hadoop.TFILE: "TFile",
+    hadoop.BINARY_HISTORY: "job history",
 }
 _UNSUPPORTED = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
