@@ -6,6 +6,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -22,6 +23,9 @@ from monitor.collect.schemas import StoredSchemas
 from monitor.config import Config, Source
 from monitor.errors import StoreError
 from monitor.store import Store, inbox, lineages, rows, sources
+
+if TYPE_CHECKING:
+    from collectors.transports.kafka import KafkaTransport
 
 log = logging.getLogger(__name__)
 
@@ -69,11 +73,14 @@ class Runner:
         self._schemas = {source.name: StoredSchemas(store, source.scope) for source in config.sources}
         self._turns = {source.name: threading.Lock() for source in config.sources}
         self._last: dict[str, _Pass] = {}
+        self._consumers: dict[str, KafkaTransport] = {}
         self._stopping = threading.Event()
 
     def stop(self) -> None:
-        """End each running pass after the chunk that it is on."""
+        """End each running pass after the chunk that it is on, and close the connections that outlive passes."""
         self._stopping.set()
+        for consumer in list(self._consumers.values()):
+            consumer.close()
 
     def is_stopping(self) -> bool:
         return self._stopping.is_set()
@@ -128,7 +135,7 @@ class Runner:
         intake.on_progress = current.moved
 
         problems = []
-        for chunk in self._transport(source).read(cursors):
+        for chunk in self._transport(source, reread).read(cursors):
             if current.abandoned or self._stopping.is_set():
                 return
             if chunk.problem:
@@ -171,9 +178,16 @@ class Runner:
             else:
                 sources.save_cursors(db, source_id, chunk.cursors)
 
-    def _transport(self, source: Source) -> Transport:
+    def _transport(self, source: Source, reread: bool = False) -> Transport:
         if source.is_pushed:
             return inbox.InboxTransport(self._store, self.source_ids[source.name], source.format.framing)
+        if source.kafka:
+            from collectors.transports.kafka import KafkaTransport
+
+            consumer = self._consumers.setdefault(source.name, KafkaTransport(source.kafka, source.format, source.name))
+            if reread:
+                consumer.rewind()
+            return consumer
         if source.transport == "url":
             from collectors.transports.database import DatabaseTransport
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from collectors.facts import Method
 from collectors.formats import AnyFormat
+from collectors.transports.kafka_options import KafkaOptions
 from monitor.config.alerts import SourceAlerts, Thresholds
 from monitor.config.report import ReportSettings
 from monitor.config.routes import Routing
@@ -19,7 +20,7 @@ class Source:
     type: str
     format: AnyFormat
     scope: Scope
-    # "path", "url" or "http", and the path or URL itself.
+    # "path", "url", "http" or "kafka", and the path or URL itself.
     transport: str
     address: str
     every: int
@@ -29,6 +30,7 @@ class Source:
     settle: int
     sample_rate: float
     engine: str
+    kafka: KafkaOptions | None = None
     alerts: SourceAlerts = field(default_factory=SourceAlerts)
 
     @property

@@ -5,12 +5,17 @@ from __future__ import annotations
 import re
 from datetime import UTC, tzinfo
 from pathlib import Path
+from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from msgspec.structs import asdict
+
+from collectors import envelopes
 from collectors.formats import AnyFormat, Settings, installed_formats, load_format
 from collectors.records import SourceError
 from collectors.sql import dialects
 from collectors.times import HOUR, MINUTE, SECOND
+from collectors.transports.kafka_options import KafkaOptions
 from monitor.config.alerts import SOURCE_KEYS, read_source_alerts
 from monitor.config.model import Source
 from monitor.config.section import Section, suggestion
@@ -18,15 +23,16 @@ from monitor.cron import cron_trigger
 from monitor.errors import UsageError
 from monitor.naming import DEFAULT_WAREHOUSE, Scope
 
-TRANSPORT_KEYS = ("path", "http", "url")
+TRANSPORT_KEYS = ("path", "http", "kafka", "url")
 COMMON_KEYS = (
-    *("name", "type", *TRANSPORT_KEYS),
+    *("name", "type", *TRANSPORT_KEYS, "envelope"),
     *("every", "cron", "timeout"),
     *("tables", "settle", "sample_rate", "engine"),
     *SOURCE_KEYS,
     *("warehouse", "warehouses", "default_catalog", "default_schema", "dialect", "timezone", "vars"),
 )
 
+_USUAL_INTERVALS = {"url": 5 * MINUTE, "kafka": 10 * SECOND}
 _SQLITE_FILE = re.compile(r"(sqlite(?:\+\w+)?:///)(?!:memory:|file:)(.+)")
 
 
@@ -55,7 +61,9 @@ def read_source(section: Section, folder: Path) -> Source:
     sample_rate = section.get("sample_rate", 1.0)
     if not 0 < sample_rate <= 1:
         raise section.error("sample_rate", "must be above 0 and at most 1")
-    transport, address = _transport(section, format_type, folder)
+    decoder = _in_envelope(section, decoder)
+    transport, address = _transport(section, type(decoder), folder)
+    kafka = _kafka(section, folder) if transport == "kafka" else None
     return Source(
         name=name,
         type=section.required("type"),
@@ -66,8 +74,9 @@ def read_source(section: Section, folder: Path) -> Source:
             warehouses=tuple(sorted((key.lower(), to) for key, to in section.mapping("warehouses").items())),
         ),
         transport=transport,
-        address=address,
-        every=section.duration("every", MINUTE if transport != "url" else 5 * MINUTE, least=SECOND // 10),
+        address=kafka.address if kafka else address,
+        kafka=kafka,
+        every=section.duration("every", _USUAL_INTERVALS.get(transport, MINUTE), least=SECOND // 10),
         cron=_cron(section),
         timeout=section.duration("timeout", HOUR // 6, least=SECOND // 10),
         tables=section.strings("tables"),
@@ -111,16 +120,42 @@ def _format_type(section: Section) -> type[AnyFormat]:
 
 def _transport(section: Section, format_type: type[AnyFormat], folder: Path) -> tuple[str, str]:
     given = [key for key in TRANSPORT_KEYS if (section.get(key, False) if key == "http" else key in section)]
-    if len(given) != 1 or given[0] not in format_type.transports:
+    # Whatever can be posted can come through Kafka.
+    allowed = (*format_type.transports, "kafka") if "http" in format_type.transports else format_type.transports
+    if len(given) != 1 or given[0] not in allowed:
         found = f", but has {' and '.join(given)}" if given else ""
-        raise UsageError(f"{section.place}: needs exactly one of {', '.join(format_type.transports)}{found}")
+        raise UsageError(f"{section.place}: needs exactly one of {', '.join(allowed)}{found}")
     (key,) = given
-    if key == "http":
+    if key in ("http", "kafka"):
         return key, ""
     address = section.required(key)
     if key == "url":
         return key, anchor_url(address, folder)
     return key, address if "://" in address else str(folder / Path(address).expanduser())
+
+
+def _kafka(source: Section, folder: Path) -> KafkaOptions:
+    section = source.section("kafka")
+    section.allow(*KafkaOptions.__struct_fields__)
+    options = section.convert(set(KafkaOptions.__struct_fields__) - {"properties"}, KafkaOptions)
+    files = {key: section.required(key) for key in ("ca_file", "cert_file", "key_file") if key in section}
+    changes: dict[str, Any] = {key: str(folder / Path(name).expanduser()) for key, name in files.items()}
+    changes["properties"] = section.mapping("properties")
+    try:
+        return KafkaOptions(**asdict(options) | changes)
+    except ValueError as error:
+        raise section.error("properties", str(error)) from None
+
+
+def _in_envelope(section: Section, decoder: AnyFormat) -> AnyFormat:
+    if "envelope" not in section:
+        return decoder
+    shipper = section.required("envelope")
+    if shipper not in envelopes.SHIPPERS:
+        raise section.error("envelope", f'"{shipper}" is unknown; {suggestion(shipper, envelopes.SHIPPERS)}')
+    if not envelopes.can_wrap(decoder):
+        raise section.error("envelope", "is only for hooks and logs that are written line by line")
+    return envelopes.wrap(decoder, shipper)
 
 
 def _cron(section: Section) -> str:

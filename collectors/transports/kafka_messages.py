@@ -1,0 +1,51 @@
+"""Cuts one Kafka message into records."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from collectors.envelopes import Enveloped
+from collectors.formats import AnyFormat, Framing
+from collectors.records import Record, SourceError
+from collectors.transports.compression import UnreadableError, codec_for
+from collectors.transports.cutting import End, Place
+from collectors.transports.framing import cut, records_in
+
+if TYPE_CHECKING:
+    from confluent_kafka import Message
+
+
+def records_of(message: Message, format: AnyFormat) -> list[Record]:
+    """At least one. Unless the records are rows, `Record.row` has the message's headers, by lower-case name."""
+    where = f"{message.topic()}/{message.partition()}@{message.offset()}"
+    value = message.value()
+    if value is None:
+        return [_skipped(where, "a message without a value")]
+    if isinstance(format, Enveloped):
+        value = format.as_text(value)
+    records = _cut(value, format.framing, where)
+    if len(records) == 1:
+        records[0].where = where
+    if format.framing is not Framing.ROWS and (pairs := message.headers()):
+        headers = {name.lower(): _text(value) for name, value in dict(pairs).items()}
+        for record in records:
+            record.row = headers if record.text else None
+    return records or [_skipped(where, "an empty message")]
+
+
+def _cut(value: bytes, framing: Framing, where: str) -> list[Record]:
+    # What cannot be unpacked goes on as it is: it must fail as one record, and not block its partition.
+    with suppress(SourceError, UnreadableError):
+        if framing is Framing.WHOLE or codec_for(value[:16]):
+            return records_in(value, framing, where)
+    # An empty line may be part of a statement.
+    return cut(value or b"\n", framing, Place(), where, End.FINAL)[0]
+
+
+def _text(value: str | bytes | None) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value or ""
+
+
+def _skipped(where: str, reason: str) -> Record:
+    return Record("", where, {"skipped": reason})
