@@ -68,7 +68,7 @@ class _Update(Struct):
 
 class State(Struct, omit_defaults=True):
     splits: Splits = field(default_factory=Splits)
-    # The time of the latest message, and what it was when a part last came.
+    # The times of the latest message and of the first one after the latest part. Parts have none.
     clock: int = 0
     part_at: int = 0
 
@@ -90,7 +90,7 @@ class Atlas(Format[NoOptions, State]):
 
     def pause(self, state: State) -> Iterable[Fact]:
         """Nothing may ever follow, so split messages are reported now. Late parts still complete them."""
-        if state.clock - state.part_at > _PATIENCE:
+        if state.part_at and state.clock - state.part_at > _PATIENCE:
             state.splits.forget_reported()
         return list(state.splits.report())
 
@@ -111,7 +111,7 @@ def _read(text: str, where: str, state: State) -> Iterator[Fact]:
         packed: str | None = msgspec.json.decode(envelope.message, type=str)
         assert packed is not None
         if envelope.msg_split_count > 1:
-            state.part_at = state.clock
+            state.part_at = 0
             is_repeat = envelope.msg_id in state.splits.finished
             packed = None if is_repeat else state.splits.add(envelope, packed, where)
         if packed is None:

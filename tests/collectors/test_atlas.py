@@ -91,6 +91,14 @@ def test_a_missing_part_fails_once_and_may_still_come():
     assert (errors(facts), len(observations(facts))) == (["incomplete_message"], 1)
 
 
+@pytest.mark.parametrize(("minutes", "runs"), [(14, 1), (16, 0)])
+def test_parts_are_kept_for_a_quarter_of_an_hour(minutes, runs):
+    first, second = packed(envelope(query()), 2)
+    others = [envelope({"type": "TYPE_CREATE"}, msgCreationTime=NOON + n * 60_000) for n in (-99, 0, minutes)]
+    facts = decode(Atlas, [others[0], first, *others[1:], second], cuts=range(5))
+    assert len(observations(facts)) == runs
+
+
 def test_parts_beyond_the_limit_are_given_up_visibly(monkeypatch):
     monkeypatch.setattr(atlas_envelopes, "MOST_WAITING_BYTES", 100)
     facts = decode(Atlas, packed(envelope(query()), 3))
