@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
+from monitor.config.routes import read_routes
 from monitor.config.section import Section, suggestion
 from monitor.cron import cron_trigger
+from monitor.errors import UsageError
 from monitor.naming import matches
 
 FORMATS = ("html", "md", "csv", "json")
@@ -53,9 +55,18 @@ def read_report(top: Section, folder: Path) -> ReportSettings:
         schedule=schedule,
         folder=folder / Path(section.get("folder", str(defaults.folder))).expanduser(),
         formats=formats,
-        routes=section.strings("routes"),
+        routes=_read_route_names(top, section),
         owners=_read_owners(top),
     )
+
+
+def _read_route_names(top: Section, section: Section) -> tuple[str, ...]:
+    """Checked now, and not on Monday morning."""
+    names, routing = section.strings("routes"), read_routes(top)
+    try:
+        return tuple(routing.for_message(name).name for name in names)
+    except UsageError as error:
+        raise section.error("routes", str(error)) from None
 
 
 def _read_target(section: Section, default: float) -> float:

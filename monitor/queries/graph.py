@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from sqlalchemy import select
 
 from collectors.facts import WRITE_KINDS, Column, Kind, Lineage, Method
+from collectors.names import is_path
 from monitor.queries.view import View
 from monitor.reconcile.declared import with_patterns_resolved
 from monitor.reconcile.facts import PLAIN, Facts, Link, Now, Rules
@@ -52,7 +53,7 @@ class Graph:
     def __init__(self, view: View, at: int | None = None) -> None:
         self.view = view
         self.at = view.now if at is None else at
-        self._is_past = at is not None
+        self.is_past = at is not None
         self._judged: dict[str, Judgement] = {}
         self._links_then: dict[str, Link] = {}
         self._claims: dict[str, ColumnClaims] = {}
@@ -68,14 +69,15 @@ class Graph:
         self._judged |= dict.fromkeys(wanted, Judgement(Report()))
         self._judged.update(self._read(wanted))
 
-    def everything(self) -> Iterator[tuple[str, Judgement]]:
+    def everything(self, *, paths: bool) -> Iterator[tuple[str, Judgement]]:
         """In order of name, and without keeping them."""
-        for names in rows.batched(sorted(self.view.db.scalars(select(results.c.name))), _BATCH):
+        known = sorted(name for name in self.view.db.scalars(select(results.c.name)) if paths or not is_path(name))
+        for names in rows.batched(known, _BATCH):
             yield from sorted(self._read(names))
 
     def possible_readers(self, names: Collection[str], *, by_column: bool = False) -> dict[str, set[str]]:
         """For each name, the datasets that may be fed by it. Their judgements, which tell, are loaded."""
-        kinds = (Tie.UPSTREAM, Tie.MENTIONS) if self._is_past or by_column else (Tie.UPSTREAM,)
+        kinds = (Tie.UPSTREAM, Tie.MENTIONS) if self.is_past or by_column else (Tie.UPSTREAM,)
         query = select(ties.c.other_id, results.c.name).join(results, results.c.dataset_id == ties.c.dataset_id)
         by_id = {id_of(name): name for name in names}
         found: dict[str, set[str]] = {name: set() for name in names}
@@ -84,14 +86,12 @@ class Graph:
         self.load(reader for readers in found.values() for reader in readers)
         return {name: {one for one in readers if not self[one].is_other_name} for name, readers in found.items()}
 
-    def vouching(self, upstream: str, table: str) -> tuple[Method, ...]:
-        """The methods whose own account has this edge, be it through a view's tables."""
-        report = self[table].report
-        wanted = self._expanded([upstream]) - {table}
+    def vouching(self, upstream: str, report: Report) -> tuple[Method, ...]:
+        """The methods whose own account of a table has this upstream, or all the tables behind it."""
         found = tuple(
             method
             for method, account in report.methods.items()
-            if upstream in account.upstreams or (wanted and wanted <= self._expanded(account.upstreams))
+            if upstream in account.upstreams or self._expanded([upstream]) <= self._expanded(account.upstreams)
         )
         return found or ((Method.INVENTORY,) if report.is_view else ())
 
@@ -109,7 +109,7 @@ class Graph:
         return {name: self._claims[name] for name in names}
 
     def _read(self, names: Collection[str]) -> Iterator[tuple[str, Judgement]]:
-        if self._is_past:
+        if self.is_past:
             for facts in self._facts(names):
                 result = judge(facts, self._rules, self.at)
                 yield facts.name, Judgement(result.report, result.link)
@@ -121,7 +121,7 @@ class Graph:
     def _facts(self, names: Collection[str]) -> Iterator[Facts]:
         for some in rows.batched(names, _BATCH):
             batch = self._gather(some)
-            if self._is_past and batch:
+            if self.is_past and batch:
                 links = self._as_they_were(batch[0].links)
                 batch = [replace(facts, links=links) for facts in batch]
             yield from batch

@@ -77,19 +77,16 @@ def step(graph: Graph, nodes: Collection[Node], direction: Direction) -> list[Ed
 
 
 def _tables_up(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
-    graph.load(upstream for table in tables for upstream in graph[table].report.upstreams)
     for table in tables:
         for upstream in graph[table].report.upstreams:
-            yield Edge(Node(upstream), Node(table), graph.vouching(upstream, table))
+            yield Edge(Node(upstream), Node(table), graph.vouching(upstream, graph[table].report))
 
 
 def _tables_down(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
-    found = graph.possible_readers(tables)
-    graph.load(name for readers in found.values() for reader in readers for name in graph[reader].report.upstreams)
-    for table, readers in found.items():
+    for table, readers in graph.possible_readers(tables).items():
         for reader in readers:
             if table in graph[reader].report.upstreams:
-                yield Edge(Node(table), Node(reader), graph.vouching(table, reader))
+                yield Edge(Node(table), Node(reader), graph.vouching(table, graph[reader].report))
 
 
 def _columns_up(graph: Graph, columns: Collection[Node]) -> Iterator[Edge]:
@@ -151,7 +148,7 @@ def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:
     query = select(ties.c.other_id, ties.c.dataset_id, results.c.severity).where(ties.c.kind == Tie.UPSTREAM)
     query = query.join(results, results.c.dataset_id == ties.c.dataset_id)
 
-    reach = {}
+    reach: dict[str, int] = {}
     # Walks go in step, so that a level costs one query for all of them.
     for some in rows.batched(set(names), _WALKS_AT_ONCE):
         reach |= dict.fromkeys(some, 0)

@@ -62,7 +62,7 @@ def _replaces(version: Version, earlier: Version) -> bool:
 def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version]:
     followed = select(ties.c.other_id).where(ties.c.dataset_id == id_of(table), ties.c.kind == Tie.FOLLOWS)
     query = (
-        select(runs.c["source_id", "job", "job_run", "key", "ended_at", "lineage_id"], actors.c.job.label("name"))
+        select(runs, actors.c.job.label("name"))
         .outerjoin(actors, actors.c.id == runs.c.actor_id)
         .where(runs.c.dataset_id.in_([id_of(table), *view.db.scalars(followed)]))
         .where(runs.c.source_id.in_(view.source_names), runs.c.basis > int(Basis.WITNESS))

@@ -2,18 +2,121 @@
 
 from __future__ import annotations
 
+import logging
+import threading
 from typing import TYPE_CHECKING
 
+from sqlalchemy import select
+
+from collectors.times import HOUR, MINUTE, to_datetime, to_millis
+from monitor.cron import cron_trigger
+from monitor.delivery.outbox import enqueue_message
+from monitor.errors import StoreError, UsageError
+from monitor.queries.view import View
+from monitor.reports.archive import watched_since, weekly_report
+from monitor.reports.census import Stopped
+from monitor.reports.weeks import Week
+from monitor.store.history_tables import issued_reports
+from monitor.store.schema import sources
+
 if TYPE_CHECKING:
+    from monitor.reports.model import WeeklyReport
     from monitor.station import Station
+
+log = logging.getLogger(__name__)
+
+# After a restart the sources have the week's last records to read; one that cannot holds up the report this long.
+_CATCH_UP = HOUR
+_LOOK_EVERY = MINUTE // 12
+_RETRY_AFTER = 10 * MINUTE
 
 
 class ReportSchedule:
     def __init__(self, station: Station) -> None:
         self._station = station
+        self._settings = station.config.report
+        self._started_at = station.clock()
+        self._next_look = 0
+        self._stop = threading.Event()
+        self._thread: threading.Thread | None = None
 
     def tick(self) -> None:
         """Cheap: slow work goes to a thread of its own."""
+        now = self._station.clock()
+        if not self._settings.schedule or now < self._next_look or self.is_busy:
+            return
+        self._next_look = now + _LOOK_EVERY
+        with self._station.view() as view:
+            week = self._due_week(view)
+        if week:
+            self._thread = threading.Thread(target=self._issue, args=[week], name="report")
+            self._thread.start()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._thread is not None and self._thread.is_alive()
 
     def close(self) -> None:
-        """Waits for a report that is under way."""
+        """A report that is under way is given up, and made again after the restart."""
+        self._stop.set()
+        if self._thread:
+            self._thread.join()
+
+    def _due_week(self, view: View) -> Week | None:
+        """The latest week whose time has come, if it came while this store existed and nothing was issued."""
+        week = Week.containing(view.now, self._settings.timezone).shifted(-1)
+        if self._due_at(week) > view.now:
+            week = week.shifted(-1)
+        if not (watched_since(view.db) or view.now) < min(week.end, view.now) or self._due_at(week) > view.now:
+            return None
+        if view.db.scalar(select(issued_reports.c.at).where(issued_reports.c.week == week.name)) is not None:
+            return None
+        polled = [source.name for source in view.config.sources if not source.is_pushed]
+        passes = view.db.scalars(select(sources.c.last_pass_at).where(sources.c.name.in_(polled)))
+        has_caught_up = all((at or 0) >= min(week.end, self._started_at) for at in passes)
+        return week if has_caught_up or view.now >= self._started_at + _CATCH_UP else None
+
+    def _due_at(self, week: Week) -> int:
+        trigger = cron_trigger(self._settings.schedule, self._settings.timezone)
+        due = trigger.get_next_fire_time(None, to_datetime(week.end))
+        return to_millis(due) if due else 2**62
+
+    def _issue(self, week: Week) -> None:
+        station = self._station
+        try:
+            report = weekly_report(station.store, station.config, station.clock(), week, self._stop.is_set)
+            self._write_files(report)
+            self._send(report)
+            log.info("issued the report of %s", week.name)
+        except Stopped:
+            pass
+        except Exception as error:
+            self._next_look = station.clock() + _RETRY_AFTER
+            is_ours = not isinstance(error, StoreError | UsageError | OSError)
+            log.error("the report of %s failed, and will be tried again: %s", week.name, error, exc_info=is_ours)
+
+    def _write_files(self, report: WeeklyReport) -> None:
+        from monitor.reports.formats import render
+
+        try:
+            for format in self._settings.formats:
+                self._settings.folder.mkdir(parents=True, exist_ok=True)
+                path = self._settings.folder / f"lineage-{report.week}.{format}"
+                draft = path.with_name(f".{path.name}.part")
+                draft.write_text(render(report, format), "utf-8", newline="")
+                draft.replace(path)
+        except OSError as error:
+            if not self._settings.routes:
+                raise
+            # A full or read-only disk is no reason to keep the report from its readers.
+            log.error("the report of %s could not be written: %s", report.week, error)
+
+    def _send(self, report: WeeklyReport) -> None:
+        """Marked and queued in one transaction, so that a crash neither loses it nor sends it twice."""
+        from monitor.reports.formats import render, subject
+
+        station, now = self._station, self._station.clock()
+        letter = (f"report {report.week}", subject(report), render(report, "md"), render(report, "html"))
+        with station.store.write() as db:
+            db.execute(issued_reports.insert(), {"week": report.week, "at": now})
+            enqueue_message(db, station.config.routing, self._settings.routes, *letter, now)

@@ -1,0 +1,92 @@
+"""`export openlineage` and `export prov`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from linemon.cli.common import complain, current_view, progress_bars
+from linemon.cli.lineage import AtOption, read_past
+from linemon.cli.output import OutputOption, write_out
+from monitor.reconcile.words import counted
+
+app = typer.Typer()
+export = typer.Typer(help="Write the reconciled lineage for other tools.", no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(export, name="export")
+
+_TablesOption = Annotated[
+    list[str] | None, typer.Option("--tables", metavar="PATTERN", help='Only these, like "ads.*". May be repeated.')
+]
+
+
+class ProvFormat(StrEnum):
+    JSON = "json"
+    PROVN = "provn"
+
+
+@export.command()
+def openlineage(
+    context: typer.Context,
+    output: OutputOption = None,
+    url: Annotated[str, typer.Option(help="POST the events here, with $OPENLINEAGE_API_KEY as the token.")] = "",
+    namespace: Annotated[str, typer.Option(help="The catalog's dataset namespace, like hive://metastore:9083.")] = "",
+    patterns: _TablesOption = None,
+    at: AtOption = None,
+) -> None:
+    """One run event a table, as JSON Lines or to an endpoint, to refill a catalog."""
+    from monitor.exports.feeds import feeds
+    from monitor.exports.openlineage import Events, endpoint_of, send
+    from monitor.queries.graph import Graph
+
+    endpoint = endpoint_of(url) if url else ""
+    with current_view(context) as view:
+        graph = Graph(view, read_past(at, "--at", view.now))
+        found = list(feeds(graph, tuple(patterns or ())))
+        events = Events(view.config, graph.at, namespace)
+    _warn_if_empty(len(found), patterns)
+    if output or not endpoint:
+        write_out((json.dumps(events.of(feed)) + "\n" for feed in found), output)
+    if endpoint:
+        token = os.environ.get("OPENLINEAGE_API_KEY", "")
+        with progress_bars() as progress:
+            sent = send(map(events.of, found), endpoint, token, lambda done: progress("sending", done, len(found)))
+        for problem in sent.problems:
+            complain(problem)
+        print(f"The endpoint took {sent.taken:,} of {counted(len(found), 'event')}.", file=sys.stderr)
+        if sent.problems:
+            raise typer.Exit(1)
+
+
+@export.command()
+def prov(
+    context: typer.Context,
+    output: OutputOption = None,
+    format: Annotated[ProvFormat, typer.Option(help="PROV-JSON or PROV-N.")] = ProvFormat.JSON,
+    patterns: _TablesOption = None,
+    at: AtOption = None,
+) -> None:
+    """One W3C PROV document of tables, columns, their latest writes and who ran them."""
+    from monitor.exports.feeds import feeds
+    from monitor.exports.provenance import provenance
+    from monitor.queries.graph import Graph
+    from monitor.text import inert
+
+    with current_view(context) as view:
+        graph = Graph(view, read_past(at, "--at", view.now))
+        found = list(feeds(graph, tuple(patterns or ())))
+        document = provenance(graph, found)
+    _warn_if_empty(len(found), patterns)
+    text = document.serialize(indent=1) if format is ProvFormat.JSON else inert(document.get_provn())
+    write_out([f"{text}\n"], output)
+
+
+def _warn_if_empty(count: int, patterns: list[str] | None) -> None:
+    if not count:
+        complain(
+            "no table with upstreams fits --tables" if patterns else "no table has upstreams; try `linemon collect`"
+        )

@@ -1,0 +1,44 @@
+"""`report`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from linemon.cli.common import open_station, progress_bars
+from linemon.cli.output import OutputOption, write_out
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    HTML = "html"
+    MD = "md"
+    CSV = "csv"
+    JSON = "json"
+
+
+@app.command()
+def report(
+    context: typer.Context,
+    week: Annotated[
+        str | None, typer.Option(help='Like 2026-W52, or "this". Default: the last finished week, if there is one.')
+    ] = None,
+    format: Annotated[Format | None, typer.Option(help="Default: as the output file's name ends, or html.")] = None,
+    output: OutputOption = None,
+) -> None:
+    """Write the weekly coverage report."""
+    from monitor.reports.archive import weekly_report
+    from monitor.reports.formats import render
+    from monitor.reports.weeks import Week
+
+    with open_station(context) as station, progress_bars() as progress:
+        config, now = station.config, station.clock()
+        chosen = None if week is None else Week.named(week, now, config.report.timezone)
+        station.catch_up(progress)
+        progress("judging the week", 0, None)
+        found = weekly_report(station.store, config, now, chosen)
+    by_name = next((each for each in Format if output and output.suffix.lower() == f".{each}"), Format.HTML)
+    write_out([render(found, format or by_name)], output)

@@ -1,0 +1,1 @@
+"""The reconciled lineage in other tools' formats."""

@@ -1,0 +1,171 @@
+"""Makes a week's report, and keeps a finished week's so that it outlives the records behind it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+from sqlalchemy import Connection, Table, func, select
+
+from collectors.digest import digest
+from collectors.facts import Method
+from monitor.config import Config
+from monitor.errors import UsageError
+from monitor.queries import alerts
+from monitor.queries.figures import Ratio
+from monitor.queries.graph import Graph
+from monitor.queries.view import View
+from monitor.reports import collection
+from monitor.reports.census import Census, Standing, change_between
+from monitor.reports.model import Stretch, WeeklyReport, WeekPoint
+from monitor.reports.weeks import Week
+from monitor.store import Store, rows
+from monitor.store.codec import compress, decompress
+from monitor.store.history_tables import week_reports, week_standings
+from monitor.store.schema import runs, sources
+
+_TREND_WEEKS = 8
+
+
+class _KeptReport(Struct):
+    settings: int
+    report: WeeklyReport
+
+
+class _KeptStanding(Struct):
+    settings: int
+    standing: Standing
+
+
+def watched_since(db: Connection) -> int | None:
+    """When linemon first ran on this store."""
+    since: int | None = db.scalar(select(func.min(sources.c.first_seen_at)))
+    return since
+
+
+def count_runs(db: Connection, start: int, end: int) -> int:
+    return db.scalar(select(func.count()).where(runs.c.ended_at >= start, runs.c.ended_at < end)) or 0
+
+
+def weekly_report(
+    store: Store, config: Config, now: int, week: Week | None = None, should_stop: Callable[[], bool] = lambda: False
+) -> WeeklyReport:
+    """By default of the last finished week, or of the week so far if nothing is earlier. Raises UsageError."""
+    with store.read() as db:
+        archive = _Archive(View(db, config, now), should_stop)
+        report = archive.report(week or archive.default_week)
+    if archive.to_keep:
+        with store.write() as db:
+            for table, values in archive.to_keep:
+                rows.upsert(db, table, [values], put=values.keys() - {"week"})
+    return report
+
+
+class _Archive:
+    def __init__(self, view: View, should_stop: Callable[[], bool]) -> None:
+        self._view = view
+        self._should_stop = should_stop
+        config = view.config
+        self._this_week = Week.containing(view.now, config.report.timezone)
+        self._first_week = Week.containing(self._first_known(), config.report.timezone)
+        shaping = (config.window, config.roots, config.exclude, sorted(source.name for source in config.sources))
+        self._settings = digest(
+            repr((shaping, config.report.target, config.report.owners, str(config.report.timezone)))
+        )
+        self.to_keep: list[tuple[Table, dict[str, Any]]] = []
+
+    def _first_known(self) -> int:
+        """An inventory's write times go back years, to weeks of which no method can tell."""
+        view = self._view
+        flowing = [source.name for source in view.config.sources if source.method in (Method.HOOK, Method.LOG)]
+        first_event = view.db.scalar(select(func.min(sources.c.first_event_at)).where(sources.c.name.in_(flowing)))
+        return min(at for at in (first_event, watched_since(view.db), view.now) if at is not None)
+
+    @property
+    def default_week(self) -> Week:
+        return self._this_week.shifted(-(self._first_week != self._this_week))
+
+    def report(self, week: Week) -> WeeklyReport:
+        if week.start > self._view.now:
+            raise UsageError(f"--week: {week.name} has not begun; this week is {self._this_week.name}")
+        if week == self._this_week:
+            return self._compose(week, Census(Graph(self._view), self._should_stop), self._view.now)
+        kept = self._row(week_reports, week)
+        if kept is None and week.start < self._first_week.start:
+            raise UsageError(f"--week: there are no records of {week.name}; the first week is {self._first_week.name}")
+        # The change since the week before depends on that week's runs too.
+        known_runs = count_runs(self._view.db, week.shifted(-1).start, week.end)
+        if kept and self._holds(kept.runs, known_runs, (body := decompress(kept.body, _KeptReport)).settings):
+            return body.report
+        report = self._compose(week, self._census_at_end(week), week.end - 1)
+        values = {"week": week.name, "runs": known_runs, "body": compress(_KeptReport(self._settings, report))}
+        self.to_keep.append((week_reports, values))
+        return report
+
+    def _holds(self, runs_then: int, runs_now: int, settings_then: int) -> bool:
+        """Late records and a changed config mend a week, but only until its first run expires."""
+        return runs_now < runs_then or (runs_now == runs_then and settings_then == self._settings)
+
+    def _row(self, table: Table, week: Week) -> Any:
+        return self._view.db.execute(select(table).where(table.c.week == week.name)).first()
+
+    def _census_at_end(self, week: Week) -> Census:
+        census = Census(Graph(self._view, week.end - 1), self._should_stop)
+        tables = census.coverage.tables
+        values = {
+            "week": week.name,
+            "runs": count_runs(self._view.db, week.start, week.end),
+            "covered": tables.part,
+            "total": tables.total,
+            "body": compress(_KeptStanding(self._settings, census.standing)),
+        }
+        self.to_keep.append((week_standings, values))
+        return census
+
+    def _standing(self, week: Week) -> Standing:
+        if kept := self._row(week_standings, week):
+            body = decompress(kept.body, _KeptStanding)
+            if self._holds(kept.runs, count_runs(self._view.db, week.start, week.end), body.settings):
+                return body.standing
+        return self._census_at_end(week).standing if week.start >= self._first_week.start else {}
+
+    def _earlier_points(self, week: Week) -> list[WeekPoint]:
+        names = [week.shifted(-back).name for back in range(2, _TREND_WEEKS)]
+        query = select(week_standings.c.week, week_standings.c.covered, week_standings.c.total)
+        found = self._view.db.execute(query.where(week_standings.c.week.in_(names)).order_by("week"))
+        return [WeekPoint(name, Ratio(covered, total)) for name, covered, total in found if total]
+
+    def _compose(self, week: Week, census: Census, at: int) -> WeeklyReport:
+        view, config, coverage = self._view, self._view.config, census.coverage
+        before = self._standing(week.shifted(-1))
+        change = change_between(week.shifted(-1).name, before, census.standing) if before else None
+        points = [*([change.previous] if change else []), WeekPoint(week.name, coverage.tables)]
+        incidents = collection.incident_lines(view, week.start, at)
+        blind = [Stretch(*pair) for pair in alerts.blind_stretches(view, week.start, at)]
+        since = watched_since(view.db)
+        return WeeklyReport(
+            week=week.name,
+            timezone=str(week.zone),
+            starts_at=week.start,
+            ends_at=week.end,
+            judged_at=at,
+            is_finished=week != self._this_week,
+            window_ms=config.window,
+            target=config.report.target,
+            has_inventory=any(source.method is Method.INVENTORY for source in config.sources),
+            watched_from_at=max(since, week.start) if since is not None and since <= at else None,
+            coverage=coverage,
+            open_gaps=census.open_gaps,
+            change=change,
+            trend=[*self._earlier_points(week), *points],
+            schemas=census.schemas(),
+            owners=census.owners(),
+            incidents=incidents,
+            blind_stretches=blind,
+            blind_ms=sum(one.ended_at - one.started_at for one in blind),
+            outage_ms=collection.outage_time(incidents, week.start, at),
+            sources=list(collection.source_lines(view, week.start, at)),
+            failure_groups=list(collection.failure_lines(view, week.start, at)),
+            fixes=census.fixes(),
+        )

@@ -1,0 +1,116 @@
+"""A week's report, as it is stored and before it has a format. Times end in `_at`, and durations in `_ms`."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+from monitor.queries.figures import Coverage, Ratio
+
+
+class WeekPoint(Struct):
+    week: str
+    tables: Ratio
+
+
+class Change(Struct, kw_only=True):
+    """Why the headline moved. A family of dated tables goes by its pattern."""
+
+    previous: WeekPoint
+    # Counted in both weeks.
+    gained: list[str]
+    lost: list[str]
+    # Counted only in this week, or only in the last: created, dropped, woken or fallen dormant.
+    came_covered: list[str]
+    came_uncovered: list[str]
+    went_covered: list[str]
+    went_uncovered: list[str]
+
+
+class Group(Struct):
+    """A schema's or an owner's tables."""
+
+    name: str
+    tables: Ratio
+    columns: Ratio
+    open_gaps: int
+
+
+class Fix(Struct, kw_only=True):
+    kind: str
+    tables: list[str]
+    # Of the first of them, which reaches furthest.
+    detail: str
+    fix: str
+    owners: list[str]
+    # What it would add to the figures.
+    tables_gained: int
+    columns_gained: int
+    partitions_gained: int
+    downstream: int
+
+
+class IncidentLine(Struct, kw_only=True):
+    kind: str
+    source: str
+    severity: str
+    started_at: int
+    # None if it was still open when the week ended.
+    resolved_at: int | None
+    # Within the week.
+    duration_ms: int
+    table_count: int
+    evidence: str
+
+
+class Stretch(Struct):
+    started_at: int
+    ended_at: int
+
+
+class SourceLine(Struct, kw_only=True):
+    name: str
+    method: str
+    records: int
+    failures: int
+    latency_p50_ms: float | None
+    latency_p95_ms: float | None
+    latency_p99_ms: float | None
+
+
+class FailureLine(Struct, kw_only=True):
+    source: str
+    error: str
+    message: str
+    count: int
+    where: str
+    text: str
+
+
+class WeeklyReport(Struct, kw_only=True):
+    week: str
+    timezone: str
+    starts_at: int
+    ends_at: int
+    # The week's end, or now for the week so far.
+    judged_at: int
+    is_finished: bool
+    window_ms: int
+    target: float
+    has_inventory: bool
+    # From when in the week linemon was there to see incidents and latency. None if its records were read later.
+    watched_from_at: int | None
+    coverage: Coverage
+    open_gaps: int
+    change: Change | None
+    # Oldest first, and ending with this week.
+    trend: list[WeekPoint]
+    schemas: list[Group]
+    owners: list[Group]
+    incidents: list[IncidentLine]
+    # When the service was down, and how long at least one source had an outage.
+    blind_stretches: list[Stretch]
+    blind_ms: int
+    outage_ms: int
+    sources: list[SourceLine]
+    failure_groups: list[FailureLine]
+    fixes: list[Fix]
