@@ -1,53 +1,221 @@
-"""The on-call dashboard."""
+"""The on-call dashboard: it keeps the screens live, opens them, and carries out what is asked."""
 
 from __future__ import annotations
 
-from typing import ClassVar
+import asyncio
+import dataclasses
+from contextlib import suppress
+from functools import partial
+from typing import Any, ClassVar
 
-from textual.app import App, ComposeResult
+from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.widgets import Footer, Static
 
-from monitor.queries import figures
+from monitor.errors import StoreError, UsageError
+from monitor.queries import alerts, figures
+from monitor.queries.alerts import Incident
+from monitor.queries.failures import FailureGroup
+from monitor.queries.figures import Status
+from monitor.queries.lineage import Node
+from monitor.queries.tables import GapRow
+from monitor.queries.view import View
+from monitor.reconcile.words import counted
 from monitor.station import Station
-from tui import look
-from tui.lists.sources import SourceList
-from tui.lists.tables import TableList
+from monitor.text import inert
+from tui import commands, look
+from tui.lists.sources import SourceRow
+from tui.messages import Asked, Claims, Commanded, Opened, ReadFailed, Walk
 from tui.reading import read
-from tui.widgets.listing import Listing
+from tui.screens.incidents import Incidents, IncidentScreen, SourceScreen
+from tui.screens.lineage import LineageScreen
+from tui.screens.overview import Overview
+from tui.screens.page import Page
+from tui.screens.queues import Failures, Gaps
+from tui.screens.records import ClaimScreen, FailureScreen, GapScreen
+from tui.screens.tables import Tables, TableScreen
+from tui.widgets.bars import VIEWS, Pulse
 
-_REFRESH_SECONDS = 2
+REFRESH_SECONDS = 2.0
+
+
+class _Leaving(Exception):
+    """Ends a long catch-up between two of its batches."""
 
 
 class Dashboard(App[None]):
+    TITLE = "linemon"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "quit", "Quit")]
+    MODES: ClassVar = dict(zip(VIEWS, (Overview, Tables, Gaps, Failures, Incidents), strict=True))
+    DEFAULT_MODE = VIEWS[0]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True, show=False)]
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, *, refresh_seconds: float | None = REFRESH_SECONDS) -> None:
         super().__init__()
         self.station = station
-        self.register_theme(look.DARK)
-        self.theme = look.DARK.name
+        self.pulse = Pulse()
+        self._refresh_seconds = refresh_seconds
+        self._is_refreshing = False
+        self._is_catching_up = False
+        for theme in (look.DARK, look.LIGHT):
+            self.register_theme(theme)
+        self.theme = look.first_theme().name
 
-    def compose(self) -> ComposeResult:
-        yield Static()
-        yield SourceList()
-        yield TableList(classes="-active")
-        yield Footer()
+    def on_mount(self) -> None:
+        self.tick()
+        if self._refresh_seconds:
+            self.set_interval(self._refresh_seconds, self.tick)
 
-    async def on_mount(self) -> None:
-        self.query_one(TableList).focus()
-        self.set_interval(_REFRESH_SECONDS, self._reload)
-        await self._reload()
+    def tick(self) -> None:
+        """Read everything on the screen again."""
+        if not self._is_refreshing:
+            self._is_refreshing = True
+            self.run_worker(self._refresh())
 
-    async def _reload(self) -> None:
-        coverage = (await read(self.station, figures.status)).coverage
-        shown = (f" Tables {coverage.tables}", f"Columns {coverage.columns}", f"Partitions {coverage.partitions}")
-        self.query_one(Static).update(look.joined(*shown))
-        for listing in self.query(Listing):
-            listing.reload()
+    async def _refresh(self) -> None:
+        try:
+            status = await self._take_pulse()
+            if not status.service_running and not self._is_catching_up:
+                self._is_catching_up = True
+                self.run_worker(self._catch_up())
+            else:
+                self._reload()
+        except StoreError as error:
+            self._tell(trouble=str(error))
+        finally:
+            self._is_refreshing = False
+
+    async def _take_pulse(self, **changes: Any) -> Status:
+        status, open_incidents = await read(self.station, _pulse)
+        if status.service_running:
+            changes["trouble"] = ""
+        self._tell(status=status, open_incidents=open_incidents, **changes)
+        return status
+
+    async def _catch_up(self) -> None:
+        """With no service, nobody else judges what has fallen due. A long one does not hold up the refreshes."""
+
+        def leave_if_asked(*_: object) -> None:
+            if not self.is_running:
+                raise _Leaving
+
+        try:
+            with suppress(_Leaving):
+                await asyncio.to_thread(self.station.catch_up, leave_if_asked)
+            await self._take_pulse(trouble="")
+        except StoreError as error:
+            self._tell(trouble=str(error))
+        finally:
+            self._is_catching_up = False
+        self._reload()
+
+    @property
+    def page(self) -> Page | None:
+        """The screen in front, or the one under a dialog."""
+        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
+
+    def _tell(self, **changes: Any) -> None:
+        self.pulse = dataclasses.replace(self.pulse, **changes)
+        if self.page:
+            self.page.show_pulse(self.pulse)
+
+    def _reload(self) -> None:
+        if self.page:
+            self.page.reload()
+
+    def on_read_failed(self, message: ReadFailed) -> None:
+        self._tell(trouble=str(message.error))
+
+    def on_opened(self, message: Opened) -> None:
+        self.push_screen(_screen_of(message.subject))
+
+    def on_asked(self, message: Asked) -> None:
+        if message.doing and self.pulse.doing:
+            self._complain(f"Still {self.pulse.doing}; try again when that is done.")
+            return
+        if message.doing:
+            self._tell(doing=message.doing)
+        self.run_worker(self._carry_out(message))
+
+    async def _carry_out(self, asked: Asked) -> None:
+        try:
+            self.notify(inert(await asyncio.to_thread(asked.deed, self.station)), markup=False)
+        except (StoreError, UsageError) as error:
+            self._complain(str(error))
+        finally:
+            if asked.doing:
+                self._tell(doing="")
+        self._reload()
+        self.tick()
+
+    def _complain(self, words: str) -> None:
+        self.notify(inert(f"✗ {words}"), severity="error", markup=False, timeout=8)
+
+    def on_commanded(self, message: Commanded) -> None:
+        self.run_worker(self._obey(message.line))
+
+    async def _obey(self, line: str) -> None:
+        try:
+            word, rest = commands.parse(line)
+            if word in VIEWS:
+                await self.action_view(word)
+            elif word == "collect":
+                self.action_collect(*rest.split())
+            elif word == "help":
+                self.simulate_key("question_mark")
+            elif word in ("theme", "quit"):
+                await self.run_action("switch_theme" if word == "theme" else word)
+            else:
+                self.post_message(Opened(await read(self.station, lambda view: commands.subject_of(view, word, rest))))
+        except (StoreError, UsageError) as error:
+            self._complain(str(error))
+
+    async def action_view(self, name: str) -> None:
+        self.clear_notifications()
+        while len(self.screen_stack) > 1:
+            await self.pop_screen()
+        await self.switch_mode(name)
+
+    def action_collect(self, *sources: str) -> None:
+        self.post_message(Asked(partial(_collect, sources), "collecting"))
+
+    def action_switch_theme(self) -> None:
+        self.theme = (look.LIGHT if self.current_theme.dark else look.DARK).name
+
+
+def _pulse(view: View) -> tuple[Status, int]:
+    return figures.status(view), len(alerts.incidents(view))
+
+
+def _collect(sources: tuple[str, ...], station: Station) -> str:
+    outcomes = station.collect(sources)
+    said = f"Collected {counted(sum(one.records for one in outcomes), 'new record')}."
+    if failed := [f"{one.source} failed: {one.error}" for one in outcomes if one.error]:
+        raise UsageError("\n".join([*failed, said]))
+    return said
+
+
+def _screen_of(subject: object) -> Page:
+    match subject:
+        case Node():
+            return TableScreen(subject.table)
+        case Walk():
+            return LineageScreen(subject)
+        case Claims():
+            return ClaimScreen(subject)
+        case GapRow():
+            return GapScreen(subject)
+        case FailureGroup():
+            return FailureScreen(subject)
+        case Incident():
+            return IncidentScreen(subject)
+        case SourceRow():
+            return SourceScreen(subject.health.name, subject.health.method)
+    raise TypeError(f"no screen shows {subject!r}")
 
 
 def run(station: Station) -> None:
-    Dashboard(station).run()
+    dashboard = Dashboard(station)
+    dashboard.run()
+    if dashboard.return_code:
+        raise SystemExit(dashboard.return_code)

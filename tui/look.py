@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable
 
 from textual.content import Content
+from textual.style import Style
 from textual.theme import Theme
 
 from collectors.times import DAY, SECOND, format_duration, to_datetime
+from monitor.queries.alerts import Incident
 from monitor.reconcile.report import Report, Verdict
 from monitor.text import inert
 
@@ -75,6 +78,13 @@ _VERDICTS = {
 }
 
 
+def first_theme() -> Theme:
+    """LINEMON_THEME, or else the background colour that some terminals put last in COLORFGBG."""
+    background = os.environ.get("COLORFGBG", "").rpartition(";")[2]
+    wanted = os.environ.get("LINEMON_THEME") or ("light" if background in ("7", "15") else "dark")
+    return LIGHT if wanted.lower() == "light" else DARK
+
+
 def text(value: object, style: str = "") -> Content:
     """Anything as one line of plain text."""
     line = inert(str(value)).replace("\n", "\\n").replace("\t", " ")
@@ -89,6 +99,11 @@ def lines(parts: Iterable[Content]) -> Content:
     return Content("\n").join(parts)
 
 
+def clickable(label: Content, **meta: object) -> Content:
+    """A click on it finds `meta` in its event's style."""
+    return label.stylize(Style.from_meta(meta))
+
+
 NOTHING = text("-", MUTED)
 
 
@@ -97,6 +112,12 @@ def verdict(report: Report) -> Content:
         return text(f"· {report.absence or 'not judged'}", MUTED)
     sign, style = _VERDICTS[report.verdict]
     return text(f"{sign} {report.verdict}", style)
+
+
+def by_severity(incident: Incident, words: str) -> Content:
+    if incident.resolved_at is not None:
+        return text(f"✓ {words}", MUTED)
+    return text(f"✗ {words}", BAD) if incident.severity == "critical" else text(f"▲ {words}", WARN)
 
 
 def ago(at: int | None, now: int) -> str:

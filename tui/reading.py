@@ -6,23 +6,17 @@ import asyncio
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-from textual.message import Message
 from textual.widget import Widget
 
-from monitor.errors import StoreError, UsageError
+from monitor.errors import StoreError
 from monitor.queries.view import View
 from monitor.station import Station
+from tui.messages import ReadFailed
 
 if TYPE_CHECKING:
     from tui.app import Dashboard
 
 T = TypeVar("T")
-
-
-class ReadFailed(Message):
-    def __init__(self, error: Exception) -> None:
-        super().__init__()
-        self.error = error
 
 
 def station_of(widget: Widget) -> Station:
@@ -60,7 +54,7 @@ class Reader(Generic[T]):
                 answer = await read(station_of(self._owner), self._query)
                 if self._owner.is_running and self._owner.is_attached:
                     self._show(answer)
-        except (StoreError, UsageError) as error:
+        except StoreError as error:
             self._owner.post_message(ReadFailed(error))
         finally:
             self._busy = False

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from msgspec import Struct
-from sqlalchemy import func, select
+from sqlalchemy import ColumnElement, Select, func, or_, select
 
 from monitor.errors import UsageError
 from monitor.queries.view import View
@@ -42,21 +44,53 @@ def short_id(cause: int) -> str:
 
 
 def failure_groups(
-    view: View, *, source: str = "", ignored: bool = False, limit: int | None = None
+    view: View,
+    *,
+    source: str = "",
+    ignored: bool = False,
+    containing: str = "",
+    lacking: str = "",
+    offset: int = 0,
+    limit: int | None = None,
 ) -> list[FailureGroup]:
     """The commonest first. `ignored` adds those that a user has set aside."""
+    query = _groups(view, source, ignored, containing, lacking).order_by(func.count().desc(), failures.c.cause)
+    return [_group(view, *row) for row in view.db.execute(query.offset(offset).limit(limit)).all()]
+
+
+def failure_group(view: View, cause: int) -> FailureGroup | None:
+    row = view.db.execute(_groups(view, "", True, "", "").where(failures.c.cause == cause)).first()
+    return _group(view, *row) if row else None
+
+
+def count_groups(
+    view: View, *, source: str = "", ignored: bool = False, containing: str = "", lacking: str = ""
+) -> int:
+    groups = _groups(view, source, ignored, containing, lacking).subquery()
+    return view.db.scalar(select(func.count()).select_from(groups)) or 0
+
+
+def _groups(view: View, source: str, ignored: bool, containing: str, lacking: str) -> Select[*tuple[Any, ...]]:
+    def mentions(text: str) -> ColumnElement[bool]:
+        named = [id for name, id in view.source_ids.items() if text.lower() in name.lower()]
+        said = (column.icontains(text, autoescape=True) for column in (failures.c.error, failures.c.message))
+        return or_(failures.c.source_id.in_(named), *said)
+
     ids = [id for name, id in view.source_ids.items() if source in ("", name)]
-    count = func.count().label("size")
+    times = (func.min(failures.c.at), func.max(failures.c.at))
     query = (
-        select(failures.c.cause, count, func.min(failures.c.at), func.max(failures.c.at), ignored_causes.c.reason)
+        select(failures.c.cause, func.count(), *times, ignored_causes.c.reason)
         .outerjoin(ignored_causes, ignored_causes.c.cause == failures.c.cause)
         .where(failures.c.source_id.in_(ids))
         .group_by(failures.c.cause, ignored_causes.c.reason)
-        .order_by(count.desc(), failures.c.cause)
     )
     if not ignored:
         query = query.where(ignored_causes.c.reason.is_(None))
-    return [_group(view, *row) for row in view.db.execute(query.limit(limit)).all()]
+    if containing:
+        query = query.where(mentions(containing))
+    if lacking:
+        query = query.where(~mentions(lacking))
+    return query
 
 
 def _group(view: View, cause: int, count: int, first_at: int, last_at: int, reason: str | None) -> FailureGroup:

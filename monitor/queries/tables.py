@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
+from enum import StrEnum
+from typing import NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import ColumnElement, and_, func, select
+from sqlalchemy import ColumnElement, and_, func, or_, select
 
 from collectors.names import WILDCARD
 from monitor.errors import UsageError
@@ -20,6 +22,12 @@ from monitor.store.schema import acceptances, gaps, results
 
 _SEVERITIES = list(Verdict)
 _NEAR_CANDIDATES = 5000
+
+
+class Order(StrEnum):
+    WORST = "worst first"
+    NAME = "by name"
+    GAPS = "most gaps first"
 
 
 class TableRow(Struct):
@@ -38,34 +46,58 @@ class GapRow(Struct):
     accepted_until: int | None = None
 
 
+class GapKey(NamedTuple):
+    table: str
+    kind: str
+    # Empty where no method is at fault.
+    method: str
+
+    @classmethod
+    def of(cls, row: GapRow) -> GapKey:
+        return cls(row.table, row.gap.kind, row.gap.method or "")
+
+
 def tables(
     view: View,
     *,
     containing: str = "",
+    lacking: str = "",
     verdicts: Collection[Verdict] = (),
     unjudged: bool = False,
+    order: Order = Order.WORST,
     offset: int = 0,
     limit: int | None = None,
 ) -> Iterator[TableRow]:
-    """Worst first. `unjudged` adds the names that have no verdict, such as dropped tables and paths."""
-    query = select(results.c.name, results.c.family, results.c.report).where(*_filters(containing, verdicts, unjudged))
-    order = results.c.severity.nulls_last() if unjudged else results.c.severity
-    for name, family, report in view.db.execute(query.order_by(order, results.c.name).offset(offset).limit(limit)):
-        yield TableRow(name, family, decompress(report, Report))
+    """`unjudged` adds the names that have no verdict, such as dropped tables and paths."""
+    # Ids first, which the index gives alone, so that no sort has to carry the reports.
+    chosen = select(results.c.dataset_id).where(*_filters(containing, lacking, verdicts, unjudged))
+    if order is Order.GAPS:
+        is_open = (gaps.c.dataset_id == results.c.dataset_id, gaps.c.accepted.is_(False))
+        chosen = chosen.order_by(select(func.count()).where(*is_open).scalar_subquery().desc())
+    if order is not Order.NAME:
+        chosen = chosen.order_by(results.c.severity.nulls_last() if unjudged else results.c.severity)
+    query = select(results.c.dataset_id, results.c.name, results.c.family, results.c.report)
+    for ids in rows.batched(view.db.scalars(chosen.order_by(results.c.name).offset(offset).limit(limit)).all()):
+        found = {row.dataset_id: row for row in rows.select_in(view.db, query, results.c.dataset_id, ids)}
+        yield from (TableRow(found[id].name, found[id].family, decompress(found[id].report, Report)) for id in ids)
 
 
-def count_tables(view: View, *, containing: str = "", verdicts: Collection[Verdict] = ()) -> int:
-    query = select(func.count()).select_from(results).where(*_filters(containing, verdicts, False))
+def count_tables(view: View, *, containing: str = "", lacking: str = "", verdicts: Collection[Verdict] = ()) -> int:
+    query = select(func.count()).select_from(results).where(*_filters(containing, lacking, verdicts, False))
     return view.db.scalar(query) or 0
 
 
-def _filters(containing: str, verdicts: Collection[Verdict], unjudged: bool) -> Iterator[ColumnElement[bool]]:
+def _filters(
+    containing: str, lacking: str, verdicts: Collection[Verdict], unjudged: bool
+) -> Iterator[ColumnElement[bool]]:
     if verdicts:
         yield results.c.severity.in_([_SEVERITIES.index(verdict) for verdict in verdicts])
     elif not unjudged:
         yield results.c.severity.is_not(None)
     if containing:
         yield _name_contains(containing)
+    if lacking:
+        yield ~_name_contains(lacking)
 
 
 def _name_contains(text: str) -> ColumnElement[bool]:
@@ -108,11 +140,12 @@ def gap_rows(
     *,
     containing: str = "",
     kind: str = "",
+    on: Collection[str] | None = None,
     accepted: bool = False,
     offset: int = 0,
     limit: int | None = None,
 ) -> list[GapRow]:
-    """The open gaps; with `accepted`, those too."""
+    """The open gaps; with `accepted`, those too. `on` names a few tables in full."""
     same_gap = (acceptances.c[key] == gaps.c[key] for key in ("dataset_id", "kind", "method"))
     query = (
         select(results.c.name, gaps.c.body, gaps.c.first_seen_at, acceptances.c.reason, acceptances.c.until)
@@ -124,7 +157,27 @@ def gap_rows(
         query = query.where(gaps.c.accepted.is_(False))
     if containing:
         query = query.where(_name_contains(containing))
+    if on is not None:
+        query = query.where(gaps.c.dataset_id.in_([id_of(name) for name in on]))
     if kind:
         query = query.where(gaps.c.kind == kind)
     found = view.db.execute(query.offset(offset).limit(limit))
     return [GapRow(name, unpack(body, Gap), since, reason, until) for name, body, since, reason, until in found]
+
+
+def gap_keys(view: View, *, containing: str = "", lacking: str = "", accepted: bool = False) -> list[GapKey]:
+    """Enough to rank gaps without reading them. The texts are looked for in the table, the kind and the method."""
+
+    def mentions(text: str) -> ColumnElement[bool]:
+        words = (column.contains(text.lower(), autoescape=True) for column in (gaps.c.kind, gaps.c.method))
+        return or_(_name_contains(text), *words)
+
+    query = select(results.c.name, gaps.c.kind, gaps.c.method)
+    query = query.join_from(gaps, results, results.c.dataset_id == gaps.c.dataset_id)
+    if not accepted:
+        query = query.where(gaps.c.accepted.is_(False))
+    if containing:
+        query = query.where(mentions(containing))
+    if lacking:
+        query = query.where(~mentions(lacking))
+    return list(map(GapKey._make, view.db.execute(query)))

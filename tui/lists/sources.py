@@ -1,47 +1,181 @@
-"""A row for each source."""
+"""A row for each source, and the writes that one has missed or reported."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from textual.content import Content
 
 from collectors.times import format_duration
-from monitor.queries import figures
+from monitor.queries import alerts, evidence, figures
+from monitor.queries.alerts import AlertKind, Incident
+from monitor.queries.evidence import MissRow, RunRow
 from monitor.queries.figures import SourceHealth
+from monitor.queries.lineage import Node
 from monitor.queries.view import View
 from tui import look
 from tui.look import BAD, GOOD, MUTED, WARN, text
+from tui.messages import Claims
 from tui.widgets.columns import Column
 from tui.widgets.listing import Listing
 
+_STATES = {
+    AlertKind.COLLECTOR_FAILING: "failing",
+    AlertKind.LINEAGE_STOPPED: "stopped",
+    AlertKind.LINEAGE_HOLLOW: "hollow",
+    AlertKind.SOURCE_QUIET: "quiet",
+    AlertKind.PARSE_FAILURES_HIGH: "unparsed",
+    AlertKind.LATENCY_HIGH: "slow",
+}
+_MOST_MISSES = 1000
 
-class SourceList(Listing[SourceHealth]):
+
+class SourceRow(NamedTuple):
+    health: SourceHealth
+    # The gravest that is open.
+    incident: Incident | None
+
+    @property
+    def state(self) -> Content:
+        if self.health.error:
+            return text("✗ failing", BAD)
+        if self.incident:
+            return look.by_severity(self.incident, _STATES.get(self.incident.kind, self.incident.kind))
+        if not (self.health.last_pass_at or self.health.records):
+            return text("○ not read", MUTED)
+        return text("✓ ok", GOOD) if self.health.records else text("○ empty", WARN)
+
+
+def source_rows(view: View, only: str = "") -> list[SourceRow]:
+    incidents = sorted(alerts.incidents(view), key=lambda one: list(AlertKind).index(one.kind))
+    return [
+        SourceRow(figures.source_health(view, source), next((i for i in incidents if i.source == source.name), None))
+        for source in view.config.sources
+        if only in ("", source.name)
+    ]
+
+
+class SourceList(Listing[SourceRow]):
     title = "Sources"
     columns = (
         Column("Source", least=10, keep_end=True),
         Column("Method"),
         Column("State"),
         Column("Last event", right=True),
-        Column("Latency", right=True),
+        Column("Latency p95", right=True),
         Column("Failed", right=True),
         Column("Records", right=True, optional=True),
+        Column("Last pass", right=True, optional=True),
+        Column("Good passes", right=True, optional=True),
+        Column("Type", optional=True),
     )
 
-    def items(self, view: View) -> Sequence[SourceHealth]:
-        return [figures.source_health(view, source) for source in view.config.sources]
+    def items(self, view: View) -> Sequence[SourceRow]:
+        """Those in trouble first, as a short terminal may not show them all."""
+        return sorted(source_rows(view), key=lambda row: not (row.incident or row.health.error))
 
-    def key(self, item: SourceHealth) -> str:
-        return item.name
+    def key(self, item: SourceRow) -> str:
+        return item.health.name
 
-    def cells(self, item: SourceHealth, now: int) -> Sequence[Content]:
-        p95, rate = item.latency_at(0.95), item.parse_failures.share
+    def cells(self, item: SourceRow, now: int) -> Sequence[Content]:
+        health = item.health
+        p95, rate = health.latency_at(0.95), health.parse_failures.share
         return (
-            text(item.name),
-            text(item.method, MUTED),
-            text("✗ failing", BAD) if item.error else text("✓ ok", GOOD) if item.last_pass_at else text("○ new", MUTED),
-            text(look.ago(item.last_event_at, now)),
+            text(health.name),
+            text(health.method, MUTED),
+            item.state,
+            text(look.ago(health.last_event_at, now)),
             look.NOTHING if p95 is None else text(format_duration(p95)),
             text(look.percent(rate), WARN if rate else MUTED),
-            text(f"{item.records:,}"),
+            text(f"{health.records:,}"),
+            text(look.ago(health.last_pass_at, now)),
+            text(look.percent(health.passes.share)),
+            text(health.type, MUTED),
+        )
+
+
+class MissList(Listing[MissRow]):
+    title = "Writes that a witness saw"
+    columns = (
+        Column("Written (UTC)"),
+        Column("Table", least=20, keep_end=True),
+        Column("Seen by", least=8),
+        Column("Usual producer", least=8, optional=True),
+    )
+    empty = "No other source saw a write that this one should have reported."
+
+    def __init__(self, source: str, producer: str = "", since: int = 0, until: int | None = None) -> None:
+        super().__init__()
+        self._source = source
+        self._producer = producer
+        self._since = since
+        self._until = until
+
+    def items(self, view: View) -> Sequence[MissRow]:
+        return evidence.missed_writes(
+            view, self._source, producer=self._producer, since=self._since, until=self._until, limit=_MOST_MISSES
+        )
+
+    def remarks(self) -> Sequence[str]:
+        return ["the latest only"] * (self.total == _MOST_MISSES)
+
+    def key(self, item: MissRow) -> Hashable:
+        return item
+
+    def node_of(self, item: MissRow) -> Node:
+        return Node(item.table)
+
+    def subject(self, item: MissRow) -> Claims:
+        """Beside the witness's record, the last that the silent source did send."""
+        return Claims(
+            item.table,
+            f"a write that {self._source} missed",
+            lambda view: [
+                evidence.nearest_run(view, item.table, item.witness, item.at),
+                *evidence.runs_of(view, item.table, source=self._source, until=item.at, limit=1),
+            ],
+        )
+
+    def cells(self, item: MissRow, now: int) -> Sequence[Content]:
+        return text(look.stamp(item.at)), text(item.table), text(item.witness), text(item.producer, MUTED)
+
+
+class LatestList(Listing[RunRow]):
+    title = "Latest writes"
+    columns = (
+        Column("Ended (UTC)"),
+        Column("Table", least=20, keep_end=True),
+        Column("Inputs", right=True),
+        Column("Columns", right=True),
+        Column("Producer", least=8, optional=True),
+        Column("Job", least=12, optional=True),
+    )
+    empty = "It has reported no runs."
+
+    def __init__(self, source: str, producer: str = "") -> None:
+        super().__init__()
+        self._source = source
+        self._producer = producer
+
+    def items(self, view: View) -> Sequence[RunRow]:
+        return evidence.latest_runs(view, self._source, producer=self._producer)
+
+    def key(self, item: RunRow) -> Hashable:
+        return item.ended_at, item.raw_link, item.lineage
+
+    def node_of(self, item: RunRow) -> Node:
+        return Node(item.lineage.target if item.lineage else "")
+
+    def subject(self, item: RunRow) -> Claims:
+        return Claims(self.node_of(item).table, "one run", lambda _: [item])
+
+    def cells(self, item: RunRow, now: int) -> Sequence[Content]:
+        counts = (len(item.lineage.inputs), len(item.lineage.columns)) if item.lineage else (0, 0)
+        return (
+            text(look.stamp(item.ended_at)),
+            text(self.node_of(item)),
+            *(text(count) if count else look.NOTHING for count in counts),
+            text(item.producer, MUTED),
+            text(item.job, MUTED),
         )

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import ClassVar
 
+from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from collectors.facts import Method
 from monitor.queries import tables
-from monitor.queries.tables import TableRow
+from monitor.queries.lineage import Node
+from monitor.queries.tables import Order, TableRow
 from monitor.queries.view import View
-from monitor.reconcile.report import LINEAGE_METHODS, Report
+from monitor.reconcile.report import LINEAGE_METHODS, Report, Verdict
 from tui import look
 from tui.look import MUTED, WARN, text
 from tui.widgets.columns import Column
@@ -18,6 +21,11 @@ from tui.widgets.listing import Listing
 
 
 class TableList(Listing[TableRow]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "sort", "Sort", tooltip="Next sort order"),
+        Binding("f,ctrl+z", "faults", "Faults", tooltip="Only faults, or all"),
+    ]
+
     title = "Tables"
     columns = (
         Column("Table", least=20, keep_end=True),
@@ -27,17 +35,41 @@ class TableList(Listing[TableRow]):
         Column("Written", right=True, optional=True),
         Column("Owner", least=8, optional=True),
     )
-    empty = "No tables yet. Press c to collect."
+    empty = "No tables yet. Press c to collect, or run `linemon doctor` to try each source."
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._order = Order.WORST
+        self._only_faults = False
+
+    def action_sort(self) -> None:
+        orders = list(Order)
+        self._order = orders[(orders.index(self._order) + 1) % len(orders)]
+        self.start_over()
+
+    def action_faults(self) -> None:
+        self._only_faults = not self._only_faults
+        self.empty = "No table is uncovered or partial. Press f to see all." if self._only_faults else TableList.empty
+        self.start_over()
+
+    def remarks(self) -> Sequence[str]:
+        return self._order, "only faults" if self._only_faults else ""
 
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[TableRow], int]:
-        found = tables.tables(view, containing=self.filter, offset=offset, limit=limit)
-        return list(found), tables.count_tables(view, containing=self.filter)
+        terms, verdicts = self.terms, (Verdict.UNCOVERED, Verdict.PARTIAL) if self._only_faults else ()
+        found = list(tables.tables(view, **terms, verdicts=verdicts, order=self._order, offset=offset, limit=limit))
+        # A page that is not full tells the count, and spares a second look at every name.
+        is_last = len(found) < limit and bool(found or not offset)
+        return found, offset + len(found) if is_last else tables.count_tables(view, **terms, verdicts=verdicts)
 
     def key(self, item: TableRow) -> str:
         return item.name
 
-    def table_of(self, item: TableRow) -> str:
-        return item.name
+    def node_of(self, item: TableRow) -> Node:
+        return Node(item.name)
+
+    def subject(self, item: TableRow) -> Node:
+        return Node(item.name)
 
     def cells(self, item: TableRow, now: int) -> Sequence[Content]:
         report = item.report

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypedDict, TypeVar
 
 from textual import events
 from textual.binding import Binding, BindingType
@@ -13,10 +13,13 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from monitor.queries.lineage import Node
 from monitor.queries.view import View
 from tui.look import ACCENT, MUTED, joined, text
+from tui.messages import Opened
 from tui.reading import Reader
 from tui.widgets.columns import Column, fit, lay_out
+from tui.widgets.facts import wrap
 from tui.widgets.paint import paint
 
 T = TypeVar("T")
@@ -28,12 +31,11 @@ _MOST_NOTE_LINES = 3
 _WIDEST_CELL = 400
 
 
-class Opened(Message):
-    """The user wants a closer look at something. The app knows which screen shows it."""
+class Terms(TypedDict):
+    """A filter, as the queries take it."""
 
-    def __init__(self, subject: object) -> None:
-        super().__init__()
-        self.subject = subject
+    containing: str
+    lacking: str
 
 
 class _Row(NamedTuple, Generic[T]):
@@ -73,6 +75,9 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     columns: Sequence[Column] = ()
     has_heading = True
     empty = "Nothing here."
+    opens = True
+    # Those that need a row under the cursor.
+    row_actions: Sequence[str] = ()
 
     class Moved(Message):
         """The cursor is on another row, or its row was read again."""
@@ -98,9 +103,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
 
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[T], int]:
         """Some of the items that pass the filter, and how many do."""
-        found = self.items(view)
-        if self.filter:
-            found = [item for item in found if self.passes(self._words(item, view.now))]
+        found = self.sifted(self.items(view), view.now)
         return found[offset : offset + limit], len(found)
 
     def key(self, item: T) -> Hashable:
@@ -118,11 +121,12 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         """What `enter` opens."""
         return item
 
-    def table_of(self, item: T) -> str | None:
+    def node_of(self, item: T) -> Node | None:
+        """The table or column that the row is about."""
         return None
 
     def copy_of(self, item: T) -> str:
-        return self.table_of(item) or str(self.key(item))
+        return str(self.node_of(item) or self.key(item))
 
     def remarks(self) -> Sequence[str]:
         """Said in the title, after the count."""
@@ -133,13 +137,29 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         return self._page.total
 
     @property
+    def is_read(self) -> bool:
+        return self._page.edition >= 0
+
+    @property
     def current(self) -> T | None:
         row = self._row(self.cursor)
         return row.item if row else None
 
-    def passes(self, words: str) -> bool:
-        wanted = self.filter.removeprefix("!")
-        return not wanted or (wanted.casefold() in words.casefold()) != self.filter.startswith("!")
+    @property
+    def copied(self) -> str:
+        return "" if self.current is None else self.copy_of(self.current)
+
+    @property
+    def terms(self) -> Terms:
+        is_inverted = self.filter.startswith("!")
+        wanted = self.filter.removeprefix("!").strip()
+        return Terms(containing="" if is_inverted else wanted, lacking=wanted if is_inverted else "")
+
+    def sifted(self, found: Sequence[T], now: int) -> Sequence[T]:
+        """Those whose words, as shown, pass the filter."""
+        containing, lacking = self.terms["containing"], self.terms["lacking"]
+        wanted = (containing or lacking).casefold()
+        return [one for one in found if (wanted in self._words(one, now)) != bool(lacking)] if wanted else found
 
     def set_filter(self, filter: str) -> None:
         if filter != self.filter:
@@ -164,20 +184,18 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
 
     def on_resize(self) -> None:
         self._measure()
+        self.go_to(self.cursor)
         self._fetch_if_short()
 
     def on_focus(self) -> None:
         self.post_message(self.Moved(self))
 
+    def on_show(self) -> None:
+        self.reload()
+
     def on_click(self, event: events.Click) -> None:
-        place = event.get_content_offset(self)
-        if place is None or place.y < self.has_heading:
-            return
-        index = (place.y - self.has_heading + self.scroll_offset.y) // self._row_lines
-        if index < self.total:
-            self.go_to(index)
-            if event.chain > 1:
-                self.action_open()
+        if self.go_to_pointer(event) and event.chain == 2:
+            self.action_open()
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -188,8 +206,13 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
             self.post_message(self.Moved(self))
         self._fetch_if_short()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "open":
+            return self.opens and self.current is not None
+        return action not in self.row_actions or self.current is not None
+
     def action_open(self) -> None:
-        if self.current is not None:
+        if self.opens and self.current is not None:
             self.post_message(Opened(self.subject(self.current)))
 
     def action_move(self, rows: int) -> None:
@@ -203,6 +226,23 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
 
     def action_last(self) -> None:
         self.go_to(self.total - 1)
+
+    def go_to_pointer(self, event: events.MouseEvent) -> bool:
+        """Whether it is on a row."""
+        place = event.get_content_offset(self)
+        if place is None or place.y < self.has_heading:
+            return False
+        index = (place.y - self.has_heading + self.scroll_offset.y) // self._row_lines
+        if index < self.total:
+            self.go_to(index)
+        return index < self.total
+
+    def go_to_key(self, key: Hashable) -> None:
+        self.go_to(self._index_of(key))
+
+    def _index_of(self, key: Hashable) -> int:
+        """The cursor's own, if no row near the screen has this key."""
+        return next((at for at, row in enumerate(self._page.rows, self._page.offset) if row.key == key), self.cursor)
 
     def go_to(self, index: int, top: int | None = None) -> None:
         self.cursor = max(min(index, self.total - 1), 0)
@@ -224,7 +264,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         return page.rows[index - page.offset] if 0 <= index - page.offset < len(page.rows) else None
 
     def _words(self, item: T, now: int) -> str:
-        return " ".join(cell.plain for cell in (*self.cells(item, now), self.note(item, now)) if cell)
+        return " ".join(cell.plain for cell in (*self.cells(item, now), self.note(item, now)) if cell).casefold()
 
     def _fetch_if_short(self) -> None:
         first, limit = self._span
@@ -251,7 +291,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         # Columns only grow, so that they do not jump about while scrolling.
         keeps = same_question and len(wanted) == len(self._wanted)
         self._wanted = list(map(max, wanted, self._wanted)) if keeps else wanted
-        index = next((at for at, row in enumerate(page.rows, page.offset) if held and row.key == held.key), self.cursor)
+        index = self._index_of(held.key) if held else self.cursor
         self._measure()
         self.go_to(index, top + index - self.cursor if top else 0)
         count = f"{page.total:,}" if page.total or self.filter else ""
@@ -269,15 +309,11 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         self.virtual_size = Size(width, height)
 
     def _wrapped(self, note: Content) -> list[Content]:
-        width = max(self.size.width - _NOTE_INDENT - 1, 1)
-        lines = note[: width * (_MOST_NOTE_LINES + 1)].wrap(width)
-        if len(lines) > _MOST_NOTE_LINES:
-            lines[_MOST_NOTE_LINES - 1 :] = [lines[_MOST_NOTE_LINES - 1].rstrip().truncate(width - 1) + "…"]
-        return lines
+        return wrap(note, self.size.width - _NOTE_INDENT - 1, _MOST_NOTE_LINES)
 
     def _apology(self) -> list[Content]:
         words = f'Nothing fits "{self.filter}". Press esc to see all.' if self.filter else self.empty
-        return text("Reading…" if self._page.edition < 0 else words, MUTED).wrap(max(self.size.width - 2, 1))
+        return text(words if self.is_read else "Reading…", MUTED).wrap(max(self.size.width - 2, 1))
 
     def render_line(self, y: int) -> Strip:
         if not self.total or not self._widths:

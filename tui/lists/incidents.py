@@ -1,0 +1,151 @@
+"""Incidents, and what can be done about them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widget import Widget
+
+from collectors.times import format_duration
+from monitor.alerts import actions
+from monitor.queries import alerts
+from monitor.queries.alerts import Incident, State, Transition
+from monitor.queries.view import View
+from monitor.reconcile.words import counted, moment
+from monitor.station import Station
+from tui import dialogs, look
+from tui.dialogs import Field, Form
+from tui.look import BAD, MUTED, text
+from tui.messages import Asked
+from tui.widgets.columns import Column
+from tui.widgets.listing import Listing
+
+INCIDENT_KEYS: list[BindingType] = [
+    Binding("a", "acknowledge", "Ack", tooltip="Acknowledge"),
+    Binding("s", "silence", "Silence", tooltip="Silence for a while"),
+]
+
+
+def allows(incident: Incident | None, action: str) -> bool:
+    if action == "acknowledge":
+        return incident is not None and incident.state is State.FIRING
+    return action != "silence" or (incident is not None and incident.state is not State.RESOLVED)
+
+
+def acknowledge(asker: Widget, incident: Incident) -> None:
+    def deed(station: Station) -> str:
+        actions.acknowledge(station, incident.id)
+        return f"Acknowledged {name_of(incident)}."
+
+    asker.post_message(Asked(deed))
+
+
+def silence(asker: Widget, incident: Incident) -> None:
+    def request(length: str, reason: str) -> Asked:
+        def deed(station: Station) -> str:
+            until = station.clock() + (millis := dialogs.duration(length))
+            actions.silence(station, source=incident.source, kind=incident.kind, until=until, reason=reason)
+            return f"Silenced until {moment(until)}." if millis else "Lifted the silence."
+
+        return Asked(deed)
+
+    about = f"Hold back {name_of(incident)}, later ones too. 0 lifts the silence."
+    fields = (Field("For", "2h", check=dialogs.duration), Field("Reason", hint="optional"))
+    asker.app.push_screen(Form("Silence", about, fields, request))
+
+
+def name_of(incident: Incident) -> str:
+    return f"{incident.kind} on {incident.source}" if incident.source else incident.kind
+
+
+def culprit(incident: Incident) -> str:
+    return "/".join(filter(None, (incident.source, incident.producer))) or "all sources"
+
+
+def state_of(state: State) -> Content:
+    return text(state, f"bold {BAD}" if state is State.FIRING else MUTED)
+
+
+def lasted(incident: Incident, now: int) -> str:
+    return format_duration(max((incident.resolved_at or now) - incident.since, 0))
+
+
+class IncidentList(Listing[Incident]):
+    BINDINGS: ClassVar[list[BindingType]] = INCIDENT_KEYS
+
+    columns = (
+        Column(""),
+        Column("", least=10, keep_end=True),
+        Column(""),
+        Column(""),
+        Column("", right=True),
+    )
+    has_heading = False
+
+    def __init__(self, *, resolved: bool) -> None:
+        super().__init__()
+        self._resolved = resolved
+        self.title = "Incidents" if resolved else "Open incidents"
+        self.empty = "✓ No incidents in the window." if resolved else "✓ No open incidents."
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return super().check_action(action, parameters) and allows(self.current, action)
+
+    def action_acknowledge(self) -> None:
+        if self.current:
+            acknowledge(self, self.current)
+
+    def action_silence(self) -> None:
+        if self.current:
+            silence(self, self.current)
+
+    def items(self, view: View) -> Sequence[Incident]:
+        return alerts.incidents(view, resolved=self._resolved, since=view.now - view.config.window)
+
+    def key(self, item: Incident) -> int:
+        return item.id
+
+    def copy_of(self, item: Incident) -> str:
+        return f"{name_of(item)} since {moment(item.since)}: {item.evidence}"
+
+    def cells(self, item: Incident, now: int) -> Sequence[Content]:
+        return (
+            look.by_severity(item, item.kind).stylize("bold"),
+            text(culprit(item), "bold"),
+            state_of(item.state),
+            text(f"{look.clock(item.since, now)} ({lasted(item, now)})"),
+            text(counted(item.table_count, "table") if item.table_count else ""),
+        )
+
+    def note(self, item: Incident, now: int) -> Content:
+        return text(item.evidence, MUTED if item.resolved_at else "")
+
+
+class HistoryList(Listing[Transition]):
+    title = "Changes"
+    columns = (Column("At (UTC)"), Column("State"), Column("Kind"), Column("Note", least=10))
+    opens = False
+
+    def __init__(self, incident: Incident) -> None:
+        super().__init__()
+        self._incident = incident
+
+    def items(self, view: View) -> Sequence[Transition]:
+        return as_it_is_now(view, self._incident).transitions[::-1]
+
+    def key(self, item: Transition) -> Hashable:
+        return item
+
+    def copy_of(self, item: Transition) -> str:
+        return f"{moment(item.at)} {item.state} {item.kind} {item.note}".strip()
+
+    def cells(self, item: Transition, now: int) -> Sequence[Content]:
+        return text(look.stamp(item.at)), state_of(item.state), text(item.kind), text(item.note)
+
+
+def as_it_is_now(view: View, incident: Incident) -> Incident:
+    known = alerts.incidents(view, resolved=True, since=incident.opened_at)
+    return next((one for one in known if one.id == incident.id), incident)

@@ -1,0 +1,57 @@
+"""What widgets tell the app, and the subjects that it can open a screen on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from textual.message import Message
+
+from monitor.queries.evidence import Claim
+from monitor.queries.lineage import Direction, Node
+from monitor.queries.view import View
+from monitor.station import Station
+
+
+@dataclass
+class Opened(Message):
+    """The user wants a closer look at something."""
+
+    subject: object
+
+
+@dataclass
+class Asked(Message):
+    """The user wants something done. `deed` runs in a thread, and returns what to tell them."""
+
+    deed: Callable[[Station], str]
+    # Shown while it runs, if it may take long.
+    doing: str = ""
+
+
+@dataclass
+class Commanded(Message):
+    """What was typed after `:`."""
+
+    line: str
+
+
+@dataclass
+class ReadFailed(Message):
+    error: Exception
+
+
+class Walk(NamedTuple):
+    start: Node
+    direction: Direction
+
+
+class Claims(NamedTuple):
+    """The raw records behind something that is said of a table."""
+
+    table: str
+    topic: str
+    find: Callable[[View], Sequence[Claim | None]]
+    # A name to point out in them.
+    marked: str = ""

@@ -1,0 +1,95 @@
+"""The first screen: is the monitor alive, what broke and since when, and how much is affected."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from collectors.times import format_duration
+from monitor.queries import figures, trends
+from monitor.queries.figures import Status
+from monitor.queries.trends import Trends
+from monitor.queries.view import View
+from tui import look
+from tui.lists.incidents import IncidentList
+from tui.lists.sources import SourceList
+from tui.lists.tables import TableList
+from tui.look import MUTED, joined, text
+from tui.reading import Reader
+from tui.screens.page import Page
+from tui.screens.tables import coverage_line
+from tui.widgets.charts import Figure
+from tui.widgets.facts import Facts
+from tui.widgets.listing import Listing
+
+_FIGURE_LINES = 3
+# A list is worth showing with its title, its heading and two rows.
+_LEAST_LINES = 4
+_ROOMY_LINES = 28
+
+
+class Overview(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self._incidents = IncidentList(resolved=False)
+        self._sources = SourceList()
+        self._tables = TableList()
+        self._coverage = Facts()
+        self._is_placed = False
+        self.readers.append(Reader(self, _read, self._show))
+
+    def body(self) -> ComposeResult:
+        yield self._incidents
+        with Horizontal(id="figures"):
+            yield Figure(id="coverage", is_level=True)
+            yield from (Figure(id=id) for id in ("gaps", "failures", "latency"))
+        yield self._coverage
+        yield self._sources
+        yield self._tables
+
+    def _show(self, found: tuple[Status, Trends]) -> None:
+        status, trend = found
+        failed, p95 = status.parse_failures, status.latency_at(0.95)
+        shown = {
+            "coverage": ("Coverage" if status.has_inventory else "Coverage, no inventory", status.coverage.tables, ""),
+            "gaps": ("Open gaps", f"{sum(status.open_gaps.values()):,}", ""),
+            "failures": ("Parse failures", look.percent(failed.share), f"{failed.part:,} of {failed.total:,}"),
+            "latency": ("Latency p95", "-" if p95 is None else format_duration(p95), ""),
+        }
+        series = (trend.coverage, trend.open_gaps, trend.parse_failure_rate, trend.latency_p95)
+        for (id, (title, value, aside)), points in zip(shown.items(), series, strict=True):
+            self.query_one(f"#{id}", Figure).show(title, text(value, "bold"), text(aside, MUTED), points)
+        span = text(f"sparklines span {format_duration(len(trend.coverage) * trend.step)}", MUTED)
+        self._coverage.show([("", joined(coverage_line(status), span))])
+
+    def on_listing_moved(self) -> None:
+        if not self._is_placed and self._incidents.is_read:
+            self._is_placed = True
+            if not self._incidents.total and self.focused is self._incidents:
+                self.set_focus(self._sources)
+        self._share_height()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._share_height)
+
+    def _share_height(self) -> None:
+        """Incidents come first, then sources, and tables get what is left."""
+        room = self.query_one("#body").size.height - _FIGURE_LINES
+        self._coverage.display = room >= _ROOMY_LINES
+        room -= max(self._coverage.size.height, 1) * self._coverage.display
+        incidents, sources = _lines(self._incidents), _lines(self._sources)
+        incidents = max(min(incidents, room - min(sources, max(room // 3, _LEAST_LINES))), 2)
+        sources = max(min(sources, room - incidents), 2)
+        self._incidents.styles.height = incidents
+        self._sources.styles.height = sources
+        self._tables.display = room - incidents - sources >= _LEAST_LINES
+
+
+def _read(view: View) -> tuple[Status, Trends]:
+    return figures.status(view), trends.trends(view, points=56)
+
+
+def _lines(listing: Listing[Any]) -> int:
+    return 1 + max(listing.virtual_size.height, 1)

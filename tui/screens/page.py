@@ -1,0 +1,178 @@
+"""What all screens share: the masthead, the banner, the prompt line and the keys that work everywhere."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.suggester import SuggestFromList
+from textual.widgets import Input, Static
+
+from monitor.queries.lineage import Direction, Node
+from tui import commands
+from tui.dialogs import Help
+from tui.look import ACCENT, text
+from tui.messages import Commanded, Opened, Walk
+from tui.reading import Reader
+from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Pulse
+from tui.widgets.listing import Listing
+from tui.widgets.pager import Pager
+
+
+class Page(Screen[None]):
+    """A subclass gives `body`. For what is not in a list it adds a `Reader` to `readers`."""
+
+    # Keys that move the focus have priority, so that those typed just after them go to the right place.
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("t", "table", "Table", tooltip="Open the row's table"),
+        Binding("u", "walk('up')", "Up", tooltip="Lineage upstream"),
+        Binding("d", "walk('down')", "Down", tooltip="Lineage downstream"),
+        Binding("slash", "prompt('/')", "Filter", tooltip="Filter; /! inverts", priority=True),
+        Binding("escape", "back", "Back", tooltip="Clear filter, or back"),
+        Binding("y", "copy", "Copy"),
+        Binding("c", "app.collect", "Collect", tooltip="Collect now"),
+        Binding("colon", "prompt(':')", "Command", priority=True),
+        Binding("tab", "app.focus_next", "Pane", tooltip="Next pane"),
+        *(
+            Binding(str(number), f"app.view('{name}')", name.title(), show=False, priority=True)
+            for number, name in enumerate(VIEWS, 1)
+        ),
+        Binding("T", "app.switch_theme", "Light or dark", show=False),
+        Binding("q", "app.quit", "Quit"),
+        Binding("question_mark", "help", "Help"),
+    ]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.readers: list[Reader[Any]] = []
+        # The pane that has the focus, or had it before the prompt took it.
+        self.pane: Listing[Any] | Pager | None = None
+        self._masthead = Masthead()
+        self._banner = Banner()
+        self._prompt = Input(compact=True, select_on_focus=False)
+        self._prompt.can_focus = False
+        self._sign = ""
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def own_node(self) -> Node | None:
+        """The table that the whole screen is about."""
+        return None
+
+    def node_to_walk(self) -> Node | None:
+        return self.node
+
+    def compose(self) -> ComposeResult:
+        yield self._masthead
+        yield self._banner
+        with Vertical(id="body"):
+            yield from self.body()
+        with Horizontal(id="prompt"):
+            yield Static()
+            yield self._prompt
+        yield KeyBar()
+
+    def show_pulse(self, pulse: Pulse) -> None:
+        self._masthead.pulse = pulse
+        self._masthead.refresh()
+        self._banner.show(pulse)
+
+    def reload(self) -> None:
+        for reader in self.readers:
+            reader.request()
+        for listing in self.query(Listing):
+            if listing.region or not listing.is_read:
+                listing.reload()
+
+    def on_screen_resume(self) -> None:
+        self.show_pulse(self.app.pulse)  # type: ignore[attr-defined]
+        self.reload()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Listing | Pager) and event.widget is self.focused:
+            if self.pane:
+                self.pane.remove_class("-active")
+            self.pane = event.widget.add_class("-active")
+            self._close_prompt()
+            self.refresh_bindings()
+
+    def on_listing_moved(self) -> None:
+        self.refresh_bindings()
+
+    @property
+    def node(self) -> Node | None:
+        item = self.pane.current if isinstance(self.pane, Listing) else None
+        of_row = self.pane.node_of(item) if isinstance(self.pane, Listing) and item is not None else None
+        return of_row or self.own_node()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("table", "walk"):
+            return self.node is not None
+        if action == "back":
+            is_home = self.app.current_mode == VIEWS[0] and len(self.app.screen_stack) == 1
+            return bool(self._sign or (self.pane and self.pane.filter) or not is_home)
+        return True
+
+    def action_table(self) -> None:
+        if self.node:
+            self.post_message(Opened(Node(self.node.table)))
+
+    def action_walk(self, direction: str) -> None:
+        if node := self.node_to_walk():
+            self.post_message(Opened(Walk(node, Direction(direction))))
+
+    def action_copy(self) -> None:
+        if copied := self.pane.copied if self.pane else "":
+            self.app.copy_to_clipboard(copied)
+            self.notify(f"Copied {text(copied[:200]).truncate(50, ellipsis=True).plain}", markup=False, timeout=2)
+
+    def action_help(self) -> None:
+        self.app.push_screen(Help(self.active_bindings.values()))
+
+    async def action_back(self) -> None:
+        was_prompt = self._sign
+        self._close_prompt()
+        if self.pane and self.pane.filter and was_prompt != ":":
+            self.pane.set_filter("")
+        elif was_prompt:
+            return
+        elif len(self.app.screen_stack) > 1:
+            await self.app.pop_screen()
+        else:
+            await self.app.switch_mode(VIEWS[0])
+
+    def action_prompt(self, sign: str) -> None:
+        self._sign, prompt = sign, self._prompt
+        is_filter = sign == "/"
+        self.query_one("#prompt Static", Static).update(text(f" {sign}", f"bold {ACCENT}"))
+        prompt.suggester = None if is_filter else SuggestFromList(commands.WORDS)
+        prompt.placeholder = "filter; ! first inverts it" if is_filter else "a view, a table's name, up NAME, down NAME"
+        if is_filter and isinstance(self.pane, Pager):
+            prompt.placeholder = "find in this record"
+        prompt.value = self.pane.filter if is_filter and self.pane else ""
+        prompt.cursor_position = len(prompt.value)
+        prompt.can_focus = True
+        self.add_class("-prompting")
+        self.set_focus(prompt)
+
+    def _close_prompt(self) -> None:
+        if self._sign:
+            self._sign = ""
+            self.set_focus(self.pane)
+            self._prompt.can_focus = False
+            self.remove_class("-prompting")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if self._sign == "/" and self.pane:
+            self.pane.set_filter(event.value)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if self._sign == ":" and event.value.strip():
+            self.post_message(Commanded(event.value))
+        self._close_prompt()

@@ -1,0 +1,57 @@
+"""The two queues of work: gaps and failures. Each previews the row under the cursor."""
+
+from __future__ import annotations
+
+from textual.app import ComposeResult
+
+from monitor.queries.failures import FailureGroup
+from tui.documents import document_of_failure
+from tui.lists.failures import FailureList
+from tui.lists.gaps import GapList, gap_facts
+from tui.look import text
+from tui.reading import Reader
+from tui.screens.page import Page
+from tui.widgets.facts import Facts
+from tui.widgets.pager import Document, Pager
+
+
+class Gaps(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self._gaps = GapList()
+        self._preview = Facts(classes="pane")
+
+    def body(self) -> ComposeResult:
+        yield self._gaps
+        yield self._preview
+
+    def on_listing_moved(self) -> None:
+        ranked = self._gaps.current
+        self._preview.visible = ranked is not None
+        if ranked:
+            self._preview.border_title = text(ranked.row.table)
+            self._preview.show(gap_facts(ranked.row))
+
+
+class Failures(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self._failures = FailureList()
+        self._preview = Pager()
+        self._previewed: FailureGroup | None = None
+        self._previewer = Reader(self, lambda _: self._document(), self._preview.show)
+
+    def body(self) -> ComposeResult:
+        yield self._failures
+        yield self._preview
+
+    def on_listing_moved(self) -> None:
+        group, before = self._failures.current, self._previewed
+        self._previewed = group
+        self._preview.display = group is not None
+        # Another failure of the same cause must not scroll away what is being read.
+        if group and (before is None or group.cause != before.cause):
+            self._previewer.request()
+
+    def _document(self) -> Document:
+        return document_of_failure(group) if (group := self._previewed) else Document()

@@ -1,0 +1,133 @@
+"""The end of every trail: raw records, under a heading that says what they are evidence of."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.widgets import Static
+
+from monitor.queries import evidence, failures, tables
+from monitor.queries.failures import FailureGroup
+from monitor.queries.lineage import Node
+from monitor.queries.tables import GapKey, GapRow
+from monitor.queries.view import View
+from monitor.reconcile.words import counted, listed
+from tui import look
+from tui.documents import document_of_failure, documents_of
+from tui.lists import failures as failure_actions
+from tui.lists import gaps as gap_actions
+from tui.look import GOOD, MUTED, joined, text
+from tui.messages import Claims
+from tui.reading import Reader
+from tui.screens.page import Page
+from tui.widgets.deck import Deck
+from tui.widgets.facts import Fact, Facts
+from tui.widgets.pager import Document, Pager
+
+# More than these do not fit side by side.
+_MOST_SPREAD = 3
+
+
+class _Records(Page):
+    """The heading is kept live. The records are read once, so that they stay put while they are being read."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._heading = Facts()
+        self.readers.append(Reader(self, self.heading, self._heading.show))
+
+    def heading(self, view: View) -> list[Fact]:
+        raise NotImplementedError
+
+    def documents(self, view: View) -> list[Document]:
+        raise NotImplementedError
+
+    def body(self) -> ComposeResult:
+        yield self._heading
+
+    def on_mount(self) -> None:
+        Reader(self, self.documents, self._show).request()
+
+    def _show(self, documents: list[Document]) -> None:
+        body = self.query_one("#body")
+        if not documents:
+            body.mount(Static(text("No source has a record of this that is still kept.", MUTED), classes="apology"))
+            return
+        classes = "single" if len(documents) == 1 else "spread" if len(documents) <= _MOST_SPREAD else ""
+        body.mount(Deck(*((document.source, Pager(document)) for document in documents), classes=classes))
+
+
+class ClaimScreen(_Records):
+    def __init__(self, claims: Claims) -> None:
+        super().__init__()
+        self._claims = claims
+
+    def own_node(self) -> Node:
+        return Node(self._claims.table)
+
+    def heading(self, view: View) -> list[Fact]:
+        return [("", joined(text(self._claims.table, "bold"), self._claims.topic, by="  "))]
+
+    def documents(self, view: View) -> list[Document]:
+        table, _, find, marked = self._claims
+        return documents_of(view, table, [claim for claim in find(view) if claim], marked)
+
+
+class GapScreen(_Records):
+    BINDINGS: ClassVar[list[BindingType]] = [gap_actions.ACCEPT_KEY]
+
+    def __init__(self, row: GapRow) -> None:
+        super().__init__()
+        self._row = row
+
+    def own_node(self) -> Node:
+        return Node(self._row.table)
+
+    def action_accept(self) -> None:
+        gap_actions.accept(self, self._row)
+
+    def heading(self, view: View) -> list[Fact]:
+        opened = self._row
+        current = {GapKey.of(row): row for row in tables.gap_rows(view, on=[opened.table], accepted=True)}
+        row = current.get(GapKey.of(opened))
+        since = text(f"first seen {look.ago(row.first_seen_at, view.now)}", MUTED) if row else text("✓ closed", GOOD)
+        title = joined(text(opened.table, "bold"), gap_actions.kind_of(row or opened), since, by="  ")
+        return [("", title), *gap_actions.gap_facts(row or opened)]
+
+    def documents(self, view: View) -> list[Document]:
+        found = (evidence.find(view, self._row.table, one) for one in self._row.gap.evidence)
+        return documents_of(view, self._row.table, [claim for claim in found if claim])
+
+
+class FailureScreen(_Records):
+    BINDINGS: ClassVar[list[BindingType]] = failure_actions.FAILURE_KEYS
+
+    def __init__(self, group: FailureGroup) -> None:
+        super().__init__()
+        self._group = group
+
+    def own_node(self) -> Node | None:
+        return Node(self._group.tables[0]) if self._group.tables else None
+
+    def action_retry(self) -> None:
+        failure_actions.retry(self, self._group)
+
+    def action_ignore(self) -> None:
+        failure_actions.ignore(self, self._group)
+
+    def heading(self, view: View) -> list[Fact]:
+        current = failures.failure_group(view, self._group.cause)
+        group = current or self._group
+        times = f"first {look.ago(group.first_at, view.now)}, last {look.ago(group.last_at, view.now)}"
+        extent = text(f"{counted(group.count, 'failure')}, {times}", MUTED) if current else text("✓ mended", GOOD)
+        return [
+            ("", joined(text(group.source, "bold"), failure_actions.error_of(group), extent, by="  ")),
+            ("Error", group.message),
+            ("Affects", listed(group.tables) if group.tables else ""),
+            ("Ignored", group.ignored_because or ""),
+        ]
+
+    def documents(self, view: View) -> list[Document]:
+        return [document_of_failure(self._group)]

@@ -1,0 +1,135 @@
+"""All tables, and one table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from textual.app import ComposeResult
+from textual.containers import Vertical
+from textual.content import Content
+from textual.widget import Widget
+
+from collectors.facts import Method
+from collectors.times import format_duration
+from monitor.queries.figures import Status
+from monitor.queries.lineage import REACH_LIMIT, Node, downstream_reach
+from monitor.queries.view import View
+from monitor.reconcile.report import LINEAGE_METHODS, Report
+from monitor.reconcile.words import counted
+from tui import look
+from tui.lists.gaps import TableGapList
+from tui.lists.table_parts import ColumnList, PartitionList, RunList, UpstreamList, VersionList, report_of
+from tui.lists.tables import TableList
+from tui.look import BAD, GOOD, MUTED, WARN, joined, text
+from tui.reading import Reader
+from tui.screens.page import Page
+from tui.widgets.bars import Pulse
+from tui.widgets.deck import Deck
+from tui.widgets.facts import Fact, Facts
+
+
+def coverage_line(status: Status) -> Content:
+    """All the coverage figures but the headline."""
+    coverage = status.coverage
+    methods = ", ".join(f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items())
+    return joined(
+        text("columns ", MUTED) + text(coverage.columns),
+        text("partitions ", MUTED) + text(coverage.partitions),
+        text("by method ", MUTED) + text(f"{methods}, two or more {coverage.confirmed.part:,}"),
+        "" if status.has_inventory else text("no inventory, so only tables that a method saw are counted", WARN),
+    )
+
+
+class Tables(Page):
+    def __init__(self) -> None:
+        super().__init__()
+        self._coverage = Facts()
+
+    def body(self) -> ComposeResult:
+        yield self._coverage
+        yield TableList()
+
+    def show_pulse(self, pulse: Pulse) -> None:
+        super().show_pulse(pulse)
+        if status := pulse.status:
+            headline = text(f"Over {format_duration(status.window)}: ") + text(status.coverage.tables, "bold")
+            self._coverage.show([("", joined(headline, coverage_line(status)))])
+
+
+class PartitionStrip(Widget):
+    """A cell for each partition, in order of name. Where several share a cell, an unnamed one shows."""
+
+    partitions: Sequence[tuple[str, tuple[Method, ...]]] = ()
+
+    def render(self) -> Content:
+        found, cells = self.partitions, min(len(self.partitions), self.size.width)
+        if not cells:
+            return Content()
+        shares = (found[at * len(found) // cells : (at + 1) * len(found) // cells] for at in range(cells))
+        strip = (text("■", GOOD) if all(by for _, by in share) else text("✗", BAD) for share in shares)
+        named = sum(bool(by) for _, by in found)
+        key = (
+            text(f"■ {named:,} named", GOOD),
+            text(f"✗ {len(found) - named:,} unnamed", BAD),
+            text("oldest first", MUTED),
+        )
+        return look.lines((Content().join(strip), joined(*key)))
+
+
+class TableScreen(Page):
+    def __init__(self, table: str) -> None:
+        super().__init__()
+        self.table = table
+        self._heading = Facts()
+        self._strip = PartitionStrip()
+        self.readers.append(Reader(self, self._read, self._show))
+
+    def own_node(self) -> Node:
+        return Node(self.table)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        is_here = action == "table" and self.node is not None and self.node.table == self.table
+        return not is_here and super().check_action(action, parameters)
+
+    def node_to_walk(self) -> Node:
+        """The table, though the cursor is on one of its upstreams; or one of its columns."""
+        return self.node if self.node and self.node.table == self.table else self.own_node()
+
+    def body(self) -> ComposeResult:
+        table = self.table
+        yield self._heading
+        yield Deck(
+            ("Upstreams", Vertical(UpstreamList(table), TableGapList(table), id="claims")),
+            ("Columns", ColumnList(table)),
+            ("Partitions", Vertical(self._strip, PartitionList(table))),
+            ("Runs", RunList(table)),
+            ("Versions", VersionList(table)),
+        )
+
+    def _read(self, view: View) -> tuple[Report, list[Fact]]:
+        report = report_of(view, self.table)
+        reach = downstream_reach(view, [self.table])[self.table]
+        about = joined(
+            "a view" if report.is_view else f"written {look.ago(report.last_written_at, view.now)}",
+            f"feeds {counted(reach, 'table')}" + " or more" * (reach >= REACH_LIMIT),
+            report.owner and f"owner {report.owner}",
+        )
+        accounts = [
+            text(f"{method} ", MUTED) + text(f"{report.summary(method)} ({', '.join(account.sources)})")
+            for method in LINEAGE_METHODS
+            if (account := report.methods.get(method))
+        ]
+        title = joined(text(self.table, "bold"), look.verdict(report), about, by="  ")
+        return report, [("", title), ("", joined(*accounts))]
+
+    def _show(self, found: tuple[Report, list[Fact]]) -> None:
+        report, facts = found
+        self._heading.show(facts)
+        self._strip.partitions = report.partitions
+        self._strip.display = bool(report.partitions)
+        self._strip.refresh()
+        gaps = self.query_one(TableGapList)
+        if not gaps.has_class("-placed"):
+            gaps.add_class("-placed")
+            if report.open_gaps and not report.upstreams and isinstance(self.focused, UpstreamList):
+                self.set_focus(gaps)
