@@ -101,13 +101,16 @@ class Redshift(WarehouseLog[Options, State]):
             yield from self._statement({_OTHER_NAMES.get(key, key): value for key, value in row.items()}, record)
             return
         query_id = text_in(row, "query_id")
+        size, sequence, last = (_number(row, column) for column in ("piece_size", "sequence", "last_sequence"))
+        if not size:
+            raise BadRowError("invalid_field", "piece_size is missing")
         if query_id != state.row.get("query_id"):
             yield from self.pause(state)
             state.row = {key: text_in(row, key) for key in row if key != "piece"}
             state.where, state.pieces = record.where, {}
         if query_id != state.finished:
-            state.pieces[_number(row, "sequence")] = _piece(row)
-        if len(state.pieces) <= _number(row, "last_sequence"):
+            state.pieces[sequence] = _piece(row)
+        if len(state.pieces) <= last:
             yield _PIECE
             return
         whole, state.pieces, state.finished = _joined(state.row, state.pieces), {}, query_id
@@ -166,14 +169,14 @@ class Redshift(WarehouseLog[Options, State]):
 
 
 def _number(row: Row, column: str) -> int:
-    text = text_in(row, column) or "0"
+    text = text_in(row, column).removesuffix(".0") or "0"
     if not text.isdecimal():
         raise BadRowError("invalid_field", f"{column} is not a whole number")
     return int(text)
 
 
 def _piece(row: Row) -> str:
-    return str(row["piece"] or "").removeprefix(">")
+    return str(row["piece"] or "").lstrip().removeprefix(">")
 
 
 def _joined(row: Row, pieces: Mapping[int, str]) -> Row:

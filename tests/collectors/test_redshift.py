@@ -132,3 +132,11 @@ def test_a_plain_export_of_stl_query_is_read_and_cut_sql_is_a_failure(tmp_path):
     cut = row | {"query": 2, "querytxt": ("INSERT INTO u SELECT * FROM s" + "s" * 4000)[:4000]}
     site = reading_rows("redshift", tmp_path, padded, cut)
     assert (upstreams(site), failures(site)) == ({"dev.public.t": ["dev.public.s"]}, ["truncated"])
+
+
+def test_a_bad_piece_does_not_cost_the_next_statement(tmp_path):
+    row = {"database_name": "dev", "end_time": ago(hours=1), "status": "success", "sequence": 0, "piece_size": 4000}
+    bad = row | {"query_id": 1, "last_sequence": 1, "piece_size": "n/a", "piece": ">INSERT"}
+    good = row | {"query_id": 2, "last_sequence": 0.0, "piece": " >INSERT INTO t SELECT * FROM s"}
+    site = reading_rows("redshift", tmp_path, bad, good)
+    assert (upstreams(site), failures(site)) == ({"dev.public.t": ["dev.public.s"]}, ["invalid_field"])
