@@ -123,7 +123,7 @@ class Enveloped(Format[Any, State[Any]]):
             message = "the shipper cut the record short; raise multiline.max_lines and message_max_bytes"
             yield Failure(raw=record.text, where=where, error="cut_record", message=message)
         elif offset is not None:
-            end = offset + len(shipment.text.encode(errors="replace")) + 1
+            end = offset + len(shipment.text.encode()) + 1
             state.held -= file.queue.size
             ready = list(file.queue.add(Piece(shipment.text, where, offset, end, shipment.read_at)))
             state.held += file.queue.size
@@ -151,7 +151,7 @@ class Enveloped(Format[Any, State[Any]]):
             if isinstance(piece, Failure):
                 yield piece
                 continue
-            data = piece.text.removesuffix("\n").encode(errors="replace") + b"\n"
+            data = piece.text.removesuffix("\n").encode() + b"\n"
             for record in cut(data, self.inner.framing, file.place, "", End.FINAL)[0]:
                 record.where = piece.where
                 yield from _guarded(record, file, self.inner.decode, record)

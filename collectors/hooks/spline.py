@@ -17,7 +17,7 @@ from collectors.records import Record
 from collectors.times import MINUTE
 
 # The agent sends a plan again before each run, so only recent ones are needed. In bytes of JSON.
-MOST_PLAN_BYTES = 2 * 2**20
+MOST_PLAN_BYTES = 2**20
 MOST_WAITING_BYTES = 4 * 2**20
 
 _VERSION_HEADER = "absa-spline-api-version"

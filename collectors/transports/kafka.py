@@ -55,9 +55,11 @@ class KafkaTransport:
     def read(self, cursors: Mapping[str, Any]) -> Iterator[Chunk]:
         with self._reading:
             is_sound = False
+            # The last pass may have ended, in this process or another, before it could say that it had caught up.
+            was_interrupted = self._consumer is None
             try:
                 current = _Pass(self._connect(), self._options, self._format, self._errors)
-                yield from current.chunks(cursors, self._ignores_group)
+                yield from current.chunks(cursors, self._ignores_group, was_interrupted)
                 is_sound, self._ignores_group = True, False
             except KafkaException as error:
                 raise SourceError(f"{self._options.address}: {self._cause(error.args[0])}") from None
@@ -111,7 +113,7 @@ class _Pass:
         self._problems: list[str] = []
         self._total = 0
 
-    def chunks(self, cursors: Mapping[str, Any], ignores_group: bool) -> Iterator[Chunk]:
+    def chunks(self, cursors: Mapping[str, Any], ignores_group: bool, was_interrupted: bool) -> Iterator[Chunk]:
         committed = self._find_start(cursors, ignores_group)
         for problem in self._problems:
             yield Chunk(stream=self._topic, problem=problem, caught_up=False)
@@ -119,15 +121,16 @@ class _Pass:
             yield Chunk(stream=self._stream(min(moved)), cursors=self._cursors(moved), caught_up=False)
         problem = self._commit({p: at for p, at in self._offsets.items() if committed.get(p) != at})
 
+        streams = set(map(self._stream, self._offsets if was_interrupted else ()))
         if self._ends:
             self._consumer.assign(self._partitions(self._offsets))
             for messages in self._batches():
                 for stream, records, offsets in self._by_stream(messages):
+                    streams.add(stream)
                     yield self._chunk(stream, records, offsets)
                     problem = problem or self._commit(offsets)
             self._consumer.unassign()
-        # Idle streams too: the pass before may have been stopped before it could say so.
-        for stream in sorted(set(map(self._stream, self._offsets))):
+        for stream in sorted(streams):
             yield Chunk(stream=stream, done=self._total, total=self._total)
         if problem:
             yield Chunk(stream=self._topic, problem=problem, caught_up=False)

@@ -116,6 +116,11 @@ def test_older_and_nested_records_are_read(spell):
     assert (run.producer, run.sql.text) == ("hs1", sql_of())
 
 
+def test_half_a_surrogate_pair_does_not_stop_the_stream():
+    records = [{"message": line.replace("é", "\ud83d"), "host": "\ud83d"} for line in statement(1)]
+    assert statements(unwrap(records)) == [sql_of().replace("é", "?")]
+
+
 def test_a_json_format_can_be_wrapped():
     assert len(observations(unwrap(beats([kyuubi_event()]), inner=Kyuubi))) == 1
 

@@ -41,7 +41,7 @@ def test_each_pass_gives_what_is_new(broker):
     broker.send("t", '[{"a":1},{"b":2}]', partition=3)
     reader = Reader(broker.bootstrap)
     assert sorted(reader.texts()) == ['{"a":1}', '{"b":2}', "{}"]
-    assert reader.texts() == []
+    assert reader.chunks() == []
     broker.send("t", '{"c":3}', partition=1)
     chunks = reader.chunks()
     assert [(record.text, record.where) for chunk in chunks for record in chunk.records] == [('{"c":3}', "t/1@0")]
@@ -65,6 +65,14 @@ def test_a_chunk_that_was_not_stored_comes_again(broker):
     next(chunk for chunk in chunks if chunk.records)
     chunks.close()
     assert reader.texts() == ["{}"]
+
+
+def test_a_pass_after_an_interrupted_one_says_that_it_has_caught_up(broker):
+    broker.send("t", "{}")
+    reader = Reader(broker.bootstrap)
+    reader.texts()
+    reader.transport.close()
+    assert [(chunk.stream, chunk.caught_up) for chunk in reader.chunks()] == [("t", True)]
 
 
 def test_without_cursors_it_goes_on_from_the_group_unless_rewound(broker):
