@@ -1,9 +1,10 @@
-"""The work of the one service that holds the leader lock: schedules, requests and reconciling."""
+"""The work of the one service that holds the leader lock: schedules, requests, reconciling and alerts."""
 
 from __future__ import annotations
 
 import logging
 import threading
+import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -12,8 +13,9 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
 from collectors.sql.engine import SqlEngine
-from collectors.times import SECOND
+from collectors.times import MINUTE, SECOND
 from monitor import history
+from monitor.alerts.watch import Duty, Watch
 from monitor.collect import Outcome, Runner
 from monitor.config import Source
 from monitor.cron import cron_trigger
@@ -26,6 +28,12 @@ from monitor.store import inbox, requests
 from monitor.store.codec import pack
 
 log = logging.getLogger(__name__)
+
+_LOOK_SECONDS = 2.0
+# In a large outage alerts are judged less often, so as to take no more than this share of the time.
+_LOOK_SHARE = 0.1
+# A clock that leaps this far between two ticks shows that the machine was asleep.
+_SLEEP = 2 * MINUTE
 
 
 class Leader:
@@ -40,6 +48,12 @@ class Leader:
         self._pool = ThreadPoolExecutor(2 * len(self._sources))
         self._asked: dict[int, Future[Outcome]] = {}
         self._draining: dict[int, Future[Outcome]] = {}
+        self._watch = Watch(station.store, station.config)
+        self._next_look = 0.0
+        # A source's name for each pass that is under way.
+        self._busy: list[str] = []
+        self._unread: set[str] = set()
+        self._begin_duty()
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": SchedulerPool(len(self._sources))},
@@ -68,7 +82,20 @@ class Leader:
     def interrupt(self) -> None:
         self._runner.stop()
 
+    def _begin_duty(self) -> None:
+        self._duty_since = self._ticked_at = self._station.clock()
+        self._unread.update(source.name for source in self._sources.values())
+        self._watch.begin_duty(self._duty_since)
+
     def tick(self) -> None:
+        if self._station.clock() - self._ticked_at > _SLEEP:
+            self._begin_duty()
+        try:
+            self._work()
+        finally:
+            self._ticked_at = self._station.clock()
+
+    def _work(self) -> None:
         station = self._station
         with station.store.read() as db:
             waiting = requests.waiting(db)
@@ -80,17 +107,25 @@ class Leader:
         # Answered only after what they brought is reconciled.
         finished = {id: future.result() for id, future in self._asked.items() if future.done()}
 
+        duty = Duty(self._duty_since, tuple(self._busy), tuple(self._unread))
         self._runner.fill_in_columns()
         refresh(station.store, station.config, station.clock(), should_stop=self._runner.is_stopping)
         if self._runner.is_stopping():
             return
         history.record(station.store, station.config, station.clock())
+        if finished or time.monotonic() >= self._next_look:
+            self._look(duty)
         if finished:
             with station.store.write() as db:
                 for id, outcome in finished.items():
                     requests.answer(db, id, pack(outcome))
         self._courier.beat()
         self._reports.tick()
+
+    def _look(self, duty: Duty) -> None:
+        began = time.monotonic()
+        self._watch.look(self._station.clock(), duty)
+        self._next_look = began + max(_LOOK_SECONDS, (time.monotonic() - began) / _LOOK_SHARE)
 
     def _start(self, source_id: int, reread: bool) -> Future[Outcome]:
         if source_id in self._sources:
@@ -99,10 +134,14 @@ class Leader:
         return self._pool.submit(Outcome, "a new source", error=problem)
 
     def _collect(self, source: Source, reread: bool = False) -> Outcome:
+        self._busy.append(source.name)
         try:
             outcome = self._runner.collect(source, reread=reread)
         except StoreError as error:
             outcome = Outcome(source.name, error=str(error))
+        finally:
+            self._busy.remove(source.name)
+            self._unread.discard(source.name)
         if outcome.error != self._errors.get(source.name, "") and not self._runner.is_stopping():
             self._errors[source.name] = outcome.error
             log.log(

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from collectors.facts import Method
 from monitor import history
+from monitor.alerts.lifecycle import Ledger
 from monitor.clock import Clock, system_clock
 from monitor.config import Config, Source
 from monitor.config.section import suggestion
@@ -67,10 +68,12 @@ class Station:
         return named[name]
 
     def catch_up(self, progress: Progress = _unseen) -> None:
-        """Judge what has fallen due, unless a lock holder is there to do it."""
+        """Judge what has fallen due, unless a lock holder is there to do it. Alerts need a pass, and get none."""
         with LeaderLock(self.store) as lock:
             if lock.acquire():
                 refresh(self.store, self.config, self.clock(), partial(progress, "reconciling"))
+                with self.store.write() as db:
+                    Ledger(db, self.config, self.clock()).apply_silences()
 
     def collect(
         self, names: Sequence[str] = (), *, reread: bool = False, progress: Progress = _unseen
@@ -88,6 +91,7 @@ class Station:
 
     def _collect_here(self, chosen: Sequence[Source], reread: bool, progress: Progress) -> list[Outcome]:
         from collectors.sql.engine import SqlEngine
+        from monitor.alerts.watch import Watch
         from monitor.collect import Runner
         from monitor.delivery.courier import Courier
 
@@ -97,6 +101,7 @@ class Station:
             runner.fill_in_columns()
         refresh(self.store, self.config, self.clock(), partial(progress, "reconciling"))
         history.record(self.store, self.config, self.clock())
+        Watch(self.store, self.config).look(self.clock())
         Courier(self).deliver_due()
         return outcomes
 

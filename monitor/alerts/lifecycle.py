@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 from sqlalchemy import Connection
 
+from monitor.alerts.facts import Finding
 from monitor.alerts.model import AlertKind, Incident, Silence, State, Transition
 from monitor.config import Config
 from monitor.delivery import outbox
 from monitor.store import incidents
+
+_TABLES_NAMED = 50
 
 
 @dataclass
@@ -19,6 +25,44 @@ class Ledger:
     db: Connection
     config: Config
     now: int
+
+    def reconcile(self, findings: Mapping[str, Finding], undecided: Collection[str]) -> None:
+        """Each source has one open incident while it has a finding. `undecided` ones stay as they are."""
+        open_now = {one.source: one for one in incidents.load(self.db, incidents.IS_OPEN)}
+        for source in sorted(open_now.keys() | findings.keys()):
+            incident, finding = open_now.get(source), findings.get(source)
+            if source in undecided:
+                continue
+            if incident and finding:
+                self._update(incident, finding)
+            elif finding:
+                self._open(source, finding)
+            elif incident:
+                self.move(incident.id, State.RESOLVED, incident.kind)
+        if open_now:
+            self.apply_silences()
+
+    def _open(self, source: str, finding: Finding) -> None:
+        values = _details(finding) | {"source": source, "kind": finding.kind, "since": finding.since}
+        id = incidents.add(self.db, state=State.FIRING, opened_at=self.now, **values)
+        silence = self._silence_of(source, finding.kind)
+        self.move(id, State.SILENCED if silence else State.FIRING, finding.kind, finding.evidence)
+
+    def _update(self, incident: Incident, finding: Finding) -> None:
+        values = _details(finding)
+        if finding.kind is AlertKind.COLLECTOR_FAILING:
+            # While nothing can be read, nothing new is known of its producers.
+            del values["producer"]
+        # A worse kind is news even to someone who has acknowledged the milder one.
+        is_worse = (incident.severity, finding.kind.severity) == ("warning", "critical")
+        if is_worse:
+            values["since"] = finding.since
+        if any(getattr(incident, name) != value for name, value in values.items()):
+            incidents.change(self.db, incident.id, **values)
+        if finding.kind is not incident.kind:
+            state = State.ACKNOWLEDGED if incident.state is State.ACKNOWLEDGED and not is_worse else State.FIRING
+            is_silenced = self._silence_of(incident.source, finding.kind)
+            self.move(incident.id, State.SILENCED if is_silenced else state, finding.kind, finding.evidence)
 
     def move(self, id: int, state: State, kind: AlertKind, note: str = "") -> Incident:
         resolved_at = self.now if state is State.RESOLVED else None
@@ -37,5 +81,19 @@ class Ledger:
             elif not silence and incident.state is State.SILENCED:
                 self.move(incident.id, State.FIRING, incident.kind, "its silence ended")
 
+    @cached_property
+    def _silences(self) -> list[Silence]:
+        return incidents.silences_in_force(self.db, self.now)
+
     def _silence_of(self, source: str, kind: AlertKind) -> Silence | None:
-        return next((one for one in incidents.silences_in_force(self.db, self.now) if one.covers(source, kind)), None)
+        return next((one for one in self._silences if one.covers(source, kind)), None)
+
+
+def _details(finding: Finding) -> dict[str, Any]:
+    tables = sorted(set(finding.tables))
+    return {
+        "producer": finding.producer,
+        "evidence": finding.evidence,
+        "tables": tuple(tables[:_TABLES_NAMED]),
+        "table_count": len(tables),
+    }

@@ -22,11 +22,11 @@ class AlertKind(StrEnum):
     @property
     def severity(self) -> Severity:
         """Critical where lineage is known to be getting lost."""
-        return "critical" if self in OUTAGES and self is not AlertKind.SOURCE_QUIET else "warning"
+        return "critical" if self in LOSSES else "warning"
 
 
-# A source has at most one of these open: the first that fits.
-OUTAGES = (AlertKind.COLLECTOR_FAILING, AlertKind.LINEAGE_STOPPED, AlertKind.LINEAGE_HOLLOW, AlertKind.SOURCE_QUIET)
+LOSSES = (AlertKind.COLLECTOR_FAILING, AlertKind.LINEAGE_STOPPED, AlertKind.LINEAGE_HOLLOW)
+OUTAGES = (*LOSSES, AlertKind.SOURCE_QUIET)
 
 
 class State(StrEnum):
@@ -52,7 +52,7 @@ class Incident(Struct, kw_only=True):
     kind: AlertKind
     # The configured name. Empty for `coverage_dropped`, which is about the whole warehouse.
     source: str
-    # Empty unless just one of the source's producers is at fault.
+    # Empty if the whole source is at fault. Of several producers, the first.
     producer: str = ""
     severity: Severity
     state: State

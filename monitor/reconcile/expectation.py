@@ -71,7 +71,8 @@ def _is_expected(history: History, source: SourceRules, occasion: Occasion, know
     if not witnesses or any(run.method is source.method for run in occasion.runs):
         return False
     head_start = CLOCK_SKEW if source.is_pushed or known_since is not None else _HEAD_START
-    if occasion.ended_at < source.since - head_start:
+    # Files that hold no write at all have no first record, and lack the whole window.
+    if (source.is_pushed or source.schemas) and occasion.ended_at < source.since - head_start:
         return False
     used_to_report = known_since is not None and known_since < occasion.ended_at
     if witnesses[0].method is Method.INVENTORY:
@@ -81,7 +82,9 @@ def _is_expected(history: History, source: SourceRules, occasion: Occasion, know
     if not any(run.lineage.kind in source.capability.kinds for run in _best_informed(witnesses)):
         return False
     if engines := {run.engine for run in witnesses if run.engine}:
-        return not source.engines or not engines.isdisjoint(source.engines)
+        if source.engines:
+            return not engines.isdisjoint(source.engines)
+        return known_since is not None or not _has_own_source(history, source.method, engines)
     return (
         known_since is not None
         or bool(source.tables)
@@ -89,6 +92,11 @@ def _is_expected(history: History, source: SourceRules, occasion: Occasion, know
         or schema_of(history.facts.name) in source.schemas
         or any(history.rules.sources[run.source].dialect in source.engines for run in witnesses)
     )
+
+
+def _has_own_source(history: History, method: Method, engines: set[str]) -> bool:
+    """Whether a source of this method is there for these engines, so that one for any engine need not be."""
+    return any(not engines.isdisjoint(other.engines) for other in covering(history.rules, history.facts.name, method))
 
 
 def _best_informed(runs: list[Run]) -> list[Run]:

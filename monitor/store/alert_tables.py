@@ -43,14 +43,15 @@ silences = Table("silences", metadata, key("source", Text), key("kind", Text), v
 # Stretches in which a service that had been running was not.
 blind_stretches = Table("blind_stretches", metadata, key("started_at"), value("ended_at"))
 
-# Each producer's records, counted in the five minutes of their own time.
+# Signs of life; see `monitor.alerts.tracks`. `revision` counts up through a source's changes.
 pulses = Table(
     "pulses",
     metadata,
     key("source_id"),
-    key("slot"),
+    key("hour"),
     key("producer", Text),
-    *map(count, ("records", "starts", "ends")),
-    value("last_at"),
+    value("revision"),
+    value("body", LargeBinary),
+    Index("pulses_by_revision", "source_id", "revision"),
     sqlite_with_rowid=False,
 )

@@ -15,7 +15,7 @@ from collectors.interpret import Claim, Reading
 from collectors.merge import merge
 from collectors.times import DAY, MINUTE
 from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
-from monitor.store import columns, datasets, failures, lineages, raw, rows, sources
+from monitor.store import columns, datasets, failures, lineages, pulses, raw, rows, sources
 from monitor.store.codec import compress, decompress, pack, storable
 from monitor.store.datasets import id_of
 from monitor.store.schema import actors, partial_runs, reach, runs, seen
@@ -97,6 +97,7 @@ class RunBatch:
         self._engine = engine
         self._now = now
         self._lineages = lineages.LineageBatch(source_id, scope)
+        self._pulses = pulses.PulseBatch(source_id, now)
         self._arrivals: list[Arrival] = []
         self._failures: list[dict[str, Any]] = []
         self._raws: list[raw.Raw] = []
@@ -112,6 +113,8 @@ class RunBatch:
     def count(self, item: Arrival) -> None:
         """Note a record that was not seen before."""
         self._arrivals.append(item)
+        if isinstance(item.fact, Observation):
+            self._pulses.note_record(item.fact, item.at, item.received_at)
 
     def add_failure(self, item: Arrival) -> None:
         assert isinstance(item.fact, Failure)
@@ -120,6 +123,7 @@ class RunBatch:
 
     def add_run(self, reading: Reading, key: int, at: int) -> None:
         observation = reading.observation
+        self._pulses.note_run(observation, reading.claims, at)
         for table, path in observation.locations:
             pair = (self._scope.name(table), self._scope.name(path))
             self._locations[pair] = max(at, self._locations.get(pair, at))
@@ -206,6 +210,7 @@ class RunBatch:
         failed_at = failures.save(db, self._failures)
         sources.count_records(db, self._source_id, (item.at for item in self._arrivals), failed_at)
         self._note_times(db, measure_latency)
+        self._pulses.save(db, measure_latency=measure_latency)
 
     def _drop_outdated(self, db: Connection) -> None:
         outdated = set(self.outdated)

@@ -271,15 +271,14 @@ def upgrade() -> None:
     op.create_table(
         "pulses",
         sa.Column("source_id", Number, autoincrement=False),
-        sa.Column("slot", Number, autoincrement=False),
+        sa.Column("hour", Number, autoincrement=False),
         sa.Column("producer", sa.Text(), autoincrement=False),
-        sa.Column("records", Number, server_default="0", nullable=False),
-        sa.Column("starts", Number, server_default="0", nullable=False),
-        sa.Column("ends", Number, server_default="0", nullable=False),
-        sa.Column("last_at", Number, nullable=False),
-        sa.PrimaryKeyConstraint("source_id", "slot", "producer"),
+        sa.Column("revision", Number, nullable=False),
+        sa.Column("body", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("source_id", "hour", "producer"),
         sqlite_with_rowid=False,
     )
+    op.create_index("pulses_by_revision", "pulses", ["source_id", "revision"], unique=False)
     op.create_table(
         "raw_blocks",
         sa.Column("id", Number, autoincrement=True, nullable=False),

@@ -1,0 +1,179 @@
+"""Silence. With a witness of work, lineage has stopped; without one, the jobs may have."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from collectors.times import DAY, HOUR
+from monitor.alerts.facts import ENOUGH, Finding, Missed, SourceFacts, Subject, telling_streak
+from monitor.alerts.model import AlertKind
+from monitor.alerts.rhythm import SHORTEST_SILENCE, expected_by, rhythm_of
+from monitor.reconcile.words import counted, listed, moment
+
+# Sources that fall silent this close together have one cause.
+TOGETHER = 3 * HOUR
+
+_FIRST_DELIVERY_WITHIN = DAY
+# A producer needs this much history to be missed, and is taken to be retired after as long a silence.
+_PRODUCER_MEMORY = 7 * DAY
+
+
+def who(facts: SourceFacts, subject: Subject) -> str:
+    return facts.source.name if subject.is_whole else f"{facts.source.name} (producer {subject.track.producer})"
+
+
+def concerns(subject: Subject, producers: Iterable[str]) -> bool:
+    """Trouble that one producer has all of is that producer's, not the whole source's."""
+    names = set(producers)
+    return not subject.is_whole or len(names) > 1 or "" in names
+
+
+def worst(findings: list[Finding]) -> Iterator[Finding]:
+    """One for all: the whole source's, or else the producer's that began first."""
+    if findings:
+        first, *others = sorted(findings, key=lambda one: (bool(one.producer), one.since, one.producer))
+        if first.producer and others:
+            tables = (*first.tables, *(table for other in others for table in other.tables))
+            evidence = f"{first.evidence}; likewise {listed(other.producer for other in others)}"
+            first = replace(first, evidence=evidence, tables=tables)
+        yield first
+
+
+def stopped(facts: SourceFacts) -> Iterator[Finding]:
+    findings = []
+    for subject in facts.subjects:
+        missed = proof(facts, subject)
+        if missed and not still_sends(subject, missed):
+            track = subject.track
+            since = track.last_at or min(one.first_at for one in missed)
+            state = f"silent since {moment(since)}" if track.last_at else "has never delivered"
+            evidence = f"{who(facts, subject)} {state}; {testimony(missed)} since"
+            findings.append(
+                Finding(
+                    kind=AlertKind.LINEAGE_STOPPED,
+                    since=since,
+                    evidence=evidence if track.last_at else f"{evidence} {moment(since)}",
+                    producer=track.producer,
+                    tables=tuple(one.table for one in missed),
+                )
+            )
+    return worst(findings)
+
+
+def proof(facts: SourceFacts, subject: Subject) -> list[Missed]:
+    """Its missed writes, if they show an outage. Those that it missed just as well while alive are gaps."""
+    needed = telling_streak(facts.source.sample_rate)
+    fresh = [one for one in subject.missed if one.standing < (needed if one.is_known else needed // ENOUGH)]
+    if not fresh or not concerns(subject, (one.producer for one in fresh)):
+        return []
+    if sum(one.count for one in fresh if not one.is_shared) >= needed:
+        return fresh
+    # A nightly job need not be missed for three nights.
+    if needed == ENOUGH and any(one.is_known for one in fresh) and _overdue_at(facts, subject):
+        return fresh
+    return []
+
+
+def still_sends(subject: Subject, missed: list[Missed]) -> bool:
+    """Whether records kept coming while the writes were missed."""
+    first, last = min(one.first_at for one in missed), max(one.last_at for one in missed)
+    records = sum(pulse.records for pulse in subject.track.after(first) if pulse.first_at <= last)
+    return 2 * records >= len({one.first_at for one in missed} | {one.last_at for one in missed}) and (
+        subject.track.last_at >= (first + last) // 2
+    )
+
+
+def testimony(missed: list[Missed]) -> str:
+    writes, tables = sum(one.count for one in missed), len({one.table for one in missed})
+    return f"{listed(one.witness for one in missed)} saw {counted(writes, 'write')} to {counted(tables, 'table')}"
+
+
+def quiet(facts: SourceFacts, now: int) -> Iterator[Finding]:
+    if facts.subjects and not facts.subjects[0].track.last_at:
+        return _never_delivered(facts, now)
+    findings = []
+    for subject in facts.subjects:
+        # Misses that are too few for a sampled source still show that the jobs run.
+        shows_work = facts.source.sample_rate < 1 and any(one.is_known for one in subject.missed)
+        overdue_at = None if shows_work else _overdue_at(facts, subject)
+        if overdue_at and (subject.is_whole or _is_missed(facts, subject, overdue_at, now)):
+            track = subject.track
+            rhythm = "its `expect`" if subject.is_whole and facts.source.alerts.expect else "its usual rhythm"
+            evidence = f"{who(facts, subject)} silent since {moment(track.last_at)}, beyond {rhythm}"
+            findings.append(
+                Finding(
+                    kind=AlertKind.SOURCE_QUIET,
+                    since=track.last_at,
+                    evidence=f"{evidence}; no witness shows work, so the jobs may have stopped",
+                    producer=track.producer,
+                    overdue_at=overdue_at,
+                )
+            )
+    return worst(findings)
+
+
+def _never_delivered(facts: SourceFacts, now: int) -> Iterator[Finding]:
+    source, (whole, *_) = facts.source, facts.subjects
+    since = max(facts.passes.first_seen_at, whole.excused_until)
+    overdue_at: int | None = since + _FIRST_DELIVERY_WITHIN
+    if source.alerts.expect:
+        overdue_at = expected_by(source.alerts.expect, since, source.format.settings.timezone)
+    elif not source.is_pushed and (facts.witnessed_since or since) < facts.passes.first_seen_at - HOUR:
+        # Other sources came with a history, and so should this one.
+        overdue_at = facts.passes.first_seen_at
+    if overdue_at is not None and now >= overdue_at:
+        since = facts.passes.first_seen_at
+        evidence = f"{source.name} has never delivered a record; it has been read since {moment(since)}"
+        yield Finding(kind=AlertKind.SOURCE_QUIET, since=since, evidence=evidence, overdue_at=overdue_at)
+
+
+def _overdue_at(facts: SourceFacts, subject: Subject) -> int | None:
+    """When its silence became too long, if it has."""
+    track, expect, zone = subject.track, facts.source.alerts.expect, facts.source.format.settings.timezone
+    start = max(track.last_at, subject.excused_until)
+    if not track.last_at:
+        return None
+    if expect:
+        overdue_at = expected_by(expect, start, zone)
+        # It speaks of the source; of a producer it says only that no shorter silence is wrong.
+        if overdue_at is None or overdue_at > subject.settled_at:
+            return None
+        if subject.is_whole:
+            return overdue_at
+    if subject.settled_at - start < SHORTEST_SILENCE:
+        return None
+    overdue_at = rhythm_of(track, zone, facts.outages).overdue_at(start)
+    return overdue_at if overdue_at is not None and overdue_at <= subject.settled_at else None
+
+
+def _is_missed(facts: SourceFacts, subject: Subject, overdue_at: int, now: int) -> bool:
+    """Producers come and go, so only a steady one counts, and only if no new one took its place."""
+    track = subject.track
+    if track.last_at - track.first_at < _PRODUCER_MEMORY or now > overdue_at + _PRODUCER_MEMORY:
+        return False
+    if any(other.track.first_at > track.last_at - HOUR for other in facts.subjects):
+        return False
+    missed_by = rhythm_of(track, facts.source.format.settings.timezone, facts.outages).missed_by(track.last_at)
+    # Where a witness would tell if lineage were lost, the end of a nightly job is no news.
+    return missed_by is not None and (facts.witnessed_since is None or missed_by - track.last_at < DAY)
+
+
+def folded(findings: Mapping[str, Finding], open_quiet: Iterable[str]) -> dict[str, Finding]:
+    """When the jobs stop, all their sources fall quiet. The first to be noticed speaks for the others."""
+    result, speaking = dict(findings), set(open_quiet)
+    quiet_ones = [name for name, one in findings.items() if one.kind is AlertKind.SOURCE_QUIET]
+    followers: dict[str, list[str]] = {}
+    for name in sorted(quiet_ones, key=lambda name: (name not in speaking, findings[name].overdue_at, name)):
+        one = findings[name]
+        leads = [lead for lead in followers if one.since - TOGETHER <= findings[lead].since <= one.overdue_at]
+        if leads and name not in speaking:
+            followers[leads[0]].append(name)
+            del result[name]
+        else:
+            followers[name] = []
+    for lead, names in followers.items():
+        if names:
+            result[lead] = replace(result[lead], evidence=f"{result[lead].evidence}; also quiet: {listed(names)}")
+    return result
