@@ -22,6 +22,8 @@ _INCIDENT_PARAMETERS = {
     "victorops": ("entity_id", ""),
 }
 _SHORTEST_SECRET = 4
+# Chats that speak HTML know only a few of its tags. Unlike mail, they take only short messages.
+_PAGE_LENGTH = 30_000
 
 
 def send(route: Route, letter: Letter, number: int) -> None:
@@ -30,7 +32,8 @@ def send(route: Route, letter: Letter, number: int) -> None:
     if service is None:
         raise Undelivered("apprise does not accept this URL; check its scheme, and that no part is missing")
     if isinstance(letter, Message):
-        as_html = bool(letter.html) and service.notify_format == NotifyFormat.HTML
+        shows_pages = service.resolve_format() == NotifyFormat.HTML and service.body_maxlen >= _PAGE_LENGTH
+        as_html = bool(letter.html) and shows_pages
         title, body, mood = letter.title, letter.html if as_html else letter.text, NotifyType.INFO
     else:
         alert, as_html = letter.alert, False

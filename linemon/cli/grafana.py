@@ -1,0 +1,55 @@
+"""`grafana export` and `grafana push`."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from linemon.cli.common import complain, show
+from monitor.errors import UsageError
+
+app = typer.Typer()
+_commands = typer.Typer(help="Write or upload Grafana dashboards and Prometheus rules.", no_args_is_help=True)
+app.add_typer(_commands, name="grafana")
+
+_Folder = Annotated[str, typer.Option(metavar="TITLE", help="The Grafana folder for the dashboards.")]
+
+
+@_commands.command()
+def export(
+    directory: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is missing.")],
+    folder: _Folder = "linemon",
+    job: Annotated[str, typer.Option(metavar="NAME", help="The Prometheus job that scrapes linemon.")] = "linemon",
+    mounted_at: Annotated[str, typer.Option(metavar="PATH", help="Where Grafana sees DIR, if elsewhere.")] = "",
+    prometheus_url: Annotated[str, typer.Option(metavar="URL", help="Also provision this data source.")] = "",
+) -> None:
+    """Write the dashboards, their provisioning files and the Prometheus rules."""
+    from dashboards.export import export
+
+    if not re.fullmatch(r"\w[\w./-]*(:[\w./-]+)*", job):
+        raise UsageError(f'--job: "{job}" may hold only letters, digits and . / : _ -')
+    show(*map(str, export(directory, folder=folder, job=job, mounted_at=mounted_at, prometheus_url=prometheus_url)))
+
+
+@_commands.command()
+def push(
+    url: Annotated[str, typer.Option("--url", envvar="GRAFANA_URL", metavar="URL", help="Grafana's address.")],
+    token: Annotated[
+        str, typer.Option("--token", envvar="GRAFANA_TOKEN", metavar="TOKEN", help="Of a service account that edits.")
+    ] = "",
+    folder: _Folder = "linemon",
+) -> None:
+    """Upload the dashboards, replacing those of an earlier push."""
+    from dashboards.push import PushFailed, push
+
+    if not folder.strip():
+        raise UsageError("--folder: needs a title")
+    try:
+        for address in push(url, token, folder.strip()):
+            show(address)
+    except PushFailed as error:
+        complain(str(error))
+        raise typer.Exit(1) from None
