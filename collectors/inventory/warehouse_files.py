@@ -25,6 +25,8 @@ _LONG_LINES = (
 _PARTITION_FOLDER = re.compile(r"[A-Za-z_]\w*=")
 # A transactional Hive table's, and those of Hive's UNION ALL.
 _INNER_FOLDER = re.compile(r"(?:base|delta|delete_delta)_\d[\w]*|HIVE_UNION_SUBDIR_\d+")
+_HEADER = re.compile(r"""(?:^|[,;|\t])[" ]*(?:table|(?:table|view)[_ ]?name)[" ]*(?:[,;|\t]|$)""", re.I | re.MULTILINE)
+_HEAD = 4096
 _HIDDEN = ("_", ".")
 
 
@@ -36,9 +38,9 @@ class DataFile(NamedTuple):
 
 
 def is_listing(text: str) -> bool:
-    """Whether it begins with a path, where an export has a header or JSON."""
-    first = text.lstrip("\ufeff \n").partition("\n")[0]
-    return not first.startswith(("{", "[")) and ("/" in first or first == ".") and "table_name" not in first.lower()
+    """Whether it begins with paths, where an export has a header or JSON."""
+    head = text[:_HEAD].lstrip("\ufeff \n")
+    return "/" in head and not head.startswith(("{", "[")) and not _HEADER.search(head)
 
 
 def files_in_listing(text: str, zone: tzinfo) -> Iterator[DataFile]:

@@ -14,9 +14,9 @@ from collectors.facts import Fact, Failure, Method, Observation, Skip
 from collectors.formats import Capability, Format, NoOptions
 from collectors.logs.dbt_log import OTHER_LINE, Entry, Invocation
 from collectors.logs.dbt_results import Project, RunResults, result_facts
-from collectors.logs.json_documents import Documents
+from collectors.logs.json_documents import Documents, file_of
 from collectors.records import Record
-from collectors.static.dbt_artifacts import ArtifactError, Manifest, read_artifact
+from collectors.static.dbt_artifacts import ArtifactError, Manifest, Metadata, read_artifact
 from collectors.times import DAY, HOUR, parse_time, to_datetime, to_millis
 from collectors.transports.content import HEAD_SIZE
 from collectors.transports.json_values import is_json
@@ -28,6 +28,7 @@ _LINE = re.compile(rf"{_CLOCK} \[\w+ *\] \[(?P<thread>[^\]]*)\]: ?(?P<message>.*
 _SCRATCH_TIME = re.compile(r"__dbt_tmp_?(20\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)")
 _DATE_IN_PATH = re.compile(r"(?<!\d)(20\d\d)[-/_]?(0[1-9]|1[0-2])[-/_]?(0[1-9]|[12]\d|3[01])(?!\d)")
 _ARTIFACT = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*/dbt/([\w-]+)/')
+_USUAL_NAMES = ("dbt.log", "manifest.json", "run_results.json")
 _JSON_LOG_VERSION = 3
 _INVOCATIONS_KEPT = 20
 _EVIDENCE_LENGTH = 2000
@@ -90,8 +91,10 @@ class DbtRuns(Format[NoOptions, State]):
     merges_runs = True
 
     def stream_of(self, path: str) -> str | None:
-        """A manifest shares a stream with the results beside it, and sorts before them."""
+        """A manifest helps the results beside it, and those date the project's text log. Both sort in that order."""
         folder, name = posixpath.split(path)
+        if posixpath.basename(folder) in ("logs", "target") and name.startswith(_USUAL_NAMES):
+            return f"{posixpath.dirname(folder)}/project"
         return f"{folder}/artifacts" if name.startswith(("manifest.json", "run_results")) else None
 
     def reject(self, head: str) -> str | None:
@@ -104,6 +107,8 @@ class DbtRuns(Format[NoOptions, State]):
         return "it is not dbt's run_results.json, its JSON log, or the log that it writes to logs/dbt.log"
 
     def decode(self, record: Record, state: State) -> Iterator[Fact]:
+        if state.text.entry and file_of(state.text.entry.where) != file_of(record.where):
+            yield from self._end_entry(state)
         if state.text.entry is None and state.documents.takes(record):
             yield from self._artifacts(state.documents.add(record), state)
             return
@@ -135,9 +140,17 @@ class DbtRuns(Format[NoOptions, State]):
                 else:
                     results = read_artifact(document.text, RunResults)
                     yield from result_facts(results, state.project, self.settings, document.where)
+                    self._date_text_log(results.metadata, state)
             except ArtifactError as error:
                 raw = document.text[:_EVIDENCE_LENGTH]
                 yield Failure(raw=raw, where=document.where, error=error.error, message=str(error))
+
+    def _date_text_log(self, results: Metadata, state: State) -> None:
+        """Results are written within moments of their invocation's last line."""
+        if results.invocation_id == state.text_invocation.id and results.generated_at and not state.text.date:
+            written = to_datetime(parse_time(results.generated_at)).astimezone(self.settings.timezone)
+            midnight = to_millis(written.replace(tzinfo=None)) - state.text.last_at
+            state.text.date = to_datetime(midnight + DAY // 2).date().isoformat()
 
     def _json_line(self, record: Record, state: State) -> Iterator[Fact]:
         try:
@@ -165,7 +178,7 @@ class DbtRuns(Format[NoOptions, State]):
         if header := _HEADER.match(line):
             yield from self._end_entry(state)
             yield from self._dated(state.text)
-            in_path = _DATE_IN_PATH.search(record.where.rpartition(":")[0])
+            in_path = _DATE_IN_PATH.search(file_of(record.where))
             state.text = Undated(header["date"] or ("-".join(in_path.groups()) if in_path else ""))
             state.text_invocation = Invocation(header["id"])
         elif found := _LINE.match(line):

@@ -88,7 +88,7 @@ def _plans(documents: Iterable[Record | Failure], jobs: Jobs) -> Iterator[Fact]:
             yield Skip("JSON file that is no compiled plan")
         else:
             try:
-                jobs.plans[file_of(document)] = read_plan(document.text)
+                jobs.plans[file_of(document.where)] = read_plan(document.text)
                 yield Skip("compiled plan, kept for its job")
             except BadRowError as bad:
                 yield bad.failure(document)

@@ -13,8 +13,8 @@ from collectors.transports.json_values import is_json
 _EVIDENCE_LENGTH = 2000
 
 
-def file_of(record: Record) -> str:
-    return record.where.rpartition(":")[0]
+def file_of(where: str) -> str:
+    return where.rpartition(":")[0]
 
 
 class Documents(Struct, omit_defaults=True):
@@ -49,4 +49,4 @@ class Documents(Struct, omit_defaults=True):
             yield Failure(raw=text[:_EVIDENCE_LENGTH], where=self.where, error="invalid_json", message=message)
 
     def _continues(self, record: Record) -> bool:
-        return bool(self.lines) and record.text.rstrip() != "{" and file_of(record) == self.where.rpartition(":")[0]
+        return bool(self.lines) and record.text.rstrip() != "{" and file_of(record.where) == file_of(self.where)

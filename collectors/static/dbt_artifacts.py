@@ -20,6 +20,7 @@ class ArtifactError(Exception):
 
 class Metadata(Struct):
     dbt_schema_version: str = ""
+    generated_at: str | None = None
     invocation_id: str | None = None
     project_name: str | None = None
     adapter_type: str | None = None

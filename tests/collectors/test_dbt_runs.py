@@ -160,3 +160,14 @@ def test_results_that_dbt_writes_over_are_each_read(tmp_path):
         (tmp_path / "run_results.json").write_text(text)
         site.collect()
     assert site.tables()["db.dw.orders"]["methods"]["log"]["runs"] == 2
+
+
+def test_results_date_the_text_log_of_their_invocation(tmp_path):
+    written = results(timing=[{"completed_at": "2026-12-25T00:00:00.9Z"}])
+    written["metadata"]["generated_at"] = "2026-12-25T00:00:02Z"
+    log = [HEADER, *model("create table db.dw.orders as select id from raw.logged"), ""]
+    for name, text in (("logs/dbt.log", "\n".join(log)), ("target/run_results.json", json.dumps(written))):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    table = Site(tmp_path, {"name": "runs", "type": "dbt-runs", "path": "."}).collect().tables()["db.dw.orders"]
+    assert (table["last_written_at"], table["upstreams"]) == ("2026-12-25T00:00:01Z", ["db.raw.logged"])

@@ -66,6 +66,7 @@ def test_columns_come_in_table_order():
         ("s3://lake/dw/t/dt=a%2Fb/delta_01_01/bucket_0", ["dt=a%2Fb"]),
         ("-rw-r--r--   3 etl hadoop  12 2026-01-01 10:00 /w/dw.db/t/dt=1/part-0", ["dt=1"]),
         ("2026-01-01 10:00:00  12 dw/t/dt=1/part-0", ["dt=1"]),
+        ("dw\ndw/t\ndw/t/dt=1", ["dt=1"]),
         ("/w/dw.db/t/dt=1/_SUCCESS", []),
         ("/w/dw.db/t/_temporary/0/dt=1/part-0", []),
         ("/w/dw.db/t/dt=1/.hive-staging/part-0", []),

@@ -1,0 +1,95 @@
+"""A live `dbt-ol build` on DuckDB posts to a running linemon, which also reads the build's log."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support import Site
+
+pytestmark = pytest.mark.engines
+
+PACKAGES = ("dbt-core<1.12", "dbt-duckdb", "openlineage-dbt")
+FX_RATES = "analytics.finance.fx_rates"
+
+
+@pytest.fixture(scope="module")
+def programs(tmp_path_factory):
+    """dbt's own environment, as it pins much. LINEMON_DBT_VENV names one that is ready."""
+    if ready := os.environ.get("LINEMON_DBT_VENV"):
+        return Path(ready) / "bin"
+    venv = tmp_path_factory.mktemp("dbt-venv")
+    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
+    subprocess.run([venv / "bin/pip", "install", "--quiet", *PACKAGES], check=True)
+    return venv / "bin"
+
+
+def wait_until(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"{condition.__name__} never held"
+        time.sleep(0.5)
+
+
+@contextmanager
+def running(site, url):
+    def is_healthy():
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{url}/healthz", trust_env=False).is_success
+
+    with subprocess.Popen([Path(sys.executable).with_name("linemon"), "--config", site.config, "run"]) as service:
+        try:
+            wait_until(is_healthy)
+            yield
+        finally:
+            service.terminate()
+
+
+def test_a_live_build_reconciles_and_shows_what_its_events_omit(shared, programs, tmp_path):
+    capture = shared / "captures/dbt-1.11"
+    project = shutil.copytree(capture / "project", tmp_path / "project", copy_function=shutil.copyfile)
+    project.chmod(0o755)
+    for folder in ("lake", "logs"):
+        (project / folder).mkdir()
+    load = "import duckdb, sys; duckdb.connect('analytics.duckdb').execute(open(sys.argv[1]).read())"
+    subprocess.run([programs / "python", "-c", load, capture / "setup/1_sources.sql"], cwd=project, check=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    site = Site(
+        tmp_path,
+        {"name": "hook", "type": "openlineage", "http": True, "settle": "1s"},
+        {"name": "log", "type": "dbt-runs", "path": project / "logs", "every": "1s", "settle": "1s"},
+        now=None,
+        server={"listen": address},
+    )
+    environment = os.environ | {
+        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
+        "OPENLINEAGE_URL": f"http://{address}",
+        "NO_PROXY": "127.0.0.1",
+        "DO_NOT_TRACK": "1",
+        "DBT_VERSION_CHECK": "false",
+    }
+    truth = json.loads((capture / "truth.json").read_text())["tables"]
+    built = {name: table["upstreams"] for name, table in truth.items() if table["upstreams"]}
+
+    def has_reconciled():
+        found = {name: table["upstreams"] for name, table in site.tables().items() if table["upstreams"]}
+        return found == built and any(FX_RATES in gap["detail"] for gap in site.json("gaps"))
+
+    with running(site, f"http://{address}"):
+        build = ["dbt-ol", "build", "--vars", "{period: '202601'}", "--exclude", "churn_risk+"]
+        subprocess.run(build, cwd=project, env=environment, check=True)
+        wait_until(has_reconciled)
+
+    methods = site.tables()["analytics.main_marts.fct_invoices"]["methods"]
+    assert set(methods["log"]["upstreams"]) - set(methods["hook"]["upstreams"]) == {FX_RATES}
+    assert site.json("failures") == []
+    assert not [name for name in site.tables() if "__dbt" in name]
