@@ -12,10 +12,10 @@ from collectors.facts import Kind, Lineage, Read
 from collectors.hooks.messages import Unreadable
 from collectors.hooks.spline_columns import ColumnGraph
 from collectors.hooks.spline_model import Operation, Plan, WriteOperation
-from collectors.logs.spark_event_log import _DATE, _GENERIC_NAME
 from collectors.logs.spark_text import QUALIFIED_TABLE, QUOTED_TABLE, jdbc_table, table_name
 from collectors.names import is_path
 from collectors.secrets import mask
+from collectors.spark_jobs import job_name
 
 _KINDS = {
     "DropTableCommand": Kind.DROP,
@@ -61,7 +61,7 @@ def summarise(plan: Plan, default_schema: str) -> Summary:
     summary = Summary(
         evidence=_evidence(plan),
         engine="spark" if str((plan.system_info or {}).get("name")).lower() == "spark" else "",
-        job="" if _GENERIC_NAME.fullmatch(application) else _DATE.sub("*", application),
+        job=job_name(application),
     )
     if write.output_source.startswith(_NOWHERE):
         summary.reads = tuple(map(Read, inputs))

@@ -19,6 +19,7 @@ from collectors.logs.spark_statement import Application, Statement
 from collectors.logs.spark_text import table_name
 from collectors.logs.spark_writes import writes_of
 from collectors.records import Record
+from collectors.spark_jobs import job_name
 from collectors.times import MINUTE
 
 _OTHER_EVENT = Skip("event that is not about a statement")
@@ -32,13 +33,6 @@ _ROLLING_FILE = re.compile(r"(.*eventlog_v2_[^/\\]+)[/\\]events_\d+_[^/\\]+")
 _FILE_SUFFIXES = re.compile(r"(?:\.(?:lz4|lzf|snappy|zstd))?(?:\.inprogress)?(?:\.gz)?$")
 _DESCRIPTION_LIMIT = "spark.sql.event.truncate.length"
 _CATALOG_SETTING = re.compile(r"spark\.sql\.catalog\.([^.]+)")
-_GENERIC_NAME = re.compile(
-    r"SparkSQL::.*|Spark shell|PySparkShell|pyspark-shell|SparkR|sparklyr|Databricks Shell|Zeppelin"
-    r"|Thrift JDBC/ODBC Server|Spark Connect server|livy-session-\d+|kyuubi_.*|org\.apache\.spark\..*"
-    r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
-    re.IGNORECASE,
-)
-_DATE = re.compile(r"(?<!\d)20\d\d[-_/]?[01]\d[-_/]?[0-3]\d(?:[T _-]?\d\d(?:[:-]?\d\d){0,2})?(?!\d)")
 
 _EVIDENCE_CHARACTERS = 4000
 # Spark drops events under load, so some executions never end. The oldest make room.
@@ -92,9 +86,7 @@ class SparkEventLog(Format[NoOptions, State]):
             return (_BLANK_LINE,)
         try:
             quick = _EVENT_NAME.match(text) if text.rstrip().endswith("}") else None
-            name = (
-                quick[1] if quick else msgspec.json.decode(text, type=events.AnyEvent).name.rpartition(".")[2]
-            )
+            name = quick[1] if quick else msgspec.json.decode(text, type=events.AnyEvent).name.rpartition(".")[2]
             is_idle_job = name.startswith("SparkListenerJob") and not any(s.judged_by_job for s in state.open)
             if is_idle_job or name not in _HANDLERS:
                 return (_OTHER_EVENT,)
@@ -145,7 +137,7 @@ def _on_application_start(event: events.ApplicationStart, record: Record, state:
     yield from _on_application_end(None, record, state)
     state.application = Application(
         id="/".join(filter(None, (event.id, event.attempt))),
-        job="" if _GENERIC_NAME.fullmatch(event.name) else _DATE.sub("*", event.name),
+        job=job_name(event.name),
         user=event.user,
     )
 
