@@ -69,12 +69,12 @@ class RunIntake(Intake):
             seen = runs.already_seen(db, self.source_id, arrivals)
             merger = runs.Merger(db, self.source_id, arrivals if merges else [])
         batch = runs.RunBatch(self.source_id, self.source.scope, self.source.engine, now)
-        for identity, item in {(item.stamp, item.key): item for item in arrivals}.items():
+        for identity, item in _fullest(arrivals).items():
             if identity not in seen:
                 batch.count(item)
                 self.records += 1
-            elif self.reread and item.stamp:
-                batch.outdated.append(identity)
+            elif item.stamp and (item.size > seen[identity] or (self.reread and item.size == seen[identity])):
+                batch.redo(item)
             else:
                 continue
             if isinstance(item.fact, Failure):
@@ -94,6 +94,15 @@ class RunIntake(Intake):
             batch.save(db, measure_latency=is_live, overwrite=self.reread)
 
         return save
+
+
+def _fullest(arrivals: list[runs.Arrival]) -> dict[tuple[int, int], runs.Arrival]:
+    """Of several records of one run the longest counts: the others were read while it was being written."""
+    found: dict[tuple[int, int], runs.Arrival] = {}
+    for item in arrivals:
+        if item.size > found.setdefault((item.stamp, item.key), item).size:
+            found[item.stamp, item.key] = item
+    return found
 
 
 class RepositoryIntake(Intake):

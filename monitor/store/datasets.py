@@ -13,7 +13,7 @@ from collectors.names import WILDCARD
 from monitor.naming import Shape, shape_of, without_catalog
 from monitor.store import rows
 from monitor.store.codec import storable
-from monitor.store.schema import datasets, locations, ties
+from monitor.store.schema import datasets, locations, results, ties
 
 NOW = 0
 
@@ -60,6 +60,12 @@ def register(db: Connection, names: Iterable[str], *, read: bool = False) -> Non
 def facts_changed(db: Connection, ids: Collection[int]) -> None:
     followers = select(ties.c.dataset_id).where(ties.c.kind == Tie.FOLLOWS)
     make_due(db, {*ids, *(row.dataset_id for row in rows.select_in(db, followers, ties.c.other_id, ids))})
+
+
+def wake_unjudged(db: Connection, ids: Collection[int]) -> None:
+    """These were read, which may be the first sign that they exist."""
+    query = select(results.c.dataset_id).where(results.c.verdict.is_(None))
+    make_due(db, [row.dataset_id for row in rows.select_in(db, query, results.c.dataset_id, ids)])
 
 
 def make_due(db: Connection, ids: Iterable[int]) -> None:

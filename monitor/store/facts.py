@@ -55,6 +55,7 @@ class FactReader:
         known_columns = columns.believed(self._db, ids)
         alias_of = self._alias_targets([row for row in due if row.id not in listed])
         declared_inputs = self._tied_to(ids, Tie.UPSTREAM) if self._rules.only_static else {}
+        still_read = self._still_read([row.id for row in due if row.was_read and row.id not in listed])
 
         gathered = []
         for row in due:
@@ -63,7 +64,7 @@ class FactReader:
                 listing=listed.get(row.id),
                 listed_as_of=self._listed_as_of(row.name),
                 columns=known_columns.get(row.id, ()),
-                was_read=row.was_read,
+                was_read=row.id in still_read,
                 is_declared_input=row.id in declared_inputs,
                 alias_of=alias_of.get(row.id, ""),
                 accepted=accepted.get(row.id, {}),
@@ -275,6 +276,13 @@ class FactReader:
         for row in rows.select_in(self._db, select(schema.acceptances), schema.acceptances.c.dataset_id, ids):
             found[row.dataset_id][row.kind, row.method] = row.until
         return found
+
+    def _still_read(self, ids: Collection[int]) -> set[int]:
+        """The run that read a name may since have been replaced by a better reading of its record."""
+        mentioned = select(ties.c.dataset_id).where(ties.c.other_id == datasets.c.id, ties.c.kind == Tie.MENTIONS)
+        queried = select(runs.c.dataset_id).where(runs.c.dataset_id == datasets.c.id, runs.c.lineage_id.is_(None))
+        query = select(datasets.c.id).where(mentioned.exists() | queried.exists())
+        return {row.id for row in rows.select_in(self._db, query, datasets.c.id, ids)}
 
     def _tied_to(self, ids: Collection[int], kind: Tie) -> dict[int, list[int]]:
         found = defaultdict(list)

@@ -58,6 +58,7 @@ def save(
     )
     watched = (Tie.FITS, Tie.UPSTREAM) if only_static else (Tie.FITS,)
     datasets.make_due(db, {other for _, kind, other in moved_ties if kind in watched})
+    _wake_unconfirmed(db, {other for _, kind, other in moved_ties if kind == Tie.MENTIONS})
     relinked = [one for one in batch if after[one.id]["link"] != (before[one.id].link if one.id in before else None)]
     _wake_dependents(db, relinked, before)
 
@@ -163,6 +164,14 @@ def _sync(db: Connection, table: Table, ids: Collection[int], wanted: set[tuple[
     rows.delete_each(db, table, [dict(zip(names, row, strict=True)) for row in stored - wanted])
     rows.insert(db, table, [dict(zip(names, row, strict=True)) for row in wanted - stored])
     return stored ^ wanted
+
+
+def _wake_unconfirmed(db: Connection, mentioned: Collection[int]) -> None:
+    """A name that is known only from being read stands and falls with its readers."""
+    query = select(results.c.dataset_id).where(
+        results.c.verdict.is_(None) | (results.c.verdict == Verdict.UNKNOWN) | (results.c.verdict == Verdict.ROOT)
+    )
+    datasets.make_due(db, [row.dataset_id for row in rows.select_in(db, query, results.c.dataset_id, mentioned)])
 
 
 def _wake_dependents(db: Connection, relinked: Sequence[Judged], before: Mapping[int, Any]) -> None:

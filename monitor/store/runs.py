@@ -41,6 +41,10 @@ class Arrival(Struct, gc=False):
     def at(self) -> int:
         return self.stamp or self.received_at
 
+    @property
+    def size(self) -> int:
+        return len(self.fact.raw)
+
 
 def arrival(fact: Observation | Failure, received_at: int, merges_runs: bool) -> Arrival:
     if isinstance(fact, Failure):
@@ -50,13 +54,13 @@ def arrival(fact: Observation | Failure, received_at: int, merges_runs: bool) ->
     return Arrival(fact, received_at, stamp, digest(f"{fact.run_id} {fact.status}" if named else fact.raw))
 
 
-def already_seen(db: Connection, source_id: int, arrivals: Sequence[Arrival]) -> set[tuple[int, int]]:
-    """The (stamp, key) pairs among these that the source has delivered before."""
-    query = select(seen.c.at, seen.c.key).where(seen.c.source_id == source_id)
+def already_seen(db: Connection, source_id: int, arrivals: Sequence[Arrival]) -> dict[tuple[int, int], int]:
+    """The sizes of those among these that the source has delivered before, by (stamp, key)."""
+    query = select(seen.c.at, seen.c.key, seen.c.size).where(seen.c.source_id == source_id)
     # Most records are newer than all before them.
     newest = db.scalar(select(func.max(seen.c.at))) or 0
     stamps = {item.stamp for item in arrivals if item.stamp <= newest}
-    return {(at, key) for at, key in rows.select_in(db, query, seen.c.at, stamps)}
+    return {(at, key): size for at, key, size in rows.select_in(db, query, seen.c.at, stamps)}
 
 
 class Merger:
@@ -99,6 +103,7 @@ class RunBatch:
         self._lineages = lineages.LineageBatch(source_id, scope)
         self._pulses = pulses.PulseBatch(source_id, now)
         self._arrivals: list[Arrival] = []
+        self._again: list[Arrival] = []
         self._failures: list[dict[str, Any]] = []
         self._raws: list[raw.Raw] = []
         self._rows: list[dict[str, Any]] = []
@@ -115,6 +120,11 @@ class RunBatch:
         self._arrivals.append(item)
         if isinstance(item.fact, Observation):
             self._pulses.note_record(item.fact, item.at, item.received_at)
+
+    def redo(self, item: Arrival) -> None:
+        """Note a record that replaces what was stored of it."""
+        self._again.append(item)
+        self.outdated.append((item.stamp, item.key))
 
     def add_failure(self, item: Arrival) -> None:
         assert isinstance(item.fact, Failure)
@@ -202,11 +212,15 @@ class RunBatch:
 
         datasets.register(db, self._written)
         datasets.register(db, self._read, read=True)
+        datasets.wake_unjudged(db, {row["dataset_id"] for row in self._rows if row["lineage_id"] is None})
         datasets.facts_changed(db, {id_of(name) for name in self._written})
         datasets.locate(db, self._locations)
         columns.record(db, self._columns.values())
 
-        rows.upsert(db, seen, [source | {"at": item.stamp, "key": item.key} for item in self._arrivals])
+        met = [
+            source | {"at": item.stamp, "key": item.key, "size": item.size} for item in (*self._arrivals, *self._again)
+        ]
+        rows.upsert(db, seen, met, put=["size"])
         failed_at = failures.save(db, self._failures)
         sources.count_records(db, self._source_id, (item.at for item in self._arrivals), failed_at)
         self._note_times(db, measure_latency)

@@ -69,7 +69,7 @@ requests = Table(
 )
 
 # Every record met so far, to tell duplicates. Led by time, so that inserts stay at one end of the tree.
-seen = Table("seen", metadata, key("at"), key("source_id"), key("key"), sqlite_with_rowid=False)
+seen = Table("seen", metadata, key("at"), key("source_id"), key("key"), value("size"), sqlite_with_rowid=False)
 
 # The merged records of each run of a format that sends several, compressed.
 partial_runs = Table(

@@ -135,3 +135,13 @@ def test_no_secret_reaches_the_store_and_no_escape_code_the_terminal(world):
     assert "dw.[red]\\x1b[2jt" in shown
     with closing(sqlite3.connect(w.folder / "linemon.db")) as db:
         assert "hunter2" not in "".join(db.iterdump())
+
+
+def test_a_csv_row_that_was_read_half_written_is_replaced_by_the_whole(world):
+    w = world("log", log={"path": "log.csv"})
+    half = f"query_id,end_time,status,sql\n1,2026-03-02T01:00:00Z,ok,{COPY}"
+    (w.folder / "log.csv").write_text(half)
+    w.at(2).collect()
+    w.append("log.csv", "ccounts")
+    assert set(w.collect().tables()) == {"dw.t", "ods.accounts"}
+    assert w.json("status")["sources"][0]["records"] == 1

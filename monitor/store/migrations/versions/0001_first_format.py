@@ -394,6 +394,7 @@ def upgrade() -> None:
         sa.Column("at", Number, autoincrement=False),
         sa.Column("source_id", Number, autoincrement=False),
         sa.Column("key", Number, autoincrement=False),
+        sa.Column("size", Number, nullable=False),
         sa.PrimaryKeyConstraint("at", "source_id", "key"),
         sqlite_with_rowid=False,
     )
