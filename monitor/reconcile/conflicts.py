@@ -77,7 +77,7 @@ def _compare(history: History, occasion: Occasion) -> Gap | None:
 
 def _run_conflict(odd: Run, difference: str, other: Evidence) -> Gap:
     if odd.lineage.inputs_lost and odd.lineage.inputs:
-        fix = "The hook cannot see through temporary tables: use a CTE, a view or a permanent staging table."
+        fix = "The hook is blind behind a temporary table or a subquery: use a join, a CTE or a permanent table."
     elif odd.basis is Basis.DECLARED:
         fix = "The job declares other inputs than it reads: mend its list (in dbt, use ref() and source())."
     else:

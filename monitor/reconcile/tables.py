@@ -105,7 +105,7 @@ def _no_lineage_gap(history: History) -> Iterator[Gap]:
     elif last.method is Method.INVENTORY:
         fix = "Find the job that writes it and collect its hook or log. If it is fed from outside, list it in `roots`."
     else:
-        fix = "Its SQL was not understood: see `linemon failures`."
+        fix = "The record names only the target. See `linemon failures` for its SQL, or collect the job's hook."
     yield Gap(
         kind=GapKind.NO_LINEAGE,
         detail=f"{listed(run.source for run in runs)} saw {counted(len(history.recent), 'write')}, "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hmac
 import zlib
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
@@ -19,6 +20,7 @@ from collectors.transports.framing import records_in
 from monitor.config import Source
 from monitor.errors import StoreError
 from monitor.metrics import scrape
+from monitor.server import spline
 from monitor.server.receiver import Overloaded, Receiver
 from monitor.station import Station
 from monitor.store import inbox, rows, sources
@@ -44,6 +46,7 @@ class Api:
             Route("/sources/{name}", self._named, methods=["POST"]),
             # For OpenLineage clients, which add their usual path to the URL that they are given.
             Route("/sources/{name}/api/v1/lineage", self._named, methods=["POST"]),
+            *spline.routes(partial(self._receive_as, "spline")),
             Route("/metrics", self._metrics),
             Route("/healthz", self._health),
         ]
