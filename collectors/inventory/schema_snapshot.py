@@ -69,7 +69,7 @@ class Snapshot:
 
     def add_row(self, original: Mapping[str, Any]) -> None:
         """Raises BadRowError."""
-        row = {plain(name): value for name, value in original.items()}
+        row = {plain(name): value.strip() if isinstance(value, str) else value for name, value in original.items()}
         fields = {
             name: next(row[word] for word in words.split() if word in row)
             for name, words in _SPELLINGS.items()

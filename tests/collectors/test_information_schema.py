@@ -123,3 +123,7 @@ def test_a_refused_login_and_an_empty_catalog_fail_the_source(postgres_url, tmp_
         ran = Site(tmp_path, {"name": "live", "type": "information-schema", "url": url}).run("collect")
         assert ran.status == 1
         assert cause in " ".join((ran.out + ran.err).split())
+
+
+def test_space_around_a_cell_is_no_part_of_a_name():
+    assert list(tables_of({"tables.csv": TABLES.replace(",", " , ")})) == ["hive.dw.t", "hive.ods.t"]
