@@ -40,7 +40,7 @@ class Courier:
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._last_beat = self._next_heartbeat = float("-inf")
-        self._faults: dict[str, str] = {}
+        self._faults: dict[object, str] = {}
 
     def start(self) -> None:
         loops = [partial(self._repeat, _REMIND_SECONDS, self._remind)]
@@ -60,12 +60,15 @@ class Courier:
 
     def deliver_due(self) -> None:
         """For the end of a one-shot pass, which is also a beat. Failures are logged, and wait for the next pass."""
+        self._stopping.clear()
         self._remind()
         steps = [partial(self._drain, route, is_last_chance=True) for route in self._routing.routes]
         jobs: list[Callable[[], object]] = [partial(self._survive, step) for step in steps]
         if heartbeat := self._routing.heartbeat:
             jobs.append(partial(self._send_heartbeat, heartbeat))
         _wait_for(_begin(jobs), _ONE_SHOT_SECONDS)
+        # The lock is about to pass to another courier.
+        self._stopping.set()
 
     def send_test(self) -> list[tuple[str, str]]:
         """Send a test alert on every route, past the outbox and its filters. Gives each name, and its error or ""."""
@@ -86,9 +89,11 @@ class Courier:
         try:
             step()
         except Exception as error:  # a dead thread would lose every later alert
-            if self._faults.get("") != str(error):
+            if self._faults.get(step) != str(error):
                 log.error("delivery: %s", error, exc_info=not isinstance(error, StoreError))
-            self._faults[""] = str(error)
+            self._faults[step] = str(error)
+        else:
+            self._faults.pop(step, None)
 
     def _remind(self) -> None:
         station, now = self._station, self._station.clock()
