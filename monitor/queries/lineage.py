@@ -13,6 +13,7 @@ from collectors.facts import Method
 from monitor.queries.graph import Graph
 from monitor.queries.versions import Version, versions
 from monitor.queries.view import View
+from monitor.reconcile.report import LINEAGE_METHODS
 from monitor.store import rows
 from monitor.store.datasets import Tie, id_of
 from monitor.store.schema import results, ties
@@ -138,7 +139,8 @@ def _folded(node: Node) -> tuple[str, str]:
 
 
 def _in_order(methods: Collection[Method]) -> tuple[Method, ...]:
-    return tuple(method for method in Method if method in methods)
+    """As between tables, an inventory's definition of a view is named only where it is all there is."""
+    return tuple(method for method in LINEAGE_METHODS if method in methods) or tuple(methods)
 
 
 def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:

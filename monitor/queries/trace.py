@@ -9,6 +9,7 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
+from collectors.facts import Method
 from collectors.names import is_path
 from monitor.errors import UsageError
 from monitor.queries import tables
@@ -134,7 +135,7 @@ def _walk(graph: Graph, start: Node, direction: Direction, depth: int | None) ->
 
 
 def _between_tables(edges: Iterable[Edge]) -> list[Edge]:
-    methods = defaultdict(list)
+    methods: dict[tuple[str, str], list[Method]] = defaultdict(list)
     for edge in edges:
         methods[edge.source.table, edge.target.table] += edge.methods
     return [

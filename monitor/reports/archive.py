@@ -141,8 +141,9 @@ class _Archive:
         before = self._standing(week.shifted(-1))
         change = change_between(week.shifted(-1).name, before, census.standing) if before else None
         points = [*([change.previous] if change else []), WeekPoint(week.name, coverage.tables)]
-        incidents = collection.incident_lines(view, week.start, at)
-        blind = [Stretch(*pair) for pair in alerts.blind_stretches(view, week.start, at)]
+        until = min(view.now, week.end)
+        incidents = collection.incident_lines(view, week.start, until)
+        blind = [Stretch(*pair) for pair in alerts.blind_stretches(view, week.start, until)]
         since = watched_since(view.db)
         return WeeklyReport(
             week=week.name,
@@ -164,7 +165,7 @@ class _Archive:
             incidents=incidents,
             blind_stretches=blind,
             blind_ms=sum(one.ended_at - one.started_at for one in blind),
-            outage_ms=collection.outage_time(incidents, week.start, at),
+            outage_ms=collection.outage_time(incidents, week.start, until),
             sources=list(collection.source_lines(view, week.start, at)),
             failure_groups=list(collection.failure_lines(view, week.start, at)),
             fixes=census.fixes(),

@@ -93,8 +93,13 @@ class Census:
                     (entry, gap)
                 )
         fixes = [_fix(found, reach) for found in causes.values()]
-        fixes.sort(key=lambda f: (-f.tables_gained, -len(f.tables) - f.downstream, -f.columns_gained, f.tables, f.kind))
+        fixes.sort(key=_by_gain)
         return fixes[:_MOST_FIXES]
+
+
+def _by_gain(fix: Fix) -> tuple[int, int, int, int, list[str], str]:
+    touched = len(fix.tables) + fix.downstream
+    return -fix.tables_gained, -touched, -fix.columns_gained, -fix.partitions_gained, fix.tables, fix.kind
 
 
 def _coverage(entries: Iterable[_Entry]) -> Coverage:

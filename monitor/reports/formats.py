@@ -74,7 +74,7 @@ def _escaped_markdown(text: str) -> str:
 
 def _html_with_code(text: str) -> Markup:
     """A fix names commands and keys in backticks."""
-    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", escape(inert(text))))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(inert(text)))))
 
 
 def _markdown_with_code(text: str) -> Markup:

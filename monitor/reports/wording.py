@@ -6,6 +6,7 @@ import math
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from collectors.facts import Method
 from collectors.times import HOUR, MINUTE, format_duration, to_datetime
 from monitor.queries.figures import Ratio
 from monitor.queries.lineage import REACH_LIMIT
@@ -190,6 +191,8 @@ class Wording:
     @property
     def latency_note(self) -> str:
         note = "Latency runs from a statement's end until linemon has stored it."
+        if any(source.method == Method.STATIC for source in self._report.sources):
+            note = f"A repository's records are its statements. {note}"
         if all(source.latency_p50_ms is None for source in self._report.sources):
             return f"{note} None was measured, as records that are read long after the fact are left out."
         return note
