@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, ClassVar
 
-from textual.app import App
 from textual.binding import Binding, BindingType
 
 from monitor.errors import StoreError, UsageError
@@ -24,7 +23,7 @@ from monitor.station import Station
 from monitor.text import inert
 from tui import commands, look
 from tui.lists.sources import SourceRow
-from tui.messages import Asked, Claims, Commanded, Opened, ReadFailed, Walk
+from tui.messages import Asked, Claims, Commanded, ReadFailed, Walk
 from tui.reading import read
 from tui.screens.incidents import Incidents, IncidentScreen, SourceScreen
 from tui.screens.lineage import LineageScreen
@@ -33,6 +32,7 @@ from tui.screens.page import Page
 from tui.screens.queues import Failures, Gaps
 from tui.screens.records import ClaimScreen, FailureScreen, GapScreen
 from tui.screens.tables import Tables, TableScreen
+from tui.typeahead import OrderlyApp
 from tui.widgets.bars import VIEWS, Pulse
 
 REFRESH_SECONDS = 2.0
@@ -42,13 +42,13 @@ class _Leaving(Exception):
     """Ends a long catch-up between two of its batches."""
 
 
-class Dashboard(App[None]):
+class Dashboard(OrderlyApp):
     TITLE = "linemon"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     MODES: ClassVar = dict(zip(VIEWS, (Overview, Tables, Gaps, Failures, Incidents), strict=True))
     DEFAULT_MODE = VIEWS[0]
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "quit", priority=True, show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True, show=False)]
 
     def __init__(self, station: Station, *, refresh_seconds: float | None = REFRESH_SECONDS) -> None:
         super().__init__()
@@ -126,8 +126,9 @@ class Dashboard(App[None]):
     def on_read_failed(self, message: ReadFailed) -> None:
         self._tell(trouble=str(message.error))
 
-    def on_opened(self, message: Opened) -> None:
-        self.push_screen(_screen_of(message.subject))
+    def open(self, subject: object) -> None:
+        """Take a closer look at it."""
+        self.push_screen(_screen_of(subject))
 
     def on_asked(self, message: Asked) -> None:
         if message.doing and self.pulse.doing:
@@ -166,7 +167,7 @@ class Dashboard(App[None]):
             elif word in ("theme", "quit"):
                 await self.run_action("switch_theme" if word == "theme" else word)
             else:
-                self.post_message(Opened(await read(self.station, lambda view: commands.subject_of(view, word, rest))))
+                self.open(await read(self.station, lambda view: commands.subject_of(view, word, rest)))
         except (StoreError, UsageError) as error:
             self._complain(str(error))
 

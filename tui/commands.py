@@ -20,7 +20,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "gaps": Command("", "A view, by its name"),
+    "gaps": Command("", "A view, by name"),
     "table": Command("NAME", "Open a table"),
     "up": Command("NAME [COL]", "What feeds it"),
     "down": Command("NAME [COL]", "What it feeds"),

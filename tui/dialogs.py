@@ -71,7 +71,9 @@ class Form(ModalScreen[None]):
             for field in self._fields:
                 with Horizontal():
                     yield Static(text(field.label, MUTED), classes="label")
-                    yield Input(field.value, placeholder=field.hint, compact=True)
+                    entry = Input(field.value, placeholder=field.hint, compact=True)
+                    entry.cursor_blink = False
+                    yield entry
             yield Static(id="complaint")
 
     def on_input_submitted(self) -> None:

@@ -73,20 +73,18 @@ def _is_witness(claim: Claim) -> bool:
     return isinstance(claim, RunRow) and claim.basis is Basis.WITNESS
 
 
-def _reads(claim: Claim, disputed: Collection[str]) -> Fact:
+def _inputs(claim: Claim, disputed: Collection[str]) -> list[Fact]:
     if claim.lineage is None or _is_witness(claim):
-        return "Reads", ""
-    inputs = claim.lineage.inputs
-    lacking = sorted(set(disputed) - set(inputs))
-    names = [text(f"+{name}", f"bold {WARN}") for name in inputs if name in disputed]
-    names += [text(f"not {name}", f"bold {WARN}") for name in lacking]
-    names += [text(name) for name in inputs if name not in disputed]
-    return "Reads", joined(*names, by=", ") or "no table"
+        return []
+    inputs = sorted(claim.lineage.inputs, key=lambda name: name not in disputed)
+    names = (text(f"+{name}", f"bold {WARN}") if name in disputed else text(name) for name in inputs)
+    lacking = ", ".join(sorted(set(disputed) - set(inputs)))
+    return [("Reads", joined(*names, by=", ") or "no table"), ("Lacks", text(lacking, f"bold {WARN}"))]
 
 
 def _of_declaration(declared: DeclarationRow, disputed: Collection[str]) -> Document:
     retired = f"retired {look.stamp(declared.retired_at)} UTC" if declared.retired_at else ""
-    facts = [("Where", joined(declared.place, declared.revision[:12], retired)), _reads(declared, disputed)]
+    facts = [("Where", joined(declared.place, declared.revision[:12], retired)), *_inputs(declared, disputed)]
     return Document(f"{declared.source} declares", facts, _record_lines(declared.text), declared.text)
 
 
@@ -95,7 +93,7 @@ def _of_run(view: View, table: str, run: RunRow, disputed: Collection[str]) -> D
     took = f"took {format_duration(run.ended_at - run.started_at)}" if run.ended_at > run.started_at else ""
     facts: list[Fact] = [
         ("Run", joined(run.job, run.producer, run.engine, run.user and f"by {run.user}", took)),
-        _reads(run, disputed),
+        *_inputs(run, disputed),
         ("Wrote", partitions_said(run.partitions)),
     ]
     if raw := evidence.raw_record(view, run):

@@ -95,6 +95,11 @@ def joined(*parts: Content | str, by: str = " · ") -> Content:
     return text(by, MUTED).join(text(part) if isinstance(part, str) else part for part in parts if part)
 
 
+def title(*parts: Content | str) -> Content:
+    """For the rule above a pane."""
+    return joined(*parts).pad(1, 1)
+
+
 def lines(parts: Iterable[Content]) -> Content:
     return Content("\n").join(parts)
 

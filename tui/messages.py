@@ -15,13 +15,6 @@ from monitor.station import Station
 
 
 @dataclass
-class Opened(Message):
-    """The user wants a closer look at something."""
-
-    subject: object
-
-
-@dataclass
 class Asked(Message):
     """The user wants something done. `deed` runs in a thread, and returns what to tell them."""
 

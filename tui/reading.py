@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def station_of(widget: Widget) -> Station:
-    return cast("Dashboard", widget.app).station
+def dashboard_of(widget: Widget) -> Dashboard:
+    return cast("Dashboard", widget.app)
 
 
 async def read(station: Station, query: Callable[[View], T]) -> T:
@@ -39,22 +39,22 @@ class Reader(Generic[T]):
         self._query = query
         self._show = show
         self._wanted = False
-        self._busy = False
+        self.is_busy = False
 
     def request(self) -> None:
         self._wanted = True
-        if not self._busy:
-            self._busy = True
+        if not self.is_busy:
+            self.is_busy = True
             self._owner.run_worker(self._serve, group="read")  # type: ignore[arg-type]
 
     async def _serve(self) -> None:
         try:
             while self._wanted:
                 self._wanted = False
-                answer = await read(station_of(self._owner), self._query)
+                answer = await read(dashboard_of(self._owner).station, self._query)
                 if self._owner.is_running and self._owner.is_attached:
                     self._show(answer)
         except StoreError as error:
             self._owner.post_message(ReadFailed(error))
         finally:
-            self._busy = False
+            self.is_busy = False

@@ -116,7 +116,7 @@ class IncidentList(Listing[Incident]):
             look.by_severity(item, item.kind).stylize("bold"),
             text(culprit(item), "bold"),
             state_of(item.state),
-            text(f"{look.clock(item.since, now)} ({lasted(item, now)})"),
+            text(f"since {look.clock(item.since, now)} ({lasted(item, now)})"),
             text(counted(item.table_count, "table") if item.table_count else ""),
         )
 

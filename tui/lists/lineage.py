@@ -55,7 +55,7 @@ class LineageTree(Listing[Branch]):
         Column("Name", least=30, keep_end=True),
         Column("Edge seen by"),
         Column("Verdict"),
-        Column("Gaps, which may hide more", least=8, optional=True),
+        Column("Gaps", least=8, optional=True),
     )
 
     def __init__(self, walk: Walk) -> None:

@@ -4,41 +4,46 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.screen import Screen
 from textual.suggester import SuggestFromList
+from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from monitor.queries.lineage import Direction, Node
 from tui import commands
 from tui.dialogs import Help
 from tui.look import ACCENT, text
-from tui.messages import Commanded, Opened, Walk
-from tui.reading import Reader
+from tui.messages import Commanded, Walk
+from tui.reading import Reader, dashboard_of
 from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Pulse
 from tui.widgets.listing import Listing
 from tui.widgets.pager import Pager
 
 
-class Page(Screen[None]):
+class _Prompt(Input):
+    # In place of a message, which the next key could overtake.
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.submit", show=False)]
+
+
+class Page(Screen[None], inherit_bindings=False):
     """A subclass gives `body`. For what is not in a list it adds a `Reader` to `readers`."""
 
-    # Keys that move the focus have priority, so that those typed just after them go to the right place.
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "back", "Back", tooltip="Clear filter, or back"),
+        Binding("slash", "prompt('/')", "Filter", tooltip="Filter; /! inverts"),
         Binding("t", "table", "Table", tooltip="Open the row's table"),
         Binding("u", "walk('up')", "Up", tooltip="Lineage upstream"),
         Binding("d", "walk('down')", "Down", tooltip="Lineage downstream"),
-        Binding("slash", "prompt('/')", "Filter", tooltip="Filter; /! inverts", priority=True),
-        Binding("escape", "back", "Back", tooltip="Clear filter, or back"),
+        Binding("tab", "next_pane", "Pane", tooltip="Next pane"),
+        Binding("shift+tab", "app.focus_previous", show=False),
         Binding("y", "copy", "Copy"),
         Binding("c", "app.collect", "Collect", tooltip="Collect now"),
-        Binding("colon", "prompt(':')", "Command", priority=True),
-        Binding("tab", "app.focus_next", "Pane", tooltip="Next pane"),
+        Binding("colon", "prompt(':')", "Command"),
         *(
-            Binding(str(number), f"app.view('{name}')", name.title(), show=False, priority=True)
+            Binding(str(number), f"app.view('{name}')", name.title(), show=False)
             for number, name in enumerate(VIEWS, 1)
         ),
         Binding("T", "app.switch_theme", "Light or dark", show=False),
@@ -54,7 +59,7 @@ class Page(Screen[None]):
         self.pane: Listing[Any] | Pager | None = None
         self._masthead = Masthead()
         self._banner = Banner()
-        self._prompt = Input(compact=True, select_on_focus=False)
+        self._prompt = _Prompt(compact=True, select_on_focus=False)
         self._prompt.can_focus = False
         self._sign = ""
 
@@ -91,16 +96,18 @@ class Page(Screen[None]):
                 listing.reload()
 
     def on_screen_resume(self) -> None:
-        self.show_pulse(self.app.pulse)  # type: ignore[attr-defined]
+        self.show_pulse(dashboard_of(self).pulse)
         self.reload()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        if isinstance(event.widget, Listing | Pager) and event.widget is self.focused:
+    def on_mount(self) -> None:
+        self.watch(self, "focused", self._follow_focus)
+
+    def _follow_focus(self, focused: Widget | None) -> None:
+        if isinstance(focused, Listing | Pager):
             if self.pane:
                 self.pane.remove_class("-active")
-            self.pane = event.widget.add_class("-active")
+            self.pane = focused.add_class("-active")
             self._close_prompt()
-            self.refresh_bindings()
 
     def on_listing_moved(self) -> None:
         self.refresh_bindings()
@@ -114,18 +121,23 @@ class Page(Screen[None]):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("table", "walk"):
             return self.node is not None
+        if action == "next_pane":
+            return len(self.focus_chain) > 1
         if action == "back":
             is_home = self.app.current_mode == VIEWS[0] and len(self.app.screen_stack) == 1
             return bool(self._sign or (self.pane and self.pane.filter) or not is_home)
         return True
 
+    def action_next_pane(self) -> None:
+        self.focus_next()
+
     def action_table(self) -> None:
         if self.node:
-            self.post_message(Opened(Node(self.node.table)))
+            dashboard_of(self).open(Node(self.node.table))
 
     def action_walk(self, direction: str) -> None:
         if node := self.node_to_walk():
-            self.post_message(Opened(Walk(node, Direction(direction))))
+            dashboard_of(self).open(Walk(node, Direction(direction)))
 
     def action_copy(self) -> None:
         if copied := self.pane.copied if self.pane else "":
@@ -168,11 +180,12 @@ class Page(Screen[None]):
             self._prompt.can_focus = False
             self.remove_class("-prompting")
 
-    def on_input_changed(self, event: Input.Changed) -> None:
+    def on_input_changed(self) -> None:
         if self._sign == "/" and self.pane:
-            self.pane.set_filter(event.value)
+            self.pane.set_filter(self._prompt.value)
 
-    def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._sign == ":" and event.value.strip():
-            self.post_message(Commanded(event.value))
+    def action_submit(self) -> None:
+        self.on_input_changed()
+        if self._sign == ":" and self._prompt.value.strip():
+            self.post_message(Commanded(self._prompt.value))
         self._close_prompt()

@@ -8,7 +8,7 @@ from monitor.queries.failures import FailureGroup
 from tui.documents import document_of_failure
 from tui.lists.failures import FailureList
 from tui.lists.gaps import GapList, gap_facts
-from tui.look import text
+from tui.look import title
 from tui.reading import Reader
 from tui.screens.page import Page
 from tui.widgets.facts import Facts
@@ -29,7 +29,7 @@ class Gaps(Page):
         ranked = self._gaps.current
         self._preview.visible = ranked is not None
         if ranked:
-            self._preview.border_title = text(ranked.row.table)
+            self._preview.border_title = title(ranked.row.table)
             self._preview.show(gap_facts(ranked.row))
 
 

@@ -53,6 +53,7 @@ class _Records(Page):
     def _show(self, documents: list[Document]) -> None:
         body = self.query_one("#body")
         if not documents:
+            self.add_class("-inert")
             body.mount(Static(text("No source has a record of this that is still kept.", MUTED), classes="apology"))
             return
         classes = "single" if len(documents) == 1 else "spread" if len(documents) <= _MOST_SPREAD else ""

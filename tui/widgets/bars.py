@@ -77,7 +77,7 @@ class Masthead(_Bar):
             return text("✗ no store", BAD) if self.pulse.trouble else Content()
         collected_at = _collected_at(status)
         age = format_duration(max(status.now - collected_at, SECOND)) if collected_at else ""
-        alive = text("● running", GOOD) if status.service_running else text("✗ stopped", BAD)
+        alive = text("● live", GOOD) if status.service_running else text("✗ down", BAD)
         time = f"{look.clock(status.now, status.now)} UTC" if self.size.width >= 100 else ""
         return joined(alive, f"data {age} old" if age else "no data", text(time, MUTED))
 

@@ -10,6 +10,7 @@ from textual.widget import Widget
 
 from collectors.times import DAY, HOUR, to_datetime
 from monitor.queries.alerts import Incident
+from tui import look
 from tui.look import ACCENT, BAD, MUTED, WARN, joined, lines, text
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -46,7 +47,7 @@ class Figure(Widget):
         self._series: Sequence[float | None] = ()
 
     def show(self, title: str, value: Content, aside: Content, series: Sequence[float | None]) -> None:
-        self.border_title = text(title)
+        self.border_title = look.title(title)
         self._value, self._aside, self._series = value, aside, series
         self.refresh()
 
@@ -73,7 +74,7 @@ class Timeline(Widget):
         self._stretch = Stretch(0, 1, (), ())
         self._chosen: Incident | None = None
         key = (text("█ critical", BAD), text("▒ warning", WARN), text("╳ linemon down", MUTED))
-        self.border_title = joined("Timeline, UTC", joined(*key, by="  "))
+        self.border_title = look.title("Timeline, UTC", joined(*key, by="  "))
 
     def show(self, stretch: Stretch) -> None:
         self._stretch = stretch

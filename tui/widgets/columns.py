@@ -8,6 +8,7 @@ from typing import NamedTuple
 from textual.content import Content
 
 GUTTER = 2
+_AMPLE = 60
 
 
 class Column(NamedTuple):
@@ -29,8 +30,11 @@ def fit(columns: Sequence[Column], wanted: Sequence[int], room: int) -> list[int
     def excess(sizes: Sequence[int]) -> int:
         return sum(size + GUTTER for size in sizes if size) - GUTTER - room
 
-    # An optional column is not worth a cut name.
-    kept = [cut if not column.keep_end else width for column, cut, width in zip(columns, least, wanted, strict=True)]
+    # An optional column is not worth cutting a needed one, unless that is very long.
+    kept = [
+        cut if column.optional else max(cut, min(width, _AMPLE))
+        for column, cut, width in zip(columns, least, wanted, strict=True)
+    ]
     for index in reversed(range(len(columns))):
         if columns[index].optional and excess(kept) > 0:
             widths[index] = least[index] = kept[index] = 0

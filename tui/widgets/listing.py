@@ -15,9 +15,9 @@ from textual.strip import Strip
 
 from monitor.queries.lineage import Node
 from monitor.queries.view import View
-from tui.look import ACCENT, MUTED, joined, text
-from tui.messages import Opened
-from tui.reading import Reader
+from tui import look
+from tui.look import ACCENT, MUTED, text
+from tui.reading import Reader, dashboard_of
 from tui.widgets.columns import Column, fit, lay_out
 from tui.widgets.facts import wrap
 from tui.widgets.paint import paint
@@ -141,6 +141,11 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         return self._page.edition >= 0
 
     @property
+    def is_awaited(self) -> bool:
+        """Whether the row under the cursor is still on its way."""
+        return self._reader.is_busy and (self._page.edition != self._edition or self.current is None)
+
+    @property
     def current(self) -> T | None:
         row = self._row(self.cursor)
         return row.item if row else None
@@ -179,7 +184,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         self._reader.request()
 
     def on_mount(self) -> None:
-        self.border_title = text(self.title)
+        self.border_title = look.title(self.title)
         self.reload()
 
     def on_resize(self) -> None:
@@ -213,7 +218,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
 
     def action_open(self) -> None:
         if self.opens and self.current is not None:
-            self.post_message(Opened(self.subject(self.current)))
+            dashboard_of(self).open(self.subject(self.current))
 
     def action_move(self, rows: int) -> None:
         self.go_to(self.cursor + rows)
@@ -284,19 +289,16 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         same_question = page.edition == self._page.edition
         held, top = self._row(self.cursor) if same_question else None, self._top
         self._page = page
-        wanted = [
-            min(max([len(column.title), *(row.cells[index].cell_length for row in page.rows)]), _WIDEST_CELL)
-            for index, column in enumerate(self.columns)
-        ]
+        wanted = [_width_wanted(column, [row.cells[at] for row in page.rows]) for at, column in enumerate(self.columns)]
         # Columns only grow, so that they do not jump about while scrolling.
         keeps = same_question and len(wanted) == len(self._wanted)
         self._wanted = list(map(max, wanted, self._wanted)) if keeps else wanted
         index = self._index_of(held.key) if held else self.cursor
         self._measure()
         self.go_to(index, top + index - self.cursor if top else 0)
-        count = f"{page.total:,}" if page.total or self.filter else ""
+        count = f" ({page.total:,})" if page.total or self.filter else ""
         shown_filter = text(f"/{self.filter}", ACCENT) if self.filter else ""
-        self.border_title = joined(joined(self.title, count, by=" "), *self.remarks(), shown_filter)
+        self.border_title = look.title(self.title + count, *self.remarks(), shown_filter)
 
     def _measure(self) -> None:
         width = self.size.width - 2
@@ -334,3 +336,8 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         if index == self.cursor and self.has_class("-active"):
             return paint(self, text("▌", ACCENT) + line, "listing--cursor")
         return paint(self, line.pad_left(1))
+
+
+def _width_wanted(column: Column, cells: Sequence[Content]) -> int:
+    widest = max((cell.cell_length for cell in cells), default=0)
+    return 0 if column.optional and not widest else min(max(widest, len(column.title)), _WIDEST_CELL)

@@ -15,7 +15,7 @@ from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from tui.look import ACCENT, BAD, MUTED, joined, text
+from tui.look import ACCENT, BAD, MUTED, text, title
 from tui.widgets.facts import Fact, fact_lines
 from tui.widgets.paint import paint
 
@@ -159,7 +159,7 @@ class Pager(ScrollView, can_focus=True, inherit_bindings=False):
         ]
         self._match = -1
         found = text(f"/{self.filter} ({sum(map(len, starts)):,} found)", ACCENT) if self.filter else ""
-        self.border_title = joined(self.document.title, found)
+        self.border_title = title(self.document.title, found)
         self.refresh_bindings()
         self.refresh()
 
