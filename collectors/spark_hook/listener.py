@@ -10,6 +10,7 @@ import time
 import uuid
 from collections import deque
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from importlib import import_module
 from typing import Any, Iterator, NamedTuple
 
@@ -28,6 +29,10 @@ _LAST_SEND_SECONDS = 5.0
 # The names of all later writes depend on these.
 _NEVER_SAMPLED = ("view", "rename", "drop")
 _DATE = re.compile(r"[ _-]*(?<!\d)20\d\d-?[01]\d-?[0-3]\d(?:[T_ -]?\d[\d:]*)?")
+_CREATED_NAME = re.compile(
+    r"^[ \t]*(?:create|replace)[\w\s]{0,30}?\s(?:table|view)\s+(?:if\s+not\s+exists\s+)?([^\s(]+)",
+    re.IGNORECASE | re.MULTILINE,
+)
 _INSTALLED = "_linemon_hook"
 
 
@@ -144,7 +149,8 @@ class _Listener:
         if command is None:
             return
         change = command.change
-        execution = _execution(query_execution, plan, seconds, exception)
+        execution = _execution(query_execution, seconds, exception)
+        execution.sql = _sql_of(plan) or _sql_of(query_execution.logical()) or _creating_sql(command)
         step = self._take_step(change, execution) if change.delegates else None
         if change.optional and not step and not execution.error:
             return
@@ -203,20 +209,30 @@ class _Listener:
         change.partitions = written_partitions(change, execution, list_folder)
 
 
-def _execution(query_execution: Any, plan: Any, seconds: float | None, exception: Any) -> Execution:
+def _execution(query_execution: Any, seconds: float | None, exception: Any) -> Execution:
     """The callback may come long after the end, so the times are counted from the planning."""
     now = time.time()
     planned = scala_option(query_execution.tracker().phases().get("optimization"))
     started_at = planned.startTimeMs() / 1000 if planned else now - (seconds or 0)
-    sql = scala_option(plan.origin().sqlText()) or scala_option(query_execution.logical().origin().sqlText())
     return Execution(
         run_id=str(uuid.uuid4()),
         started_at=started_at,
         ended_at=now if seconds is None else min(now, started_at + seconds),
-        sql=(sql or "").strip(),
         # Only its class: Spark's messages quote the data.
         error=exception.getClass().getName() if exception else "",
     )
+
+
+def _sql_of(plan: Any) -> str:
+    return str(scala_option(plan.origin().sqlText()) or "").strip()
+
+
+def _creating_sql(command: Command) -> str:
+    """Spark 4 keeps a CREATE's text only on its query, where a cached plan may bring an older statement's."""
+    sql = _sql_of(command.query) if command.query else ""
+    created = _CREATED_NAME.search(sql)
+    name = re.sub(r"\$\{.*?\}", "*", created[1].replace("`", "")).rpartition(".")[2] if created else ""
+    return sql if name and fnmatchcase(command.change.target.table.rpartition(".")[2].lower(), name.lower()) else ""
 
 
 def _is_same(written: Dataset, created: Dataset) -> bool:
