@@ -11,7 +11,22 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli import collect, demo, export, failures, gaps, grafana, hook, lineage, parse, report, status, tables
+from linemon.cli import (
+    alerts,
+    collect,
+    demo,
+    export,
+    failures,
+    gaps,
+    grafana,
+    hook,
+    lineage,
+    parse,
+    report,
+    setup,
+    status,
+    tables,
+)
 from linemon.cli.common import Options, complain, read_time
 from monitor.errors import StoreError, UsageError
 
@@ -23,7 +38,22 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (demo, collect, status, tables, gaps, failures, lineage, report, export, parse, hook, grafana):
+for commands in (
+    demo,
+    setup,
+    collect,
+    status,
+    tables,
+    gaps,
+    failures,
+    alerts,
+    lineage,
+    report,
+    export,
+    parse,
+    hook,
+    grafana,
+):
     app.add_typer(commands.app)
 
 _ANYWHERE = ("--config", "--now")

@@ -1,0 +1,1 @@
+"""Setting linemon up: finding sources, writing a config, and trying it."""

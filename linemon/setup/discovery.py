@@ -1,0 +1,249 @@
+"""Turns what the formats made of each file into as few sources as read them all."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from glob import escape
+from pathlib import Path, PurePosixPath
+
+from collectors.facts import Method
+from collectors.formats import AnyFormat
+from collectors.transports.database import DatabaseTransport
+from collectors.transports.files import file_transport
+from linemon.setup import repositories
+from linemon.setup.survey import Sample, Survey, series_of, survey
+from linemon.setup.trial import try_reading
+
+_TOP = PurePosixPath()
+
+
+@dataclass
+class Proposal:
+    type: str
+    method: Method
+    # A file, folder or glob. For a database, its SQLite file.
+    path: Path
+    files: int
+    is_database: bool = False
+    # None where the format knows its own, and empty where it could not be guessed.
+    dialect: str | None = None
+    name: str = ""
+
+
+@dataclass
+class Discovery:
+    sources: list[Proposal] = field(default_factory=list)
+    # What was left out, and what to do about it.
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _Claim:
+    """How the files that a format would pick up stand to it."""
+
+    wanted: list[Sample]
+    # Files that a source at this folder must not read.
+    unwanted: Callable[[PurePosixPath], list[Sample]]
+    # Whether `wanted` has to be read as one, however far apart.
+    inseparable: bool
+
+
+def discover(folder: Path, progress: Callable[[int, int], None] = lambda done, total: None) -> Discovery:
+    """Raises SourceError."""
+    found = survey(folder, progress)
+    proposals = []
+    engines = _engines(found)
+    for type_name, format in found.formats.items():
+        claim = _repository_claim(found) if type_name == "sql" else _claim(found, type_name)
+        for path, samples in _cover(found, claim.wanted, claim) if claim.wanted else ():
+            proposal = Proposal(type_name, format.method, folder / path, len(samples))
+            if type_name in ("sql", "query-log"):
+                scripts = [each.sql for s in samples for each in s.trials[type_name].observations if each.sql]
+                proposal.dialect = repositories.guess_dialect(scripts, engines)
+            proposals.append(proposal)
+    proposals += _databases(found)
+    proposals.sort(key=lambda proposal: (list(Method).index(proposal.method), proposal.type, -proposal.files))
+    _name(proposals)
+    return Discovery(proposals, [*found.notes, *_advice(found, proposals)])
+
+
+def _best_type(found: Survey, sample: Sample, method: Method) -> str | None:
+    """One file may serve two methods, as Hive's log holds its hook's lines, but each in one format only."""
+
+    def fit(type_name: str) -> tuple[bool, bool, int]:
+        trial, format = sample.trials[type_name], found.formats[type_name]
+        return not trial.failures, bool(format.capability.engine), trial.findings
+
+    able = [
+        name
+        for name, trial in sample.trials.items()
+        if found.formats[name].method is method and trial.findings and len(trial.failures) <= trial.findings
+    ]
+    # A list of views looks like a log of queries.
+    is_inventory = any(trial.tables for trial in sample.trials.values())
+    return None if is_inventory and method is not Method.INVENTORY else max(able, key=fit, default=None)
+
+
+def _claim(found: Survey, type_name: str) -> _Claim:
+    format = found.formats[type_name]
+
+    def stream(sample: Sample) -> str | None:
+        return format.stream_of(str(found.folder / sample.path))
+
+    wanted, harmless, unwanted = [], [], []
+    for sample in found.samples:
+        if trial := sample.trials.get(type_name):
+            if _best_type(found, sample, format.method) == type_name:
+                wanted.append(sample)
+            elif trial.findings or trial.problems or trial.failures:
+                unwanted.append(sample)
+            else:
+                harmless.append(sample)
+    if format.together:
+        # A file that fails alone may make sense beside the others.
+        folders = {sample.path.parent for sample in wanted}
+        sound = {folder for folder in folders if _reads_cleanly(found.folder / folder, format)}
+        unwanted = [sample for sample in unwanted if sample.path.parent not in sound]
+    streams = {stream(sample) for sample in wanted} - {None}
+    companions = [each for each in harmless if each.trials[type_name].remembered and stream(each) in streams]
+    wanted = _without_echoes(wanted, type_name)
+    return _Claim(wanted + companions, lambda _: unwanted, inseparable=bool(companions) or format.merges_runs)
+
+
+def _without_echoes(samples: list[Sample], type_name: str) -> list[Sample]:
+    """A hook that has a file of its own may write the same lines to its engine's log."""
+
+    def runs(sample: Sample) -> set[object]:
+        observations = sample.trials[type_name].observations
+        return {(each.ended_at, each.writes) for each in observations if each.writes}
+
+    def is_shared(sample: Sample) -> bool:
+        return sum(bool(trial.findings) for trial in sample.trials.values()) > 1
+
+    told = {run for sample in samples if not is_shared(sample) for run in runs(sample)}
+    return [sample for sample in samples if not is_shared(sample) or told.isdisjoint(runs(sample))]
+
+
+def _reads_cleanly(folder: Path, format: AnyFormat) -> bool:
+    trial = try_reading(file_transport(str(folder), format), format, enough=1, most_records=1)
+    return not trial.problems and not trial.failures
+
+
+def _repository_claim(found: Survey) -> _Claim:
+    projects = repositories.dbt_projects(found)
+    samples = [sample for sample in found.samples if "sql" in sample.trials]
+    foreign = [sample for sample in samples if repositories.is_foreign(sample, projects)]
+    left_out = {sample.path for sample in foreign}
+    set_up = [(folder, sample) for sample in samples if (folder := repositories.set_up_folder(sample))]
+    own = [sample for sample in samples if sample.path not in left_out and not repositories.set_up_folder(sample)]
+    jobs = [sample for sample in own if repositories.moves_data(sample)]
+    wanted = [sample for sample in own if repositories.scripts_of(sample)]
+    folders = {s.path.parent for s in wanted if repositories.moves_data(s) or repositories.defines_tables(s)}
+    wanted = [sample for sample in wanted if sample.path.parent in folders]
+
+    def unwanted(folder: PurePosixPath) -> list[Sample]:
+        # Tests deep inside a repository are no reason to cut it into pieces.
+        return foreign + [sample for at, sample in set_up if at.parent == folder and repositories.scripts_of(sample)]
+
+    return _Claim(wanted if jobs else [], unwanted, inseparable=True)
+
+
+def _cover(found: Survey, samples: list[Sample], claim: _Claim) -> Iterator[tuple[PurePosixPath, list[Sample]]]:
+    """Paths that take in these files and no unwanted one. A folder is best, as new files will appear in it."""
+    folder = PurePosixPath(posixpath.commonpath([sample.path.parent for sample in samples]))
+    in_the_way = [sample.path for sample in claim.unwanted(folder) if folder in sample.path.parents]
+    below = defaultdict(list)
+    for sample in samples:
+        first, *rest = sample.path.relative_to(folder).parts
+        below[first if rest else ""].append(sample)
+    # To read the whole surveyed folder for two of its corners would be slow, and pick up whatever lands there.
+    is_compact = folder != _TOP or claim.inseparable or len(set(map(series_of, below))) == 1
+    if is_compact and not in_the_way:
+        # One application's or one day's folder will have siblings.
+        is_one_of_many = folder != _TOP and sum(map(str.isdigit, folder.name)) >= 6
+        parent_is_clear = not any(folder.parent in each.path.parents for each in claim.unwanted(folder.parent))
+        yield folder.parent if is_one_of_many and parent_is_clear else folder, samples
+        return
+    if here := below.pop("", []):
+        # A glob takes whatever it matches, in any format.
+        names = {each.path.relative_to(folder).parts[0] for each in found.samples if folder in each.path.parents}
+        yield from _globs(folder, here, names - {sample.path.name for sample in here})
+    for inside in below.values():
+        yield from _cover(found, inside, claim)
+
+
+def _globs(
+    folder: PurePosixPath, samples: list[Sample], others: set[str]
+) -> Iterator[tuple[PurePosixPath, list[Sample]]]:
+    """One pattern for all these files if there is one, and otherwise one for each series."""
+
+    def is_clear(pattern: str) -> bool:
+        return "*" in pattern and not any(fnmatchcase(other, pattern) for other in others)
+
+    groups = defaultdict(list)
+    for sample in samples:
+        stem, log, _ = sample.path.name.partition(".log")
+        # A log's rotated files come with it.
+        pattern = series_of(escape(stem)) + (".log*" if log else "")
+        groups[pattern if is_clear(pattern) else sample.path.name].append(sample)
+    words = dict.fromkeys(word for sample in samples for word in re.findall("[a-z]{3,}", sample.path.stem))
+    suffix = samples[0].path.suffix
+    for pattern in (f"*{escape(suffix)}", *(f"*{word}*" for word in words)) if len(groups) > 1 else ():
+        if is_clear(pattern) and all(fnmatchcase(sample.path.name, pattern) for sample in samples):
+            return iter([(folder / pattern, samples)])
+    return ((folder / pattern, group) for pattern, group in groups.items())
+
+
+def _engines(found: Survey) -> set[str]:
+    """The dialects of the engines that left records here."""
+    return {
+        format.default_dialect
+        for name, format in found.formats.items()
+        if format.capability.engine == format.default_dialect
+        and any(_best_type(found, sample, format.method) == name for sample in found.samples)
+    }
+
+
+def _databases(found: Survey) -> Iterator[Proposal]:
+    def is_in(format: AnyFormat, path: Path) -> bool:
+        transport = DatabaseTransport(f"sqlite:///{path}", format)
+        return bool(try_reading(transport, format, enough=1, most_records=1).findings)
+
+    for path in (found.folder / sample.path for sample in found.samples if sample.is_sqlite):
+        for name, format in found.formats.items():
+            if format.method is Method.INVENTORY and format.transports == ("url",) and is_in(format, path):
+                yield Proposal(name, format.method, path, 1, is_database=True)
+
+
+def _name(proposals: list[Proposal]) -> None:
+    seen: Counter[str] = Counter()
+    for proposal in proposals:
+        seen[proposal.type] += 1
+        proposal.name = proposal.type if seen[proposal.type] == 1 else f"{proposal.type}-{seen[proposal.type]}"
+
+
+def _advice(found: Survey, proposals: list[Proposal]) -> Iterator[str]:
+    types = {proposal.type for proposal in proposals}
+    skipped = set()
+    for sample in found.samples:
+        if repositories.is_metastore_dump(sample) and "hive-metastore" not in types:
+            yield (
+                f"{sample.path} is a dump of a Hive metastore. Add a hive-metastore source with the URL of the "
+                "database itself, or of one that the dump is loaded into."
+            )
+        if sample.path.name == "dbt_project.yml" and "dbt" not in types and "dbt_packages" not in sample.path.parts:
+            yield f"{sample.path} has no manifest.json with it. Run `dbt compile` there, then init again."
+        if (
+            "sql" in sample.trials
+            and (folder := repositories.set_up_folder(sample))
+            and repositories.scripts_of(sample)
+        ):
+            read = any(p.type == "sql" and p.path in (found.folder / sample.path).parents for p in proposals)
+            skipped |= set() if read else {folder}
+    for folder in sorted(skipped):
+        yield f"The SQL in {folder}/ is left out: by its name, it sets things up or tests them."

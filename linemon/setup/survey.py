@@ -1,0 +1,115 @@
+"""Lists the files under a folder, and asks each format what it makes of them."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from collectors.formats import AnyFormat, Framing, Settings, installed_formats, load_format
+from collectors.records import SourceError
+from collectors.transports.compression import UnreadableError
+from collectors.transports.content import Content, is_binary, to_text
+from collectors.transports.files import file_transport
+from collectors.transports.listing import Listing, cause_of, matches
+from collectors.transports.rotation import live_name, unpacked
+from collectors.transports.whole_files import _is_vendored
+from linemon.setup.trial import Trial, try_reading
+
+# Of files whose paths differ only in their numbers, these few speak for all.
+_TRIED_OF_A_SERIES = 8
+_MOST_RECORDS = 20_000
+_NUMBERS = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+")
+_SQLITE = b"SQLite format 3\0"
+
+
+@dataclass
+class Sample:
+    """A file, with the trial of each format that would pick it up in a folder."""
+
+    # Relative to the folder that is surveyed.
+    path: PurePosixPath
+    head: str = ""
+    is_sqlite: bool = False
+    trials: dict[str, Trial] = field(default_factory=dict)
+
+
+@dataclass
+class Survey:
+    folder: Path
+    formats: dict[str, AnyFormat] = field(default_factory=dict)
+    samples: list[Sample] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def series_of(path: PurePosixPath | str) -> str:
+    return _NUMBERS.sub("*", str(path))
+
+
+def survey(folder: Path, progress: Callable[[int, int], None]) -> Survey:
+    """Raises SourceError."""
+    found = Survey(folder)
+    for name in installed_formats():
+        try:
+            format_type = load_format(name)
+            format = format_type(Settings(dialect=format_type.default_dialect), format_type.options_type())
+        except SourceError as error:
+            found.notes.append(str(error))
+        except (TypeError, ValueError):
+            continue  # it cannot work without options, which only the user knows
+        else:
+            found.formats[name] = format
+    listing = Listing(str(folder), lambda _: True, _is_vendored)
+    found.notes += listing.unreadable.values()
+    series = defaultdict(list)
+    for file in sorted(listing.files, key=lambda file: file.stamp.modified_ns):
+        series[series_of(file.name)].append(PurePosixPath(file.name))
+    for done, paths in enumerate(series.values(), 1):
+        step = -(-len(paths) // _TRIED_OF_A_SERIES)
+        tried = {path: _sample(found, path) for path in paths[::-step]}
+        likeness = max(tried.values(), key=lambda sample: sum(trial.findings for trial in sample.trials.values()))
+        found.samples += [tried.get(path) or Sample(path, trials=likeness.trials) for path in paths]
+        progress(done, len(series))
+    found.samples.sort(key=lambda sample: sample.path)
+    return found
+
+
+def _sample(found: Survey, path: PurePosixPath) -> Sample:
+    sample = Sample(path)
+    file = found.folder / path
+    readers = list(_readers(found, path.name))
+    try:
+        with file.open("rb") as raw:
+            sample.is_sqlite = raw.read(len(_SQLITE)) == _SQLITE
+            raw.seek(0)
+            head = Content(raw).head
+    except (OSError, UnreadableError) as error:
+        if isinstance(error, OSError):
+            found.notes.append(f"{path} cannot be read: {cause_of(error)}")
+        sample.trials = {name: Trial(problems=[cause_of(error)]) for name, _ in readers}
+        return sample
+    text = "" if is_binary(head) else to_text(head)
+    sample.head = text[:4096]
+    for name, format in readers:
+        if text.strip() and (reason := _rejection(format, text)):
+            sample.trials[name] = Trial(problems=[reason])
+        else:
+            transport = file_transport(str(file), format)
+            sample.trials[name] = try_reading(transport, format, enough=1, most_records=_MOST_RECORDS)
+    return sample
+
+
+def _rejection(format: AnyFormat, head: str) -> str | None:
+    try:
+        return format.reject(head)
+    except Exception as error:  # no decoder was written with every other sort of file in mind
+        return str(error) or type(error).__name__
+
+
+def _readers(found: Survey, name: str) -> Iterator[tuple[str, AnyFormat]]:
+    for type_name, format in found.formats.items():
+        forms = (name,) if format.framing is Framing.WHOLE else (name, unpacked(name), live_name(name))
+        if "path" in format.transports and any(matches(form, format.file_patterns) for form in forms):
+            yield type_name, format
