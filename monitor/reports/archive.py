@@ -44,8 +44,20 @@ def watched_since(db: Connection) -> int | None:
     return since
 
 
-def count_runs(db: Connection, start: int, end: int) -> int:
+def _count_runs(db: Connection, start: int, end: int) -> int:
     return db.scalar(select(func.count()).where(runs.c.ended_at >= start, runs.c.ended_at < end)) or 0
+
+
+def unkept_weeks(db: Connection, config: Config, ended_by: int) -> list[Week]:
+    """Those with runs that ended while this store existed, and have no stored report."""
+    week = Week.containing(watched_since(db) or ended_by, config.report.timezone)
+    kept = set(db.scalars(select(week_reports.c.week)))
+    found = []
+    while week.end <= ended_by:
+        if week.name not in kept and _count_runs(db, week.start, week.end):
+            found.append(week)
+        week = week.shifted(1)
+    return found
 
 
 def weekly_report(
@@ -95,7 +107,7 @@ class _Archive:
         if kept is None and week.start < self._first_week.start:
             raise UsageError(f"--week: there are no records of {week.name}; the first week is {self._first_week.name}")
         # The change since the week before depends on that week's runs too.
-        known_runs = count_runs(self._view.db, week.shifted(-1).start, week.end)
+        known_runs = _count_runs(self._view.db, week.shifted(-1).start, week.end)
         if kept and self._holds(kept.runs, known_runs, (body := decompress(kept.body, _KeptReport)).settings):
             return body.report
         report = self._compose(week, self._census_at_end(week), week.end - 1)
@@ -115,7 +127,7 @@ class _Archive:
         tables = census.coverage.tables
         values = {
             "week": week.name,
-            "runs": count_runs(self._view.db, week.start, week.end),
+            "runs": _count_runs(self._view.db, week.start, week.end),
             "covered": tables.part,
             "total": tables.total,
             "body": compress(_KeptStanding(self._settings, census.standing)),
@@ -126,7 +138,7 @@ class _Archive:
     def _standing(self, week: Week) -> Standing:
         if kept := self._row(week_standings, week):
             body = decompress(kept.body, _KeptStanding)
-            if self._holds(kept.runs, count_runs(self._view.db, week.start, week.end), body.settings):
+            if self._holds(kept.runs, _count_runs(self._view.db, week.start, week.end), body.settings):
                 return body.standing
         return self._census_at_end(week).standing if week.start >= self._first_week.start else {}
 

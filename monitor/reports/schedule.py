@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
-from collectors.times import HOUR, MINUTE, to_datetime, to_millis
+from collectors.times import DAY, HOUR, MINUTE, SECOND, to_datetime, to_millis
 from monitor.cron import cron_trigger
 from monitor.delivery.outbox import enqueue_message
 from monitor.errors import StoreError, UsageError
 from monitor.queries.view import View
-from monitor.reports.archive import watched_since, weekly_report
+from monitor.reports.archive import unkept_weeks, watched_since, weekly_report
 from monitor.reports.census import Stopped
 from monitor.reports.weeks import Week
 from monitor.store.history_tables import issued_reports
@@ -27,7 +27,9 @@ log = logging.getLogger(__name__)
 
 # After a restart the sources have the week's last records to read; one that cannot holds up the report this long.
 _CATCH_UP = HOUR
-_LOOK_EVERY = MINUTE // 12
+# A week is stored after this long, even if its report is due later or never.
+_KEEP_AFTER = DAY
+_LOOK_EVERY = 5 * SECOND
 _RETRY_AFTER = 10 * MINUTE
 
 
@@ -43,13 +45,14 @@ class ReportSchedule:
     def tick(self) -> None:
         """Cheap: slow work goes to a thread of its own."""
         now = self._station.clock()
-        if not self._settings.schedule or now < self._next_look or self.is_busy:
+        if now < self._next_look or self.is_busy:
             return
         self._next_look = now + _LOOK_EVERY
         with self._station.view() as view:
-            week = self._due_week(view)
-        if week:
-            self._thread = threading.Thread(target=self._issue, args=[week], name="report")
+            due = self._due_week(view) if self._settings.schedule else None
+            weeks = [due] if due else unkept_weeks(view.db, view.config, now - _KEEP_AFTER)
+        if weeks:
+            self._thread = threading.Thread(target=self._make, args=[weeks[0], due is not None], name="report")
             self._thread.start()
 
     @property
@@ -63,11 +66,11 @@ class ReportSchedule:
             self._thread.join()
 
     def _due_week(self, view: View) -> Week | None:
-        """The latest week whose time has come, if it came while this store existed and nothing was issued."""
+        """The latest week whose time has come, if it ended while this store existed and was not issued."""
         week = Week.containing(view.now, self._settings.timezone).shifted(-1)
         if self._due_at(week) > view.now:
             week = week.shifted(-1)
-        if not (watched_since(view.db) or view.now) < min(week.end, view.now) or self._due_at(week) > view.now:
+        if (watched_since(view.db) or view.now) >= week.end or self._due_at(week) > view.now:
             return None
         if view.db.scalar(select(issued_reports.c.at).where(issued_reports.c.week == week.name)) is not None:
             return None
@@ -81,13 +84,14 @@ class ReportSchedule:
         due = trigger.get_next_fire_time(None, to_datetime(week.end))
         return to_millis(due) if due else 2**62
 
-    def _issue(self, week: Week) -> None:
+    def _make(self, week: Week, is_due: bool) -> None:
         station = self._station
         try:
             report = weekly_report(station.store, station.config, station.clock(), week, self._stop.is_set)
-            self._write_files(report)
-            self._send(report)
-            log.info("issued the report of %s", week.name)
+            if is_due:
+                self._write_files(report)
+                self._send(report)
+                log.info("issued the report of %s", week.name)
         except Stopped:
             pass
         except Exception as error:

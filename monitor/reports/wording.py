@@ -183,6 +183,13 @@ class Wording:
         return sorted(longest[:_MOST_STRETCHES], key=lambda one: one.started_at)
 
     @property
+    def incidents_in_brief(self) -> str:
+        report = self._report
+        still_open = sum(one.resolved_at is None for one in report.incidents)
+        blind = f"{hours(report.blind_ms)} blind" if report.blind_ms else "no blind hours"
+        return f"{still_open:,} open, {blind}" if still_open else blind
+
+    @property
     def incidents_left_out(self) -> str:
         report = self._report
         count = len(report.incidents) + len(report.blind_stretches) - len(self.incidents) - len(self.blind_stretches)

@@ -307,6 +307,28 @@ def test_a_report_that_cannot_be_written_is_tried_again(world, caplog):
     assert (site.folder / "reports/lineage-2026-W10.html").exists()
 
 
+def test_with_no_schedule_the_service_keeps_the_week_and_writes_nothing(world):
+    site = world("log", report={"schedule": ""})
+    site.log(1, "INSERT INTO db.t SELECT id FROM db.a")
+    serve_once(site.at(2).collect(), WEEK + 25)
+    expire_records(site)
+    assert report(site)["coverage"]["tables"] == {"covered": 1, "total": 1}
+    assert not (site.folder / "reports").exists()
+
+
+def test_reports_lineage_and_trends_work_on_postgresql(world, postgres_url):
+    site = world("log", store={"url": postgres_url}).at(0).collect()
+    site.log(1, "INSERT INTO db.t SELECT id FROM db.a")
+    site.log(1, "SELECT id FROM db.t")
+    site.log(1, "INSERT INTO FROM")
+    with station_at(site.at(1.5).collect(), 1.5) as station, station.view() as view:
+        assert trends.trends(view).latency_p95 == [None, 30 * 60_000]
+    assert len(site.json("lineage", "db.a", "--column", "id", "--at", at(1.2))["readers"]) == 1
+    serve_once(site, WEEK + 9)
+    found = report(site)
+    assert (found["coverage"]["tables"], len(found["failure_groups"])) == ({"covered": 1, "total": 1}, 1)
+
+
 def test_trends_show_each_hours_figures_and_nothing_where_linemon_did_not_look(world):
     site = world("log", "inventory")
     for name in ("db.t", "db.bare"):
