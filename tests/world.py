@@ -60,7 +60,7 @@ def event(hours, inputs, outputs, *, job="job", run=None, kind="COMPLETE", produ
 
 
 def log_row(hours, sql, status="succeeded", **columns):
-    id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{hours} {sql}"))
+    id = str(uuid.uuid5(uuid.NAMESPACE_OID, f"{hours} {sql!a}"))
     times = {"start_time": at(hours - 0.01), "end_time": at(hours)}
     return {"query_id": id, **times, "user": "etl", "status": status, "sql": sql, **columns}
 

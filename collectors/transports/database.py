@@ -33,6 +33,7 @@ _EXTRAS = {
     "postgresql+psycopg": "postgres",
     "mysql+pymysql": "mysql",
     "mariadb+pymysql": "mysql",
+    "trino": "trino",
     "bigquery": "bigquery",
     "snowflake": "snowflake",
     "redshift+redshift_connector": "redshift",

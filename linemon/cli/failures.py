@@ -85,7 +85,7 @@ def ignore(
 def _excerpt(group: FailureGroup) -> str:
     """The line with the error, cut around its column."""
     lines = group.text.strip("\n").splitlines() or [""]
-    line = lines[min((group.line or 1), len(lines)) - 1]
+    line = lines[min(group.line, len(lines)) - 1] if group.line else " ".join(group.text[: 4 * _EXCERPT_WIDTH].split())
     start = max((group.column or 1) - _EXCERPT_WIDTH // 2, 0) if len(line) > _EXCERPT_WIDTH else 0
     return "…" * bool(start) + line[start : start + _EXCERPT_WIDTH].strip() + "…" * (len(line) > start + _EXCERPT_WIDTH)
 

@@ -15,6 +15,8 @@ from collectors.interpret import SqlMemory
 from collectors.records import Chunk, Record
 from collectors.secrets import mask
 
+_YEAR_3000 = 32_503_680_000_000
+
 # A fact, with when its record was received if that was before this pass.
 Decoded = tuple[Observation | Failure | Inventory, int | None]
 
@@ -52,12 +54,31 @@ class Stream:
                 if isinstance(fact, Skip):
                     self.skips[fact.reason] += 1
                 else:
-                    facts.append((_masked(fact, record), record.received_at))
+                    facts.append((_masked(_storable(fact), record), record.received_at))
         except Exception as error:  # a decoder's fault must not cost the record or its neighbours
             message = f"{type(error).__name__}: {error}"
-            failure = Failure(raw=record.text, where=record.where, error="decoder_error", message=message[:300])
+            raw, where, message = (_whole_characters(text) for text in (record.text, record.where, message[:300]))
+            failure = Failure(raw=raw, where=where, error="decoder_error", message=message)
             facts.append((_masked(failure, record), record.received_at))
         return facts
+
+
+def _storable(fact: Observation | Failure | Inventory) -> Observation | Failure | Inventory:
+    """Raises for what the store would refuse, as there it would block every record behind it."""
+    if isinstance(fact, Failure):
+        fact.at = fact.at if _is_plausible(fact.at) else None
+    elif isinstance(fact, Observation) and not (_is_plausible(fact.started_at) and _is_plausible(fact.ended_at)):
+        return Failure(raw=fact.raw, where=fact.where, error="bad_time", message="its time is not in 1970 to 2999")
+    msgspec.msgpack.encode(fact)
+    return fact
+
+
+def _is_plausible(at: int | None) -> bool:
+    return at is None or 0 <= at < _YEAR_3000
+
+
+def _whole_characters(text: str) -> str:
+    return text.encode("utf-8", "backslashreplace").decode()
 
 
 def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observation | Failure | Inventory:

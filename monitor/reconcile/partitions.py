@@ -55,7 +55,8 @@ def check_partitions(history: History) -> PartitionCheck:
                         unnamed[partition] = write.ended_at
 
     partitions = sorted((partition_name(p), tuple(sorted(namers.get(key, ())))) for key, p in written.items())
-    gap = _listed_gap(history, unnamed) if keys else _unlisted_gap(history, settle)
+    is_tracked = listing is not None and bool(keys) and (listing.has_times or bool(history.inventory_writes))
+    gap = _listed_gap(history, unnamed) if is_tracked else _unlisted_gap(history, settle)
     return PartitionCheck(tuple(partitions), gap)
 
 
@@ -109,7 +110,7 @@ def _probable_run(history: History, runs: Sequence[Run], partition: Partition, a
 
 
 def _unlisted_gap(history: History, settle: int) -> Gap | None:
-    """With no inventory of partitions, all that can be told is that a dynamic write's values are unknown."""
+    """With no inventory that dates partitions, all that can be told is that a dynamic write's values are unknown."""
     blind = [o for o in history.recent if _is_blind(o) and history.now.reached(o.ended_at + settle)]
     if not blind:
         return None
@@ -118,7 +119,7 @@ def _unlisted_gap(history: History, settle: int) -> Gap | None:
         kind=GapKind.MISSING_PARTITIONS,
         detail=f"{counted(len(blind), 'run')} wrote dynamic partitions by {listed(run.partitions.dynamic_keys)} "
         f"whose values nobody reported, the last at {moment(run.ended_at)}",
-        fix=f"{_FIX} An inventory would list them.",
+        fix=f"{_FIX} An inventory with write times would list them.",
         evidence=(Evidence(run.source, run.ended_at),),
     )
 

@@ -4,6 +4,8 @@ import sqlite3
 import threading
 from contextlib import closing
 
+import pytest
+
 from collectors.hooks.openlineage import OpenLineage
 from collectors.transports import files
 from tests.world import event
@@ -145,3 +147,20 @@ def test_a_csv_row_that_was_read_half_written_is_replaced_by_the_whole(world):
     w.append("log.csv", "ccounts")
     assert set(w.collect().tables()) == {"dw.t", "ods.accounts"}
     assert w.json("status")["sources"][0]["records"] == 1
+
+
+@pytest.mark.parametrize("change", [{"eventTime": "9999-12-31T23:59:59Z"}, {"eventTime": "0001-01-01T00:00:00Z"}])
+def test_a_record_with_an_impossible_time_is_kept_as_a_failure(world, change):
+    w = world("hook")
+    w.append("events.jsonl", event(1, ["ods.a"], ["dw.odd"]) | change, event(1, ["ods.a"], ["dw.t"]))
+    assert set(w.at(2).collect().tables()) == {"dw.t", "ods.a"}
+    assert w.json("failures")[0]["error"].startswith("bad_time")
+
+
+@pytest.mark.parametrize("name", ["dw.\ud800", "dw.a\x00b", "dw." + "x" * 20_000], ids=["surrogate", "nul", "long"])
+def test_a_strange_name_does_not_block_the_records_behind_it(world, name):
+    w = world("hook", "log")
+    w.hook(1, [name], [name + "2"]), w.hook(1, ["ods.a"], ["dw.t"])
+    w.log(1, f"INSERT INTO {name}2 SELECT 1"), w.log(1, COPY)
+    assert w.at(2).collect().upstreams("dw.t") == ["ods.a"]
+    assert [source["records"] for source in w.json("status")["sources"]] == [2, 2]
