@@ -1,0 +1,49 @@
+# Each target sets up the virtual environment that it needs, from pinned versions.
+PYTHON ?= python3
+
+.PHONY: demo test test-engines lint bench-sql pins clean
+
+demo: .venv/ready
+	@.venv/bin/linemon demo
+
+test: .venv-dev/ready
+	.venv-dev/bin/pytest -n auto --maxprocesses 4 --dist loadfile -m "not engines"
+
+# Starts real engines, and takes minutes.
+test-engines: .venv-dev/ready
+	.venv-dev/bin/pytest -m engines
+
+lint: .venv-dev/ready
+	.venv-dev/bin/ruff check .
+	.venv-dev/bin/ruff format --check .
+	.venv-dev/bin/mypy
+	.venv-dev/bin/lint-imports
+
+bench-sql: .venv-dev/ready .venv-peers/ready
+	.venv-dev/bin/python -m benchmarks.sql --peers .venv-peers/bin/python
+
+# After a change to the dependencies in pyproject.toml. Needs uv.
+PIN = uv pip compile pyproject.toml --quiet --universal --python-version 3.11 --no-header --no-annotate
+pins:
+	$(PIN) --extra test --extra lint --output-file requirements-dev.txt
+	$(PIN) --constraint requirements-dev.txt --output-file requirements.txt
+
+clean:
+	rm -rf .venv .venv-dev .venv-peers
+
+define environment
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "linemon needs Python 3.11 or later; name one with PYTHON=")'
+	@echo "Setting up $(@D) ..." >&2
+	@$(PYTHON) -m venv $(@D)
+	@$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --requirement $< $(1)
+	@touch $@
+endef
+
+.venv/ready: requirements.txt pyproject.toml
+	$(call environment,--editable .)
+
+.venv-dev/ready: requirements-dev.txt pyproject.toml
+	$(call environment,--editable .)
+
+.venv-peers/ready: benchmarks/peers.txt
+	$(call environment)
