@@ -85,7 +85,10 @@ def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observat
     if isinstance(fact, Failure):
         fact.raw, fact.message = mask(fact.raw), mask(fact.message)
         if record.row:
-            fields = {key: None if value is None else str(value) for key, value in record.row.items()}
+            fields = {
+                _whole_characters(key): None if value is None else _whole_characters(str(value))
+                for key, value in record.row.items()
+            }
             fact.row = msgspec.json.decode(mask(msgspec.json.encode(fields).decode()))
     elif isinstance(fact, Inventory):
         if fact.definition:
