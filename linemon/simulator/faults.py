@@ -86,9 +86,7 @@ class OnlyStarts(_SourceFault):
 
     @property
     def planted(self) -> Planted:
-        return self._shows_as(
-            "lineage_stopped", "tells when runs start, never how they end", "lineage_hollow"
-        )
+        return self._shows_as("lineage_hollow", "tells when runs start, never how they end", "lineage_stopped")
 
 
 @dataclass(frozen=True)
@@ -102,9 +100,7 @@ class InputsLost(_SourceFault):
 
     @property
     def planted(self) -> Planted:
-        return self._shows_as(
-            "lineage_hollow", "still sends events, but they name no inputs", "edge_conflict"
-        )
+        return self._shows_as("lineage_hollow", "still sends events, but they name no inputs", "edge_conflict")
 
 
 @dataclass(frozen=True)
@@ -137,6 +133,18 @@ class LogVanishes(_SourceFault):
     @property
     def planted(self) -> Planted:
         return self._shows_as("collector_failing", "is no longer where the config says", "lineage_stopped")
+
+
+@dataclass(frozen=True)
+class CollectorHangs(_SourceFault):
+    """The files are as ever: whoever runs the collectors makes this source's passes hang."""
+
+    def _harm(self, message: Message) -> Iterable[Message]:
+        return (message,)
+
+    @property
+    def planted(self) -> Planted:
+        return self._shows_as("collector_failing", "no longer answers")
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from random import Random
 from zoneinfo import ZoneInfo
 
 from collectors.times import DAY, HOUR, MINUTE, SECOND
-from linemon.simulator.conditions import HIVE_HOOK, HIVE_LOG, SPARK_HOOK, SPARK_LOG, Condition
+from linemon.simulator.conditions import HIVE_HOOK, HIVE_LOG, METASTORE, SPARK_HOOK, SPARK_LOG, Condition
 from linemon.simulator.faults import (
+    CollectorHangs,
     Fault,
     FormatChanges,
     InputsLost,
@@ -43,12 +44,15 @@ _LAYERS = ("dwd", "dws", "ads")
 _COLUMNS = "entity_id label amount"
 _DBT_MODELS = 12
 _DBT_BUILD = 2 * HOUR
+# With no witness, a shorter pause in the jobs is nothing to speak of.
+_NOTICEABLE_STOP = 6 * HOUR
 _FAULTS: tuple[Callable[..., Fault], ...] = (
     *(partial(SourceStops, source) for source in (HIVE_HOOK, SPARK_HOOK, HIVE_LOG, SPARK_LOG)),
     *(partial(SourceStops, SPARK_HOOK, producer) for producer in BUSY_PRODUCERS),
     partial(OnlyStarts, SPARK_HOOK),
     *(partial(InputsLost, hook) for hook in (HIVE_HOOK, SPARK_HOOK)),
     *(partial(fault, log) for fault in (FormatChanges, LogVanishes) for log in (HIVE_LOG, SPARK_LOG)),
+    *(partial(CollectorHangs, source) for source in (SPARK_HOOK, HIVE_LOG, METASTORE)),
     *(partial(JobsStop, engine) for engine in (Engine.HIVE, Engine.SPARK)),
 )
 
@@ -70,6 +74,8 @@ class Quirk(StrEnum):
     SAMPLED_HOOK = auto()
     TABLES_OUTSIDE_PATTERNS = auto()
     RETIRED_JOBS = auto()
+    # An engine that only the metastore sees writes a table of its own, and one that Hive writes too.
+    SECOND_ENGINE = auto()
 
 
 _CALENDARS: dict[Quirk, tuple[str, Schedule]] = {
@@ -112,9 +118,7 @@ def generated_scenario(
     )
 
 
-def random_faults(
-    start: int, seed: int, count: int, *, length: int = 6 * HOUR, pause: int = 6 * HOUR
-) -> list[Fault]:
+def random_faults(start: int, seed: int, count: int, *, length: int = 6 * HOUR, pause: int = 6 * HOUR) -> list[Fault]:
     """Faults for a generated scenario, one after another, with at least `pause` between them.
 
     Every kind comes once before any comes again.
@@ -125,8 +129,10 @@ def random_faults(
     for _ in range(count):
         kinds = kinds or random.sample(_FAULTS, len(_FAULTS))
         start += random.randrange(HOUR)
-        faults.append(kinds.pop()(start=start, end=start + length))
-        start += length + pause
+        fault = kinds.pop()(start=start)
+        end = start + (max(length, _NOTICEABLE_STOP) if isinstance(fault, JobsStop) else length)
+        faults.append(replace(fault, end=end))
+        start = end + pause
     return faults
 
 
@@ -162,13 +168,16 @@ def _quirky_jobs(quirks: Collection[Quirk], root: str, retire_at: int) -> Iterat
         if Quirk.RETIRED_JOBS in quirks:
             job = _job(_computed(f"ads.retired_{engine}", root), Every(HOUR, 7 * MINUTE), engine, producer)
             yield replace(job, until=retire_at)
+    if Quirk.SECOND_ENGINE in quirks:
+        yield _job(_computed("dws.shared", root), Daily(4, 10))
+        for table in ("dws.shared", "dws.foreign"):
+            job = _job(_computed(table, root), Every(2 * HOUR, 41 * MINUTE), Engine.OUTSIDE)
+            yield replace(job, name=f"outside_{job.name}", in_git=False)
     if Quirk.TABLES_OUTSIDE_PATTERNS in quirks:
         yield _job(_computed("sandbox.trial", root), Every(HOUR, 13 * MINUTE), *_OWNERS[1])
 
 
-def _quirky_conditions(
-    random: Random, quirks: Collection[Quirk], span: range, jobs: list[Job]
-) -> Iterator[Condition]:
+def _quirky_conditions(random: Random, quirks: Collection[Quirk], span: range, jobs: list[Job]) -> Iterator[Condition]:
     def now_and_then(period: int) -> list[int]:
         return [at + random.randrange(min(period, span.stop - at)) for at in span[::period]]
 

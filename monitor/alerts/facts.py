@@ -97,8 +97,10 @@ class SourceFacts:
     failures: Failures = field(default_factory=Failures)
     # Times in which its records are known to have been lost.
     outages: tuple[Span, ...] = ()
-    # The first event of any source of another method that could bear witness.
-    witnessed_since: int | None = None
+    # Whether a source of another method could tell of its runs.
+    has_witness: bool = False
+    # Known only while it has never delivered: whether others show writes from before its first pass.
+    lacks_history: bool = False
     # The kind of its open incident.
     open_kind: AlertKind | None = None
 

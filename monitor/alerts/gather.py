@@ -71,15 +71,16 @@ class Gatherer:
         limits = self.view.config.alerts
         limit = thresholds.failure_limit(open_kind, source.alerts.max_failure_rate, limits)
         others = [self.stored[other.name] for other in self._sources.values() if _can_witness(other, source)]
+        awaits_files, installed = not (tracks[WHOLE].last_at or source.is_pushed), row.first_seen_at
         return SourceFacts(
             source=source,
             passes=passes,
             subjects=self._subjects(source, tracks, reader, deaf) if row.last_success_at else [],
             failures=reader.recent_failures(row, recovered_at, self.view.now, limits.min_records, limit),
             outages=(*outages, *deaf),
-            witnessed_since=min(
-                filter(None, (one.first_event_at or one.last_event_at for one in others)), default=None
-            ),
+            has_witness=any(one.records for one in others),
+            lacks_history=awaits_files
+            and reader.others_saw_writes(installed - self.view.config.window, installed - HOUR),
             open_kind=open_kind,
         )
 

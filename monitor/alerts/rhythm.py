@@ -26,6 +26,8 @@ _HORIZON = 4 * _WEEK
 _DAYS_PER_FALSE_ALARM = 1000
 # Hours by which a lone run may be late.
 _SLACK = 3
+# How many usual hours may be missed while the rhythm has had no trial.
+_UNTRIED_MISSES = 5
 
 
 def expected_by(expect: Expect, start: int, zone: tzinfo) -> int | None:
@@ -105,15 +107,18 @@ class Rhythm:
         hours = range(max(self._first, self._last - _HORIZON), self._last + 1)
         usual = {hour for hour in hours if hour not in self._unknown and self._is_usual(hour, hour - 1)}
         if len(usual) < 3:
-            return 2
+            return _UNTRIED_MISSES
         # Next to a lone run, an empty hour is only jitter.
         wrong = {h for h in usual - self._active if not self._is_near_activity(h) or {h - 1, h + 1} <= usual}
-        # One long stop is a few mistakes, not one an hour.
-        mistakes = sum(not {hour - 1, hour - 2, hour - 3} <= wrong for hour in wrong)
+        # One long stop is two mistakes, not one an hour.
+        mistakes = sum(not {hour - 1, hour - 2} <= wrong for hour in wrong)
+        # Traffic that mostly comes unforeseen is no clockwork, however lucky the forecasts have been so far.
+        unforeseen = [h for h in self._active if h > min(usual) and usual.isdisjoint((h - 1, h, h + 1))]
+        mistakes += len(unforeseen) > len(usual) / 2
         if not mistakes:
             return 0
         chances = len(usual) / len(hours) * _DAY * _DAYS_PER_FALSE_ALARM
-        return max(math.ceil(math.log(chances) / math.log((len(usual) + 1) / mistakes)) - 1, 1)
+        return max(math.ceil(math.log(chances) / math.log((len(usual) + 3) / (mistakes + 1))) - 1, 1)
 
     def _is_usual(self, hour: int, known_until: int) -> bool:
         weekly = self._precedents(hour, _WEEK, known_until, _WEEKS_COMPARED)
@@ -144,8 +149,8 @@ class Rhythm:
         return kept[0] and kept.count(False) <= (len(kept) >= 4)
 
     def _never_rests(self, until: int, span: int) -> bool:
-        hours = range(max(self._first, until - span), until + 1)
-        return len(hours) >= _DAY and all(hour in self._active or hour in self._unknown for hour in hours)
+        hours = set(range(max(self._first, until - span), until + 1)) - self._unknown
+        return len(hours) >= _DAY and hours <= self._active
 
     def _is_near_activity(self, hour: int) -> bool:
         return not self._active.isdisjoint((hour - 1, hour, hour + 1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
@@ -46,9 +47,13 @@ def stopped(facts: SourceFacts) -> Iterator[Finding]:
     for subject in facts.subjects:
         missed = proof(facts, subject)
         if missed and not still_sends(subject, missed):
-            track = subject.track
-            since = track.last_at or min(one.first_at for one in missed)
-            state = f"silent since {moment(since)}" if track.last_at else "has never delivered"
+            track, first = subject.track, min(one.first_at for one in missed)
+            if track.last_at > first:
+                since = track.wrote_at or first
+                state = f"has reported no write since {moment(since)}"
+            else:
+                since = track.last_at or first
+                state = f"silent since {moment(since)}" if track.last_at else "has never delivered"
             evidence = f"{who(facts, subject)} {state}; {testimony(missed)} since"
             findings.append(
                 Finding(
@@ -120,8 +125,7 @@ def _never_delivered(facts: SourceFacts, now: int) -> Iterator[Finding]:
     overdue_at: int | None = since + _FIRST_DELIVERY_WITHIN
     if source.alerts.expect:
         overdue_at = expected_by(source.alerts.expect, since, source.format.settings.timezone)
-    elif not source.is_pushed and (facts.witnessed_since or since) < facts.passes.first_seen_at - HOUR:
-        # Other sources came with a history, and so should this one.
+    elif facts.lacks_history:
         overdue_at = facts.passes.first_seen_at
     if overdue_at is not None and now >= overdue_at:
         since = facts.passes.first_seen_at
@@ -157,23 +161,25 @@ def _is_missed(facts: SourceFacts, subject: Subject, overdue_at: int, now: int) 
         return False
     missed_by = rhythm_of(track, facts.source.format.settings.timezone, facts.outages).missed_by(track.last_at)
     # Where a witness would tell if lineage were lost, the end of a nightly job is no news.
-    return missed_by is not None and (facts.witnessed_since is None or missed_by - track.last_at < DAY)
+    return missed_by is not None and (not facts.has_witness or missed_by - track.last_at < DAY)
 
 
-def folded(findings: Mapping[str, Finding], open_quiet: Iterable[str]) -> dict[str, Finding]:
-    """When the jobs stop, all their sources fall quiet. The first to be noticed speaks for the others."""
-    result, speaking = dict(findings), set(open_quiet)
-    quiet_ones = [name for name, one in findings.items() if one.kind is AlertKind.SOURCE_QUIET]
-    followers: dict[str, list[str]] = {}
-    for name in sorted(quiet_ones, key=lambda name: (name not in speaking, findings[name].overdue_at, name)):
-        one = findings[name]
-        leads = [lead for lead in followers if one.since - TOGETHER <= findings[lead].since <= one.overdue_at]
-        if leads and name not in speaking:
-            followers[leads[0]].append(name)
+def folded(findings: Mapping[str, Finding], open_since: Mapping[str, int]) -> dict[str, Finding]:
+    """When the jobs stop, all their sources fall quiet. The first to be noticed speaks for the others.
+
+    `open_since` has the sources with an open incident of this kind. One that has just come back still speaks, as
+    the others are about to.
+    """
+    quiet_ones = {name: one for name, one in findings.items() if one.kind is AlertKind.SOURCE_QUIET}
+    leads = {name: since for name, since in open_since.items() if name in quiet_ones or name not in findings}
+    result, followers = dict(findings), defaultdict(list)
+    for name in sorted(quiet_ones.keys() - leads.keys(), key=lambda name: (quiet_ones[name].overdue_at, name)):
+        one = quiet_ones[name]
+        if lead := next((lead for lead, since in leads.items() if one.since - TOGETHER <= since <= one.overdue_at), ""):
+            followers[lead].append(name)
             del result[name]
         else:
-            followers[name] = []
-    for lead, names in followers.items():
-        if names:
-            result[lead] = replace(result[lead], evidence=f"{result[lead].evidence}; also quiet: {listed(names)}")
+            leads[name] = one.since
+    for lead in followers.keys() & result.keys():
+        result[lead] = replace(result[lead], evidence=f"{result[lead].evidence}; also quiet: {listed(followers[lead])}")
     return result

@@ -64,10 +64,8 @@ class Watch:
                 for source in self._config.sources
                 if source.name not in undecided and (finding := self._judge(gatherer, source, duty))
             }
-            quiet = [name for name, one in gatherer.open.items() if one.kind is AlertKind.SOURCE_QUIET]
+            quiet = {name: one.since for name, one in gatherer.open.items() if one.kind is AlertKind.SOURCE_QUIET}
             findings = folded(findings, quiet)
-            if undecided.intersection(quiet):
-                undecided.update(name for name, one in findings.items() if one.kind is AlertKind.SOURCE_QUIET)
             # An outage's drop in coverage belongs to it.
             explained = any(one.kind in LOSSES for one in findings.values())
             if not explained and "" not in undecided and (drop := gatherer.coverage()):

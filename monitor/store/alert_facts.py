@@ -32,6 +32,12 @@ class EvidenceReader:
         self._id = source_id
         self._sources = sources
 
+    def others_saw_writes(self, start: int, end: int) -> bool:
+        query = select(runs.c.key).where(runs.c.ended_at.between(start, end), runs.c.source_id != self._id)
+        return (
+            self._db.scalar(query.where(runs.c.lineage_id.is_not(None), runs.c.vague.is_(False)).limit(1)) is not None
+        )
+
     def last_misses(self, after: int) -> dict[str, int]:
         """By producer, and for the whole source."""
         query = select(misses.c.producer, func.max(misses.c.at)).where(misses.c.source_id == self._id)

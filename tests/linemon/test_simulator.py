@@ -21,6 +21,7 @@ from collectors.transports.files import file_transport
 from linemon.simulator import Quirk, Simulator, demo_scenario, generated_scenario, random_faults
 from linemon.simulator.faults import (
     PARSE_FAILURE,
+    CollectorHangs,
     FormatChanges,
     InputsLost,
     JobsStop,
@@ -101,9 +102,7 @@ def collected(simulator, source):
 def readings(simulator, source):
     schemas = {table.name: table.columns + table.partition_keys for table in simulator.scenario.tables}
     interpreter, memory = Interpreter(format_of(simulator, source), SqlEngine(workers=0)), SqlMemory()
-    return [
-        interpreter.read(observation, memory, schemas.get) for observation in collected(simulator, source)
-    ]
+    return [interpreter.read(observation, memory, schemas.get) for observation in collected(simulator, source)]
 
 
 def writes_in(observations):
@@ -111,9 +110,7 @@ def writes_in(observations):
 
 
 def events_of(simulator):
-    return [
-        json.loads(line) for line in (simulator.folder / "spark-hook/events.jsonl").read_bytes().splitlines()
-    ]
+    return [json.loads(line) for line in (simulator.folder / "spark-hook/events.jsonl").read_bytes().splitlines()]
 
 
 def during_outage(events):
@@ -197,9 +194,7 @@ def test_the_sql_parses_to_the_true_lineage_but_for_the_planted_faults(demo, sou
                     wrong.add(lineage.target)
 
     def planted(*kinds):
-        return {
-            each.tables[0] for each in demo.scenario.planted if each.kind in kinds and source in each.sources
-        }
+        return {each.tables[0] for each in demo.scenario.planted if each.kind in kinds and source in each.sources}
 
     assert len(seen) > 5
     assert unparsed == planted(PARSE_FAILURE)
@@ -222,9 +217,7 @@ def test_hives_hook_gives_the_true_lineage_but_behind_the_temporary_table(demo):
 def test_sparks_hook_reports_each_write_until_its_producer_goes_silent(demo):
     truth, views = demo.scenario.lineage(), demo.scenario.views()
     missed = demo.missed_writes(demo.scenario.faults[0])
-    runs = {
-        run.id: run for run in demo.runs if run.wrote and run.job.engine is Engine.SPARK and run not in missed
-    }
+    runs = {run.id: run for run in demo.runs if run.wrote and run.job.engine is Engine.SPARK and run not in missed}
     reported = writes_in(collected(demo, "spark-hook"))
 
     assert {each.run_id for each in reported} == set(runs)
@@ -249,15 +242,10 @@ def test_hives_log_tells_every_run_through_rotations_and_a_clock_change(ordinary
 def test_hives_log_names_dynamic_partitions(demo):
     def named(writes):
         return {
-            each
-            for write in writes
-            if write.lineage.target == "dwd.order_items"
-            for each in write.partitions.named
+            each for write in writes if write.lineage.target == "dwd.order_items" for each in write.partitions.named
         }
 
-    written = {
-        each for run in demo.runs if run.wrote and run.target == "dwd.order_items" for each in run.partitions
-    }
+    written = {each for run in demo.runs if run.wrote and run.target == "dwd.order_items" for each in run.partitions}
     assert len(written) == 21 * 4
     assert named(write for each in writes_in(collected(demo, "hs2-log")) for write in each.writes) == written
 
@@ -286,9 +274,7 @@ def test_the_metastore_escapes_partition_names_as_hive_does(demo):
 def test_a_stopped_source_loses_exactly_the_writes_of_its_outage(under):
     fault = SourceStops("hive-hook", **OUTAGE)
     simulator = under(fault)
-    writes = [
-        run for run in simulator.runs if run.job.engine is Engine.HIVE and run.statement.kind is Kind.INSERT
-    ]
+    writes = [run for run in simulator.runs if run.job.engine is Engine.HIVE and run.statement.kind is Kind.INSERT]
     missed = [run for run in writes if fault.start <= run.end < fault.end]
 
     assert simulator.missed_writes(fault) == missed != []
@@ -303,9 +289,7 @@ def test_a_stopped_producer_leaves_the_others_running(under):
 
 
 def test_only_start_events_come(under):
-    assert {event["eventType"] for event in during_outage(events_of(under(OnlyStarts(**OUTAGE))))} == {
-        "START"
-    }
+    assert {event["eventType"] for event in during_outage(events_of(under(OnlyStarts(**OUTAGE))))} == {"START"}
 
 
 def test_events_lose_their_inputs_and_keep_their_outputs(under):
@@ -346,9 +330,7 @@ def test_a_vanished_log_stays_away_even_for_late_lines_and_then_comes_back(under
 def test_stopped_jobs_leave_no_trace_and_the_other_engine_goes_on(under):
     runs = under(JobsStop(Engine.SPARK, **OUTAGE)).runs
 
-    assert {run.job.engine for run in runs if OUTAGE["start"] + MINUTE < run.start < OUTAGE["end"]} == {
-        Engine.HIVE
-    }
+    assert {run.job.engine for run in runs if OUTAGE["start"] + MINUTE < run.start < OUTAGE["end"]} == {Engine.HIVE}
     assert Engine.SPARK in {run.job.engine for run in runs if run.start > OUTAGE["end"]}
 
 
@@ -359,7 +341,7 @@ def test_random_faults_never_overlap_and_each_spoils_enough_writes_to_be_noticed
     assert len({planted.sentence for planted in simulator.scenario.planted}) == 15
     assert all(one.end + HOUR <= other.start for one, other in pairwise(faults))
     assert all(
-        len(simulator.missed_writes(fault)) >= 5 for fault in faults if not isinstance(fault, JobsStop)
+        len(simulator.missed_writes(fault)) >= 5 for fault in faults if not isinstance(fault, JobsStop | CollectorHangs)
     )
 
 
@@ -413,16 +395,10 @@ def test_calendar_jobs_keep_local_time_and_their_days(ordinary):
 
 
 def test_a_sampled_hook_reports_the_share_that_its_config_states(ordinary):
-    runs = [
-        run
-        for run in ordinary.runs
-        if run.wrote and run.job.engine is Engine.HIVE and run.statement.flow.inputs
-    ]
+    runs = [run for run in ordinary.runs if run.wrote and run.job.engine is Engine.HIVE and run.statement.flow.inputs]
     reported = {each.raw for each in writes_in(collected(ordinary, "hive-hook"))}
 
-    assert len(reported) / len(runs) == pytest.approx(
-        settings_of(ordinary, "hive-hook")["sample_rate"], abs=0.06
-    )
+    assert len(reported) / len(runs) == pytest.approx(settings_of(ordinary, "hive-hook")["sample_rate"], abs=0.06)
 
 
 def test_a_hook_leaves_out_just_the_tables_that_its_config_does(ordinary):
