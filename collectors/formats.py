@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from enum import StrEnum
@@ -19,6 +19,7 @@ from collectors.times import MINUTE
 
 if TYPE_CHECKING:
     from collectors.transports.database import Database
+    from collectors.transports.service import Service
 
 ENTRY_POINT_GROUP = "linemon.formats"
 
@@ -43,6 +44,8 @@ BUILT_IN = {
     "query-log": "collectors.logs.query_log:QueryLog",
     "hive-metastore": "collectors.inventory.hive_metastore:HiveMetastore",
     "information-schema": "collectors.inventory.information_schema:InformationSchema",
+    "datahub": "collectors.catalogs.datahub:DataHub",
+    "marquez": "collectors.catalogs.marquez:Marquez",
 }
 
 
@@ -145,6 +148,30 @@ class Format(ABC, Generic[OptionsT, StateT]):
 
 
 AnyFormat = Format[Any, Any]
+
+
+class ServiceOptions(Struct, frozen=True):
+    token: str = ""
+
+
+ServiceOptionsT = TypeVar("ServiceOptionsT", bound=ServiceOptions)
+
+
+class ServiceFormat(Format[ServiceOptionsT, NoState]):
+    """A format whose `url` is an HTTP service, and not a database."""
+
+    transports = ("url",)
+    # What every route begins with. The `url` may end in it or not.
+    api: ClassVar[str] = ""
+
+    def __init__(self, settings: Settings, options: ServiceOptionsT) -> None:
+        if not all("!" <= character <= "~" for character in options.token):
+            raise ValueError('token may hold no spaces, line breaks or other than ASCII; leave out "Bearer "')
+        super().__init__(settings, options)
+
+    @abstractmethod
+    def ask(self, service: Service) -> Iterator[Sequence[Record]]:
+        """All that the service holds, a page at a time. An empty page shows that the pass is alive."""
 
 
 def installed_formats() -> dict[str, str]:

@@ -6,14 +6,14 @@ An intake does its slow work, parsing, before the transaction, and hands back th
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
 from collectors.digest import digest
-from collectors.facts import Failure, Inventory, Method, Observation, Sql
+from collectors.facts import Failure, Inventory, Observation, Sql
 from collectors.interpret import Interpreter, Reading, SqlMemory
 from collectors.records import Chunk
 from monitor.collect.decoding import Decoded
@@ -39,6 +39,7 @@ class Intake:
     # No pass has read to the end before, so what comes is history.
     is_first: bool
     reread: bool
+    started_at: int
     # Called for each record, as a chunk of new SQL can take long.
     on_progress: Callable[[], None] = lambda: None
 
@@ -48,6 +49,10 @@ class Intake:
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
         raise NotImplementedError
+
+    def held_back(self, now: int) -> Iterable[Save]:
+        """What could not be stored until every part of the source was read. Each gets its own transaction."""
+        return ()
 
     def finish(self, db: Connection, now: int, *, complete: bool) -> None:
         """`complete` says that every part of the source was read."""
@@ -204,7 +209,3 @@ class InventoryIntake(Intake):
             declarations.Unit(self.source_id, self.source.scope, view).save(db, now, valid_from=now)
         declarations.count_statements(db, self.source_id)
         sources.change(db, self.source_id, records=len(self._names), last_event_at=self._newest or None)
-
-
-def intake_type(method: Method) -> type[Intake]:
-    return {Method.STATIC: RepositoryIntake, Method.INVENTORY: InventoryIntake}.get(method, RunIntake)

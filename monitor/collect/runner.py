@@ -16,9 +16,11 @@ from collectors.records import Chunk, SourceError, Transport
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
 from collectors.times import SECOND, format_duration
+from collectors.transports.urls import url_transport
 from monitor.clock import Clock
+from monitor.collect.catalog_intake import CatalogIntake
 from monitor.collect.decoding import Stream
-from monitor.collect.intake import Intake, intake_type
+from monitor.collect.intake import Intake, InventoryIntake, RepositoryIntake, RunIntake
 from monitor.collect.schemas import StoredSchemas
 from monitor.config import Config, Source
 from monitor.errors import StoreError
@@ -33,6 +35,11 @@ _PROBLEMS_SHOWN = 3
 # Each round lets columns flow one table further down a chain of `CREATE TABLE ... AS SELECT *`.
 _FILL_ROUNDS = 20
 _FILL_BATCH = 200
+_INTAKES: dict[Method, type[Intake]] = {
+    Method.STATIC: RepositoryIntake,
+    Method.INVENTORY: InventoryIntake,
+    Method.CATALOG: CatalogIntake,
+}
 
 # (done, total if known), in the transport's own unit
 Progress = Callable[[int, int | None], None]
@@ -146,6 +153,13 @@ class Runner:
             current.outcome.records, current.outcome.failures = intake.records, intake.failures
             if progress:
                 progress(chunk.done, chunk.total)
+        for save in () if problems else intake.held_back(self._clock()):
+            if current.abandoned or self._stopping.is_set():
+                return
+            with self._store.write() as db:
+                save(db)
+            current.moved()
+            current.outcome.records = intake.records
         with self._store.write() as db:
             intake.finish(db, self._clock(), complete=not problems)
         current.read_to_end = True
@@ -157,7 +171,8 @@ class Runner:
         interpreter = Interpreter(source.format, self._engine)
         schemas = self._schemas[source.name]
         source_id = self.source_ids[source.name]
-        return intake_type(source.method)(self._store, source, source_id, interpreter, schemas, is_first, reread)
+        intake_type = _INTAKES.get(source.method, RunIntake)
+        return intake_type(self._store, source, source_id, interpreter, schemas, is_first, reread, self._clock())
 
     def take(self, intake: Intake, chunk: Chunk) -> None:
         source, source_id = intake.source, intake.source_id
@@ -189,9 +204,7 @@ class Runner:
                 consumer.rewind()
             return consumer
         if source.transport == "url":
-            from collectors.transports.database import DatabaseTransport
-
-            return DatabaseTransport(source.address, source.format)
+            return url_transport(source.address, source.format)
         from collectors.transports.files import file_transport
 
         return file_transport(source.address, source.format)

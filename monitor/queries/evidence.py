@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import ColumnElement, func, select
 
-from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Contents, Kind, Lineage, Partition, Partitions
+from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Contents, Kind, Lineage, Method, Partition, Partitions
 from collectors.times import DAY
 from monitor.queries.view import View
 from monitor.reconcile.facts import CLOCK_SKEW
@@ -139,10 +139,12 @@ def _run_row(view: View, row: Any, lineage: Lineage | None) -> RunRow:
     )
 
 
-def declarations_of(view: View, table: str) -> list[DeclarationRow]:
-    """The latest first, retired ones too."""
+def declarations_of(view: View, table: str, *, with_catalogs: bool = False) -> list[DeclarationRow]:
+    """The latest first, retired ones too. What a catalog shows is evidence for its own gap, and of nothing else."""
+    wanted = {source.name for source in view.config.sources if with_catalogs or source.method is not Method.CATALOG}
+    source_ids = [id for id, name in view.source_names.items() if name in wanted]
     query = select(declarations).where(
-        declarations.c.dataset_id.in_(_with_followed(view, table)), declarations.c.source_id.in_(view.source_names)
+        declarations.c.dataset_id.in_(_with_followed(view, table)), declarations.c.source_id.in_(source_ids)
     )
     found = view.db.execute(query.order_by(declarations.c.valid_from.desc(), declarations.c.place)).all()
     known = lineages.load(view.db, {row.lineage_id for row in found})
@@ -167,7 +169,7 @@ def raw_record(view: View, run: RunRow) -> raw.Raw | None:
 def find(view: View, table: str, evidence: Evidence) -> RunRow | DeclarationRow | None:
     """What a gap's evidence points at."""
     if evidence.at is None:
-        declared = declarations_of(view, table)
+        declared = declarations_of(view, table, with_catalogs=True)
         return next((d for d in declared if (d.source, d.place) == (evidence.source, evidence.place)), None)
     latest = runs_of(view, table, source=evidence.source, until=evidence.at, limit=1)
     return next((run for run in latest if run.ended_at == evidence.at), None)

@@ -46,6 +46,17 @@ class Declaration(Struct, kw_only=True, gc=False):
     place: str = ""
 
 
+class Catalog(Struct, gc=False):
+    """What one catalog shows as a table's upstreams. It is compared with the methods' accounts, and is none itself."""
+
+    source: str
+    # When the last pass that read it whole began.
+    as_of: int
+    claims: list[Declaration]
+    # What it shows in turn for the upstreams that no run or inventory knows.
+    beyond: dict[str, list[Declaration]]
+
+
 class Listing(Struct, kw_only=True, gc=False):
     """What the inventories say of a table."""
 
@@ -82,6 +93,7 @@ class Facts(Struct, kw_only=True):
     pattern_declarations: list[Declaration] = []
     # For a pattern: the hashes of its statements that some table's runs fit.
     fitted: frozenset[int] = frozenset()
+    catalogs: list[Catalog] = []
     listing: Listing | None = None
     # Up to when an inventory that covers its schema is known to be complete.
     listed_as_of: int | None = None
@@ -126,7 +138,7 @@ class Rules:
 
     @property
     def only_static(self) -> bool:
-        return all(source.method is Method.STATIC for source in self.sources.values())
+        return {source.method for source in self.sources.values()} - {Method.CATALOG} == {Method.STATIC}
 
 
 class Now:

@@ -18,6 +18,8 @@ class History:
         self.rules = rules
         self.now = now
         self.identity = Identity(facts)
+        # Set once a judgement depends on the time of a catalog's snapshot.
+        self.awaits_snapshot = False
 
         runs = [run for run in facts.runs if now.reached(run.ended_at - CLOCK_SKEW)]
         self.statements = [run for run in runs if run.method is not Method.INVENTORY]

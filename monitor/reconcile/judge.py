@@ -59,7 +59,8 @@ def _judge_name(history: History) -> Result:
         result.report = replace(result.report, verdict=None, absence=absence, gaps=())
         result.link = replace(result.link, same_as=new_name)
     facts = history.facts
-    result.awaits_listing = facts.listing is None and facts.listed_as_of is not None and absence is None
+    is_unlisted = facts.listing is None and facts.listed_as_of is not None
+    result.awaits_listing = (is_unlisted or history.awaits_snapshot) and absence is None
     return result
 
 

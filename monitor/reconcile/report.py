@@ -44,6 +44,7 @@ class GapKind(StrEnum):
     MISSING_PARTITIONS = "missing_partitions"
     DYNAMIC_SQL = "dynamic_sql"
     MISSING_COLUMNS = "missing_columns"
+    CATALOG_DRIFT = "catalog_drift"
 
 
 LINEAGE_METHODS = (Method.STATIC, Method.HOOK, Method.LOG)
@@ -137,4 +138,5 @@ class Result(Struct):
     misses: tuple[Miss, ...] = ()
     # The patterns whose statements this table's runs fit.
     fitted_patterns: tuple[str, ...] = ()
+    # The next snapshot of an inventory or a catalog may change it, even if it shows nothing new.
     awaits_listing: bool = False

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from collectors.facts import Basis, Method, Origin
 from monitor.naming import matches
+from monitor.reconcile.catalog import catalog_gap
 from monitor.reconcile.conflicts import conflicts
 from monitor.reconcile.declared import open_patterns
 from monitor.reconcile.expectation import misses_of, run_gaps, settle_of, shortfalls, static_gap
@@ -56,6 +57,7 @@ def judge_table(history: History) -> Result:
             *([partitions.gap] if partitions.gap else []),
             *dynamic_inputs_gap(history),
             *columns_gap(history, report),
+            *catalog_gap(history, report),
         ]
     else:
         gaps = [*_no_lineage_gap(history), *dynamic_inputs_gap(history)]

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from collectors.facts import WRITE_KINDS, Basis, Kind, Method
+from monitor.reconcile.catalog import catalog_gap
 from monitor.reconcile.conflicts import describe, repository_gap
 from monitor.reconcile.declared import open_patterns
 from monitor.reconcile.facts import Declaration, Link, Run
@@ -55,8 +56,13 @@ def judge_view(history: History) -> Result:
     since = (
         next((run.ended_at for run in created if run.ended_at > changed_after), changed_after) if changed_after else 0
     )
+    gaps += catalog_gap(history, report, defined_at=since or min(map(_dated, ranked)))
     link = Link(is_view=True, behind=tuple(sorted(bases)), since=since)
     return Result(with_gaps(history, report, gaps, has_lineage=True), link)
+
+
+def _dated(claim: Run | Declaration) -> int:
+    return claim.ended_at if isinstance(claim, Run) else claim.valid_from
 
 
 def _drift(history: History, declared: Run | Declaration | None, actual: Run | Declaration) -> Iterator[Gap]:
@@ -66,6 +72,6 @@ def _drift(history: History, declared: Run | Declaration | None, actual: Run | D
     if not all(identity.is_comparable(claim.lineage, history.now.at) for claim in (declared, actual)):
         return
     ours, theirs = identity.bases(actual.lineage), identity.bases(declared.lineage)
-    changed_at = max(declared.valid_from, actual.ended_at if isinstance(actual, Run) else actual.valid_from)
+    changed_at = max(declared.valid_from, _dated(actual))
     if ours != theirs and history.now.reached(changed_at + history.rules.sources[declared.source].settle):
         yield repository_gap(declared, describe(ours - theirs, theirs - ours), actual)

@@ -16,7 +16,7 @@ from monitor.naming import Shape, matches, parents_of, schema_of, shape_of
 from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Facts, Link, Listing, Rules, Run
 from monitor.reconcile.history import window_of
 from monitor.reconcile.jobs import RECENT_RUNS
-from monitor.store import columns, lineages, rows, schema
+from monitor.store import catalogs, columns, lineages, rows, schema
 from monitor.store.codec import unpack
 from monitor.store.datasets import Tie, id_of
 from monitor.store.listings import Listed
@@ -70,12 +70,25 @@ class FactReader:
                 accepted=accepted.get(row.id, {}),
             )
             gathered.append(self._with_history(facts, aliases.get(row.id, [])))
+        self._add_catalogs(gathered)
         links = self._links({name for one in gathered for name in one.mentions})
         for one in gathered:
             one.facts.links = links
             for link in filter(None, map(links.get, tuple(one.mentions))):
                 one.mentions.update(_names_in(link))
         return gathered
+
+    def _add_catalogs(self, gathered: list[Gathered]) -> None:
+        if all(source.method is not Method.CATALOG for source in self._sources.values()):
+            return
+        # A catalog may have folded a name's case.
+        names = {one.facts.name: {one.facts.name, one.facts.name.lower(), *one.follows} for one in gathered}
+        shown = catalogs.shown(self._db, self._sources, names)
+        for facts, _, mentions in gathered:
+            if not facts.alias_of:
+                facts.catalogs = shown[facts.name]
+                claims = (c for one in facts.catalogs for each in (one.claims, *one.beyond.values()) for c in each)
+                mentions |= {facts.name.lower(), *(name for c in claims for name in c.lineage.inputs)} - {facts.name}
 
     def _with_history(self, facts: Facts, aliases: list[str]) -> Gathered:
         name = facts.name
@@ -200,7 +213,7 @@ class FactReader:
         known = lineages.load(self._db, {row.lineage_id for row in found})
         self._declarations |= {id: [] for id in ids}
         for row in sorted(found, key=lambda row: (row.valid_from, row.place, row.lineage_id)):
-            if source := self._sources.get(row.source_id):
+            if (source := self._sources.get(row.source_id)) and source.method is not Method.CATALOG:
                 self._declarations[row.dataset_id].append(
                     Declaration(
                         source=source.name,

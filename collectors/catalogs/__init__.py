@@ -1,0 +1,1 @@
+"""Catalogs: what people are shown, which is compared with what was collected and is never taken for it."""
