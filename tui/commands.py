@@ -61,7 +61,7 @@ def _node(view: View, spelled: str) -> Node:
         return Node(tables.table(view, spelled).name)
     except UsageError:
         name, _, column = spelled.rpartition(" " if " " in spelled else ".")
-        if " " not in spelled and not tables.reports(view, [name.lower()]):
+        if not tables.reports(view, [name, name.lower()]):
             raise
     row = tables.table(view, name)
     known = {one.lower(): one for one in (*(o.column for o in row.report.columns), *row.report.columns_without_origin)}

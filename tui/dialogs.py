@@ -7,7 +7,7 @@ from itertools import groupby
 from typing import ClassVar, NamedTuple
 
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, Binding, BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.keys import format_key
@@ -99,19 +99,19 @@ class Help(ModalScreen[None]):
         Binding("k", "move(-1)", "Up"),
     ]
 
-    def __init__(self, bindings: Iterable[ActiveBinding]) -> None:
+    def __init__(self, active: Iterable[Binding], everywhere: Sequence[Binding]) -> None:
         super().__init__()
-        self._described = [one for one in bindings if one.binding.description and not one.binding.system]
+        common = {binding.action for binding in everywhere}
+        self._here = [binding for binding in active if binding.action not in common]
+        self._everywhere = everywhere
 
     def compose(self) -> ComposeResult:
-        here = [one.binding for one in self._described if one.node.parent not in (None, self.app)]
-        everywhere = [one.binding for one in self._described if one.node.parent in (None, self.app)]
         commands = [(f":{name} {command.takes}".strip(), command.does) for name, command in COMMANDS.items()]
         with VerticalScroll(classes="dialog") as dialog, Horizontal():
             dialog.border_title = text("Keys")
             dialog.border_subtitle = text("j k scroll · esc close")
-            yield Static(lines([*_section("Here", _keys(here)), Content(), *_section("Commands", commands)]))
-            yield Static(lines(_section("Everywhere", _keys(everywhere))))
+            yield Static(lines([*_section("Here", _keys(self._here)), Content(), *_section("Commands", commands)]))
+            yield Static(lines(_section("Everywhere", _keys(self._everywhere))))
 
     def action_move(self, rows: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=rows, animate=False)
@@ -119,7 +119,7 @@ class Help(ModalScreen[None]):
 
 def _keys(bindings: Sequence[Binding]) -> list[tuple[str, str]]:
     found = []
-    for _, group in groupby(bindings, lambda binding: binding.action):
+    for _, group in groupby((one for one in bindings if one.description), lambda binding: binding.action):
         alike = list(group)
         keys = " ".join(format_key(binding.key).replace("ctrl+", "^").replace("⏎", "enter") for binding in alike)
         found.append((keys, alike[0].tooltip or alike[0].description))

@@ -27,6 +27,7 @@ from tui.widgets.pager import Document, Pointer
 _MOST_HIGHLIGHTED = 60_000
 _MOST_SHOWN = 500_000
 _TAB = "    "
+_LOOKS_LIKE_LOG = re.compile(r"\d{2,4}[-/]\d\d[-/]\d\d[T ]\d\d:")
 _LOOKS_LIKE_SQL = re.compile(r"\b(select|insert|create|merge|update|delete|alter|load|with)\s", re.IGNORECASE)
 
 
@@ -130,10 +131,17 @@ def _record_lines(raw: str) -> list[Content]:
     if brace and "\n" not in prefix and len(raw) <= _MOST_SHOWN:
         with suppress(ValueError, RecursionError):
             body = _highlighted(msgspec.json.format(brace + rest, indent=2), is_json=True)
-            return [text(prefix, MUTED), *body] if prefix.strip() else body
+            return [text(prefix.rstrip(), MUTED), *body] if prefix.strip() else body
     if _LOOKS_LIKE_SQL.search(raw) and not raw.lstrip().startswith("{"):
-        return _highlighted(raw, is_json=False)
+        return list(map(_with_muted_log_prefix, _highlighted(raw, is_json=False)))
     return _lines(Content(_shown(raw)))
+
+
+def _with_muted_log_prefix(line: Content) -> Content:
+    if not _LOOKS_LIKE_LOG.match(line.plain):
+        return line
+    sql = _LOOKS_LIKE_SQL.search(line.plain)
+    return text(line.plain[: sql.start()], MUTED) + line[sql.start() :] if sql else text(line.plain, MUTED)
 
 
 def _shown(raw: str) -> str:

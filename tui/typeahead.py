@@ -7,6 +7,7 @@ import time
 
 from textual import events
 from textual.app import App
+from textual.widgets import Input
 
 from tui.widgets.listing import Listing
 
@@ -20,7 +21,8 @@ class OrderlyApp(App[None]):
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and not event.is_forwarded and self.app_focus:
             await self._settle()
-            active = self.active_bindings.get(event.key)
+            is_text = event.is_printable and isinstance(self.focused, Input)
+            active = None if is_text else self.active_bindings.get(event.key)
             if active and await self.run_action(active.binding.action, active.node):
                 return
         await super().on_event(event)

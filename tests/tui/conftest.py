@@ -1,6 +1,7 @@
 """A small warehouse with one fault of each sort, collected once and copied for each test."""
 
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
@@ -29,10 +30,6 @@ class Clock:
 
     def __call__(self):
         return parse_time(at(self.hours))
-
-
-def station_at(folder, hours):
-    return Station(load_config(folder / "linemon.toml"), Clock(hours))
 
 
 def _work(world, hour):
@@ -72,23 +69,20 @@ def collected(tmp_path_factory):
 
 
 @pytest.fixture
-def station(collected, tmp_path):
-    with station_at(shutil.copytree(collected, tmp_path / "site"), NOW) as station:
-        yield station
+def station_at():
+    with ExitStack() as opened:
+        yield lambda folder, hours: opened.enter_context(Station(load_config(folder / "linemon.toml"), Clock(hours)))
 
 
 @pytest.fixture
-def station_of(tmp_path):
+def station(collected, tmp_path, station_at):
+    return station_at(shutil.copytree(collected, tmp_path / "site"), NOW)
+
+
+@pytest.fixture
+def station_of(station_at):
     """Collects a world that a test wrote itself."""
-    opened = []
-
-    def collect(world, hours):
-        opened.append(station_at(world.at(hours).collect().folder, hours))
-        return opened[-1]
-
-    yield collect
-    for station in opened:
-        station.close()
+    return lambda world, hours: station_at(world.at(hours).collect().folder, hours)
 
 
 @pytest.fixture(autouse=True)

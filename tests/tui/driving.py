@@ -3,6 +3,8 @@
 import re
 from contextlib import asynccontextmanager
 
+from textual import events
+
 from tui.app import Dashboard
 
 
@@ -24,7 +26,10 @@ class User:
             await self.wait()
 
     async def enter(self, typed):
-        await self.pilot.press(*typed, "enter")
+        """Types in one burst."""
+        for letter in typed:
+            self.app.post_message(events.Key({":": "colon", "/": "slash"}.get(letter, letter), letter))
+        await self.pilot.press("enter")
         await self.wait()
 
     async def refresh(self):
@@ -46,7 +51,9 @@ class User:
         return _squeezed(words) in _squeezed(shown)
 
     def line_with(self, words):
-        return " ".join(next(line for line in self.lines if words in line).lstrip("▌").split())
+        found = [line for line in self.lines if words in line]
+        assert found, "\n".join(self.lines)
+        return " ".join(found[0].lstrip("▌").split())
 
     @property
     def cursor_row(self):

@@ -101,7 +101,7 @@ class GapList(_AnyGapList):
         Column("Gap"),
         Column("Method"),
         Column("Feeds", right=True),
-        Column("Since", right=True),
+        Column("First seen", right=True),
         Column("What", least=40, optional=True),
     )
     empty = "✓ No open gaps. Press A to see any that were accepted."
@@ -165,4 +165,4 @@ class TableGapList(_AnyGapList):
         return kind_of(row), text(row.gap.method or ""), text(f"first seen {look.ago(row.first_seen_at, now)}", MUTED)
 
     def note(self, item: RankedGap, now: int) -> Content:
-        return text(item.row.gap.detail)
+        return text(f"{item.row.gap.detail}. ") + text(f"Fix: {item.row.gap.fix}", MUTED)

@@ -22,6 +22,24 @@ from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Pulse
 from tui.widgets.listing import Listing
 from tui.widgets.pager import Pager
 
+_EVERYWHERE = [
+    Binding("escape", "back", "Back", tooltip="Clear filter, or back"),
+    Binding("slash", "prompt('/')", "Filter", tooltip="Filter; /! inverts"),
+    Binding("t", "table", "Table", tooltip="Open the row's table"),
+    Binding("u", "walk('up')", "Up", tooltip="Lineage upstream"),
+    Binding("d", "walk('down')", "Down", tooltip="Lineage downstream"),
+    Binding("tab", "next_pane", "Pane", tooltip="Next pane"),
+    Binding("shift+tab", "app.focus_previous", show=False),
+    Binding("y", "copy", "Copy"),
+    Binding("c", "app.collect", "Collect", tooltip="Collect now"),
+    Binding("colon", "prompt(':')", "Command"),
+    *(Binding(str(number), f"app.view('{name}')", name.title(), show=False) for number, name in enumerate(VIEWS, 1)),
+    Binding("T", "app.switch_theme", "Light or dark", show=False),
+    Binding("q", "app.quit", "Quit"),
+    Binding("question_mark", "help", "Help"),
+]
+_COMMON_ACTIONS = {binding.action for binding in _EVERYWHERE}
+
 
 class _Prompt(Input):
     # In place of a message, which the next key could overtake.
@@ -31,25 +49,7 @@ class _Prompt(Input):
 class Page(Screen[None], inherit_bindings=False):
     """A subclass gives `body`. For what is not in a list it adds a `Reader` to `readers`."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "back", "Back", tooltip="Clear filter, or back"),
-        Binding("slash", "prompt('/')", "Filter", tooltip="Filter; /! inverts"),
-        Binding("t", "table", "Table", tooltip="Open the row's table"),
-        Binding("u", "walk('up')", "Up", tooltip="Lineage upstream"),
-        Binding("d", "walk('down')", "Down", tooltip="Lineage downstream"),
-        Binding("tab", "next_pane", "Pane", tooltip="Next pane"),
-        Binding("shift+tab", "app.focus_previous", show=False),
-        Binding("y", "copy", "Copy"),
-        Binding("c", "app.collect", "Collect", tooltip="Collect now"),
-        Binding("colon", "prompt(':')", "Command"),
-        *(
-            Binding(str(number), f"app.view('{name}')", name.title(), show=False)
-            for number, name in enumerate(VIEWS, 1)
-        ),
-        Binding("T", "app.switch_theme", "Light or dark", show=False),
-        Binding("q", "app.quit", "Quit"),
-        Binding("question_mark", "help", "Help"),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [*_EVERYWHERE]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
 
     def __init__(self) -> None:
@@ -81,7 +81,7 @@ class Page(Screen[None], inherit_bindings=False):
         with Horizontal(id="prompt"):
             yield Static()
             yield self._prompt
-        yield KeyBar()
+        yield KeyBar(_COMMON_ACTIONS)
 
     def show_pulse(self, pulse: Pulse) -> None:
         self._masthead.pulse = pulse
@@ -145,7 +145,7 @@ class Page(Screen[None], inherit_bindings=False):
             self.notify(f"Copied {text(copied[:200]).truncate(50, ellipsis=True).plain}", markup=False, timeout=2)
 
     def action_help(self) -> None:
-        self.app.push_screen(Help(self.active_bindings.values()))
+        self.app.push_screen(Help([one.binding for one in self.active_bindings.values()], _EVERYWHERE))
 
     async def action_back(self) -> None:
         was_prompt = self._sign

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -103,11 +103,16 @@ class Banner(Static):
 class KeyBar(_Bar):
     """Drawn from the bindings in force. Whatever else has no room, help has."""
 
+    def __init__(self, common_actions: Collection[str]) -> None:
+        super().__init__()
+        self._common_actions = common_actions
+
     def on_mount(self) -> None:
         self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
 
     def render(self) -> Content:
         shown = [active.binding for active in self.screen.active_bindings.values() if active.binding.show]
+        shown.sort(key=lambda binding: binding.action in self._common_actions)
         labels = {}
         for action, (binding, *_) in groupby(shown, lambda binding: binding.action):
             key = text(f" {self.app.get_key_display(binding)} ", f"bold {ACCENT}")

@@ -24,8 +24,9 @@ def sparkline(series: Sequence[float | None], width: int, *, is_level: bool = Fa
     known = [value for value in series if value is not None]
     if not known:
         return text("·" * width, MUTED)
-    high = max(known)
-    low = min(*known, high - 0.1) if is_level else 0
+    low = min(*known, max(known) - 0.1) if is_level else 0
+    # A steady value stays off the ceiling, where it would look like a peak.
+    high = max(*known, low + 2 * (min(known) - low))
     cells = []
     for at in range(width):
         first = at * len(series) // width

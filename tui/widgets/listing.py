@@ -27,7 +27,7 @@ T = TypeVar("T")
 # Rows fetched beyond each edge of the screen.
 _MARGIN = 40
 _NOTE_INDENT = 3
-_MOST_NOTE_LINES = 3
+_MOST_NOTE_LINES = 5
 _WIDEST_CELL = 400
 
 

@@ -1,0 +1,90 @@
+import threading
+
+import pytest
+from sqlalchemy import event
+from textual import events
+
+from tests.tui.driving import dashboard
+from tests.world import World
+from tui.widgets.listing import Listing
+
+pytestmark = pytest.mark.anyio
+
+
+async def test_escape_goes_back_a_step_at_a_time(station):
+    async with dashboard(station) as user:
+        await user.press("2")
+        await user.enter("/sales")
+        await user.press("enter", "d")
+        for words in ("Upstreams by method", "Tables (1)", "Tables (7)", "Open incidents"):
+            await user.press("escape")
+            assert user.sees(words)
+
+
+async def test_keys_typed_in_one_burst_act_in_order(station):
+    async with dashboard(station) as user:
+        for key in ("2", "slash", "d", "s", "x", "backspace", "enter", "j", "enter", "l"):
+            user.app.post_message(events.Key(key, key if len(key) == 1 else None))
+        await user.press("escape")
+        assert user.sees("/ds") and user.sees("Tables (5)")
+        assert user.cursor_row.startswith("ads.销售日报")
+
+
+async def test_the_mouse_picks_views_rows_tabs_and_keys(station):
+    async with dashboard(station) as user:
+        await user.click("2 Tables")
+        await user.click("dws.sales")
+        assert user.cursor_row.startswith("dws.sales")
+        await user.click("dws.sales", times=2)
+        await user.click("Runs")
+        assert user.sees("Writes (51)")
+        await user.click("? Help")
+        assert user.sees("Everywhere")
+
+
+async def test_help_and_the_footer_show_the_keys_of_the_pane_in_front(station):
+    async with dashboard(station) as user:
+        await user.press("4", "enter")
+        assert "r Retry" in user.lines[-1] and "? Help" in user.lines[-1]
+        await user.press("?")
+        assert user.sees("r Replay these failures") and not user.sees("Acknowledge")
+
+
+async def test_no_query_runs_on_the_ui_thread(station):
+    threads = set()
+    event.listen(station.store.engine, "before_cursor_execute", lambda *_: threads.add(threading.current_thread()))
+    async with dashboard(station) as user:
+        await user.press("a", "enter", "enter", "t", "l", "d", "3", "enter", "4", "enter", "5")
+        await user.enter(":dws.sales")
+    assert threads and threading.current_thread() not in threads
+
+
+async def test_a_long_list_holds_only_a_page(tmp_path, station_of):
+    world = World(tmp_path, "hook")
+    for number in range(400):
+        world.hook(1, ["ods.a"], [f"dws.t{number:03}x"], job=f"job {number}")
+    async with dashboard(station_of(world, 2)) as user:
+        await user.press("2", "o", "G", "k")
+        assert user.cursor_row.startswith("dws.t399x")
+        assert len(user.app.screen.query_one(Listing)._page.rows) < 150
+        await user.press("g", *["pagedown"] * 5)
+        row = user.cursor_row
+        await user.refresh()
+        assert user.cursor_row == row and not row.startswith("dws.t000x")
+
+
+@pytest.mark.parametrize("size", [(20, 5), (50, 12)])
+async def test_a_tiny_terminal_does_no_harm(station, size):
+    async with dashboard(station, size) as user:
+        await user.press("enter", "enter", "t", "l", "l", "d", "3", "enter", "4", "enter", "5", "?", "escape", "1")
+        await user.pilot.resize_terminal(80, 24)
+        await user.wait()
+        assert user.sees("log saw 8 writes") and user.sees("ads.scores")
+
+
+async def test_the_theme_follows_the_terminal_and_can_be_switched(station, monkeypatch):
+    monkeypatch.setenv("COLORFGBG", "0;15")
+    async with dashboard(station) as user:
+        assert not user.app.current_theme.dark
+        await user.press("T")
+        assert user.app.current_theme.dark
