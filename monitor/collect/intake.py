@@ -152,6 +152,7 @@ class InventoryIntake(Intake):
         super().__post_init__()
         self._names: set[str] = set()
         self._newest = 0
+        self._has_bad_rows = False
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
         scope, wanted = self.source.scope, self.source.tables
@@ -168,6 +169,7 @@ class InventoryIntake(Intake):
         for fact, _ in facts:
             if isinstance(fact, Failure):
                 self.failures += 1
+                self._has_bad_rows = True
                 bad_rows.add(fact)
 
         def save(db: Connection) -> None:
@@ -202,10 +204,12 @@ class InventoryIntake(Intake):
     def finish(self, db: Connection, now: int, *, complete: bool) -> None:
         if not complete:
             return
-        # By its own times where it has any: a copy of a metastore may be much older than this pass.
-        as_of = min(self._newest or now, now)
-        lost = listings.end_snapshot(db, self.source_id, self._names, as_of, now)
-        for view in declarations.unit_names(db, self.source_id).intersection(lost):
-            declarations.Unit(self.source_id, self.source.scope, view).save(db, now, valid_from=now)
+        # A table that is missing may be in a row that could not be read.
+        if not self._has_bad_rows:
+            # By its own times where it has any: a copy of a metastore may be much older than this pass.
+            as_of = min(self._newest or now, now)
+            lost = listings.end_snapshot(db, self.source_id, self._names, as_of, now)
+            for view in declarations.unit_names(db, self.source_id).intersection(lost):
+                declarations.Unit(self.source_id, self.source.scope, view).save(db, now, valid_from=now)
         declarations.count_statements(db, self.source_id)
         sources.change(db, self.source_id, records=len(self._names), last_event_at=self._newest or None)

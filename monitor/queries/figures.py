@@ -145,7 +145,7 @@ def source_health(view: View, source: Source) -> SourceHealth:
     counted = (activity.c.records, activity.c.failures, activity.c.passes, activity.c.good_passes)
     sums = select(*map(func.sum, counted)).where(activity.c.source_id == id, activity.c.hour.between(*hours))
     records, failures, passes, good_passes = (int(value or 0) for value in db.execute(sums).one())
-    is_standing = source.method in (Method.STATIC, Method.INVENTORY)
+    is_standing = source.method in (Method.STATIC, Method.INVENTORY, Method.CATALOG)
     return SourceHealth(
         name=source.name,
         type=source.type,

@@ -195,7 +195,7 @@ def _doubt(report: Report) -> str:
 def _may_hide_tables(gap: Gap) -> bool:
     if gap.kind is GapKind.MISSING_PARTITIONS:
         return sum(run is not None for run in gap.probable_runs) < len(gap.partitions)
-    return gap.kind is not GapKind.MISSING_COLUMNS
+    return gap.kind not in (GapKind.MISSING_COLUMNS, GapKind.CATALOG_DRIFT)
 
 
 def _readers(graph: Graph, nodes: set[Node]) -> list[Reader]:

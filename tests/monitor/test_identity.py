@@ -152,3 +152,16 @@ def test_an_unknown_table_gets_near_matches(world):
     w.log(1, "INSERT INTO dw.orders SELECT id FROM ods.a")
     ran = w.at(2).collect().run("table", "dw.ordrs")
     assert (ran.status, ran.err) == (2, 'linemon: no table "dw.ordrs"; did you mean dw.orders?\n')
+
+
+def test_an_export_that_is_cut_off_drops_no_table(world):
+    w = world("log")
+    w.config.write_text(
+        w.config.read_text() + '[[source]]\nname = "i"\ntype = "information-schema"\npath = "t.jsonl"\n'
+    )
+    rows = [{"table_schema": "dw", "table_name": name, "table_type": "BASE TABLE"} for name in ("a", "b")]
+    w.append("t.jsonl", *rows)
+    assert set(w.at(1).collect().tables()) == {"dw.a", "dw.b"}
+    (w.folder / "t.jsonl").write_text((w.folder / "t.jsonl").read_text()[:-20] + "\n")
+    assert set(w.at(2).collect().tables()) == {"dw.a", "dw.b"}
+    assert len(w.json("failures")) == 1
