@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
 from msgspec import Struct, field
@@ -30,6 +31,12 @@ from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
 from collectors.sql.sessions import Sessions
 
 _TEMPORARY_NAMES_KEPT = 500
+# The engine takes a routine's body to run, which is right for a repository. In a log, it was only defined.
+_DEFINES_A_ROUTINE = re.compile(
+    r"(?:\s++|--[^\n]*+|/\*(?s:.*?)\*/)*+create\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe)\b",
+    re.IGNORECASE,
+)
+_CALL = re.compile(r";\s*call\b[^;]*;?\s*\Z", re.IGNORECASE)
 
 
 class SqlMemory(Struct, omit_defaults=True):
@@ -96,6 +103,8 @@ class Interpreter:
             reading = _own_reading(observation, _hinted(_attributed(observation), analysis, memory))
             reading.analysis = analysis
             return reading
+        if self._basis is Basis.EXECUTED and _DEFINES_A_ROUTINE.match(sql.text) and not _CALL.search(sql.text):
+            return Reading(observation, [])
         script = memory.sessions.script(sql.session, sql.text, self._context_of(sql))
         reading = self.read_script(observation, script, schemas)
         if schema := _true_schema(reading):

@@ -182,3 +182,12 @@ def test_latency_leaves_out_the_first_read_and_backfills(world):
     w.log(2, COPY), w.log(49, COPY), w.log(49.55, COPY)
     (source,) = w.at(49.5).collect().json("status")["sources"]
     assert (source["latency_p95_s"], source["clock_skews"]) == (1800, 1)
+
+
+def test_defining_a_procedure_is_no_write(world):
+    w = world("log", log={"dialect": "bigquery"})
+    procedure = "-- deploy\nCREATE OR REPLACE PROCEDURE dw.p() BEGIN INSERT dw.t (id) SELECT id FROM ods.a; END"
+    w.log(1, procedure)
+    assert w.at(2).collect().tables() == {}
+    w.log(3, f"{procedure}; CALL dw.p();")
+    assert w.at(4).collect().upstreams("dw.t") == ["ods.a"]
