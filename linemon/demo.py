@@ -9,16 +9,19 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from collectors.times import MINUTE
+from collectors.times import HOUR, MINUTE
 from linemon.simulator import Simulator, demo_scenario
+from monitor import history
 from monitor.clock import Clock, stopped_clock
 from monitor.config import load_config
 from monitor.errors import UsageError
+from monitor.refresh import refresh
 from monitor.station import Progress, Station
 
 _LIVE_STEP_SECONDS = 1
-# Minutes before now at which the demo's monitor made a pass, so that it has latencies and a history to show.
-_EARLIER_PASSES = (3, 2, 1)
+_FIRST_PASS_AGO = MINUTE
+_TREND_STEP = 3 * HOUR
+_STEPS_PER_JUDGEMENT = 8
 
 
 class Demo:
@@ -44,12 +47,21 @@ class Demo:
 
     def fill(self, progress: Progress) -> None:
         """Write the warehouse's past, and collect it."""
-        for minutes in _EARLIER_PASSES:
-            at = self._start - minutes * MINUTE
-            progress("simulating three weeks", _EARLIER_PASSES.index(minutes), len(_EARLIER_PASSES))
-            self._simulator.advance(at)
-            with Station(self.station.config, stopped_clock(at)) as earlier:
-                earlier.collect(progress=progress)
+        # The first pass is a backfill, so it takes a second to measure latency.
+        first_pass = self._start - _FIRST_PASS_AGO
+        progress("simulating three weeks", 0, None)
+        self._simulator.advance(first_pass)
+        progress("simulating three weeks", 1, 1)
+        store, config = self.station.store, self.station.config
+        with Station(config, stopped_clock(first_pass)) as earlier:
+            earlier.collect(progress=progress)
+        # Judging is a function of the time, so last week's trend can be had now.
+        moments = range(first_pass - config.window + _TREND_STEP, first_pass, _TREND_STEP)
+        for done, at in enumerate(moments, 1):
+            if done % _STEPS_PER_JUDGEMENT == 1:
+                refresh(store, config, at)
+            history.record(store, config, at)
+            progress("looking back over the week", done, len(moments))
         self._simulator.advance(self._clock())
         self.station.collect(progress=progress)
 

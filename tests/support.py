@@ -47,6 +47,13 @@ class Site:
         folder.mkdir(parents=True, exist_ok=True)
         self.configure(*sources, **settings)
 
+    @classmethod
+    def existing(cls, folder, now=None):
+        """A folder that has its linemon.toml already."""
+        site = cls.__new__(cls)
+        site.folder, site.now, site.config = folder, now, folder / "linemon.toml"
+        return site
+
     def configure(self, *sources, **settings):
         lines = [f"{key} = {toml(value)}" for key, value in settings.items() if not _is_tables(value)]
         tables = [("source", source) for source in sources]
