@@ -85,9 +85,9 @@ def still_sends(subject: Subject, missed: list[Missed]) -> bool:
     """Whether records kept coming while the writes were missed."""
     first, last = min(one.first_at for one in missed), max(one.last_at for one in missed)
     records = sum(pulse.records for pulse in subject.track.after(first) if pulse.first_at <= last)
-    return 2 * records >= len({one.first_at for one in missed} | {one.last_at for one in missed}) and (
-        subject.track.last_at >= (first + last) // 2
-    )
+    moments = {at for one in missed for at in (one.first_at, one.last_at)}
+    # A stray record or two, or some that soon ceased, are silence all the same.
+    return 2 * records >= len(moments) and subject.track.last_at >= (first + last) // 2
 
 
 def testimony(missed: list[Missed]) -> str:
