@@ -53,6 +53,7 @@ WORDS = ("orders", "users", "clicks", "refunds", "stock", "sessions", "payments"
 # The first keys match many tables, and the last ones few or none.
 TYPED = "refunds_77x"
 STARTS = 3
+POLL_SECONDS = 0.005
 
 
 def name_of(number: int) -> str:
@@ -112,7 +113,7 @@ async def timed(app: Dashboard, is_done: Callable[[], bool]) -> tuple[float, flo
     """The wall and CPU seconds until it holds and the screen is drawn."""
     began = time.perf_counter(), time.process_time()
     while not is_done():
-        await asyncio.sleep(0.002)
+        await asyncio.sleep(POLL_SECONDS)
     drawn = asyncio.Event()
     app.screen.call_after_refresh(drawn.set)
     await drawn.wait()
@@ -120,8 +121,10 @@ async def timed(app: Dashboard, is_done: Callable[[], bool]) -> tuple[float, flo
 
 
 def is_idle(app: Dashboard) -> bool:
+    if not all(worker.is_finished for worker in app.workers):
+        return False
     lists = app.screen.query(Listing)
-    return bool(lists) and all(one.is_read for one in lists) and all(worker.is_finished for worker in app.workers)
+    return bool(lists) and all(one.is_read for one in lists)
 
 
 async def use(config: Path, *, only_start: bool) -> dict[str, Any]:
@@ -144,6 +147,9 @@ async def use(config: Path, *, only_start: bool) -> dict[str, Any]:
         await timed(app, lambda: is_idle(app))
         app.post_message(events.Key("3", "3"))
         found["gaps"] = await timed(app, lambda: app.current_mode == "gaps" and is_idle(app))
+        # A refresh measures the reach of one batch of gaps, which is when memory peaks.
+        app.tick()
+        await timed(app, lambda: is_idle(app))
     return found | {"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
 
 
@@ -175,7 +181,7 @@ def compare() -> None:
         "filter key, median wall ms": lambda runs: 1000 * median(wall for wall, _ in runs[0]["filter"]),
         "filter key, median CPU ms": lambda runs: 1000 * median(cpu for _, cpu in runs[0]["filter"]),
         "filter key, worst CPU ms": lambda runs: 1000 * max(cpu for _, cpu in runs[0]["filter"]),
-        "ranking all gaps, CPU ms": lambda runs: 1000 * runs[0]["gaps"][1],
+        "first page of gaps, CPU ms": lambda runs: 1000 * runs[0]["gaps"][1],
         "peak memory, MB": lambda runs: runs[0]["peak_mb"],
     }
     print(f"{'tables':28}{SIZES[0]:10,}{SIZES[1]:10,}{'ratio':>8}")

@@ -17,8 +17,8 @@ from monitor.queries.view import View
 from monitor.reconcile.report import Gap, Report, Verdict
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
-from monitor.store.datasets import id_of
-from monitor.store.schema import acceptances, gaps, results
+from monitor.store.datasets import Tie, id_of
+from monitor.store.schema import acceptances, gaps, results, ties
 
 _SEVERITIES = list(Verdict)
 _NEAR_CANDIDATES = 5000
@@ -133,6 +133,13 @@ def _near_names(view: View, name: str) -> list[str]:
 def reports(view: View, names: Collection[str]) -> dict[str, Report]:
     found = rows.select_in(view.db, select(results.c.name, results.c.report), results.c.dataset_id, map(id_of, names))
     return {name: decompress(report, Report) for name, report in found}
+
+
+def direct_readers(view: View, names: Collection[str]) -> dict[str, int]:
+    """How many datasets have each one as an upstream."""
+    query = select(ties.c.other_id, func.count()).where(ties.c.kind == Tie.UPSTREAM).group_by(ties.c.other_id)
+    counts = dict(rows.select_in(view.db, query, ties.c.other_id, map(id_of, names)))
+    return {name: counts.get(id_of(name), 0) for name in names}
 
 
 def gap_rows(

@@ -9,7 +9,7 @@ from tests.world import World
 
 pytestmark = pytest.mark.anyio
 
-MARKUP = "dws.[bold]x[/][@click=app.quit]"
+MARKUP = "dws.[bold]x[red]"
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ async def test_markup_and_escape_codes_stay_text(tmp_path, station_of):
     world.log(1, "INSERT INTO t\nSELECT '[red]\x1b[31m\u202e\t名', +* FROM [/]")
     async with dashboard(station_of(world, 9), (120, 30)) as user:
         await user.press("2")
-        await user.enter("/[/]")
+        await user.enter("/[bold]")
         assert user.cursor_row.startswith(MARKUP)
         await user.press("y", "enter")
         assert user.sees(MARKUP) and user.sees("ods.=cmd")

@@ -73,6 +73,23 @@ async def test_a_long_list_holds_only_a_page(tmp_path, station_of):
         assert user.cursor_row == row and not row.startswith("dws.t000x")
 
 
+async def test_many_gaps_are_listed_at_once_and_ranked_by_later_refreshes(tmp_path, station_of):
+    world = World(tmp_path, "hook", "inventory")
+    for number in range(50):
+        world.create(f"raw.t{number:02}x")
+        world.write(f"raw.t{number:02}x", 1)
+    for source, target in ("raw.t30x", "dws.a"), ("raw.t30x", "dws.b"), ("raw.t40x", "dws.c"):
+        world.hook(1, [source], [target], job=target)
+    for target in ("dws.d", "dws.e"):
+        world.hook(1, ["dws.c"], [target], job=target)
+    async with dashboard(station_of(world, 9)) as user:
+        await user.press("3")
+        assert user.cursor_row.startswith("raw.t30x") and user.sees("still ranking")
+        await user.refresh()
+        await user.press("g")
+        assert user.line_with("raw.t").split()[0] == "raw.t40x" and not user.sees("still ranking")
+
+
 @pytest.mark.parametrize("size", [(20, 5), (50, 12)])
 async def test_a_tiny_terminal_does_no_harm(station, size):
     async with dashboard(station, size) as user:

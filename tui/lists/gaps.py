@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, NamedTuple
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.times import MINUTE
 from monitor.queries import tables
-from monitor.queries.lineage import REACH_LIMIT, Node, downstream_reach
+from monitor.queries.lineage import REACH_LIMIT, Node
 from monitor.queries.tables import GapKey, GapRow
 from monitor.queries.view import View
 from monitor.reconcile.report import GapKind
@@ -21,19 +20,20 @@ from tui import dialogs, look
 from tui.dialogs import Field, Form
 from tui.look import BAD, MUTED, WARN, text
 from tui.messages import Asked
+from tui.ranking import Ranking
+from tui.reading import Reader
 from tui.widgets.columns import Column
 from tui.widgets.facts import Fact
 from tui.widgets.listing import Listing
 
 ACCEPT_KEY = Binding("a", "accept", "Accept", tooltip="Accept the gap for a while")
-# Reach costs a walk of the graph, and seldom changes.
-_REACH_LASTS = 5 * MINUTE
 _GRAVITY = {kind.value: rank for rank, kind in enumerate(GapKind)}
 
 
 class RankedGap(NamedTuple):
     row: GapRow
-    reach: int
+    # None until it is measured.
+    reach: int | None = None
 
 
 def accept(asker: Widget, row: GapRow) -> None:
@@ -109,8 +109,17 @@ class GapList(_AnyGapList):
     def __init__(self) -> None:
         super().__init__()
         self._with_accepted = False
-        self._reach: dict[str, int] = {}
-        self._reach_at = 0
+        self._ranking = Ranking()
+        self._ranker = Reader(self, self._ranking.advance, self._show_ranks)
+
+    def reload(self) -> None:
+        super().reload()
+        if self.is_read and not self._ranker.is_busy:
+            self._ranker.request()
+
+    def _show_ranks(self, changed: bool) -> None:
+        if changed:
+            super().reload()
 
     def action_show_accepted(self) -> None:
         self._with_accepted = not self._with_accepted
@@ -118,29 +127,28 @@ class GapList(_AnyGapList):
         self.start_over()
 
     def remarks(self) -> Sequence[str]:
-        return "by tables fed downstream", "with accepted" if self._with_accepted else ""
+        waiting = self._ranking.waiting
+        order = f"still ranking {waiting:,} tables" if waiting else "by tables fed downstream"
+        return order, "with accepted" if self._with_accepted else ""
 
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[RankedGap], int]:
         accepted = self._with_accepted
         keys = tables.gap_keys(view, **self.terms, accepted=accepted)
-        reach = self._reach_of(view, {key.table for key in keys})
-        wanted = sorted(keys, key=lambda key: (-reach[key.table], _GRAVITY[key.kind], key))[offset : offset + limit]
+        ranking = self._ranking
+        ranking.meet(view, {key.table for key in keys})
+        keys.sort(key=lambda key: (-ranking.weight(key.table), _GRAVITY[key.kind], key))
+        wanted = keys[offset : offset + limit]
         rows = {GapKey.of(row): row for row in tables.gap_rows(view, on={k.table for k in wanted}, accepted=accepted)}
-        return [RankedGap(rows[key], reach[key.table]) for key in wanted], len(keys)
-
-    def _reach_of(self, view: View, names: Collection[str]) -> dict[str, int]:
-        if view.now - self._reach_at > _REACH_LASTS:
-            self._reach, self._reach_at = {}, view.now
-        self._reach |= downstream_reach(view, [name for name in names if name not in self._reach])
-        return self._reach
+        return [RankedGap(rows[key], ranking.reach.get(key.table)) for key in wanted], len(keys)
 
     def cells(self, item: RankedGap, now: int) -> Sequence[Content]:
         row = item.row
+        reach = "…" if item.reach is None else f"{item.reach:,}" + "+" * (item.reach >= REACH_LIMIT)
         return (
             text(row.table),
             kind_of(row),
             text(row.gap.method) if row.gap.method else look.NOTHING,
-            text(f"{item.reach:,}" + "+" * (item.reach >= REACH_LIMIT), "" if item.reach else MUTED),
+            text(reach, "" if item.reach else MUTED),
             text(look.ago(row.first_seen_at, now), MUTED),
             text(row.gap.detail, MUTED),
         )
@@ -158,7 +166,7 @@ class TableGapList(_AnyGapList):
         self.table = table
 
     def items(self, view: View) -> Sequence[RankedGap]:
-        return [RankedGap(row, 0) for row in tables.gap_rows(view, on=[self.table], accepted=True)]
+        return [RankedGap(row) for row in tables.gap_rows(view, on=[self.table], accepted=True)]
 
     def cells(self, item: RankedGap, now: int) -> Sequence[Content]:
         row = item.row

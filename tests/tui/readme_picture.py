@@ -1,0 +1,22 @@
+"""Draws the README's picture from the running demo: python -m tests.tui.readme_picture > docs/images/overview.svg"""
+
+import asyncio
+
+from linemon.demo import Demo
+from monitor.clock import system_clock
+from monitor.service import Service
+from tests.tui.driving import dashboard
+
+
+async def picture(station):
+    async with dashboard(station, (110, 32)) as user:
+        while not user.sees("● live"):
+            await user.refresh()
+        return user.picture()
+
+
+if __name__ == "__main__":
+    with Demo(None, 1, "127.0.0.1:0", system_clock) as demo:
+        demo.fill(lambda *_: None)
+        with Service(demo.station):
+            print(asyncio.run(picture(demo.station)), end="")
