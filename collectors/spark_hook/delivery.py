@@ -84,7 +84,7 @@ class Sender:
         # Anyone can make a folder of this name in /tmp.
         if hasattr(os, "getuid") and self._folder.lstat().st_uid != os.getuid():
             raise OSError("it belongs to another user")
-        return [path.name for path in self._folder.glob("[0-9]*.jsonl")]
+        return [path.name for path in self._folder.glob("[0-9]" * 15 + "-*.jsonl")]
 
     def _send_until_closed(self) -> None:
         retry = 1.0
@@ -112,12 +112,16 @@ class Sender:
             if early > 0 and not (is_last and name in self._own):
                 wait = min(wait, early)
                 continue
-            # Another job on this machine may have sent it meanwhile.
-            with suppress(FileNotFoundError):
-                for event in (self._own.get(name) or (self._folder / name).read_bytes()).splitlines():
-                    self._post(event)
+            for event in self._body(name).splitlines():
+                self._post(event)
             self.withdraw(name)
         return wait
+
+    def _body(self, name: str) -> bytes:
+        try:
+            return self._own.get(name) or (self._folder / name).read_bytes()
+        except FileNotFoundError:
+            return b""  # another job on this machine has sent it
 
     def _post(self, body: bytes) -> None:
         url = self._url

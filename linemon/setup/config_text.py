@@ -87,8 +87,10 @@ def _source(source: Proposal, folder: Path) -> str:
         lines.append(f"dialect = {_string(source.dialect)}    # a guess")
     elif source.dialect is not None:
         lines.append('# dialect = "hive"    # the default; nothing in the SQL pointed to a dialect')
+    if source.default_catalog:
+        lines.append(f"default_catalog = {_string(source.default_catalog)}    # the inventory's only catalog")
     if source.type == "sql":
-        lines.append('# default_schema = "default"    # for names without one; there is default_catalog too')
+        lines.append('# default_schema = "default"    # for names without one')
     if source.method in (Method.HOOK, Method.LOG):
         lines.append('# tables = ["dw.*"]    # where this source is expected')
     if source.method is Method.LOG:

@@ -32,6 +32,7 @@ class Proposal:
     is_database: bool = False
     # None where the format knows its own, and empty where it could not be guessed.
     dialect: str | None = None
+    default_catalog: str = ""
     name: str = ""
 
 
@@ -65,6 +66,7 @@ def discover(folder: Path, progress: Callable[[int, int], None] = lambda done, t
             if type_name in ("sql", "query-log"):
                 scripts = [each.sql for s in samples for each in s.trials[type_name].observations if each.sql]
                 proposal.dialect = repositories.guess_dialect(scripts, engines)
+                proposal.default_catalog = _only_catalog(found)
             proposals.append(proposal)
     proposals += _databases(found)
     proposals.sort(key=lambda proposal: (list(Method).index(proposal.method), proposal.type, -proposal.files))
@@ -207,6 +209,13 @@ def _engines(found: Survey) -> set[str]:
         if format.capability.engine == format.default_dialect
         and any(_best_type(found, sample, format.method) == name for sample in found.samples)
     }
+
+
+def _only_catalog(found: Survey) -> str:
+    """Where the inventory has one catalog, SQL that names none must mean it."""
+    trials = (trial for sample in found.samples for trial in sample.trials.values())
+    catalogs = {".".join(table.name.split(".")[:-2]) for trial in trials for table in trial.tables}
+    return catalogs.pop() if len(catalogs) == 1 else ""
 
 
 def _databases(found: Survey) -> Iterator[Proposal]:

@@ -8,11 +8,10 @@ from contextlib import closing
 from collectors.facts import Method, Observation, SqlUse
 from collectors.interpret import Interpreter, SqlMemory
 from collectors.names import fits
-from collectors.records import Transport
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
-from collectors.transports.database import DatabaseTransport
 from collectors.transports.files import file_transport
+from collectors.transports.urls import url_transport
 from linemon.setup.checks import Check, State
 from linemon.setup.trial import Trial, try_reading
 from monitor.config import Config, Source
@@ -32,7 +31,8 @@ def check_source(source: Source, config: Config, engine: SqlEngine) -> Check:
         return Check(subject, State.OK, f"takes posts at http://{config.server.address}/sources/{source.name}")
     if source.kafka:
         return _check_topic(source, subject)
-    trial = try_reading(_transport(source), source.format, enough=_ENOUGH, most_records=_MOST_RECORDS)
+    transport = (url_transport if source.transport == "url" else file_transport)(source.address, source.format)
+    trial = try_reading(transport, source.format, enough=_ENOUGH, most_records=_MOST_RECORDS)
     if trial.problems:
         more = f" (and {len(trial.problems) - 1} more)" if trial.problems[1:] else ""
         fix = f'Mend its {source.transport}, or the access to it, and check that it holds "{source.type}" records.'
@@ -50,12 +50,6 @@ def check_source(source: Source, config: Config, engine: SqlEngine) -> Check:
         fix = "If jobs have run since it began, check its type and the engine's logging settings."
         return Check(subject, State.WARNING, f"{read}, but none tells of a statement or a table", fix)
     return _check_sql(source, subject, trial, engine) or Check(subject, State.OK, f"{read}: {_summary(trial)}")
-
-
-def _transport(source: Source) -> Transport:
-    if source.transport == "url":
-        return DatabaseTransport(source.address, source.format)
-    return file_transport(source.address, source.format)
 
 
 def _summary(trial: Trial) -> str:

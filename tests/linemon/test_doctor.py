@@ -71,6 +71,11 @@ def test_a_source_that_cannot_be_read_is_broken_and_the_others_are_still_tried(s
     assert ("source log", "ok") in found
 
 
+def test_a_catalog_is_tried_as_a_service(site, closed_port):
+    _, found = examined(site({"name": "catalog", "type": "marquez", "url": f"http://127.0.0.1:{closed_port}"}))
+    assert "cannot connect" in found["source catalog", "broken"]
+
+
 def test_sql_that_does_not_parse_points_to_the_dialect(site, tmp_path):
     (tmp_path / "a.sql").write_text("INSERT INTO [dbo].[a] SELECT TOP 5 * FROM [dbo].[b]")
     ran = site({"name": "etl", "type": "sql", "path": "a.sql"}).run("doctor")

@@ -143,6 +143,12 @@ def test_the_dialect_is_guessed_from_the_sql(init, sql, dialect):
     assert init({"etl/a.sql": sql})[0].get("dialect") == dialect
 
 
+@pytest.mark.parametrize(("catalogs", "default"), [(["lake"], "lake"), (["lake", "crm"], None)])
+def test_an_inventorys_only_catalog_is_the_default(init, catalogs, default):
+    tables = "table_catalog,table_schema,table_name,table_type\n" + "".join(f"{c},dw,t,BASE TABLE\n" for c in catalogs)
+    assert init({"etl/a.sql": JOB, "export/tables.csv": tables})[0].get("default_catalog") == default
+
+
 def test_a_metastore_in_sqlite_becomes_the_inventory(init, shared, tmp_path):
     metastore_of(shared / "captures/hive-2.3", tmp_path)
     assert init({"etl/a.sql": JOB})[1]["url"] == "sqlite:///metastore.db"
