@@ -103,7 +103,7 @@ class Dashboard(OrderlyApp):
             with suppress(_Leaving):
                 await asyncio.to_thread(self.station.catch_up, leave_if_asked)
             await self._take_pulse(trouble="")
-        except StoreError as error:
+        except (StoreError, OSError) as error:
             self._tell(trouble=str(error))
         finally:
             self._is_catching_up = False
@@ -141,7 +141,7 @@ class Dashboard(OrderlyApp):
     async def _carry_out(self, asked: Asked) -> None:
         try:
             self.notify(inert(await asyncio.to_thread(asked.deed, self.station)), markup=False)
-        except (StoreError, UsageError) as error:
+        except (StoreError, UsageError, OSError) as error:
             self._complain(str(error))
         finally:
             if asked.doing:

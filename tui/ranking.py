@@ -11,7 +11,7 @@ from monitor.queries.view import View
 
 # So few are measured on the spot.
 _FEW = 40
-_BATCH = 200
+_BATCH = 100
 _LASTS = 10 * MINUTE
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from textual.widget import Widget
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+# Each connection has a page cache of its own, so more threads would cost memory, and gain little.
+_THREADS = ThreadPoolExecutor(2, "read")
+
 
 def dashboard_of(widget: Widget) -> Dashboard:
     return cast("Dashboard", widget.app)
@@ -28,7 +32,7 @@ async def read(station: Station, query: Callable[[View], T]) -> T:
         with station.view() as view:
             return query(view)
 
-    return await asyncio.to_thread(in_thread)
+    return await asyncio.get_running_loop().run_in_executor(_THREADS, in_thread)
 
 
 class Reader(Generic[T]):

@@ -32,8 +32,8 @@ async def test_a_wrong_command_gets_near_matches(station, typed, told):
 
 
 async def test_markup_and_escape_codes_stay_text(tmp_path, station_of):
-    world = World(tmp_path, "hook", "log")
-    world.hook(1, ["ods.=cmd"], [MARKUP], job="[/]\x1b[2J")
+    world = World(tmp_path, "log")
+    world.log(1, "INSERT INTO dws.`[bold]x[red]` SELECT id FROM ods.`=cmd`", user="[/]\x1b[2J")
     world.log(1, "INSERT INTO t\nSELECT '[red]\x1b[31m\u202e\t名', +* FROM [/]")
     async with dashboard(station_of(world, 9), (120, 30)) as user:
         await user.press("2")

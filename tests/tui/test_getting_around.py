@@ -4,8 +4,10 @@ import pytest
 from sqlalchemy import event
 from textual import events
 
+from monitor.queries import tables
 from tests.tui.driving import dashboard
 from tests.world import World
+from tui.ranking import Ranking
 from tui.widgets.listing import Listing
 
 pytestmark = pytest.mark.anyio
@@ -82,12 +84,14 @@ async def test_many_gaps_are_listed_at_once_and_ranked_by_later_refreshes(tmp_pa
         world.hook(1, [source], [target], job=target)
     for target in ("dws.d", "dws.e"):
         world.hook(1, ["dws.c"], [target], job=target)
-    async with dashboard(station_of(world, 9)) as user:
+    station, ranking = station_of(world, 9), Ranking()
+    with station.view() as view:
+        ranking.meet(view, [key.table for key in tables.gap_keys(view)])
+    assert (ranking.weight("raw.t30x"), ranking.weight("raw.t40x"), ranking.reach) == (2, 1, {})
+    async with dashboard(station) as user:
         await user.press("3")
-        assert user.cursor_row.startswith("raw.t30x") and user.sees("still ranking")
         await user.refresh()
-        await user.press("g")
-        assert user.line_with("raw.t").split()[0] == "raw.t40x" and not user.sees("still ranking")
+        assert user.line_with("raw.t").startswith("raw.t40x ✗ no_lineage - 3")
 
 
 @pytest.mark.parametrize("size", [(20, 5), (50, 12)])

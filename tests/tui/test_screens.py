@@ -17,7 +17,7 @@ async def test_the_overview_tells_what_broke_and_how_much_without_a_key(station)
         assert user.cursor_row == "✗ lineage_stopped hook/jobs firing since Mar 03 18:12 (8h) 2 tables"
         assert user.sees("log saw 8 writes")
         assert user.sees("4 of 5 (80%)")
-        assert user.line_with("✗ stopped").startswith("hook hook ✗ stopped 8h ago")
+        assert user.line_with("✗ stopped").startswith("hook hook ✗ stopped: jobs 8h ago")
         assert user.line_with("ads.scores").startswith("ads.scores ✗ uncovered - - -")
 
 

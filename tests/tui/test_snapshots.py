@@ -17,7 +17,7 @@ SCREENS = {
     "runs": f"{SALES} h h",
     "versions": f"{SALES} h",
     "gaps": "3",
-    "gap": "3 j enter",
+    "gap": "3 j j enter",
     "accept": "3 a",
     "failures": "4",
     "failure": "4 enter",

@@ -26,7 +26,7 @@ from tui.widgets.columns import Column
 from tui.widgets.facts import Fact
 from tui.widgets.listing import Listing
 
-ACCEPT_KEY = Binding("a", "accept", "Accept", tooltip="Accept the gap for a while")
+ACCEPT_KEY = Binding("a", "accept", "Accept", tooltip="Accept the gap")
 _GRAVITY = {kind.value: rank for rank, kind in enumerate(GapKind)}
 
 

@@ -41,7 +41,9 @@ class SourceRow(NamedTuple):
         if self.health.error:
             return text("✗ failing", BAD)
         if self.incident:
-            return look.by_severity(self.incident, _STATES.get(self.incident.kind, self.incident.kind))
+            # The source's other producers may well be working.
+            words = (_STATES.get(self.incident.kind, self.incident.kind), self.incident.producer)
+            return look.by_severity(self.incident, ": ".join(filter(None, words)))
         if not (self.health.last_pass_at or self.health.records):
             return text("○ not read", MUTED)
         return text("✓ ok", GOOD) if self.health.records else text("○ empty", WARN)
@@ -61,7 +63,7 @@ class SourceList(Listing[SourceRow]):
     columns = (
         Column("Source", least=10, keep_end=True),
         Column("Method"),
-        Column("State"),
+        Column("State", least=12),
         Column("Last event", right=True),
         Column("Latency p95", right=True),
         Column("Failed", right=True),

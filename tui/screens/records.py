@@ -36,6 +36,7 @@ class _Records(Page):
     def __init__(self) -> None:
         super().__init__()
         self._heading = Facts()
+        self._apology = Static(text("Reading…", MUTED), classes="apology")
         self.readers.append(Reader(self, self.heading, self._heading.show))
 
     def heading(self, view: View) -> list[Fact]:
@@ -46,18 +47,20 @@ class _Records(Page):
 
     def body(self) -> ComposeResult:
         yield self._heading
+        yield self._apology
 
     def on_mount(self) -> None:
         Reader(self, self.documents, self._show).request()
 
     def _show(self, documents: list[Document]) -> None:
-        body = self.query_one("#body")
         if not documents:
             self.add_class("-inert")
-            body.mount(Static(text("No source has a record of this that is still kept.", MUTED), classes="apology"))
+            self._apology.update(text("No source has a record of this that is still kept.", MUTED))
             return
         classes = "single" if len(documents) == 1 else "spread" if len(documents) <= _MOST_SPREAD else ""
-        body.mount(Deck(*((document.source, Pager(document)) for document in documents), classes=classes))
+        self._apology.display = False
+        pagers = ((document.source, Pager(document)) for document in documents)
+        self.query_one("#body").mount(Deck(*pagers, classes=classes))
 
 
 class ClaimScreen(_Records):
