@@ -20,6 +20,7 @@ from tests.support import Site, linemon
 pytestmark = pytest.mark.xdist_group("pyspark")
 
 HOOK = {"name": "hook", "type": "openlineage", "http": True}
+DROPPED = "dws.tmp_user_rank"
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +67,7 @@ def later(**delay):
 def alone(ran):
     """What the hook says, with no other source to help it."""
     site = Site(ran, HOOK, now=None).collect()
-    return {name: site.json("table", name) for name in site.tables()}
+    return {name: site.json("table", name) for name in (*site.tables(), DROPPED)}
 
 
 @pytest.fixture(scope="module")
