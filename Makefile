@@ -29,7 +29,7 @@ pins:
 	$(PIN) --constraint requirements-dev.txt --output-file requirements.txt
 
 clean:
-	rm -rf .venv .venv-dev .venv-peers
+	rm -rf .venv .venv-dev .venv-peers .venv-spark
 
 define environment
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "linemon needs Python 3.11 or later; name one with PYTHON=")'
@@ -44,6 +44,9 @@ endef
 
 .venv-dev/ready: requirements-dev.txt pyproject.toml
 	$(call environment,--editable .)
+
+.venv-spark/ready: tests/pyspark.txt
+	$(call environment)
 
 .venv-peers/ready: benchmarks/peers.txt
 	$(call environment)
