@@ -170,9 +170,7 @@ def _is_alias(text: str, before: str, at: int) -> bool:
 
 def _opens_pair(before: str) -> bool:
     """Whether a quoted name is the first of a pair: `.option("password", "x")` or `["a.b.password","x"]`."""
-    return before.rstrip("\"'\\ ").endswith(
-        ("option(", "config(", "set(", "put(", "property(", "map(", "[[", "],[")
-    )
+    return before.rstrip("\"'\\ ").endswith(("option(", "config(", "set(", "put(", "property(", "map(", "[[", "],["))
 
 
 def _quoted(text: str, start: int, quote: str) -> Iterator[_Span]:
@@ -211,12 +209,6 @@ def _bare(text: str, start: int, stop: int, at: int, before: str) -> Iterator[_S
     is_property = name.count(".") > 2 or name.startswith(("fs.", "spark.", "hive.", "javax.", "--", "-d"))
     is_set = _SET_COMMAND.search(before) is not None and not _UPDATE.search(before)
     # A connection string, a shell variable or a log line: `name=value`, after a space and outside SQL.
-    is_plain = (
-        before[-1:] in ("", " ", "\n", '"') and not _SQL_CLAUSE.search(before) and len(before) < _LOOK_BACK
-    )
-    if (
-        (":" not in between and is_set)
-        or is_property
-        or (is_tight and (is_plain or _BARE_CONTEXT.search(before)))
-    ):
+    is_plain = before[-1:] in ("", " ", "\n", '"') and not _SQL_CLAUSE.search(before) and len(before) < _LOOK_BACK
+    if (":" not in between and is_set) or is_property or (is_tight and (is_plain or _BARE_CONTEXT.search(before))):
         yield value.span()

@@ -85,9 +85,7 @@ class State(Struct):
 
 class HiveLineage(Format[NoOptions, State]):
     method = Method.HOOK
-    capability = Capability(
-        engine="hive", kinds=frozenset({Kind.INSERT, Kind.CTAS, Kind.VIEW}), settle=5 * MINUTE
-    )
+    capability = Capability(engine="hive", kinds=frozenset({Kind.INSERT, Kind.CTAS, Kind.VIEW}), settle=5 * MINUTE)
     state_type = State
     file_patterns = ("*.log", "*.log.*", "*lineage*", "*.json", "*.json.*", "*.jsonl", "*.jsonl.*", "*.out")
 

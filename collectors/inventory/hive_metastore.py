@@ -76,8 +76,7 @@ class HiveMetastore(Format[Options, NoState]):
             definition=definition,
             contents=_contents(table["created"], table["parameters"]),
             partitions=tuple(
-                (parse_partition(row["name"] or ""), _contents(row["created"], row))
-                for row in table["partitions"]
+                (parse_partition(row["name"] or ""), _contents(row["created"], row)) for row in table["partitions"]
             ),
         )
 

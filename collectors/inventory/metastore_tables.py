@@ -104,9 +104,7 @@ def _catalog_filter(database: Database, catalog: str) -> str:
     known = {row["name"] for row in _rows(database, 'SELECT DISTINCT "CTLG_NAME" AS name FROM "DBS"', {})}
     names = sorted(name or "hive" for name in known)
     if names and catalog not in names:
-        raise SourceError(
-            f'the metastore has no catalog "{catalog}"; set catalog to one of: {", ".join(names)}'
-        )
+        raise SourceError(f'the metastore has no catalog "{catalog}"; set catalog to one of: {", ".join(names)}')
     return """AND COALESCE(d."CTLG_NAME", 'hive') = :catalog"""
 
 

@@ -135,9 +135,7 @@ class _Tracer:
         if "Results" in node.fields:
             self._aggregate(node, flow)
         elif operator in ("Project", "InMemoryTableScan"):
-            self._select(
-                _listed(node, "Output") if "Output" in node.fields else _argument_list(node, 0), flow
-            )
+            self._select(_listed(node, "Output") if "Output" in node.fields else _argument_list(node, 0), flow)
         elif operator in ("Aggregate", "TakeOrderedAndProject"):
             self._select(_argument_list(node, -1), flow)
         elif operator in ("Window", "WindowInPandas"):
@@ -193,8 +191,7 @@ class _Tracer:
         rows = [split(row[1:-1]) for row in split(lists(node.arguments)[0][1:-1])]
         whole = all(len(row) == len(flow.output) for row in rows)
         columns = [
-            _unite([self._sources(row[at], flow) for row in rows]) if whole else None
-            for at in range(len(flow.output))
+            _unite([self._sources(row[at], flow) for row in rows]) if whole else None for at in range(len(flow.output))
         ]
         for item, sources in zip(flow.output, columns, strict=True):
             flow.define(item, sources)

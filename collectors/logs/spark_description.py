@@ -77,9 +77,7 @@ def current_schema(sql: str, tables: Iterable[str]) -> str:
         schema, _, table = name.rpartition(".")
         if not schema or is_path(name) or "." in schema or name in code:
             continue
-        if re.search(
-            rf"\b(?:from|join|into|table|overwrite|view|exists)\s+{re.escape(table)}(?![\w.])", code
-        ):
+        if re.search(rf"\b(?:from|join|into|table|overwrite|view|exists)\s+{re.escape(table)}(?![\w.])", code):
             return schema
     return ""
 

@@ -207,9 +207,7 @@ def _delegated(parent: PlannedWrite, child: PlannedWrite) -> PlannedWrite:
     outer, inner = parent.lineage.target, child.lineage.target
     is_fuller = not is_path(inner) and inner.endswith(f".{outer}")
     target = inner if is_fuller or not outer else outer
-    return replace(
-        child, lineage=replace(child.lineage, target=target, kind=parent.lineage.kind), owner=parent.owner
-    )
+    return replace(child, lineage=replace(child.lineage, target=target, kind=parent.lineage.kind), owner=parent.owner)
 
 
 def _merged(reads: list[Read]) -> tuple[Read, ...]:

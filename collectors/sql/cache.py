@@ -143,9 +143,7 @@ class AnalysisCache:
         ]
         return Analysis(analysis.key, analysis.job, tuple(statements), analysis.consulted)
 
-    def put(
-        self, fingerprint: Fingerprint, statements: tuple[Statement, ...], consulted: Consulted
-    ) -> Analysis:
+    def put(self, fingerprint: Fingerprint, statements: tuple[Statement, ...], consulted: Consulted) -> Analysis:
         analysis = Analysis(fingerprint.key(), fingerprint.job(), statements, consulted)
         script, size = fingerprint.script, _size(fingerprint, analysis)
         late = any(statement.error and statement.error.error == "timeout" for statement in statements)
@@ -183,13 +181,7 @@ class AnalysisCache:
         layout = self._layouts.get(code)
         if layout is None:
             layout = lay_out(parts, dialect)
-            size = (
-                900
-                + len(code[2])
-                + 9 * len(layout.unit_parts)
-                + 40 * len(layout.kept)
-                + 150 * len(layout.slots)
-            )
+            size = 900 + len(code[2]) + 9 * len(layout.unit_parts) + 40 * len(layout.kept) + 150 * len(layout.slots)
             self._layouts.put(code, layout, size)
         # A variable's value may be anything, and a template's quotes are not SQL's.
         if not parts[-1] or ("{" in text and _TEMPLATE.search(text)):
@@ -243,9 +235,7 @@ class _Surveyor:
         if statement.line != self.text.count("\n", 0, statement.start) + 1:
             raise _Unfit
         error = self._error_anchor(statement.error) if statement.error else None
-        return _Places(
-            self._anchor(statement.start), self._semicolon(statement.end), error, self._slots(statement)
-        )
+        return _Places(self._anchor(statement.start), self._semicolon(statement.end), error, self._slots(statement))
 
     def _anchor(self, position: int) -> _Anchor:
         unit = bisect_right(self.unit_starts, position) - 1
@@ -260,11 +250,7 @@ class _Surveyor:
     def _semicolon(self, end: int) -> int | None:
         unit = bisect_left(self.unit_starts, end)
         at = self.unit_starts[unit] if unit < len(self.unit_starts) else len(self.text)
-        if (
-            not self.unit_starts
-            or self.text[at : at + 1] not in ("", ";")
-            or _before_space(self.text, at) != end
-        ):
+        if not self.unit_starts or self.text[at : at + 1] not in ("", ";") or _before_space(self.text, at) != end:
             raise _Unfit
         return unit if at < len(self.text) else None
 
@@ -324,6 +310,4 @@ def _with_values(write: Write, own: dict[tuple[str, str], tuple[str, str]]) -> W
         return write
     value_of = own.__getitem__
     named: tuple[Partition, ...] = tuple([tuple(map(value_of, partition)) for partition in old.named])
-    return Write(
-        write.lineage, Partitions(named, old.dynamic_keys, tuple(map(value_of, old.fixed)), old.count)
-    )
+    return Write(write.lineage, Partitions(named, old.dynamic_keys, tuple(map(value_of, old.fixed)), old.count))

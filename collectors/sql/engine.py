@@ -68,9 +68,7 @@ class SqlEngine:
         except Overdue:
             return self._parse_around_runaways(self._pool, script, schemas)
 
-    def _parse_around_runaways(
-        self, pool: WorkerPool, script: Script, schemas: Schemas
-    ) -> tuple[Statement, ...]:
+    def _parse_around_runaways(self, pool: WorkerPool, script: Script, schemas: Schemas) -> tuple[Statement, ...]:
         """Try each statement alone, then the script with the late ones blanked out. Raises Overdue."""
         text, late = script.text, []
         slices = list(split(text, dialect_named(script.context.dialect)))
@@ -79,9 +77,7 @@ class SqlEngine:
                 pool.analyse(Script(text[start:end], script.context), schemas)
             except Overdue:
                 line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
-                late.append(
-                    Statement(line, start, end, error=replace(self._timeout, line=line, column=column))
-                )
+                late.append(Statement(line, start, end, error=replace(self._timeout, line=line, column=column)))
                 if len(late) > _MAX_RUNAWAYS:
                     raise
                 text = text[:start] + re.sub(r"[^\n]", " ", text[start:end]) + text[end:]

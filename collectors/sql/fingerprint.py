@@ -36,8 +36,7 @@ def _words(text: str) -> frozenset[str]:
 
 # In any other statement, such as SET or EXECUTE, even white space and comments may carry meaning.
 _PLAIN_VERBS = _words(
-    "( select with from insert replace merge update delete values create alter drop load truncate analyze "
-    "cache explain"
+    "( select with from insert replace merge update delete values create alter drop load truncate analyze cache explain"
 )
 _QUERY_STARTS = _words("select merge update delete values")
 _VALUE_CLAUSES = _words("select where on having qualify when set values limit offset")
@@ -226,9 +225,7 @@ class _Reader:
         self.unit_offsets.append(offset)
 
     def _space_before(self, part: int, offset: int) -> str:
-        code, end = (
-            (self.parts[part - 1], len(self.parts[part - 1])) if part % 2 else (self.parts[part], offset)
-        )
+        code, end = (self.parts[part - 1], len(self.parts[part - 1])) if part % 2 else (self.parts[part], offset)
         start = end
         while start and code[start - 1].isspace():
             start -= 1
@@ -266,9 +263,7 @@ class _Reader:
             if level.opener == "partition" and (key := self._partition_key(part)):
                 self.slots.append(Slot(part, key))
                 return f"\0={kind}"
-            if self._is_value(level, before) and not (
-                kind != "0" and self._may_be_alias(part, level, before)
-            ):
+            if self._is_value(level, before) and not (kind != "0" and self._may_be_alias(part, level, before)):
                 word = f"\0?{kind}"
                 if level.opener == "in" and self.words[-2:] == [word, ","] and self._ends_item(part):
                     for stack in (self.shape, self.words, self.unit_parts, self.unit_offsets):

@@ -176,10 +176,7 @@ class _Job:
                 return [self._value(item, scope) for item in items]
             case ast.Dict(keys, values):
                 names = [constant(self._value(key, scope)) if key else None for key in keys]
-                return {
-                    name or "${key}": self._value(value, scope)
-                    for name, value in zip(names, values, strict=True)
-                }
+                return {name or "${key}": self._value(value, scope) for name, value in zip(names, values, strict=True)}
             case ast.Subscript(container, index):
                 return _item(self._value(container, scope), constant(self._value(index, scope)))
             case ast.ListComp(element, [loop]) | ast.GeneratorExp(element, [loop]):
@@ -207,9 +204,7 @@ class _Job:
         # A long sum is a deep tree, so it is flattened without recursion.
         terms: list[ast.expr] = [node.right, node.left]
         while (
-            isinstance(node.op, ast.Add)
-            and isinstance(last := terms[-1], ast.BinOp)
-            and isinstance(last.op, ast.Add)
+            isinstance(node.op, ast.Add) and isinstance(last := terms[-1], ast.BinOp) and isinstance(last.op, ast.Add)
         ):
             terms[-1:] = [last.right, last.left]
         terms.reverse()

@@ -29,12 +29,8 @@ _DIALECTS = {
     "duckdb": "duckdb",
     "mysql": "mysql",
 }
-_RUNS_SQL = re.compile(
-    r"sql|hql|query|^_*(?:exec|run|submit)|^get_(?:records|first|pandas_df)$|^copy_expert$"
-)
-_ONLY_HANDLES_SQL = re.compile(
-    r"^_*(?:log|print|assert|parse|format|validate|explain|check)|error$|exception$"
-)
+_RUNS_SQL = re.compile(r"sql|hql|query|^_*(?:exec|run|submit)|^get_(?:records|first|pandas_df)$|^copy_expert$")
+_ONLY_HANDLES_SQL = re.compile(r"^_*(?:log|print|assert|parse|format|validate|explain|check)|error$|exception$")
 _SQL_KEYWORDS = (
     "sql",
     "hql",
@@ -141,13 +137,7 @@ class Calls:
             return
         view = name[0].text
         query = frame.query if isinstance(frame, Frame) else Text(f"SELECT * FROM {hole(view)[0].text}")
-        verb = (
-            "CREATE"
-            if dialect == "flink"
-            else "CREATE OR REPLACE GLOBAL"
-            if is_global
-            else "CREATE OR REPLACE"
-        )
+        verb = "CREATE" if dialect == "flink" else "CREATE OR REPLACE GLOBAL" if is_global else "CREATE OR REPLACE"
         script = Embedded(
             f"{verb} TEMPORARY VIEW {view} AS {query.text}", query.line or call.line, dialect, _CONNECTION
         )

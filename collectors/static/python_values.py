@@ -91,9 +91,7 @@ def _cut(text: Text, separator: str) -> list[Variants]:
 
 def _stripped(text: Text, method: str, characters: str | None) -> Text:
     removed = 0 if method == "rstrip" else len(text.text) - len(text.text.lstrip(characters))
-    return Text(
-        getattr(text.text, method)(characters), text.line and text.line + text.text.count("\n", 0, removed)
-    )
+    return Text(getattr(text.text, method)(characters), text.line and text.line + text.text.count("\n", 0, removed))
 
 
 def _filled(

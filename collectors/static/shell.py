@@ -104,18 +104,12 @@ class _Shell:
         elif program == "echo":
             return joined(piece for word in operands for piece in (word, (Text(" "),)))
         elif program == "printf":
-            return (
-                operands[-1] if len(operands) == 1 or (operands and "%s" in operands[0][0].text[:2]) else None
-            )
+            return operands[-1] if len(operands) == 1 or (operands and "%s" in operands[0][0].text[:2]) else None
         elif program == "cat":
             return None if operands else stdin
         elif program == "read":
             self._variables |= {word[0].text: stdin if word is words[-1] else None for word in operands}
-        elif (
-            program in ("eval", "ssh", "su", "sh", "bash")
-            and " " in (inner := words[-1][0]).text
-            and len(words) < 6
-        ):
+        elif program in ("eval", "ssh", "su", "sh", "bash") and " " in (inner := words[-1][0]).text and len(words) < 6:
             found = sql_in_shell(inner.text)
             self._found += [script._replace(line=script.line + max(inner.line, 1) - 1) for script in found]
             self._found += [] if found else scripts_run_by(words, stdin or ())

@@ -22,9 +22,7 @@ _NO_SQL = Skip("file without SQL")
 _FINDERS = {".py": sql_in_python, ".sh": sql_in_shell, ".bash": sql_in_shell, ".ksh": sql_in_shell}
 _ONLY_COMMENTS = re.compile(r"(?:[\s;]++|--[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
 _DBT = re.compile(r"\{\{-?\s*(?:ref|source|config)\s*\(|\{%-?\s*(?:snapshot|materialization)\s")
-_ANY_SQL_WORD = re.compile(
-    r"select|insert|update|delete|merge|create|alter|drop|load|copy|truncate", re.IGNORECASE
-)
+_ANY_SQL_WORD = re.compile(r"select|insert|update|delete|merge|create|alter|drop|load|copy|truncate", re.IGNORECASE)
 
 
 class SqlRepository(Format[NoOptions, NoState]):
@@ -59,9 +57,7 @@ def _finder(path: str, text: str) -> Callable[[str], list[Embedded]] | None:
     return _FINDERS.get(suffix)
 
 
-def _embedded_in(
-    path: str, text: str, find: Callable[[str], list[Embedded]]
-) -> list[Observation | Failure | Skip]:
+def _embedded_in(path: str, text: str, find: Callable[[str], list[Embedded]]) -> list[Observation | Failure | Skip]:
     if not _ANY_SQL_WORD.search(text):
         return [_NO_SQL]
     try:

@@ -128,9 +128,7 @@ class Matching:
         for file in oldest_first(self._unmatched()):
             if not self._loose or (head := self._head(file)) is None:
                 continue
-            owners = [
-                name for name, cursor in self._loose.items() if cursor.offset and _begins_alike(head, cursor)
-            ]
+            owners = [name for name, cursor in self._loose.items() if cursor.offset and _begins_alike(head, cursor)]
             owners.sort(key=lambda name: (name != file.name, -self._loose[name].offset))
             if owner := next((name for name in owners if self._continues(file, self._loose[name])), None):
                 self._give(file, owner)

@@ -55,9 +55,7 @@ def _git(folder: str, *arguments: str) -> Generator[str, None, None]:
     # The checkout is only read: it takes no lock, and its config starts no file monitor.
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
     try:
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     except OSError:
         return
     watchdog = threading.Timer(_TIMEOUT_SECONDS, process.kill)

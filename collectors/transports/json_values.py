@@ -77,9 +77,7 @@ def cut_json(buffer: bytes, place: Place, name: str, end: End, rows: bool) -> tu
             place.line += 1
 
 
-def _cut_object_lines(
-    buffer: bytes, at: int, place: Place, name: str, rows: bool, records: list[Record]
-) -> int:
+def _cut_object_lines(buffer: bytes, at: int, place: Place, name: str, rows: bool, records: list[Record]) -> int:
     """The fast way, for as long as each line is one object."""
     line = place.line
     decode = _decode_row if rows else _check

@@ -19,9 +19,7 @@ _ROTATED = (
     re.compile(rf"(?P<stem>.+?)\.(?:(?P<date>{_DATE})|(?P<number>\d{{1,4}}))(?P<extension>)"),
     re.compile(rf"(?P<stem>.+{_EXTENSION})[-_](?P<date>{_DATE})(?P<number>)(?P<extension>)"),
     # hive-2026-12-24-1.log, hive.1.log
-    re.compile(
-        rf"(?P<stem>.+?)(?:[-_.](?P<date>{_DATE})|\.(?P<number>\d{{1,3}}))(?P<extension>{_EXTENSION})"
-    ),
+    re.compile(rf"(?P<stem>.+?)(?:[-_.](?P<date>{_DATE})|\.(?P<number>\d{{1,3}}))(?P<extension>{_EXTENSION})"),
 )
 _DIGITS = re.compile(r"(\d+)")
 _COPIED_TOGETHER_NS = 2 * 10**9

@@ -39,9 +39,7 @@ class TailingTransport:
         yield from _Pass(listing, self._format, cursors).chunks()
 
     def _is_wanted(self, name: str) -> bool:
-        return any(
-            matches(form, self._format.file_patterns) for form in (name, unpacked(name), live_name(name))
-        )
+        return any(matches(form, self._format.file_patterns) for form in (name, unpacked(name), live_name(name)))
 
 
 class _Pass:
@@ -101,9 +99,7 @@ class _Pass:
             if not cursor.at_end or cursor.stamp != file.stamp or (cursor.held and self._is_finished(file)):
                 streams[cursor.stream].append(file)
         ordered = [oldest_first(files) for files in streams.values()]
-        return sorted(
-            ordered, key=lambda files: (files[0].stamp.modified_ns // 10**9, natural(files[0].name))
-        )
+        return sorted(ordered, key=lambda files: (files[0].stamp.modified_ns // 10**9, natural(files[0].name)))
 
     def _is_finished(self, file: File) -> bool:
         if not self._resumes or (is_rotated(file.name) and live_name(file.name) in self._live_names):

@@ -40,7 +40,7 @@ class WholeFileTransport:
         self._path, self._format = path, format
 
     def read(self, cursors: Mapping[str, Any]) -> Iterator[Chunk]:
-        listing = Listing(self._path, lambda name: matches(name, self._format.file_patterns), _is_vendored)
+        listing = Listing(self._path, lambda name: matches(name, self._format.file_patterns), is_vendored)
         if listing.missing:
             raise SourceError(listing.missing)
         for folder, problem in listing.unreadable.items():
@@ -143,7 +143,7 @@ def _only_cursors(cursors: Mapping[str, Any]) -> Iterator[Chunk]:
         yield Chunk(stream="", cursors=cursors, caught_up=False)
 
 
-def _is_vendored(folder: str, inside: list[str]) -> bool:
+def is_vendored(folder: str, inside: list[str]) -> bool:
     return folder in _VENDORED or not _ENVIRONMENT_MARKS.isdisjoint(inside)
 
 

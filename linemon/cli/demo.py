@@ -50,9 +50,8 @@ def demo(
 @app.command()
 def tui(context: typer.Context) -> None:
     """Open the on-call dashboard."""
-    from tui.app import run
-
     from monitor.errors import UsageError
+    from tui.app import run
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("the dashboard needs a terminal; try `linemon status`")

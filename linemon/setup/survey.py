@@ -15,7 +15,7 @@ from collectors.transports.content import Content, is_binary, to_text
 from collectors.transports.files import file_transport
 from collectors.transports.listing import Listing, cause_of, matches
 from collectors.transports.rotation import live_name, unpacked
-from collectors.transports.whole_files import _is_vendored
+from collectors.transports.whole_files import is_vendored
 from linemon.setup.trial import Trial, try_reading
 
 # Of files whose paths differ only in their numbers, these few speak for all.
@@ -61,7 +61,7 @@ def survey(folder: Path, progress: Callable[[int, int], None]) -> Survey:
             continue  # it cannot work without options, which only the user knows
         else:
             found.formats[name] = format
-    listing = Listing(str(folder), lambda _: True, _is_vendored)
+    listing = Listing(str(folder), lambda _: True, is_vendored)
     found.notes += listing.unreadable.values()
     series = defaultdict(list)
     for file in sorted(listing.files, key=lambda file: file.stamp.modified_ns):

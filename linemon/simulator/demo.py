@@ -53,9 +53,7 @@ def _unnamed_partitions() -> _Flaw:
         by="dt",
         dynamic=CHANNELS,
     )
-    sentence = (
-        "Spark writes dynamic partitions of dws.channel_day, and neither its hook nor its log names them."
-    )
+    sentence = "Spark writes dynamic partitions of dws.channel_day, and neither its hook nor its log names them."
     job = Job("channel_day", "finance", Daily(2, 30), (statement,), Engine.SPARK, "finance")
     return job, Planted("missing_partitions", sentence, (statement.target,))
 
@@ -84,9 +82,7 @@ def _unparseable_sql() -> _Flaw:
           PRESERVE dwd.page_views cart (cart.session_id),
           dwd.page_views pay (pay.session_id)
         WHERE cart.page_type = 'cart' AND pay.page_type = 'payment'"""
-    sentence = (
-        "The SQL of dws.checkout_paths uses Hive's UNIQUEJOIN, which cannot be parsed in git or in the log."
-    )
+    sentence = "The SQL of dws.checkout_paths uses Hive's UNIQUEJOIN, which cannot be parsed in git or in the log."
     job = Job("checkout_paths", "web-analytics", Daily(3), (replace(meaning, sql=cleandoc(sql)),))
     return job, Planted(PARSE_FAILURE, sentence, (meaning.target,), (ETL, HIVE_LOG), also=("method_missing",))
 

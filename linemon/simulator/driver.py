@@ -154,9 +154,7 @@ class Simulator:
                 if failed:
                     end = start + max(_SHORTEST_RUN, (end - start) // 4)
                 number, rows = len(self._runs) + len(runs), random.randrange(20_000, 900_000)
-                runs.append(
-                    Run(number, run_id, session, end, job, statement, variables, start, end, rows, failed)
-                )
+                runs.append(Run(number, run_id, session, end, job, statement, variables, start, end, rows, failed))
                 if not failed or statement.kind is None:
                     break
         return runs

@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 
 from collectors.facts import Column
 
-_SHAPE = re.compile(
-    r"SELECT\s(?P<items>.+?)\s(?P<rows>FROM\s.+?)(?:\s(?:GROUP BY|ORDER BY|LIMIT)\s.+)?", re.S
-)
+_SHAPE = re.compile(r"SELECT\s(?P<items>.+?)\s(?P<rows>FROM\s.+?)(?:\s(?:GROUP BY|ORDER BY|LIMIT)\s.+)?", re.S)
 _TABLE = re.compile(r"(?:FROM|JOIN) ([\w.]+) (\w+)")
 _COLUMN = re.compile(r"\b(\w+)\.`?(\w+)")
 _LAST_WORD = re.compile(r"(\w+)`?\s*$")
@@ -33,9 +31,7 @@ class Flow:
             return frozenset(
                 source
                 for table, column in columns
-                for source in (
-                    behind[table].columns.get(column, ()) if table in behind else [(table, column)]
-                )
+                for source in (behind[table].columns.get(column, ()) if table in behind else [(table, column)])
             )
 
         return Flow(

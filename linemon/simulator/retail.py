@@ -245,9 +245,7 @@ def sound_jobs(live_since: int) -> tuple[Job, ...]:
             duration=quick,
             since=live_since,
         ),
-        Job(
-            "open_carts", "crm", Every(MINUTE, 20 * SECOND), (_OPEN_CARTS,), duration=quick, since=live_since
-        ),
+        Job("open_carts", "crm", Every(MINUTE, 20 * SECOND), (_OPEN_CARTS,), duration=quick, since=live_since),
         *(
             Job(
                 f"questions_{hour}",

@@ -52,8 +52,7 @@ def lineages(*edges):
         COPY,
         json.dumps(json.loads(COPY), sort_keys=True),
         PREFIX + COPY,
-        "2016-03-01 10:00:00,123 INFO  [Pool: T-4]: hooks.LineageLogger (LineageLogger.java:run(1)) - "
-        + COPY,
+        "2016-03-01 10:00:00,123 INFO  [Pool: T-4]: hooks.LineageLogger (LineageLogger.java:run(1)) - " + COPY,
         "Mar  1 10:00:00 host hive[12]: {pod=a} " + COPY + " (LineageLogger.java:193)",
     ],
 )
@@ -155,14 +154,10 @@ def test_the_capture_differs_from_the_truth_only_at_views_and_a_temporary_table(
     assert found.pop("default.tmp_sku_sales")
     assert found.pop("dws.dws_sku_day") < truth["dws.dws_sku_day"]
     view = "dwd.v_paid_order"
-    assert found == {
-        table: truth[table] - {view} | (truth[view] if view in truth[table] else set()) for table in found
-    }
+    assert found == {table: truth[table] - {view} | (truth[view] if view in truth[table] else set()) for table in found}
 
 
-@pytest.mark.parametrize(
-    ("version", "events", "warnings"), [("2.0", 66, 0), ("3.1", 67, 30), ("4.0-snapshot", 65, 3)]
-)
+@pytest.mark.parametrize(("version", "events", "warnings"), [("2.0", 66, 0), ("3.1", 67, 30), ("4.0-snapshot", 65, 3)])
 def test_every_event_in_hives_own_test_output_is_read(shared, version, events, warnings):
     paths = sorted((shared / "samples/hive" / version).iterdir())
     facts = [fact for path in paths for fact in decode(HiveLineage, path.read_text().splitlines())]

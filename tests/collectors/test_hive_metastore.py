@@ -24,9 +24,7 @@ def inventory(url, **options):
 def load(shared, tmp_path):
     def into_sqlite(capture, changes=""):
         with closing(sqlite3.connect(tmp_path / "metastore.db")) as connection:
-            connection.executescript(
-                (shared / f"captures/{capture}/inventory/metastore.sql").read_text() + changes
-            )
+            connection.executescript((shared / f"captures/{capture}/inventory/metastore.sql").read_text() + changes)
         return f"sqlite:///{tmp_path}/metastore.db"
 
     return into_sqlite
@@ -41,9 +39,7 @@ def test_hives_tables_come_with_their_columns_partitions_and_views(load):
 
 
 def test_an_alter_is_no_change_and_negative_statistics_are_unknown(load):
-    changes = (
-        "UPDATE TABLE_PARAMS SET PARAM_VALUE = '-1' WHERE PARAM_KEY IN ('numRows', 'numFiles', 'totalSize');"
-    )
+    changes = "UPDATE TABLE_PARAMS SET PARAM_VALUE = '-1' WHERE PARAM_KEY IN ('numRows', 'numFiles', 'totalSize');"
     contents = [table.contents for table in inventory(load("hive-2.3", changes)).values()]
     [altered] = (each for each in contents if each.changed_at is None)
     assert altered == Contents(created_at=altered.created_at)
@@ -70,9 +66,7 @@ def test_a_trino_view_is_decoded(load):
 
 
 def test_only_the_chosen_catalog_is_read(load):
-    url = load(
-        "hive-2.3", "ALTER TABLE DBS ADD CTLG_NAME; UPDATE DBS SET CTLG_NAME = 'spark' WHERE NAME = 'test';"
-    )
+    url = load("hive-2.3", "ALTER TABLE DBS ADD CTLG_NAME; UPDATE DBS SET CTLG_NAME = 'spark' WHERE NAME = 'test';")
     assert set(inventory(url, catalog="spark")) == {"test.t_user", "test.t_order", "test.t_order_detail"}
     assert len(inventory(url)) == 17
     with pytest.raises(SourceError, match="one of: hive, spark"):

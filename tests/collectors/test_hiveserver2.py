@@ -201,9 +201,7 @@ def test_partition_values_may_hold_commas():
 
 
 def test_a_static_value_may_be_the_word_null():
-    found = loaded(
-        "insert into t partition (a='null')", "Loading data to table d.t partition (a=null) from /t"
-    )
+    found = loaded("insert into t partition (a='null')", "Loading data to table d.t partition (a=null) from /t")
     assert found == Partitions(((("a", "null"),),))
 
 
@@ -247,9 +245,7 @@ def test_a_log_that_begins_inside_a_statement_still_shows_its_write():
 
 
 def test_the_hour_that_a_clock_change_repeats_is_told_apart():
-    lines = log(*begin("q"), day="2026-10-25", time="02:50:00") + log(
-        end("q"), day="2026-10-25", time="02:10:00"
-    )
+    lines = log(*begin("q"), day="2026-10-25", time="02:50:00") + log(end("q"), day="2026-10-25", time="02:10:00")
     (found,) = read(lines, timezone=ZoneInfo("Europe/Berlin"))
     assert found.started_at == parse_time("2026-10-25T00:50:00.123Z")
     assert found.ended_at == parse_time("2026-10-25T01:10:00.123Z")
@@ -277,9 +273,7 @@ def test_sql_too_long_to_keep_is_a_failure_and_its_write_is_still_seen():
     assert [(each.sql, len(each.writes)) for each in observations(facts)] == [(None, 1)]
 
 
-@pytest.mark.parametrize(
-    "layout", ["INFO 01 Mar 10:00:00 | {}", '{{"level":"INFO","message":"{}"}}', "INFO  : {}"]
-)
+@pytest.mark.parametrize("layout", ["INFO 01 Mar 10:00:00 | {}", '{{"level":"INFO","message":"{}"}}', "INFO  : {}"])
 def test_each_statement_in_an_unknown_layout_is_a_failure(layout):
     foreign = [layout.format(message) for _, message in (*begin("b"), end("b"), *begin("c"), end("c"))]
     facts = decode_with_any_cut(HiveServer2Log, log(*begin("a"), end("a")) + foreign)
@@ -311,8 +305,7 @@ def test_the_capture_has_the_statements_and_partitions_of_the_truth(shared):
     for observation, statement in zip(found, truth, strict=True):
         assert (observation.status is Status.SUCCEEDED) == (statement["status"] == "success")
         named = {
-            write.lineage.target: sorted(map(partition_name, write.partitions.named))
-            for write in observation.writes
+            write.lineage.target: sorted(map(partition_name, write.partitions.named)) for write in observation.writes
         }
         assert set(named) <= set(statement["outputs"])
         assert {table: names for table, names in named.items() if names} == {

@@ -77,16 +77,10 @@ def test_a_file_without_sql_is_refused_with_its_columns():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def url(request, tmp_path):
-    return (
-        request.getfixturevalue("postgres_url")
-        if request.param == "postgres"
-        else f"sqlite:///{tmp_path}/q.db"
-    )
+    return request.getfixturevalue("postgres_url") if request.param == "postgres" else f"sqlite:///{tmp_path}/q.db"
 
 
-@pytest.mark.parametrize(
-    "options", [{"table": "log"}, {"query": "SELECT * FROM log WHERE sql NOT LIKE '%:x';"}]
-)
+@pytest.mark.parametrize("options", [{"table": "log"}, {"query": "SELECT * FROM log WHERE sql NOT LIKE '%:x';"}])
 def test_a_database_is_read_from_a_little_before_its_newest_row(url, options):
     engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
     log = QueryLog(Settings(), Options(**options))
@@ -94,9 +88,7 @@ def test_a_database_is_read_from_a_little_before_its_newest_row(url, options):
 
     def insert_and_read(**times):
         with engine.begin() as connection:
-            connection.exec_driver_sql(
-                "CREATE TABLE IF NOT EXISTS log (id text, start_time timestamp, sql text)"
-            )
+            connection.exec_driver_sql("CREATE TABLE IF NOT EXISTS log (id text, start_time timestamp, sql text)")
             for name, time in times.items():
                 connection.exec_driver_sql(f"INSERT INTO log VALUES ('{name}', '2020-01-05 {time}', 'q')")
         return [fact.run_id for fact in source.facts(log)]

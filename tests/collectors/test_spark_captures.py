@@ -98,9 +98,7 @@ def test_partitions_are_named_or_counted(capture):
 def test_only_spark_4_names_dynamic_partitions(capture):
     dynamic = [w.partitions for _, seen in paired(capture) for w in seen.writes if w.partitions.dynamic_keys]
     assert sum(partitions.count for partitions in dynamic) == 21
-    assert (
-        sum(len(partitions.named) for partitions in dynamic) == {"spark-3.5": 0, "spark-4": 12}[capture.name]
-    )
+    assert sum(len(partitions.named) for partitions in dynamic) == {"spark-3.5": 0, "spark-4": 12}[capture.name]
 
 
 def test_the_cli_gives_sql_and_pyspark_does_not(capture):

@@ -124,9 +124,7 @@ def test_an_end_without_a_start_is_a_failed_run_or_a_skip():
 def test_before_spark_3_4_the_last_job_decides_the_outcome(result, status):
     job = {"Event": "SparkListenerJobStart", "Job ID": 7, "Properties": {"spark.sql.execution.id": "0"}}
     ended = {"Event": "SparkListenerJobEnd", "Job ID": 7, "Job Result": {"Result": result}}
-    facts = read(
-        start(0, insert("x"), rootExecutionId=None), json.dumps(job), json.dumps(ended), end(0, None)
-    )
+    facts = read(start(0, insert("x"), rootExecutionId=None), json.dumps(job), json.dumps(ended), end(0, None))
     assert outcomes(facts) == [(status, ["s.x"], False)]
 
 
@@ -212,9 +210,7 @@ def test_cut_target_names_that_differ_from_the_querys_give_no_columns():
 def test_a_truncated_plan_text_gives_way_to_the_plan_tree():
     tree = {"nodeName": "Execute InsertIntoHiveTable", "children": [{"nodeName": SCAN[0]}]}
     tree["simpleString"] = "Execute InsertIntoHiveTable `s`.`x`, Serde, false, false, [id, dt]"
-    [seen] = observations(
-        read(start(0, insert("x")[:150] + "... 80 more characters", sparkPlanInfo=tree), end(0))
-    )
+    [seen] = observations(read(start(0, insert("x")[:150] + "... 80 more characters", sparkPlanInfo=tree), end(0)))
     assert (seen.writes[0].lineage.target, seen.writes[0].lineage.inputs) == ("s.x", ("s.a",))
 
 
@@ -285,9 +281,7 @@ def test_a_delta_write_takes_its_inputs_from_the_queries_nested_in_it(operator, 
     assert (lineage.target, lineage.inputs, seen.basis) == (target, ("s.a",), Basis.HOOK)
 
 
-@pytest.mark.parametrize(
-    ("description", "failures"), [("insert into s.x select 1", []), ("", ["unknown_target"])]
-)
+@pytest.mark.parametrize(("description", "failures"), [("insert into s.x select 1", []), ("", ["unknown_target"])])
 def test_an_unknown_write_command_needs_its_sql(description, failures):
     facts = read(start(0, plan(("Execute InsertIntoHoodieTableCommand", "")), description), end(0))
     assert errors(facts) == failures
@@ -313,9 +307,7 @@ def test_a_bad_line_is_a_failure_and_spares_its_neighbours(line, error):
 def test_a_damaged_plan_never_raises(data):
     text = insert("x", "[dt=Some(1)], ")
     at = data.draw(st.integers(0, len(text)))
-    damaged = (
-        text[:at] + data.draw(st.text("()[]#, \n`1", max_size=4)) + text[at + data.draw(st.integers(0, 9)) :]
-    )
+    damaged = text[:at] + data.draw(st.text("()[]#, \n`1", max_size=4)) + text[at + data.draw(st.integers(0, 9)) :]
     assert decode(SparkEventLog, [start(0, damaged), end(0)])
 
 

@@ -25,10 +25,7 @@ class HiveHook(AppendingWriter):
         super().__init__(folder, scenario)
         # The real hook looks through views, and finds nothing behind a temporary table.
         self._behind = scenario.views() | {
-            statement.target: Flow()
-            for job in scenario.jobs
-            for statement in job.statements
-            if statement.temporary
+            statement.target: Flow() for job in scenario.jobs for statement in job.statements if statement.temporary
         }
 
     def settings(self) -> SourceSettings:
@@ -56,9 +53,7 @@ class HiveHook(AppendingWriter):
             "queryText": sql,
             **_graph(flow, f"default.{run.target}" if run.statement.temporary else run.target),
         }
-        prefix = (
-            f"{log4j_time(message.at, self.scenario.zone)}  INFO [{worker_thread(run)}] hooks.LineageLogger: "
-        )
+        prefix = f"{log4j_time(message.at, self.scenario.zone)}  INFO [{worker_thread(run)}] hooks.LineageLogger: "
         return prefix.encode() + msgspec.json.encode(event)
 
 

@@ -64,9 +64,7 @@ class HiveLog(AppendingWriter):
             ]
         else:
             time = log4j_time(message.at, self.scenario.zone)
-            texts = [
-                f"{time} {level:>5} [{thread}] {logger}: {text}" for thread, (level, logger, text) in lines
-            ]
+            texts = [f"{time} {level:>5} [{thread}] {logger}: {text}" for thread, (level, logger, text) in lines]
         return "\n".join(texts).encode()
 
     def _lines(self, run: Run, phase: Phase) -> list[tuple[str, _Line]]:
@@ -118,9 +116,7 @@ def _loading(run: Run) -> Iterator[_Line]:
     if statement.kind is Kind.CTAS:
         yield _info(f"Moving data to directory {folder} from {staging}", "exec.Task")
         return
-    keys = (
-        (*run.static_values, (statement.dynamic_key, "null")) if statement.dynamic_key else run.static_values
-    )
+    keys = (*run.static_values, (statement.dynamic_key, "null")) if statement.dynamic_key else run.static_values
     partition = f" partition ({_listed(keys)})" if keys else ""
     origin = FILE_SYSTEM + run.sql.split("'")[1] if statement.kind is Kind.LOAD else staging
     yield _info(f"Loading data to table {run.target}{partition} from {origin}", "exec.Task")

@@ -73,9 +73,7 @@ class Metastore(Writer):
         with self._database:
             if target not in self._table_ids:
                 statement = run.statement
-                self._add_table(
-                    Table(target, statement.columns, run.job.team, statement.partition_keys), second
-                )
+                self._add_table(Table(target, statement.columns, run.job.team, statement.partition_keys), second)
             partitions = run.partitions
             if not partitions:
                 self._set("TABLE_PARAMS", self._table_ids[target], _statistics(run.rows, second))

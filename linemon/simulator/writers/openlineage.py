@@ -102,9 +102,7 @@ def _run_facets(run: Run, event_type: str) -> _Json:
     }
     if event_type == "FAIL":
         reason = "Job aborted due to stage failure: ExecutorLostFailure"
-        facets["errorMessage"] = _facet(
-            job, "ErrorMessageRunFacet", message=reason, programmingLanguage="JAVA"
-        )
+        facets["errorMessage"] = _facet(job, "ErrorMessageRunFacet", message=reason, programmingLanguage="JAVA")
     return facets
 
 
@@ -120,14 +118,10 @@ def _dataset(job: Job, table: str, columns: Iterable[str], more_facets: _Json) -
 def _column_lineage(job: Job, flow: Flow) -> _Json:
     def fields(columns: Iterable[Column], kind: str, subtype: str) -> list[_Json]:
         how = [{"type": kind, "subtype": subtype}]
-        return [
-            {**_identity(job, table), "field": name, "transformations": how}
-            for table, name in sorted(columns)
-        ]
+        return [{**_identity(job, table), "field": name, "transformations": how} for table, name in sorted(columns)]
 
     direct = {
-        column: {"inputFields": fields(sources, "DIRECT", "TRANSFORMATION")}
-        for column, sources in flow.columns.items()
+        column: {"inputFields": fields(sources, "DIRECT", "TRANSFORMATION")} for column, sources in flow.columns.items()
     }
     indirect = fields(flow.indirect, "INDIRECT", "FILTER")
     return _facet(job, "ColumnLineageDatasetFacet", fields=direct, dataset=indirect)

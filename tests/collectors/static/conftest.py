@@ -15,9 +15,7 @@ def lineage_of():
         interpreter = Interpreter(SqlRepository(Settings("hive"), NoOptions()), SqlEngine(workers=0))
         memory, schemas, found = SqlMemory(), {}, {}
         for fact in facts:
-            claims = (
-                interpreter.read(fact, memory, schemas.get).claims if isinstance(fact, Observation) else ()
-            )
+            claims = interpreter.read(fact, memory, schemas.get).claims if isinstance(fact, Observation) else ()
             for lineage in (claim.lineage for claim in claims):
                 if lineage.kind is Kind.CREATE:
                     schemas[lineage.target] = lineage.schema

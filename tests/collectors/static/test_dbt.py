@@ -34,9 +34,7 @@ def node(name, materialized="table", parents=(), hooks=(), **more):
 
 
 def manifest(*nodes, adapter="postgres", version=12):
-    source = node(
-        "users", None, resource_type="source", source_name="app", schema="raw", identifier="users_v2"
-    )
+    source = node("users", None, resource_type="source", source_name="app", schema="raw", identifier="users_v2")
     return {
         "metadata": header("manifest", version, adapter_type=adapter, project_name="p"),
         "nodes": {f"model.p.{one['name']}": one for one in nodes},
@@ -113,9 +111,7 @@ def test_only_hooks_that_move_data_are_read():
     ]
     facts = decode(manifest=manifest(node("m", hooks=hooks)))
     assert [
-        (fact.job, fact.producer, fact.sql.text)
-        for fact in facts
-        if isinstance(fact, Observation) and fact.sql
+        (fact.job, fact.producer, fact.sql.text) for fact in facts if isinstance(fact, Observation) and fact.sql
     ] == [("model.p.m", "p", "insert into db.s.m_log select * from db.raw.users_v2")]
 
 

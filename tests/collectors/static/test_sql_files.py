@@ -11,9 +11,7 @@ def decode(path, text):
 
 def test_a_sql_file_is_one_declared_script():
     text = "USE dw;\nINSERT INTO a SELECT * FROM {{ params.b }};\n"
-    assert decode("etl/a.hql", text) == [
-        Observation(raw=text, where="etl/a.hql", basis=Basis.DECLARED, sql=Sql(text))
-    ]
+    assert decode("etl/a.hql", text) == [Observation(raw=text, where="etl/a.hql", basis=Basis.DECLARED, sql=Sql(text))]
 
 
 @pytest.mark.parametrize("text", ["", " \n;", "-- INSERT INTO a\n/* later */"])

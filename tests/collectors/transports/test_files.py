@@ -134,9 +134,7 @@ def snappy_java(data):
     return b"\x82SNAPPY\0" + bytes(8) + len(block).to_bytes(4, "big") + block
 
 
-@pytest.mark.parametrize(
-    "pack", [gzip.compress, bz2.compress, zstandard.compress, cramjam.lz4.compress, snappy_java]
-)
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, zstandard.compress, cramjam.lz4.compress, snappy_java])
 def test_compressed_frames_are_read_as_they_are_completed(log, pack):
     lines = [f"line {number}" for number in range(40_000)]
     first, second = (bytes(pack("\n".join([*part, ""]).encode())) for part in (lines[:9], lines[9:]))
