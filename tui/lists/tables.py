@@ -31,9 +31,9 @@ class TableList(Listing[TableRow]):
         Column("Table", least=20, keep_end=True),
         Column("Verdict"),
         *(Column(method.title()) for method in LINEAGE_METHODS),
-        Column("Gaps", least=8, optional=True),
+        Column("Gaps", least=18, optional=True),
         Column("Written", right=True, optional=True),
-        Column("Owner", least=8, optional=True),
+        Column("Owner", least=13, optional=True),
     )
     empty = "No tables yet. Press c to collect, or run `linemon doctor` to try each source."
 
