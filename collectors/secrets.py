@@ -57,6 +57,12 @@ _AFTER_JSON_STRING = re.compile(r'\s*(?:[,:]\s*["{\[]|[}\]]+(?:[,\s]|\Z))')
 _LOOK_BACK = 400
 
 
+def may_hold_secret(text: str) -> bool:
+    """If not, neither does any piece of it, and none need be masked."""
+    lower = text.lower()
+    return "@" in lower or any(map(lower.__contains__, _KEYWORDS))
+
+
 def mask(text: str) -> str:
     """`text` with each secret replaced by `MASK`. Masking twice changes nothing."""
     lower = text.lower()

@@ -119,13 +119,13 @@ class AnalysisCache:
         parts, layout, own = self._scan(script.text, dialect)
         prelude = tuple([self._scan(text, dialect)[2] for text in script.prelude]) if script.prelude else ()
         identity = (own, script.context, prelude)
-        values = [parts[slot.part] for slot in layout.slots]
         firsts: dict[str, int] = {}
-        alike = [
-            firsts.setdefault(value.strip("'\""), len(firsts)) if _PLAIN_VALUE.fullmatch(value) else value
-            for value in values
-        ]
-        return Fingerprint(script, parts, layout, identity, (*identity, *alike))
+        lookup: list[object] = [*identity]
+        for slot in layout.slots:
+            value = parts[slot.part]
+            is_plain = _PLAIN_VALUE.fullmatch(value)
+            lookup.append(firsts.setdefault(value.strip("'\""), len(firsts)) if is_plain else value)
+        return Fingerprint(script, parts, layout, identity, tuple(lookup))
 
     def get(self, fingerprint: Fingerprint, schemas: Schemas) -> Analysis | None:
         entry = self._current(fingerprint.lookup, schemas) or self._current(fingerprint.script, schemas)

@@ -18,8 +18,8 @@ from collectors.transports.cutting import End
 from collectors.transports.framing import MAX_RECORD_SIZE, cut
 
 _BLOCK = 64 * 1024
-_BATCH_RECORDS = 2000
-_BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_RECORDS = 6000
+_BATCH_BYTES = 10 * 1024 * 1024
 
 
 class Batch(Struct):

@@ -13,7 +13,7 @@ from collectors.facts import Fact, Failure, Inventory, Observation, Skip
 from collectors.formats import AnyFormat
 from collectors.interpret import SqlMemory
 from collectors.records import Chunk, Record
-from collectors.secrets import mask
+from collectors.secrets import mask, may_hold_secret
 
 _YEAR_3000 = 32_503_680_000_000
 
@@ -93,8 +93,15 @@ def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observat
     elif isinstance(fact, Inventory):
         if fact.definition:
             fact.definition = replace(fact.definition, text=mask(fact.definition.text))
-    else:
+    elif not _is_plain_row(fact, record) or may_hold_secret(fact.raw):
         fact.raw = mask(fact.raw)
         if fact.sql and (text := mask(fact.sql.text)) != fact.sql.text:
             fact.sql = replace(fact.sql, text=text)
     return fact
+
+
+def _is_plain_row(fact: Observation, record: Record) -> bool:
+    """Whether one look at the record's text does for its SQL too: it is a field, and no escape hides its letters."""
+    if fact.raw is not record.text or not record.row or not fact.sql:
+        return False
+    return fact.sql.text in record.row.values() and "\\u" not in record.text

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, select, update
+from sqlalchemy import Connection, select, update
 
 from collectors.facts import Basis
 from monitor.store import datasets, rows
@@ -42,16 +42,10 @@ def believed(db: Connection, ids: Collection[int]) -> dict[int, Columns]:
     return own
 
 
-def has_account(db: Connection, id: int) -> bool:
-    """A quick way to tell that `believed` would find nothing."""
-    return db.execute(_ANY_ACCOUNT, {"id": id}).first() is not None
-
-
-_ANY_ACCOUNT = (
-    select(table_columns.c.dataset_id)
-    .where((table_columns.c.dataset_id == bindparam("id")) | (table_columns.c.short_id == bindparam("id")))
-    .limit(1)
-)
+def described(db: Connection, most: int) -> set[int] | None:
+    """The ids for which `believed` may have an answer, or None if there are more than `most` accounts."""
+    found = db.execute(select(table_columns.c.dataset_id, table_columns.c.short_id).limit(most + 1)).all()
+    return {id for row in found for id in row} if len(found) <= most else None
 
 
 def _best(found: Iterable[Any]) -> dict[int, Columns]:

@@ -150,13 +150,12 @@ class RunBatch:
         engine = observation.engine or self._engine
         # A name alone does not say which statements make one run of the job.
         named = bool(observation.job and observation.job_run)
-        job = f"{observation.producer} {observation.job}"
         common = {
             "ended_at": at,
             "source_id": self._source_id,
             "key": key,
             "started_at": min(observation.started_at or at, at),
-            "job": digest(job) if named else reading.fingerprint,
+            "job": digest(f"{observation.producer} {observation.job}") if named else reading.fingerprint,
             "job_run": digest(observation.job_run) if named else None,
             "engine_run": digest(observation.engine_run_id) if observation.engine_run_id else None,
             "actor_id": self._actor(engine, observation),

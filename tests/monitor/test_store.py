@@ -5,15 +5,16 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import create_engine
 
-from monitor.store import Store, migrations
-from monitor.store.table_parts import metadata
+from monitor.store import migrations
 from tests.support import Site, capture_sources
 
 
-def test_the_migrations_give_the_schema_that_the_code_expects(tmp_path):
-    with Store(f"sqlite:///{tmp_path}/linemon.db") as store, store.read() as db:
-        assert compare_metadata(MigrationContext.configure(db), metadata) == []
+def test_the_migrations_give_the_schema_that_a_new_store_has():
+    with create_engine("sqlite://").begin() as db:
+        migrations.upgrade(db)
+        assert compare_metadata(MigrationContext.configure(db), migrations.whole_metadata()) == []
         assert ScriptDirectory.from_config(migrations.alembic_config(db)).get_current_head() == migrations.CURRENT
 
 

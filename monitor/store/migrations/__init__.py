@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sqlalchemy import Connection, inspect, text
+from sqlalchemy import Connection, MetaData, inspect, text
 
 from monitor.errors import StoreError
 
@@ -27,10 +27,31 @@ def ensure_current(store: Store) -> None:
         raise StoreError(
             f"the store {store.place} has format {found}, and this linemon knows up to {CURRENT}; upgrade linemon"
         )
+    with store.write() as connection:
+        if _version(connection) is None:
+            _create(connection)
+        else:
+            upgrade(connection)
+
+
+def upgrade(connection: Connection) -> None:
     from alembic import command
 
-    with store.write() as connection:
-        command.upgrade(alembic_config(connection), "head")
+    command.upgrade(alembic_config(connection), "head")
+
+
+def _create(connection: Connection) -> None:
+    """A new store needs no history. A test holds this to what the migrations give."""
+    whole_metadata().create_all(connection)
+    connection.execute(text("CREATE TABLE alembic_version (version_num VARCHAR(32) NOT NULL PRIMARY KEY)"))
+    connection.execute(text("INSERT INTO alembic_version VALUES (:version)"), {"version": CURRENT})
+
+
+def whole_metadata() -> MetaData:
+    # Each of these adds its tables when it is imported.
+    from monitor.store import alert_tables, history_tables, outbox_tables, schema, table_parts  # noqa: F401
+
+    return table_parts.metadata
 
 
 def alembic_config(connection: Connection) -> Config:

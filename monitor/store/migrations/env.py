@@ -2,8 +2,7 @@
 
 from alembic import context
 
-from monitor.store import alert_tables, history_tables, outbox_tables  # noqa: F401  (they add their tables)
-from monitor.store.schema import metadata
+from monitor.store.migrations import whole_metadata
 
-context.configure(connection=context.config.attributes["connection"], target_metadata=metadata)
+context.configure(connection=context.config.attributes["connection"], target_metadata=whole_metadata())
 context.run_migrations()
