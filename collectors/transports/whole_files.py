@@ -58,9 +58,7 @@ class WholeFileTransport:
             yield Chunk(stream=name, gone=True, cursors={name: None})
         # An edit that has been committed since is sent again, for its revision.
         due = [
-            file
-            for file in listing.files
-            if _may_differ(file, seen) or seen[file.name].revision.endswith(UNCOMMITTED)
+            file for file in listing.files if _may_differ(file, seen) or seen[file.name].revision.endswith(UNCOMMITTED)
         ]
         commits = revisions(listing.root, [file.name for file in due]) if listing.is_local else {}
         restamped = {}
