@@ -39,7 +39,7 @@ class Peers:
         with self._file.open("w") as lines:
             lines.writelines(json.dumps(job) + "\n" for job in jobs)
         # -P keeps this folder's modules from hiding the peers' own.
-        command = [self._python, "-P", PEER_SCRIPT, peer, self._file]
+        command: list[Path | str] = [self._python, "-P", PEER_SCRIPT, peer, self._file]
         return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
     def answers(self, peer: str, cases: list[Case]) -> dict[str, Answer]:
