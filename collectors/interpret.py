@@ -107,7 +107,7 @@ class Interpreter:
             return Reading(observation, [])
         script = memory.sessions.script(sql.session, sql.text, self._context_of(sql))
         reading = self.read_script(observation, script, schemas)
-        if schema := _true_schema(reading):
+        if observation.writes and (schema := _true_schema(reading)):
             script = replace(script, context=replace(script.context, default_schema=schema))
             reading = self.read_script(observation, script, schemas)
         assert reading.analysis
@@ -117,17 +117,23 @@ class Interpreter:
     def read_script(self, observation: Observation, script: Script, schemas: Schemas) -> Reading:
         """Read an observation whose session is already folded into `script`."""
         analysis = self._engine.analyse(script, schemas)
-        claims = [
-            Claim(write.lineage, write.partitions, self._basis, position, statement)
-            for position, (statement, write) in enumerate(writes_of(analysis))
-            if not write.lineage.temporary
-        ]
-        failed = tuple(statement for statement in analysis.statements if statement.error)
+        # One plain loop, as every row of a log comes through here.
+        claims: list[Claim] = []
+        failed: tuple[Statement, ...] = ()
+        reads: tuple[Read, ...] = ()
+        position = 0
+        for statement in analysis.statements:
+            for write in statement.writes:
+                if not write.lineage.temporary:
+                    claims.append(Claim(write.lineage, write.partitions, self._basis, position, statement))
+                position += 1
+            if statement.error:
+                failed += (statement,)
+            reads += statement.reads
         if observation.writes:
             claims = _with_own_writes(claims, observation, analysis, stand_in=bool(failed))
         if failed and self._basis is Basis.EXECUTED:
             claims += _presumed_writes(failed, claims)
-        reads = tuple(read for statement in analysis.statements for read in statement.reads)
         if not claims:
             reads = _with_partitions(reads, observation.reads)
         return Reading(observation, claims, reads, script, analysis, failed)

@@ -54,7 +54,7 @@ class Stream:
                 if isinstance(fact, Skip):
                     self.skips[fact.reason] += 1
                 else:
-                    facts.append((_masked(_storable(fact), record), record.received_at))
+                    facts.append((_cleaned(fact, record), record.received_at))
         except Exception as error:  # a decoder's fault must not cost the record or its neighbours
             message = f"{type(error).__name__}: {error}"
             raw, where, message = (_whole_characters(text) for text in (record.text, record.where, message[:300]))
@@ -63,12 +63,19 @@ class Stream:
         return facts
 
 
+def _cleaned(fact: Observation | Failure | Inventory, record: Record) -> Observation | Failure | Inventory:
+    if isinstance(fact, Observation):
+        if not (_is_plausible(fact.started_at) and _is_plausible(fact.ended_at)):
+            fact = Failure(raw=fact.raw, where=fact.where, error="bad_time", message="its time is not in 1970 to 2999")
+        elif _is_plain_row(fact, record) and not may_hold_secret(fact.raw):
+            return fact
+    return _masked(_storable(fact), record)
+
+
 def _storable(fact: Observation | Failure | Inventory) -> Observation | Failure | Inventory:
     """Raises for what the store would refuse, as there it would block every record behind it."""
     if isinstance(fact, Failure):
         fact.at = fact.at if _is_plausible(fact.at) else None
-    elif isinstance(fact, Observation) and not (_is_plausible(fact.started_at) and _is_plausible(fact.ended_at)):
-        return Failure(raw=fact.raw, where=fact.where, error="bad_time", message="its time is not in 1970 to 2999")
     msgspec.msgpack.encode(fact)
     return fact
 
@@ -93,7 +100,7 @@ def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observat
     elif isinstance(fact, Inventory):
         if fact.definition:
             fact.definition = replace(fact.definition, text=mask(fact.definition.text))
-    elif not _is_plain_row(fact, record) or may_hold_secret(fact.raw):
+    else:
         fact.raw = mask(fact.raw)
         if fact.sql and (text := mask(fact.sql.text)) != fact.sql.text:
             fact.sql = replace(fact.sql, text=text)
@@ -101,7 +108,7 @@ def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observat
 
 
 def _is_plain_row(fact: Observation, record: Record) -> bool:
-    """Whether one look at the record's text does for its SQL too: it is a field, and no escape hides its letters."""
-    if fact.raw is not record.text or not record.row or not fact.sql:
+    """Whether the fact is only a row's own fields, with no escape that could hide a keyword or half a character."""
+    if fact.raw is not record.text or not record.row or not fact.sql or fact.writes or not fact.where.isascii():
         return False
     return fact.sql.text in record.row.values() and "\\u" not in record.text

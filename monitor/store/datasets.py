@@ -16,6 +16,8 @@ from monitor.store.codec import storable
 from monitor.store.schema import datasets, locations, results, ties
 
 NOW = 0
+# A name that was only read is judged after its readers, on whom its result rests.
+_AFTER_READERS = 1
 
 
 class Tie(IntEnum):
@@ -42,6 +44,7 @@ def register(db: Connection, names: Iterable[str], *, read: bool = False) -> Non
     wanted = {id_of(name): name for name in names}
     query = select(datasets.c.id, datasets.c.was_read)
     was_read = {row.id: row.was_read for row in rows.select_in(db, query, datasets.c.id, wanted)}
+    due_at = _AFTER_READERS if read else NOW
     new = [
         {
             "id": id,
@@ -49,7 +52,7 @@ def register(db: Connection, names: Iterable[str], *, read: bool = False) -> Non
             "shape": shape_of(name),
             "was_read": read,
             "changes": 1,
-            "due_at": NOW,
+            "due_at": due_at,
         }
         for id, name in wanted.items()
         if id not in was_read or (read and not was_read[id])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from operator import attrgetter
 
 from sqlalchemy import Connection, delete, func, select
 
@@ -16,6 +17,8 @@ from monitor.store import rows
 from monitor.store.alert_tables import pulses
 from monitor.store.codec import pack, storable, unpack
 from monitor.store.schema import sources
+
+_SOURCES = attrgetter("sources")
 
 
 class PulseBatch:
@@ -53,7 +56,7 @@ class PulseBatch:
                 pulse.wrote_at = max(pulse.wrote_at, at)
                 if lineage.inputs:
                     pulse.fed_at = max(pulse.fed_at, at)
-                if at > pulse.traced_at and any(origin.sources for origin in lineage.columns):
+                if at > pulse.traced_at and any(map(_SOURCES, lineage.columns)):
                     pulse.traced_at = at
                 if claim.basis is Basis.DECLARED:
                     pulse.declared_at = max(pulse.declared_at, at)

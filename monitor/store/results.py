@@ -49,7 +49,8 @@ def save(
     _save_totals(db, before.values(), after.values())
     _save_gaps(db, batch, now)
     _sync(db, misses, ids, {row for one in batch for row in _misses(one, source_ids)})
-    moved_ties = _sync(db, ties, ids, {(one.id, *tie) for one in batch for tie in _ties(one)})
+    tied = {(one.id, *tie) for one in batch for tie in _ties(one)}
+    moved_ties = _sync(db, ties, ids, tied)
 
     table = schema.datasets
     db.execute(
@@ -58,7 +59,8 @@ def save(
     )
     watched = (Tie.FITS, Tie.UPSTREAM) if only_static else (Tie.FITS,)
     datasets.make_due(db, {other for _, kind, other in moved_ties if kind in watched})
-    _wake_unconfirmed(db, {other for _, kind, other in moved_ties if kind == Tie.MENTIONS})
+    datasets.wake_unjudged(db, {other for _, kind, other in moved_ties & tied if kind == Tie.MENTIONS})
+    _wake_unread(db, {other for _, kind, other in moved_ties - tied if kind == Tie.MENTIONS})
     relinked = [one for one in batch if after[one.id]["link"] != (before[one.id].link if one.id in before else None)]
     _wake_dependents(db, relinked, before)
 
@@ -166,12 +168,10 @@ def _sync(db: Connection, table: Table, ids: Collection[int], wanted: set[tuple[
     return stored ^ wanted
 
 
-def _wake_unconfirmed(db: Connection, mentioned: Collection[int]) -> None:
-    """A name that is known only from being read stands and falls with its readers."""
-    query = select(results.c.dataset_id).where(
-        results.c.verdict.is_(None) | (results.c.verdict == Verdict.UNKNOWN) | (results.c.verdict == Verdict.ROOT)
-    )
-    datasets.make_due(db, [row.dataset_id for row in rows.select_in(db, query, results.c.dataset_id, mentioned)])
+def _wake_unread(db: Connection, ids: Collection[int]) -> None:
+    """A name that is known only from being read goes with its last reader."""
+    query = select(results.c.dataset_id).where(results.c.verdict.in_((Verdict.UNKNOWN, Verdict.ROOT)))
+    datasets.make_due(db, [row.dataset_id for row in rows.select_in(db, query, results.c.dataset_id, ids)])
 
 
 def _wake_dependents(db: Connection, relinked: Sequence[Judged], before: Mapping[int, Any]) -> None:

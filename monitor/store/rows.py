@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, Dialect, Select, Table, bindparam, delete, select
@@ -53,7 +54,11 @@ def _insert_many(db: Connection, table: Table, rows: Sequence[Values], on_confli
     """Straight to the driver: our columns need no conversion, and checking for it cost more than the insert."""
     if rows:
         sql, order = _insert_sql(db.dialect, table, tuple(rows[0]), on_conflict)
-        db.exec_driver_sql(sql, [tuple([row[name] for name in order]) for row in rows] if order else list(rows))
+        db.exec_driver_sql(sql, _by_position(rows, order) if order else list(rows))
+
+
+def _by_position(rows: Sequence[Values], order: Sequence[str]) -> list[tuple[Any, ...]]:
+    return list(map(itemgetter(*order), rows)) if len(order) > 1 else [(row[order[0]],) for row in rows]
 
 
 @lru_cache(maxsize=512)

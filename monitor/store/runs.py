@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sqlalchemy import Connection, func, select
 
 from collectors.digest import digest
-from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Observation, Partitions, Status
+from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
 from collectors.interpret import Claim, Reading
 from collectors.merge import merge
 from collectors.times import DAY, MINUTE
@@ -108,6 +108,7 @@ class RunBatch:
         self._raws: list[raw.Raw] = []
         self._rows: list[dict[str, Any]] = []
         self._actors: dict[tuple[str, str, str, str], int] = {}
+        self._touched: dict[tuple[int, str], tuple[bool, list[int]]] = {}
         self._written: set[str] = set()
         self._read: set[str] = set()
         self._reach: set[tuple[str, str]] = set()
@@ -164,20 +165,23 @@ class RunBatch:
         self._raws.append(raw.Raw(observation.where, observation.raw))
         for claim in reading.claims:
             lineage_id, lineage = self._lineages.add(claim, reading)
-            facts = {
-                "lineage_id": lineage_id,
-                "basis": claim.basis,
-                "parsed": claim.position is not None,
-                "vague": claim.presumed,
-                "partitions": _packed(_partitions_of(claim)),
-            }
-            for name in lineages.touched_by(lineage):
-                self._written.add(name)
-                self._rows.append({"dataset_id": id_of(name), **common, **facts})
-            self._read.update(lineage.inputs)
-            if lineage.kind in WRITE_KINDS:
-                self._reach.add((engine, lineage.target))
-            if lineages.defines_columns(lineage):
+            if (lineage_id, engine) not in self._touched:
+                self._touched[lineage_id, engine] = self._note_lineage(lineage, engine)
+            defines_columns, touched = self._touched[lineage_id, engine]
+            partitions = _packed(_partitions_of(claim))
+            for dataset_id in touched:
+                self._rows.append(
+                    dict(
+                        common,
+                        dataset_id=dataset_id,
+                        lineage_id=lineage_id,
+                        basis=int(claim.basis),
+                        parsed=claim.position is not None,
+                        vague=claim.presumed,
+                        partitions=partitions,
+                    )
+                )
+            if defines_columns:
                 account = columns.Account(lineage.target, lineage_id, claim.basis, at, lineage.schema)
                 self._columns[lineage_id] = max(account, self._columns.get(lineage_id, account))
         for read in reading.reads:
@@ -185,6 +189,15 @@ class RunBatch:
             self._read.add(name)
             facts = {**_READ, "partitions": _packed(Partitions(read.partitions))}
             self._rows.append({"dataset_id": id_of(name), **common, **facts})
+
+    def _note_lineage(self, lineage: Lineage, engine: str) -> tuple[bool, list[int]]:
+        """Once for all its runs. Gives whether it defines columns, and the ids of the datasets that it touches."""
+        touched = lineages.touched_by(lineage)
+        self._written.update(touched)
+        self._read.update(lineage.inputs)
+        if lineage.kind in WRITE_KINDS:
+            self._reach.add((engine, lineage.target))
+        return lineages.defines_columns(lineage), [id_of(name) for name in touched]
 
     def _actor(self, engine: str, observation: Observation) -> int:
         actor = (engine, observation.producer, observation.job, observation.user)
