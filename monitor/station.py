@@ -97,8 +97,11 @@ class Station:
 
         with SqlEngine() as engine:
             runner = Runner(self.store, self.config, engine, self.clock)
-            outcomes = [runner.collect(s, reread=reread, progress=partial(progress, s.name)) for s in chosen]
-            runner.fill_in_columns()
+            try:
+                outcomes = [runner.collect(s, reread=reread, progress=partial(progress, s.name)) for s in chosen]
+                runner.fill_in_columns()
+            finally:
+                runner.stop()
         refresh(self.store, self.config, self.clock(), partial(progress, "reconciling"))
         history.record(self.store, self.config, self.clock())
         Watch(self.store, self.config).look(self.clock())

@@ -77,7 +77,8 @@ def _is_expected(history: History, source: SourceRules, occasion: Occasion, know
     used_to_report = known_since is not None and known_since < occasion.ended_at
     if witnesses[0].method is Method.INVENTORY:
         # Any engine or tool may have written it, with any statement that the repository has for it.
-        able = all(d.lineage.kind in source.capability.kinds for d in history.declared_writes)
+        kinds = source.capability.kinds
+        able = bool(kinds) and all(d.lineage.kind in kinds for d in history.declared_writes)
         return able and (used_to_report or bool(source.tables))
     if not any(run.lineage.kind in source.capability.kinds for run in _best_informed(witnesses)):
         return False
