@@ -37,9 +37,9 @@ DBT_GAPS = {
     # They copy a dependency that no SQL reads.
     ("analytics.main_marts.revenue_by_account", "edge_conflict", "hook"),
 }
+FLINK_GAPS = {("lakehouse.dw.section_daily", "missing_partitions", None)}
 # Gaps that are true, though the monitor need not open them.
 ALSO_TRUE = {
-    ("lakehouse.dw.section_daily", "missing_partitions", None),
     ("analytics.main_marts.usage_export", "missing_partitions", None),
     ("analytics.main_staging.stg_users", "edge_conflict", "hook"),
 }
@@ -82,7 +82,7 @@ def upstreams(tables):
         ("dbt-1.11", "log", DBT_GAPS),
         ("dbt-1.11", "log/dbt.log", DBT_GAPS),
         ("dbt-1.11", ".", DBT_GAPS),
-        ("flink-2.3", ".", set()),
+        ("flink-2.3", ".", FLINK_GAPS),
     ],
 )
 def test_a_capture_reconciles_to_its_truth_with_only_true_gaps(collected, truth, capture, log, gaps):
