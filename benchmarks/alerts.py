@@ -1,6 +1,6 @@
 """Holds the alerts against a simulated warehouse: planted faults, then ordinary life, beside a plain silence rule.
 
-    python benchmarks/alerts.py [--faults 108] [--days 90] [--seed 1]
+    python benchmarks/alerts.py [--faults 117] [--days 90] [--seed 1]
 
 The collectors, the store, reconciling and judging are the real ones; only the clock is stepped.
 """
@@ -323,7 +323,7 @@ def report_rules(faulty: Result | None, calm: Result | None) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--faults", type=int, default=108, help="how many to plant")
+    parser.add_argument("--faults", type=int, default=117, help="how many to plant")
     parser.add_argument("--days", type=int, default=90, help="how many to run without a fault")
     parser.add_argument("--tables", type=int, default=6, help="beside those that the quirks add")
     parser.add_argument("--pass-minutes", type=int, help="between passes; default: 15 with faults, 55 without")
