@@ -10,14 +10,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
-from collectors.names import WILDCARD
 from monitor.errors import UsageError
 from monitor.naming import Scope
 from monitor.queries.view import View
 from monitor.reconcile.report import Gap, Report, Verdict
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
-from monitor.store.datasets import Tie, id_of
+from monitor.store.datasets import Tie, as_like, id_of
 from monitor.store.schema import acceptances, gaps, results, ties
 
 _SEVERITIES = list(Verdict)
@@ -101,8 +100,7 @@ def _filters(
 
 
 def _name_contains(text: str) -> ColumnElement[bool]:
-    pieces = (piece.replace("!", "!!").replace("%", "!%").replace("_", "!_") for piece in text.split(WILDCARD))
-    return results.c.name.ilike(f"%{'%'.join(pieces)}%", escape="!")
+    return results.c.name.ilike(f"%{as_like(text)}%", escape="!")
 
 
 def table(view: View, spelled: str) -> TableRow:

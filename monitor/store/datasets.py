@@ -81,8 +81,12 @@ def make_due_where(db: Connection, *conditions: ColumnElement[bool]) -> None:
 
 
 def named_like(shape: Shape, pattern: str) -> ColumnElement[bool]:
-    escaped = pattern.replace("!", "!!").replace("%", "!%").replace("_", "!_")
-    return (datasets.c.shape == shape) & datasets.c.name.like(escaped.replace(WILDCARD, "%"), escape="!")
+    return (datasets.c.shape == shape) & datasets.c.name.like(as_like(pattern), escape="!")
+
+
+def as_like(pattern: str) -> str:
+    """For LIKE with the escape "!", so that only the wildcard is special."""
+    return pattern.replace("!", "!!").replace("%", "!%").replace("_", "!_").replace(WILDCARD, "%")
 
 
 def locate(db: Connection, placed: dict[tuple[str, str], int]) -> None:
