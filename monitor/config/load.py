@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ipaddress
 import os
-import tomllib
 from collections import Counter
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from monitor.config.report import read_report
 from monitor.config.routes import read_routes
 from monitor.config.section import Section
 from monitor.config.sources import anchor_url, read_source
+from monitor.config.toml_file import read_toml
 from monitor.errors import UsageError
 
 FILE_NAME = "linemon.toml"
@@ -30,7 +30,7 @@ def find_config(named: Path | None = None) -> Path:
 
 
 def load_config(path: Path) -> Config:
-    top = Section(_read_toml(path), str(path))
+    top = Section(read_toml(path), str(path))
     top.allow(
         "window", "roots", "exclude", "store", "server", "source", "alerts", "route", "heartbeat", "report", "owners"
     )
@@ -57,20 +57,6 @@ def load_config(path: Path) -> Config:
         routing=read_routes(top),
         report=read_report(top, folder),
     )
-
-
-def _read_toml(path: Path) -> dict[str, object]:
-    try:
-        data = path.read_bytes()
-        # Windows editors add a byte order mark, or save as UTF-16.
-        is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
-    except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
 
 
 def _read_server(section: Section) -> Server:
