@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 from hypothesis import given, settings
@@ -24,6 +25,20 @@ SECRETS = [
     "export PGPASSWORD=§",
     "sqoop import --username u --password § --table t",
     "<name>javax.jdo.option.ConnectionPassword</name><value>§</value>",
+    "SELECT aes_encrypt(phone, '§') FROM t WHERE a = 'b'",
+    'SELECT base64(AES_DECRYPT (unbase64(concat(a, b)),\n"§")), "c" FROM t',
+    "SELECT try_aes_decrypt(a, unhex('§')), 'c' FROM t",
+    """SELECT pgp_sym_encrypt("Phone"::text, '§'), encrypt("a", "key column") FROM t""",
+    "SELECT DECRYPT_RAW(a, to_binary('§'), iv), hmac_sha256(to_utf8(a), to_utf8('§')) FROM t",
+    'SELECT AEAD.ENCRYPT(FROM_BASE64("§"), a, b), KEYS.ADD_KEY_FROM_RAW_BYTES(k, kind, b"§") FROM t',
+    "SELECT EncryptByPassPhrase(N'§', a), crypt('§', salt) FROM t",
+    "ALTER USER u SET PASSWORD = $$§$$",
+    "ALTER ROLE u PASSWORD E'§'",
+    "SET hivevar:aes_key=§;",
+    "Driver=x;Pwd=§;Uid=u",
+    "https://§§§@git.example.com/r.git",
+    "wasbs://c@a.blob.core.windows.net/x?sv=1&sig=§&se=2",
+    "-----BEGIN RSA PRIVATE KEY-----\n§-----END RSA PRIVATE KEY-----",
 ]
 HARMLESS = [
     "SELECT token, password FROM t JOIN u ON password = u.password WHERE token=u.token",
@@ -36,6 +51,9 @@ HARMLESS = [
     "abfss://box@account.dfs.core.windows.net/x hdfs://h:8020/a@b",
     "SET password=${secret}",
     '{"table": "orders", "authorization": "etl"}',
+    "SELECT is_encrypted('a'), encrypt(a, key_column), 'b', encryption('c') FROM script WHERE d = 'e'",
+    '{"sources": [["app.access_token","id"]]}',
+    '{"@class": "a", "keys.x": "b", "password": "", "c": "d"}',
 ]
 
 
@@ -50,7 +68,22 @@ def test_a_secret_is_masked_once_and_nothing_else_changes(text, depth):
     assert "Hunter2x" not in masked
     assert mask(masked) == masked
     if "CREDENTIALS '" not in text:
-        assert masked == in_json(text.replace("§", "***"), depth)
+        assert masked == in_json(re.sub("§+", "***", text), depth)
+
+
+@pytest.mark.parametrize("text", SECRETS)
+def test_a_secret_is_masked_in_a_csv_cell_and_in_json_that_was_cut_off(text):
+    text = text.replace("§", "Hunter2x")
+    assert "Hunter2x" not in mask('1,"' + text.replace('"', '""') + '",ok')
+    assert "Hunter2x" not in mask(in_json(text, 1)[:-3])
+
+
+def test_a_url_is_masked_where_json_escapes_its_slashes():
+    assert json.loads(mask(r'{"url": "mysql:\/\/u:Hunter2x@h\/db"}')) == {"url": "mysql://u:***@h/db"}
+
+
+def test_a_secret_that_begins_like_the_mask_is_masked():
+    assert mask("PASSWORD '*Hunter2x'") == "PASSWORD '***'"
 
 
 @pytest.mark.parametrize("depth", [0, 1])
@@ -68,6 +101,7 @@ def test_columns_and_names_are_left_alone(text, depth):
 PIECES = [
     "password",
     "set ",
+    "encrypt(",
     "identified by ",
     "a://u:",
     "@h",

@@ -1,0 +1,87 @@
+"""Masks what a decoder made of a record: any name, path or value may have been copied from a secret."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from collectors.facts import Failure, Inventory, Lineage, Observation, Partition, Partitions, Read, Sql
+from collectors.secrets.spans import may_hold_secret, secret_spans
+from collectors.secrets.text import MASK, mask, mask_named
+
+FactT = TypeVar("FactT", bound=Observation | Failure | Inventory)
+
+_STAND_IN = "StandInForTheValue"
+_encode = msgspec.json.Encoder().encode
+
+
+def mask_fact(fact: FactT) -> FactT:
+    """May change `fact`. Raises UnicodeEncodeError if it holds half a character."""
+    if isinstance(fact, Observation):
+        # Going through every name is slow, so one look at all of them together comes first.
+        raw, sql = mask(fact.raw), fact.sql
+        fact.raw, fact.sql = "", None
+        masked: FactT = _masked(fact) if secret_spans(_encode(fact).decode().lower()) else fact
+        assert isinstance(masked, Observation)
+        masked.raw, masked.sql = raw, sql and _masked_sql(sql)
+    else:
+        masked = _masked(fact) if may_hold_secret(_encode(fact).decode()) else fact
+    return masked
+
+
+def mask_variables(variables: Iterable[tuple[str, str]], sql: str) -> tuple[tuple[str, str], ...]:
+    """A variable is a secret by its name, by its value, or by where `sql` uses it."""
+    may_be_used = may_hold_secret(sql)
+    return tuple(
+        (name, MASK if may_be_used and _is_used_as_secret(name, sql) else mask_named(name, value))
+        for name, value in variables
+    )
+
+
+def _is_used_as_secret(name: str, sql: str) -> bool:
+    word = re.escape(name.rpartition(":")[2])
+    uses = rf"[$&]\{{(?:\w+:)?{word}\}}|\{{\{{[^{{}}]{{0,40}}\b{word}\b[^{{}}]{{0,40}}\}}\}}|[$&]{word}\b"
+    filled, count = re.subn(uses, _STAND_IN, sql)
+    return count > 0 and mask(filled).count(_STAND_IN) < count
+
+
+def _masked_sql(sql: Sql) -> Sql:
+    variables = mask_variables(sql.variables, sql.text) if sql.variables else ()
+    return replace(sql, text=mask(sql.text), session=mask(sql.session), variables=variables)
+
+
+def _masked(value: Any) -> Any:
+    if type(value) is str:
+        return mask(value)
+    if isinstance(value, tuple):
+        return tuple(map(_masked, value))
+    if isinstance(value, dict):
+        return {mask(name): item and mask_named(name, item) for name, item in value.items()}
+    if isinstance(value, Sql):
+        return _masked_sql(value)
+    if isinstance(value, Struct):
+        return _with_partitions_masked(replace(value, **{name: _masked(item) for name, item in asdict(value).items()}))
+    return value
+
+
+def _with_partitions_masked(part: Struct) -> Struct:
+    """Of two strings side by side, only a partition's are a name and its value."""
+    match part:
+        case Partitions():
+            return replace(part, named=tuple(map(_partition, part.named)), fixed=_partition(part.fixed))
+        case Read():
+            return replace(part, partitions=tuple(map(_partition, part.partitions)))
+        case Inventory():
+            return replace(part, partitions=tuple((_partition(pairs), held) for pairs, held in part.partitions))
+        case Lineage():
+            return replace(part, inputs=tuple(sorted(set(part.inputs))))
+    return part
+
+
+def _partition(pairs: Partition) -> Partition:
+    return tuple((key, mask_named(key, value)) for key, value in pairs)

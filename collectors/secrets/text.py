@@ -1,0 +1,69 @@
+"""Replaces only a secret's own characters, never the quotes round it, so SQL and JSON keep their shape."""
+
+from __future__ import annotations
+
+import json
+import re
+
+from collectors.secrets.spans import SCHEME_AND_TOKEN, is_secret_name, secret_spans
+
+MASK = "***"
+
+# Values that say where a secret is, or that there is none.
+_NO_SECRET = re.compile(r"\$\{[^}]*\}?|\{\{.*|\*+|true|false|null|none|\?|%s", re.DOTALL)
+_JSON_START = re.compile(r'\A\s*\[|\{\s*"')
+_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+# A pair that begins so is a table and its column, and no property and its value.
+_LIKE_A_TABLE = re.compile(r"\w+\.\w*(?:token|secret|credentials?|pass)")
+
+
+def mask(text: str) -> str:
+    """`text` with each secret replaced by `MASK`. Masking twice changes nothing."""
+    lower = text.lower()
+    if len(lower) != len(text):
+        lower = text.encode("ascii", "replace").decode().lower()
+    spans = secret_spans(lower)
+    if not spans:
+        return text
+    if (opening := _JSON_START.search(text)) and _is_json(text[opening.start() :]):
+        return mask(text[: opening.start()]) + _mask_json(text[opening.start() :])
+    pieces: list[str] = []
+    at = 0
+    for start, stop in sorted(spans, key=lambda span: (span[0], -span[1])):
+        if at <= start < stop and not _NO_SECRET.fullmatch(lower, start, stop):
+            pieces += text[at:start], MASK
+            at = stop
+    return "".join(pieces) + text[at:]
+
+
+def mask_named(name: str, value: str) -> str:
+    """The value of a property or a variable, which its name may give away as a secret."""
+    name = name.lower()
+    if not is_secret_name(name):
+        return mask(value)
+    if name.endswith("authorization"):
+        token = SCHEME_AND_TOKEN.match(value.lower())
+        return value[: token.start(1)] + MASK if token else value
+    return MASK if value and not _NO_SECRET.fullmatch(value.lower()) else value
+
+
+def _is_json(text: str) -> bool:
+    try:
+        json.loads(text, parse_int=len)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _mask_json(text: str) -> str:
+    """String by string, so that no quote of the document's own is taken for a secret's."""
+    pieces: list[str] = []
+    at, name, may_be_pair = 0, "", False
+    for token in _JSON_STRING.finditer(text):
+        gap = "".join(text[at : token.start()].split())
+        value = json.loads(token[0])
+        masked = mask_named(name if gap == ":" or (gap == "," and may_be_pair) else "", value)
+        pieces += text[at : token.start()], token[0] if masked == value else json.dumps(masked)
+        at, name = token.end(), masked
+        may_be_pair = gap.endswith(("[[", "],[")) and not _LIKE_A_TABLE.fullmatch(name)
+    return "".join(pieces) + text[at:]
