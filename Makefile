@@ -6,8 +6,13 @@ PYTHON ?= python3
 demo: .venv/ready
 	@.venv/bin/linemon demo
 
+PYTEST = .venv-dev/bin/pytest -n auto --maxprocesses 4 --dist loadfile -m "not engines"
+# These run a second time, with PostgreSQL as the store. Any other test can too.
+ON_BOTH = tests/monitor tests/test_*captures.py tests/test_agreement.py $(addprefix tests/tui/test_,snapshots.py actions.py bad_input.py)
+
 test: .venv-dev/ready
-	.venv-dev/bin/pytest -n auto --maxprocesses 4 --dist loadfile -m "not engines"
+	$(PYTEST)
+	$(PYTEST) --store postgresql $(ON_BOTH)
 
 # Starts real engines, and takes minutes.
 test-engines: .venv-dev/ready

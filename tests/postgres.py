@@ -10,6 +10,10 @@ from pathlib import Path
 
 import pytest
 
+# As on users' servers, text does not sort by its bytes. Passwords are checked with md5, as SCRAM is slow by design.
+_CLUSTER = ("-U", "linemon", "-A", "md5", "-E", "UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US")
+_SETTINGS = ("fsync=off", "full_page_writes=off", "wal_level=minimal", "max_wal_senders=0", "max_connections=200")
+
 
 def _programs():
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
@@ -42,18 +46,8 @@ def postgres_server(unavailable):
         password = Path(folder, "password")
         password.write_text(uuid.uuid4().hex)
         password.chmod(0o644)
-        run(
-            "initdb",
-            "-U",
-            "linemon",
-            "-A",
-            "scram-sha-256",
-            f"--pwfile={password}",
-            "-E",
-            "UTF8",
-            "--no-sync",
-        )
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
+        run("initdb", *_CLUSTER, f"--pwfile={password}", "--no-sync")
+        options = f"-h 127.0.0.1 -p {port} -k {folder} " + " ".join(f"-c {setting}" for setting in _SETTINGS)
         run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
         try:
             yield f"postgresql://linemon:{password.read_text()}@127.0.0.1:{port}"
@@ -61,12 +55,29 @@ def postgres_server(unavailable):
             run("pg_ctl", "-w", "-m", "immediate", "stop")
 
 
+def execute(url, *statements):
+    import psycopg
+
+    with psycopg.connect(url, autocommit=True, client_encoding="utf8") as connection:
+        for statement in statements:
+            connection.execute(statement)
+
+
+def create_database(server, options=""):
+    """Gives its URL."""
+    name = f"test_{uuid.uuid4().hex}"
+    execute(f"{server}/postgres", f"CREATE DATABASE {name} {options}")
+    return f"{server}/{name}"
+
+
+def drop_database(url):
+    server, _, name = url.rpartition("/")
+    execute(f"{server}/postgres", f"DROP DATABASE {name} WITH (FORCE)")
+
+
 @pytest.fixture
 def postgres_url(postgres_server):
     """The URL of a new, empty database."""
-    import psycopg
-
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres_server}/{name}"
+    url = create_database(postgres_server)
+    yield url
+    drop_database(url)

@@ -3,11 +3,18 @@
 import contextlib
 import io
 import json
+import shutil
 import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqlalchemy import select
+
 from linemon.cli import main
+from monitor.config import load_config
+from monitor.store import Store
+from monitor.store.migrations import whole_metadata
+from tests import databases
 
 AFTER_CAPTURES = "2026-12-26T00:00:00Z"
 
@@ -55,12 +62,38 @@ class Site:
         return site
 
     def configure(self, *sources, **settings):
+        if "store" not in settings:
+            settings |= databases.stores.settings(self.folder)
         lines = [f"{key} = {toml(value)}" for key, value in settings.items() if not _is_tables(value)]
         tables = [("source", source) for source in sources]
         tables += [(key, table) for key, value in settings.items() if _is_tables(value) for table in value]
         for name, table in tables:
             lines += ["", f"[[{name}]]", *(f"{key} = {toml(value)}" for key, value in table.items())]
         self.config.write_text("\n".join(lines) + "\n", "utf-8")
+
+    def copy_to(self, folder):
+        """With a store of its own."""
+        copy = Site.existing(shutil.copytree(self.folder, folder), self.now)
+        if settings := databases.stores.settings(folder, like=self.folder):
+            copy.config.write_text(self.config.read_text("utf-8").replace(self.url, settings["store"]["url"]), "utf-8")
+        return copy
+
+    @property
+    def url(self):
+        return load_config(self.config).store_url
+
+    def execute(self, *statements):
+        """SQL on the store, behind linemon's back."""
+        with Store(self.url) as store, store.write() as db:
+            for statement in statements:
+                db.exec_driver_sql(statement)
+
+    def stored_bytes(self):
+        """All that the store holds; of a file, also what was deleted."""
+        with Store(self.url) as store, store.read() as db:
+            rows = [db.execute(select(table)).all() for table in whole_metadata().tables.values()]
+        values = repr([tuple(row) for table in rows for row in table]).encode()
+        return values + b"".join(file.read_bytes() for file in self.folder.glob("linemon.db*"))
 
     def run(self, *arguments):
         return linemon("--config", self.config, *(("--now", self.now) if self.now else ()), *arguments)

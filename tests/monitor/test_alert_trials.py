@@ -10,6 +10,8 @@ from linemon.simulator import generated_scenario
 from linemon.simulator.conditions import HIVE_HOOK, HIVE_LOG, SPARK_HOOK, SPARK_LOG
 from linemon.simulator.faults import CollectorHangs, FormatChanges, InputsLost, LogVanishes, OnlyStarts, SourceStops
 
+pytestmark = pytest.mark.one_store
+
 WHEN = {"start": START + 3 * HOUR + MINUTE, "end": START + 5 * HOUR}
 
 

@@ -374,8 +374,8 @@ def test_a_job_keeps_its_hour_when_the_clocks_change(world):
     assert kinds(site, change + 20) == []
 
 
-def test_postgresql_finds_the_same(world, postgres_url):
-    site = world("hook", "log", store={"url": postgres_url})
+def test_two_sources_faults_are_told_apart_and_one_gives_way_to_the_next(world):
+    site = world("hook", "log")
     work(site, range(5))
     work(site, range(5, 8), hook=False)
     unreadable(site, [tenth / 10 for tenth in range(50, 80)])

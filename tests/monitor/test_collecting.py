@@ -1,8 +1,6 @@
 """Bad input, kept failures and their retry."""
 
-import sqlite3
 import threading
-from contextlib import closing
 
 import pytest
 
@@ -135,8 +133,7 @@ def test_no_secret_reaches_the_store_and_no_escape_code_the_terminal(world):
     assert "hunter2" not in shown
     assert "\x1b" not in shown
     assert "dw.[red]\\x1b[2jt" in shown
-    with closing(sqlite3.connect(w.folder / "linemon.db")) as db:
-        assert "hunter2" not in "".join(db.iterdump())
+    assert b"hunter2" not in w.stored_bytes()
 
 
 def test_a_csv_row_that_was_read_half_written_is_replaced_by_the_whole(world):

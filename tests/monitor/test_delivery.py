@@ -107,17 +107,15 @@ def test_a_webhook_gets_the_incident_with_its_proof(desk, hook):
     ]
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_changes_outlast_an_outage_and_a_restart_and_come_in_order(desk, hook, database, request):
-    store = {"store": {"url": request.getfixturevalue("postgres_url")}} if database == "postgresql" else {}
+def test_changes_outlast_an_outage_and_a_restart_and_come_in_order(desk, hook):
     hook.status = 503
-    id = desk.configure({"webhook": hook.url}, **store).open()
+    id = desk.configure({"webhook": hook.url}).open()
     desk.move(id, State.ACKNOWLEDGED)
     desk.move(id, State.RESOLVED)
     desk.deliver()
     assert (desk.health().waiting, desk.health().error) == (3, "answered 503 Service Unavailable")
     hook.status = 200
-    desk.configure({"webhook": hook.url}, **store).deliver()
+    desk.configure({"webhook": hook.url}).deliver()
     desk.deliver()
     assert states(hook) == ["firing", "acknowledged", "resolved"]
     assert (desk.health().waiting, desk.health().sent, desk.health().failed) == (0, 3, 1)
@@ -240,7 +238,7 @@ def test_no_url_is_stored_logged_or_shown(desk, tmp_path, caplog):
     assert "Connection error" in errors["apprise"]
     assert "does not accept this URL" in errors["apprise-2"]
     assert "route webhook: cannot connect" in caplog.text
-    stored = b"".join(file.read_bytes() for file in tmp_path.glob("linemon.db*"))
+    stored = Site.existing(tmp_path).stored_bytes()
     assert b"s3cret" not in stored + caplog.text.encode() + repr(errors).encode()
 
 

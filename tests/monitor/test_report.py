@@ -2,7 +2,6 @@ import contextlib
 import csv
 import io
 import json
-import sqlite3
 from html.parser import HTMLParser
 from zoneinfo import ZoneInfo
 
@@ -41,9 +40,7 @@ def station_at(site, hours):
 
 
 def expire_records(site):
-    with contextlib.closing(sqlite3.connect(site.folder / "linemon.db")) as db, db:
-        for table in ("runs", "raw_blocks", "failures", "activity", "latencies"):
-            db.execute(f"DELETE FROM {table}")
+    site.execute(*(f"DELETE FROM {table}" for table in ("runs", "raw_blocks", "failures", "activity", "latencies")))
 
 
 @pytest.fixture
@@ -316,8 +313,8 @@ def test_with_no_schedule_the_service_keeps_the_week_and_writes_nothing(world):
     assert not (site.folder / "reports").exists()
 
 
-def test_reports_lineage_and_trends_work_on_postgresql(world, postgres_url):
-    site = world("log", store={"url": postgres_url}).at(0).collect()
+def test_one_small_log_shows_in_the_report_the_readers_and_the_trends(world):
+    site = world("log").at(0).collect()
     site.log(1, "INSERT INTO db.t SELECT id FROM db.a")
     site.log(1, "SELECT id FROM db.t")
     site.log(1, "INSERT INTO FROM")

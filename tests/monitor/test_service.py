@@ -85,7 +85,7 @@ def test_a_body_that_is_not_json_is_refused_and_kept_without_its_secrets(served)
     assert answer.status_code == 400
     (failure,) = site.collect("hook").json("failures")
     assert failure["text"] == '{"url": "postgresql://u:***@db/x", cut'
-    assert not any(b"hunter2" in file.read_bytes() for file in site.folder.glob("linemon.db*"))
+    assert b"hunter2" not in site.stored_bytes()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,3 @@
-import sqlite3
-from contextlib import closing
-
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -20,8 +17,7 @@ def test_the_migrations_give_the_schema_that_a_new_store_has():
 
 def test_a_newer_format_is_refused(world):
     w = world("log").collect()
-    with closing(sqlite3.connect(w.folder / "linemon.db")) as db, db:
-        db.execute("UPDATE alembic_version SET version_num = '9999'")
+    w.execute("UPDATE alembic_version SET version_num = '9999'")
     ran = w.run("status")
     assert ran.status == 1
     assert "has format 9999" in ran.err
@@ -43,6 +39,7 @@ def test_a_store_that_cannot_be_opened_gets_one_message(world, url, message):
     assert ran.err.count("\n") == 1
 
 
+@pytest.mark.one_store
 def test_postgresql_gives_what_sqlite_does(shared, tmp_path, postgres_url):
     sources = capture_sources(shared / "captures/hive-2.3", tmp_path).values()
     answers = []

@@ -1,6 +1,5 @@
 """A small warehouse with one fault of each sort, collected once and copied for each test."""
 
-import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -8,6 +7,7 @@ import pytest
 from collectors.times import parse_time
 from monitor.config import load_config
 from monitor.station import Station
+from tests.support import Site
 from tests.world import World, at
 
 NOW = 50.5
@@ -76,7 +76,7 @@ def station_at():
 
 @pytest.fixture
 def station(collected, tmp_path, station_at):
-    return station_at(shutil.copytree(collected, tmp_path / "site"), NOW)
+    return station_at(Site.existing(collected).copy_to(tmp_path / "site").folder, NOW)
 
 
 @pytest.fixture
