@@ -33,7 +33,7 @@ from tui.screens.queues import Failures, Gaps
 from tui.screens.records import ClaimScreen, FailureScreen, GapScreen
 from tui.screens.tables import Tables, TableScreen
 from tui.typeahead import OrderlyApp
-from tui.widgets.bars import VIEWS, Pulse
+from tui.widgets.bars import VIEWS, Vitals
 
 REFRESH_SECONDS = 2.0
 
@@ -53,13 +53,18 @@ class Dashboard(OrderlyApp):
     def __init__(self, station: Station, *, refresh_seconds: float | None = REFRESH_SECONDS) -> None:
         super().__init__()
         self.station = station
-        self.pulse = Pulse()
+        self.vitals = Vitals()
         self._refresh_seconds = refresh_seconds
         self._is_refreshing = False
         self._is_catching_up = False
         for theme in (look.DARK, look.LIGHT):
             self.register_theme(theme)
         self.theme = look.first_theme().name
+
+    def on_load(self) -> None:
+        # From Python 3.12 on, Textual starts tasks eagerly. A mode's screen then mounts before the mode holds it,
+        # and its Input crashes the app.
+        asyncio.get_running_loop().set_task_factory(None)
 
     def on_mount(self) -> None:
         self.tick()
@@ -74,7 +79,7 @@ class Dashboard(OrderlyApp):
 
     async def _refresh(self) -> None:
         try:
-            status = await self._take_pulse()
+            status = await self._read_vitals()
             if not status.service_running and not self._is_catching_up:
                 self._is_catching_up = True
                 self.run_worker(self._catch_up())
@@ -85,8 +90,8 @@ class Dashboard(OrderlyApp):
         finally:
             self._is_refreshing = False
 
-    async def _take_pulse(self, **changes: Any) -> Status:
-        status, open_incidents = await read(self.station, _pulse)
+    async def _read_vitals(self, **changes: Any) -> Status:
+        status, open_incidents = await read(self.station, _status_and_incidents)
         if status.service_running:
             changes["trouble"] = ""
         self._tell(status=status, open_incidents=open_incidents, **changes)
@@ -102,7 +107,7 @@ class Dashboard(OrderlyApp):
         try:
             with suppress(_Leaving):
                 await asyncio.to_thread(self.station.catch_up, leave_if_asked)
-            await self._take_pulse(trouble="")
+            await self._read_vitals(trouble="")
         except (StoreError, OSError) as error:
             self._tell(trouble=str(error))
         finally:
@@ -115,9 +120,9 @@ class Dashboard(OrderlyApp):
         return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
 
     def _tell(self, **changes: Any) -> None:
-        self.pulse = dataclasses.replace(self.pulse, **changes)
+        self.vitals = dataclasses.replace(self.vitals, **changes)
         if self.page:
-            self.page.show_pulse(self.pulse)
+            self.page.show_vitals(self.vitals)
 
     def _reload(self) -> None:
         if self.page:
@@ -131,8 +136,8 @@ class Dashboard(OrderlyApp):
         self.push_screen(_screen_of(subject))
 
     def on_asked(self, message: Asked) -> None:
-        if message.doing and self.pulse.doing:
-            self._complain(f"Still {self.pulse.doing}; try again when that is done.")
+        if message.doing and self.vitals.doing:
+            self._complain(f"Still {self.vitals.doing}; try again when that is done.")
             return
         if message.doing:
             self._tell(doing=message.doing)
@@ -184,7 +189,7 @@ class Dashboard(OrderlyApp):
         self.theme = (look.LIGHT if self.current_theme.dark else look.DARK).name
 
 
-def _pulse(view: View) -> tuple[Status, int]:
+def _status_and_incidents(view: View) -> tuple[Status, int]:
     return figures.status(view), len(alerts.incidents(view))
 
 

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import pytest
@@ -5,8 +6,9 @@ from sqlalchemy import event
 from textual import events
 
 from monitor.queries import tables
-from tests.tui.driving import dashboard
+from tests.tui.driving import User, dashboard
 from tests.world import World
+from tui.app import Dashboard
 from tui.ranking import Ranking
 from tui.widgets.listing import Listing
 
@@ -92,6 +94,22 @@ async def test_many_gaps_are_listed_at_once_and_ranked_by_later_refreshes(tmp_pa
         await user.press("3")
         await user.refresh()
         assert user.line_with("raw.t").startswith("raw.t40x ✗ no_lineage - 3")
+
+
+def _plain_task(loop, job, **options):
+    return asyncio.Task(job, loop=loop, **options)
+
+
+def test_tasks_start_in_the_same_order_on_every_python(station, monkeypatch):
+    """`run_test` never starts tasks eagerly, and `run` does wherever asyncio can."""
+    if not hasattr(asyncio, "eager_task_factory"):
+        monkeypatch.setattr(asyncio, "eager_task_factory", _plain_task, raising=False)
+
+    async def open_the_gaps(pilot):
+        await User(pilot).press("3")
+        pilot.app.exit((pilot.app.current_mode, asyncio.get_running_loop().get_task_factory()))
+
+    assert Dashboard(station, refresh_seconds=None).run(headless=True, auto_pilot=open_the_gaps) == ("gaps", None)
 
 
 @pytest.mark.parametrize("size", [(20, 5), (50, 12)])

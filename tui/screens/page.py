@@ -18,7 +18,7 @@ from tui.dialogs import Help
 from tui.look import ACCENT, text
 from tui.messages import Commanded, Walk
 from tui.reading import Reader, dashboard_of
-from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Pulse
+from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Vitals
 from tui.widgets.listing import Listing
 from tui.widgets.pager import Pager
 
@@ -83,10 +83,10 @@ class Page(Screen[None], inherit_bindings=False):
             yield self._prompt
         yield KeyBar(_COMMON_ACTIONS)
 
-    def show_pulse(self, pulse: Pulse) -> None:
-        self._masthead.pulse = pulse
+    def show_vitals(self, vitals: Vitals) -> None:
+        self._masthead.vitals = vitals
         self._masthead.refresh()
-        self._banner.show(pulse)
+        self._banner.show(vitals)
 
     def reload(self) -> None:
         for reader in self.readers:
@@ -96,7 +96,7 @@ class Page(Screen[None], inherit_bindings=False):
                 listing.reload()
 
     def on_screen_resume(self) -> None:
-        self.show_pulse(dashboard_of(self).pulse)
+        self.show_vitals(dashboard_of(self).vitals)
         self.reload()
 
     def on_mount(self) -> None:

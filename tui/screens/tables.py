@@ -23,7 +23,7 @@ from tui.lists.tables import TableList
 from tui.look import BAD, GOOD, MUTED, WARN, joined, text
 from tui.reading import Reader
 from tui.screens.page import Page
-from tui.widgets.bars import Pulse
+from tui.widgets.bars import Vitals
 from tui.widgets.deck import Deck
 from tui.widgets.facts import Fact, Facts
 
@@ -49,9 +49,9 @@ class Tables(Page):
         yield self._coverage
         yield TableList()
 
-    def show_pulse(self, pulse: Pulse) -> None:
-        super().show_pulse(pulse)
-        if status := pulse.status:
+    def show_vitals(self, vitals: Vitals) -> None:
+        super().show_vitals(vitals)
+        if status := vitals.status:
             headline = text(f"Over {format_duration(status.window)}: ") + text(status.coverage.tables, "bold")
             self._coverage.show([("", joined(headline, coverage_line(status)))])
 

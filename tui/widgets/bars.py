@@ -20,7 +20,7 @@ VIEWS = ("overview", "tables", "gaps", "failures", "incidents")
 
 
 @dataclass(frozen=True)
-class Pulse:
+class Vitals:
     """What every screen says of the monitor itself."""
 
     status: Status | None = None
@@ -52,7 +52,7 @@ class _Bar(Widget):
 class Masthead(_Bar):
     def __init__(self) -> None:
         super().__init__()
-        self.pulse = Pulse()
+        self.vitals = Vitals()
 
     def render(self) -> Content:
         tabs = [self._tab(number, name) for number, name in enumerate(VIEWS, 1)]
@@ -62,7 +62,7 @@ class Masthead(_Bar):
         return self.spread([brand, *tabs] if has_room else tabs, life)
 
     def _tab(self, number: int, name: str) -> Content:
-        alarm = "!" if name == "incidents" and self.pulse.open_incidents else " "
+        alarm = "!" if name == "incidents" and self.vitals.open_incidents else " "
         if name == self.app.current_mode:
             label = text(f" {number} {name.title()}{alarm}", "bold $background on $primary")
         else:
@@ -70,11 +70,11 @@ class Masthead(_Bar):
         return look.clickable(label, key=str(number))
 
     def _life(self) -> Content:
-        status = self.pulse.status
-        if self.pulse.doing:
-            return text(f"◌ {self.pulse.doing}…", WARN)
-        if status is None or self.pulse.trouble:
-            return text("✗ no store", BAD) if self.pulse.trouble else Content()
+        status = self.vitals.status
+        if self.vitals.doing:
+            return text(f"◌ {self.vitals.doing}…", WARN)
+        if status is None or self.vitals.trouble:
+            return text("✗ no store", BAD) if self.vitals.trouble else Content()
         collected_at = _collected_at(status)
         age = format_duration(max(status.now - collected_at, SECOND)) if collected_at else ""
         alive = text("● live", GOOD) if status.service_running else text("✗ down", BAD)
@@ -89,11 +89,11 @@ def _collected_at(status: Status) -> int:
 class Banner(Static):
     """Loud, as a dead monitor looks just like a quiet night."""
 
-    def show(self, pulse: Pulse) -> None:
+    def show(self, vitals: Vitals) -> None:
         words = ""
-        if pulse.trouble:
-            words = f"CANNOT USE THE STORE, so what you see may be old: {pulse.trouble}"
-        elif pulse.status and not pulse.status.service_running:
+        if vitals.trouble:
+            words = f"CANNOT USE THE STORE, so what you see may be old: {vitals.trouble}"
+        elif vitals.status and not vitals.status.service_running:
             words = "NOTHING IS COLLECTING. Start `linemon run`, or press c to collect once."
         self.display = bool(words)
         if self.content != text(words):
