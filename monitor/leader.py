@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -12,48 +12,51 @@ from apscheduler.executors.pool import ThreadPoolExecutor as SchedulerPool
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.interval import IntervalTrigger
 
-from collectors.sql.engine import SqlEngine
-from collectors.times import MINUTE, SECOND
+from collectors.times import SECOND
 from monitor import history
 from monitor.alerts.watch import Duty, Watch
+from monitor.clock import Leaps
 from monitor.collect import Outcome, Runner
 from monitor.config import Source
 from monitor.cron import cron_trigger
 from monitor.delivery.courier import Courier
 from monitor.errors import StoreError
+from monitor.pace import Pace
 from monitor.refresh import refresh
+from monitor.replica import Replica
 from monitor.reports.schedule import ReportSchedule
 from monitor.station import Station
-from monitor.store import inbox, requests
+from monitor.store import requests
 from monitor.store.codec import pack
-
-log = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 2.0
 # In a large outage alerts are judged less often, so as to take no more than this share of the time.
 _LOOK_SHARE = 0.1
-# A clock that leaps this far between two ticks shows that the machine was asleep.
-_SLEEP = 2 * MINUTE
+# After so long without a store, passes have been missed and senders refused.
+_OUTAGE_SECONDS = 60.0
 
 
 class Leader:
-    def __init__(self, station: Station, wake: threading.Event) -> None:
+    def __init__(self, station: Station, replica: Replica) -> None:
+        """The station's store is fenced by the leader lock."""
         self._station = station
-        self._wake = wake
-        self._engine = SqlEngine()
-        self._runner = Runner(station.store, station.config, self._engine, station.clock)
+        self._replica = replica
+        self._runner = Runner(station.store, station.config, replica.engine, station.clock)
         self._sources = {self._runner.source_ids[source.name]: source for source in station.config.sources}
-        self._errors: dict[str, str] = {}
-        # Passes that no schedule started: by request id, and by source for those that empty an inbox.
-        self._pool = ThreadPoolExecutor(2 * len(self._sources))
+        self._overseers = {source.name: replica.overseer(source) for source in self._sources.values() if source.kafka}
+        # Passes that another process asked for, by request id.
+        self._pool = ThreadPoolExecutor(len(self._sources))
         self._asked: dict[int, Future[Outcome]] = {}
-        self._draining: dict[int, Future[Outcome]] = {}
         self._watch = Watch(station.store, station.config)
         self._next_look = 0.0
+        self._pace = Pace(self._has_backlog)
         # A source's name for each pass that is under way.
         self._busy: list[str] = []
-        self._unread: set[str] = set()
-        self._begin_duty()
+        self._unread = {source.name for source in self._sources.values()}
+        self.leaps = Leaps()
+        self._duty_since = station.clock()
+        self._failing_since: float | None = None
+        self._watch.begin_duty(self._duty_since)
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
             executors={"default": SchedulerPool(len(self._sources))},
@@ -72,49 +75,55 @@ class Leader:
         self._courier.start()
 
     def close(self) -> None:
+        """Passes that are under way end by themselves, and can store nothing once the lock is released."""
         self._runner.stop()
-        self._scheduler.shutdown()
-        self._pool.shutdown(cancel_futures=True)
-        self._engine.close()
+        self._scheduler.shutdown(wait=False)
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        for overseer in self._overseers.values():
+            threading.Thread(target=overseer.close, name="close", daemon=True).start()
         self._reports.close()
         self._courier.close()
 
     def interrupt(self) -> None:
         self._runner.stop()
 
-    def _begin_duty(self) -> None:
-        self._duty_since = self._ticked_at = self._station.clock()
-        self._unread.update(source.name for source in self._sources.values())
-        self._watch.begin_duty(self._duty_since)
+    @property
+    def is_outdated(self) -> bool:
+        """Its schedules and its idea of which passes are overdue no longer hold, so a new one must begin."""
+        has_failed_for = 0 if self._failing_since is None else time.monotonic() - self._failing_since
+        return bool(self.leaps.seconds()) or has_failed_for > _OUTAGE_SECONDS
 
     def tick(self) -> None:
-        if self._station.clock() - self._ticked_at > _SLEEP:
-            self._begin_duty()
+        began = time.monotonic()
         try:
             self._work()
-        finally:
-            self._ticked_at = self._station.clock()
+        except StoreError:
+            self._failing_since = self._failing_since or began
+            raise
 
     def _work(self) -> None:
         station = self._station
         with station.store.read() as db:
             waiting = requests.waiting(db)
-            filled = inbox.waiting_sources(db, [id for id, source in self._sources.items() if source.is_pushed])
-        for source_id in filled:
-            if source_id not in self._draining or self._draining[source_id].done():
-                self._draining[source_id] = self._pool.submit(self._collect, self._sources[source_id])
         self._asked = {row.id: self._asked.get(row.id) or self._start(row.source_id, row.reread) for row in waiting}
         # Answered only after what they brought is reconciled.
         finished = {id: future.result() for id, future in self._asked.items() if future.done()}
-
-        duty = Duty(self._duty_since, tuple(self._busy), tuple(self._unread))
-        self._runner.fill_in_columns()
-        refresh(station.store, station.config, station.clock(), should_stop=self._runner.is_stopping)
-        if self._runner.is_stopping():
+        if not (finished or self._pace.is_due()):
             return
-        history.record(station.store, station.config, station.clock())
+
+        # Coverage is not judged while records wait that would add to it.
+        duty = Duty(self._duty_since, tuple(self._busy), (*self._unread, *([""] if self._has_backlog() else [])))
+        with self._pace.stint():
+            # Each gets its part, so that neither can keep the other waiting.
+            self._runner.fill_in_columns(self._limit(0.3, bool(finished)))
+            refresh(station.store, station.config, station.clock(), should_stop=self._limit(0.7, bool(finished)))
+        now = station.clock()
+        if self._runner.is_stopping() or self.is_outdated:
+            return
+        self._failing_since = None
+        history.record(station.store, station.config, now)
         if finished or time.monotonic() >= self._next_look:
-            self._look(duty)
+            self._look(now, duty)
         if finished:
             with station.store.write() as db:
                 for id, outcome in finished.items():
@@ -122,31 +131,30 @@ class Leader:
         self._courier.beat()
         self._reports.tick()
 
-    def _look(self, duty: Duty) -> None:
+    def _limit(self, part: float, is_awaited: bool) -> Callable[[], bool]:
+        is_over = self._pace.limit(part)
+        return lambda: self._runner.is_stopping() or (not is_awaited and is_over())
+
+    def _has_backlog(self) -> bool:
+        return any(overseer.is_behind for overseer in self._overseers.values()) or self._replica.has_backlog()
+
+    def _look(self, now: int, duty: Duty) -> None:
         began = time.monotonic()
-        self._watch.look(self._station.clock(), duty)
+        self._watch.look(now, duty)
         self._next_look = began + max(_LOOK_SECONDS, (time.monotonic() - began) / _LOOK_SHARE)
 
     def _start(self, source_id: int, reread: bool) -> Future[Outcome]:
         if source_id in self._sources:
-            return self._pool.submit(self._collect, self._sources[source_id], reread)
+            return self._pool.submit(self._collect, self._sources[source_id], reread, is_asked=True)
         problem = "the running linemon does not know this source; restart it with the new config"
         return self._pool.submit(Outcome, "a new source", error=problem)
 
-    def _collect(self, source: Source, reread: bool = False) -> Outcome:
+    def _collect(self, source: Source, reread: bool = False, *, is_asked: bool = False) -> Outcome:
+        runner = self._replica.runner if source.is_pushed else self._runner
+        via = None if is_asked else self._overseers.get(source.name)
         self._busy.append(source.name)
         try:
-            outcome = self._runner.collect(source, reread=reread)
-        except StoreError as error:
-            outcome = Outcome(source.name, error=str(error))
+            return self._replica.collect(runner, source, reread=reread, via=via)
         finally:
             self._busy.remove(source.name)
             self._unread.discard(source.name)
-        if outcome.error != self._errors.get(source.name, "") and not self._runner.is_stopping():
-            self._errors[source.name] = outcome.error
-            log.log(
-                logging.ERROR if outcome.error else logging.INFO, "%s: %s", source.name, outcome.error or "reads again"
-            )
-        if outcome.records and not outcome.error:
-            self._wake.set()
-        return outcome

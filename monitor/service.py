@@ -1,4 +1,4 @@
-"""`linemon run`: the HTTP server and the leader's work in one process."""
+"""`linemon run`: the HTTP server, a replica's work and the leader's, in one process."""
 
 from __future__ import annotations
 
@@ -6,17 +6,19 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Callable
+import time
 
 import uvicorn
 
-from monitor.errors import StoreError, UsageError
+from monitor.errors import UsageError
 from monitor.leader import Leader
+from monitor.loops import Survivor
 from monitor.queries.figures import SERVICE_SEEN_AT
+from monitor.replica import Replica
 from monitor.server.app import Api
 from monitor.station import Station
 from monitor.store import rows
-from monitor.store.lock import LeaderLock
+from monitor.store.lock import LeaderLock, Presence
 
 log = logging.getLogger(__name__)
 
@@ -25,26 +27,30 @@ _TICK_SECONDS = 1.0
 _REST_SECONDS = 0.2
 _MARK_SECONDS = 5.0
 _GRACE_SECONDS = 5
+# A thread that takes longer to end hangs in a driver, and is left behind.
+_STOP_SECONDS = 15.0
 
 
 class Service:
     """Runs in threads of its own between `__enter__` and `__exit__`."""
 
     def __init__(self, station: Station) -> None:
-        self._station = station
         self._stopping = threading.Event()
+        self._station = station = station.on(station.store.impatient(give_up=self._stopping.is_set))
         self._wake = threading.Event()
         self._leader: Leader | None = None
         self._socket = _listen(station)
-        app = Api(station, on_stored=self._wake.set).app()
+        self._replica = Replica(station, self._wake)
+        app = Api(station, on_stored=self._replica.note_arrival).app()
         settings = uvicorn.Config(
             app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=_GRACE_SECONDS
         )
         self._server = uvicorn.Server(settings)
         self._threads = [
-            threading.Thread(target=self._server.run, args=([self._socket],), name="http"),
-            threading.Thread(target=self._lead, name="leader"),
-            threading.Thread(target=self._leave_marks, name="marks"),
+            threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True),
+            threading.Thread(target=self._lead, name="leader", daemon=True),
+            threading.Thread(target=self._leave_marks, name="marks", daemon=True),
+            *self._replica.threads,
         ]
 
     @property
@@ -68,23 +74,30 @@ class Service:
         self._wake.set()
         if leader := self._leader:
             leader.interrupt()
+        self._replica.stop()
+        deadline = time.monotonic() + _STOP_SECONDS
         for thread in self._threads:
-            thread.join()
+            thread.join(max(deadline - time.monotonic(), 0))
+        self._replica.engine.close()
         self._socket.close()
         log.info("stopped")
 
     def _lead(self) -> None:
-        """Another service on the same store waits here, still receiving, until the lock is free."""
+        """Another service on the same store waits here, still receiving and storing, until the lock is free."""
         with LeaderLock(self._station.store) as lock:
 
             def step() -> None:
-                if lock.acquire():
-                    self._leader = self._leader or Leader(self._station, self._wake)
-                    self._leader.tick()
-                else:
+                if self._leader and (self._leader.is_outdated or not lock.acquire()):
                     self._resign()
+                    # So that what is left of its passes cannot write beside the next one's.
+                    lock.release()
+                if self._leader is None and lock.acquire():
+                    self._leader = Leader(self._station.on(lock.fenced_store()), self._replica)
+                    log.info("this process leads")
+                if self._leader:
+                    self._leader.tick()
 
-            survive = _Survivor(step)
+            survive = Survivor(step)
             while not self._stopping.is_set():
                 self._wake.clear()
                 survive()
@@ -104,29 +117,20 @@ class Service:
             with self._station.store.write() as db:
                 rows.set_mark(db, SERVICE_SEEN_AT, at)
 
-        alive = _Survivor(lambda: mark(self._station.clock()))
-        alive()
-        while not self._stopping.wait(_MARK_SECONDS):
+        def stay() -> None:
+            if presence.acquire() or presence.acquire(wait=True):
+                mark(self._station.clock())
+
+        def leave() -> None:
+            if presence.leave():
+                mark(0)
+
+        with Presence(self._station.store) as presence:
+            alive = Survivor(stay)
             alive()
-        _Survivor(lambda: mark(0))()
-
-
-class _Survivor:
-    """Runs a step of an endless loop, and logs each new fault once."""
-
-    def __init__(self, step: Callable[[], None]) -> None:
-        self._step = step
-        self._fault = ""
-
-    def __call__(self) -> None:
-        try:
-            self._step()
-        except Exception as error:  # the monitor must be the last thing to fail
-            if str(error) != self._fault:
-                log.error("%s", error, exc_info=not isinstance(error, StoreError))
-            self._fault = str(error)
-        else:
-            self._fault = ""
+            while not self._stopping.wait(_MARK_SECONDS):
+                alive()
+            Survivor(leave)()
 
 
 def _listen(station: Station) -> socket.socket:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -56,6 +57,12 @@ class Station:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def on(self, store: Store) -> Station:
+        """The same station, on a fenced or impatient copy of its store."""
+        other = copy(self)
+        other.store = store
+        return other
+
     @contextmanager
     def view(self) -> Iterator[View]:
         with self.store.read() as db:
@@ -71,8 +78,9 @@ class Station:
         """Judge what has fallen due, unless a lock holder is there to do it. Alerts need a pass, and get none."""
         with LeaderLock(self.store) as lock:
             if lock.acquire():
-                refresh(self.store, self.config, self.clock(), partial(progress, "reconciling"))
-                with self.store.write() as db:
+                store = lock.fenced_store()
+                refresh(store, self.config, self.clock(), partial(progress, "reconciling"))
+                with store.write() as db:
                     Ledger(db, self.config, self.clock()).apply_silences()
 
     def collect(
@@ -87,7 +95,7 @@ class Station:
         with LeaderLock(self.store) as lock:
             if not lock.acquire() and (answers := self._ask_holder(lock, chosen, reread, progress)):
                 return [unpack(answer, Outcome) for answer in answers]
-            return self._collect_here(chosen, reread, progress)
+            return self.on(lock.fenced_store())._collect_here(chosen, reread, progress)
 
     def _collect_here(self, chosen: Sequence[Source], reread: bool, progress: Progress) -> list[Outcome]:
         from collectors.sql.engine import SqlEngine
@@ -161,10 +169,11 @@ class Station:
         affected = [self.source(name) for name in sorted({group.source for group in chosen})]
         with SqlEngine() as engine:
             runner = Runner(self.store, self.config, engine, self.clock)
-            for each in affected:
-                if each.method in (Method.HOOK, Method.LOG):
-                    intake = runner.intake(each, is_first=True, reread=False)
-                    retry(intake, [group.cause for group in chosen], self.clock())
+            for group in chosen:
+                if (each := self.source(group.source)).method in (Method.HOOK, Method.LOG):
+                    with runner.turn(each) as store:
+                        intake = runner.intake(each, is_first=True, reread=False, store=store)
+                        retry(intake, [group.cause], self.clock())
         if standing := [each.name for each in affected if each.method not in (Method.HOOK, Method.LOG)]:
             self.collect(standing, reread=True)
         self.catch_up()

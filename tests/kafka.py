@@ -4,6 +4,8 @@ import json
 
 import pytest
 
+QUICK_GROUP = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "300"}
+
 
 class Cluster:
     """A topic appears, with four partitions, when it is first written to."""
@@ -28,7 +30,9 @@ class Cluster:
             consumer.close()
 
     def source(self, type, topic, **keys):
-        return {"name": topic, "type": type, "kafka": {"bootstrap": self.bootstrap, "topic": topic}, **keys}
+        # The mock's rebalance lasts as long as a session.
+        table = {"bootstrap": self.bootstrap, "topic": topic, "properties": QUICK_GROUP}
+        return {"name": topic, "type": type, "kafka": table, **keys}
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 """The `kafka` transport.
 
 Offsets are cursors, stored in one transaction with the records before them, so a crash neither loses nor repeats a
-message. They are then committed to the consumer group, for lag monitors and for a store that starts afresh. One
-process collects, so it takes every partition itself and no rebalance can move one.
+message. They are then committed to the consumer group, for lag monitors and for a store that starts afresh. This
+transport takes every partition itself, for a pass that must read the whole topic; services share it (`kafka_group`).
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from collectors.formats import AnyFormat, Framing
@@ -27,8 +27,6 @@ else:
 
 if TYPE_CHECKING:
     from confluent_kafka import Message
-
-__all__ = ["KafkaOptions", "KafkaTransport"]
 
 _CHUNK_MESSAGES = 2000
 _CHUNK_BYTES = 8 * 2**20
@@ -58,8 +56,8 @@ class KafkaTransport:
             # The last pass may have ended, in this process or another, before it could say that it had caught up.
             was_interrupted = self._consumer is None
             try:
-                current = _Pass(self._connect(), self._options, self._format, self._errors)
-                yield from current.chunks(cursors, self._ignores_group, was_interrupted)
+                self._connect()
+                yield from self._chunks(cursors, was_interrupted)
                 is_sound, self._ignores_group = True, False
             except KafkaException as error:
                 raise SourceError(f"{self._options.address}: {self._cause(error.args[0])}") from None
@@ -77,15 +75,26 @@ class KafkaTransport:
             finally:
                 self._reading.release()
 
-    def _connect(self) -> Consumer:
+    def _chunks(self, cursors: Mapping[str, Any], was_interrupted: bool) -> Iterator[Chunk]:
+        self._forget_errors()
+        return self._topic().read_to_end(cursors, self._ignores_group, was_interrupted)
+
+    def _topic(self) -> Topic:
+        assert self._consumer is not None
+        return Topic(self._consumer, self._options, self._format, self._errors)
+
+    def _connect(self) -> None:
         if not HAS_CLIENT:
             raise SourceError(f"{self._options.address} needs the Kafka client: pip install 'linemon[kafka]'")
         if self._consumer is None:
             properties = self._options.client_properties(self._source_name)
             self._consumer = Consumer({**properties, "error_cb": self._errors.append})
+
+    def _forget_errors(self) -> None:
+        """Those from between two passes would explain nothing."""
+        assert self._consumer is not None
         self._consumer.poll(0)
         self._errors.clear()
-        return self._consumer
 
     def _disconnect(self) -> None:
         consumer, self._consumer = self._consumer, None
@@ -102,32 +111,39 @@ class KafkaTransport:
         return f"the brokers do not answer: {_text([error, *reasons][-1])}"
 
 
-class _Pass:
+class Topic:
+    """A client's place in the topic."""
+
     def __init__(self, consumer: Consumer, options: KafkaOptions, format: AnyFormat, errors: deque[KafkaError]) -> None:
         self._consumer, self._options, self._format, self._errors = consumer, options, format, errors
         self._topic = options.topic
         self._key = ""
         # By partition: the next offset to read, and the end, as of this pass's start, of those not yet read to it.
-        self._offsets: dict[int, int] = {}
-        self._ends: dict[int, int] = {}
+        self.offsets: dict[int, int] = {}
+        self.ends: dict[int, int] = {}
+        self._committed: dict[int, int] = {}
         self._problems: list[str] = []
         self._total = 0
 
-    def chunks(self, cursors: Mapping[str, Any], ignores_group: bool, was_interrupted: bool) -> Iterator[Chunk]:
-        committed = self._find_start(cursors, ignores_group)
+    def start(self, cursors: Mapping[str, Any], ignores_group: bool) -> Iterator[Chunk]:
+        """Finds each partition's offset and end, and gives it a cursor that lies within it."""
+        self._find_start(cursors, ignores_group)
+        if moved := {p: at for p, at in self.offsets.items() if cursors.get(self._cursor(p)) != at}:
+            yield Chunk(stream=self.stream(min(moved)), cursors=self._cursors(moved), caught_up=False)
         for problem in self._problems:
             yield Chunk(stream=self._topic, problem=problem, caught_up=False)
-        if moved := {p: at for p, at in self._offsets.items() if cursors.get(self._cursor(p)) != at}:
-            yield Chunk(stream=self._stream(min(moved)), cursors=self._cursors(moved), caught_up=False)
-        problem = self._commit({p: at for p, at in self._offsets.items() if committed.get(p) != at})
 
-        streams = set(map(self._stream, self._offsets if was_interrupted else ()))
-        if self._ends:
-            self._consumer.assign(self._partitions(self._offsets))
+    def read_to_end(self, cursors: Mapping[str, Any], ignores_group: bool, was_interrupted: bool) -> Iterator[Chunk]:
+        yield from self.start(cursors, ignores_group)
+        problem = self._commit({p: at for p, at in self.offsets.items() if self._committed.get(p) != at})
+
+        streams = set(map(self.stream, self.offsets if was_interrupted else ()))
+        if self.ends:
+            self._consumer.assign(self.partitions(self.offsets))
             for messages in self._batches():
-                for stream, records, offsets in self._by_stream(messages):
-                    streams.add(stream)
-                    yield self._chunk(stream, records, offsets)
+                for chunk, offsets in self.chunks_of(messages):
+                    streams.add(chunk.stream)
+                    yield chunk
                     problem = problem or self._commit(offsets)
             self._consumer.unassign()
         for stream in sorted(streams):
@@ -135,35 +151,35 @@ class _Pass:
         if problem:
             yield Chunk(stream=self._topic, problem=problem, caught_up=False)
 
-    def _find_start(self, cursors: Mapping[str, Any], ignores_group: bool) -> dict[int, int]:
-        """Returns the group's offsets."""
+    def _find_start(self, cursors: Mapping[str, Any], ignores_group: bool) -> None:
         timeout = self._options.timeout_seconds
-        partitions = [TopicPartition(self._topic, number) for number in self._describe()]
-        committed = {}
+        partitions = [TopicPartition(self._topic, number) for number in self.describe()]
         for each in self._consumer.committed(partitions, timeout):
             if each.error:
                 raise KafkaException(each.error)
             if each.offset >= 0:
-                committed[each.partition] = each.offset
-        stored = {p.partition: cursors[key] for p in partitions if (key := self._cursor(p.partition)) in cursors}
-        known = stored if ignores_group else committed | stored
+                self._committed[each.partition] = each.offset
+        stored = self.stored(cursors, (each.partition for each in partitions))
+        known = stored if ignores_group else self._committed | stored
         # A partition that is added later is read whole.
         skips_history = self._options.start == "latest" and not (known or ignores_group)
         for partition in partitions:
             number = partition.partition
             low, high = self._watermarks(partition)
-            self._offsets[number] = offset = known.get(number, high if skips_history else low)
+            self.offsets[number] = offset = known.get(number, high if skips_history else low)
             if not low <= offset <= high:
-                self._offsets[number] = low
+                self.offsets[number] = low
                 lost = f"{low - offset} messages were deleted before they were read"
                 cause = lost if offset < low else "it ends before the last offset that was read, and is read again"
                 self._problems.append(f"{self._options.address}: partition {number}: {cause}")
-            if self._offsets[number] < high:
-                self._ends[number] = high
+            if self.offsets[number] < high:
+                self.ends[number] = high
         self._total = self._left()
-        return committed
 
-    def _describe(self) -> list[int]:
+    def stored(self, cursors: Mapping[str, Any], partitions: Iterable[int]) -> dict[int, int]:
+        return {partition: cursors[key] for partition in partitions if (key := self._cursor(partition)) in cursors}
+
+    def describe(self) -> list[int]:
         """The topic's partitions. Asks in short turns, so that a refused login need not wait for the time-out."""
         deadline, turn = time.monotonic() + self._options.timeout_seconds, 1.0
         while True:
@@ -197,43 +213,44 @@ class _Pass:
         while linger_until is None or time.monotonic() < linger_until:
             message = self._consumer.poll(_QUIET)
             if message is not None:
-                self._note(message)
+                self.note(message)
                 batch.append(message)
                 size += len(message.value() or b"")
-                if len(batch) >= _CHUNK_MESSAGES or size >= _CHUNK_BYTES:
+                if is_full(batch, size):
                     yield batch
                     batch, size = [], 0
                 moved_at = time.monotonic()
-            elif not self._ends:
+            elif not self.ends:
                 break
             elif time.monotonic() - moved_at > self._options.timeout_seconds:
                 yield batch
                 raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
-            if not self._ends and linger_until is None:
+            if not self.ends and linger_until is None:
                 linger_until = time.monotonic() + _LINGER
         yield batch
 
-    def _note(self, message: Message) -> None:
+    def note(self, message: Message) -> None:
         error = message.error()
         if error and error.code() != KafkaError._PARTITION_EOF:
             raise KafkaException(error)
         partition, offset = _position_after(message)
-        self._offsets[partition] = offset
-        if error or offset >= self._ends.get(partition, 0):
-            self._ends.pop(partition, None)
+        self.offsets[partition] = offset
+        if error or offset >= self.ends.get(partition, 0):
+            self.ends.pop(partition, None)
 
-    def _by_stream(self, messages: list[Message]) -> Iterator[tuple[str, list[Record], dict[int, int]]]:
+    def chunks_of(self, messages: list[Message]) -> Iterator[tuple[Chunk, dict[int, int]]]:
+        """One for each stream, with the offsets after it."""
         records: defaultdict[str, list[Record]] = defaultdict(list)
         offsets: defaultdict[str, dict[int, int]] = defaultdict(dict)
         for message in messages:
             partition, offset = _position_after(message)
-            stream = self._stream(partition)
+            stream = self.stream(partition)
             offsets[stream][partition] = offset
             if not message.error():
                 records[stream] += records_of(message, self._format)
-        return ((stream, records[stream], offsets[stream]) for stream in offsets)
+        return ((self._chunk(stream, records[stream], offsets[stream]), offsets[stream]) for stream in offsets)
 
-    def _stream(self, partition: int) -> str:
+    def stream(self, partition: int) -> str:
         """Lines follow one another only within a partition. Whole messages may belong together across them."""
         return f"{self._topic}/{partition}" if self._format.framing is Framing.LINES else self._topic
 
@@ -244,16 +261,17 @@ class _Pass:
     def _commit(self, offsets: dict[int, int]) -> str:
         """Returns why it failed. That loses nothing, as the cursors are stored."""
         try:
-            answers = self._consumer.commit(offsets=self._partitions(offsets), asynchronous=False) if offsets else []
+            answers = self._consumer.commit(offsets=self.partitions(offsets), asynchronous=False) if offsets else []
             error = next((answer.error for answer in answers if answer.error), None)
         except KafkaException as failure:
             error = failure.args[0]
-        if error is None:
+        # While the group has members only they may commit, and they will.
+        if error is None or error.code() in (KafkaError.UNKNOWN_MEMBER_ID, KafkaError.REBALANCE_IN_PROGRESS):
             return ""
-        return f"{self._options.address}: offsets cannot be committed ({error.str()}); give linemon a group of its own"
+        return f"{self._options.address}: offsets cannot be committed: {error.str()}"
 
     def _left(self) -> int:
-        return sum(end - self._offsets[partition] for partition, end in self._ends.items())
+        return sum(end - self.offsets[partition] for partition, end in self.ends.items())
 
     def _cursor(self, partition: int) -> str:
         return f"{self._key}/{partition}"
@@ -261,8 +279,12 @@ class _Pass:
     def _cursors(self, offsets: dict[int, int]) -> dict[str, int]:
         return {self._cursor(partition): offset for partition, offset in offsets.items()}
 
-    def _partitions(self, offsets: dict[int, int]) -> list[TopicPartition]:
+    def partitions(self, offsets: dict[int, int]) -> list[TopicPartition]:
         return [TopicPartition(self._topic, partition, offset) for partition, offset in offsets.items()]
+
+
+def is_full(batch: list[Message], size: int) -> bool:
+    return len(batch) >= _CHUNK_MESSAGES or size >= _CHUNK_BYTES
 
 
 def _position_after(message: Message) -> tuple[int, int]:

@@ -14,6 +14,8 @@ _FIXED = {
     "enable.partition.eof": "true",
     "allow.auto.create.topics": "false",
     "auto.offset.reset": "error",
+    "group.protocol": "classic",
+    "partition.assignment.strategy": "range",
 }
 
 
@@ -82,6 +84,10 @@ class KafkaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             "ssl.key.password": self.key_password,
             # The end of a partition is known only once a fetch comes back empty.
             "fetch.wait.max.ms": "100",
+            "fetch.queue.backoff.ms": "100",
+            # How long a killed replica's partitions wait for another.
+            "session.timeout.ms": "10000",
+            "heartbeat.interval.ms": "1000",
             # Errors reach the user as the source's, and not as lines on standard error.
             "log_level": "0",
         }

@@ -5,8 +5,10 @@ from __future__ import annotations
 import logging
 import threading
 import time
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Generator, Iterator
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -25,6 +27,7 @@ from monitor.collect.schemas import StoredSchemas
 from monitor.config import Config, Source
 from monitor.errors import StoreError
 from monitor.store import Store, inbox, lineages, rows, sources
+from monitor.store.lock import source_turn
 
 if TYPE_CHECKING:
     from collectors.transports.kafka import KafkaTransport
@@ -43,6 +46,7 @@ _INTAKES: dict[Method, type[Intake]] = {
 
 # (done, total if known), in the transport's own unit
 Progress = Callable[[int, int | None], None]
+_Turn = Callable[[], AbstractContextManager[Store]]
 
 
 class Outcome(Struct):
@@ -53,12 +57,18 @@ class Outcome(Struct):
     error: str = ""
 
 
+class _Overtaken(Exception):
+    """Another process has moved the cursors from which a chunk was read."""
+
+
 class _Pass:
     """What a pass's own thread shares with the one that watches it."""
 
     def __init__(self, source: Source) -> None:
         self.outcome = Outcome(source.name)
         self.read_to_end = False
+        # It failed through no fault of the source.
+        self.store_failed = False
         self.moved_at = time.monotonic()
         self.abandoned = False
         self.done = threading.Event()
@@ -68,7 +78,10 @@ class _Pass:
 
 
 class Runner:
-    """For the holder of the leader lock. Different sources may be collected at once, from different threads."""
+    """Different sources may be collected at once, from different threads.
+
+    Any process may empty an inbox or take its share of a topic. Other passes are for the holder of the leader lock.
+    """
 
     def __init__(self, store: Store, config: Config, engine: SqlEngine, clock: Clock) -> None:
         self._store = store
@@ -92,47 +105,86 @@ class Runner:
     def is_stopping(self) -> bool:
         return self._stopping.is_set()
 
-    def collect(self, source: Source, *, reread: bool = False, progress: Progress | None = None) -> Outcome:
+    def collect(
+        self, source: Source, *, reread: bool = False, progress: Progress | None = None, via: Transport | None = None
+    ) -> Outcome:
+        """One pass, through the source's own transport unless `via` is another."""
         with self._turns[source.name]:
             last = self._last.get(source.name)
             if last and not last.done.is_set():
                 outcome, read_to_end = Outcome(source.name, error=last.outcome.error), False
             else:
-                current = self._last[source.name] = self._watched(source, reread, progress)
+                current = self._last[source.name] = _Pass(source)
+                self._watch(source, current, partial(self._pass, source, current, reread, progress, via))
                 outcome, read_to_end = current.outcome, current.read_to_end
+                if current.store_failed:
+                    return outcome
             if read_to_end or not self._stopping.is_set():
                 with self._store.write() as db:
                     sources.end_pass(db, self.source_ids[source.name], outcome.error, read_to_end, self._clock())
             return outcome
 
-    def _watched(self, source: Source, reread: bool, progress: Progress | None) -> _Pass:
+    def take_share(self, source: Source, member: Transport) -> bool:
+        """Store what a member of a consumer group has for now, if anything. It is no pass, and is not counted."""
+        source_id = self.source_ids[source.name]
+        with self._store.read() as db:
+            cursors, is_first = sources.load_cursors(db, source_id), not sources.is_caught_up(db, source_id)
+        took = False
+        for chunk in member.read(dict(cursors)):
+            with self.turn(source) as store:
+                if self._follow_on(source, cursors, chunk):
+                    self.take(self.intake(source, is_first=is_first, reread=False), chunk, store)
+                    took = True
+        return took
+
+    def turn(self, source: Source) -> AbstractContextManager[Store]:
+        """Whoever adds to a source holds this from its first look at what is stored, and writes through it."""
+        if source.method not in (Method.HOOK, Method.LOG):
+            return nullcontext(self._store)  # only the leader reads it
+        return source_turn(self._store, self.source_ids[source.name], self.is_stopping)
+
+    def _watch(self, source: Source, current: _Pass, work: Callable[[], None]) -> None:
         """A thread that hangs in a driver or on a mount cannot be killed, only left behind."""
-        current = _Pass(source)
-        arguments = (source, current, reread, progress)
-        threading.Thread(target=self._guarded, args=arguments, name=source.name, daemon=True).start()
+        threading.Thread(target=self._guarded, args=(source, current, work), name=source.name, daemon=True).start()
         while not current.done.wait(0.1):
             still = (time.monotonic() - current.moved_at) * SECOND
             if still > source.timeout or (self._stopping.is_set() and still > 2 * SECOND):
                 current.abandoned = True
                 current.outcome.error = f"no progress for {format_duration(source.timeout)}; the pass was given up"
                 break
-        return current
 
-    def _guarded(self, source: Source, current: _Pass, reread: bool, progress: Progress | None) -> None:
+    def _guarded(self, source: Source, current: _Pass, work: Callable[[], None]) -> None:
         try:
-            self._pass(source, current, reread, progress)
+            while True:
+                with suppress(_Overtaken):
+                    return work()
         except (SourceError, StoreError) as error:
-            current.outcome.error = mask(str(error))
+            current.outcome.error, current.store_failed = mask(str(error)), isinstance(error, StoreError)
         except Exception as error:  # one source's fault must not stop the others
             log.debug("%s failed", source.name, exc_info=True)
             current.outcome.error = mask(f"{type(error).__name__}: {error}")[:500]
         finally:
             current.done.set()
 
-    def _pass(self, source: Source, current: _Pass, reread: bool, progress: Progress | None) -> None:
+    def _pass(
+        self, source: Source, current: _Pass, reread: bool, progress: Progress | None, via: Transport | None
+    ) -> None:
+        if source.kafka and not via:
+            # The group's members stand aside while one client reads the whole topic.
+            with self.turn(source) as store:
+                self._read(
+                    source, current, reread, progress, self._transport(source, reread), lambda: nullcontext(store)
+                )
+        else:
+            transport = via or self._transport(source, reread)
+            self._read(source, current, reread, progress, transport, partial(self.turn, source))
+
+    def _read(
+        self, source: Source, current: _Pass, reread: bool, progress: Progress | None, transport: Transport, turn: _Turn
+    ) -> None:
         source_id = self.source_ids[source.name]
         if reread:
-            with self._store.write() as db:
+            with turn() as store, store.write() as db:
                 sources.rewind(db, source_id)
         with self._store.read() as db:
             cursors, is_first = sources.load_cursors(db, source_id), not sources.is_caught_up(db, source_id)
@@ -142,17 +194,20 @@ class Runner:
         intake.on_progress = current.moved
 
         problems = []
-        for chunk in self._transport(source, reread).read(cursors):
-            if current.abandoned or self._stopping.is_set():
-                return
-            if chunk.problem:
-                problems.append(mask(chunk.problem))
-            if chunk.records or chunk.cursors or chunk.gone or (chunk.caught_up and not chunk.problem):
-                self.take(intake, chunk)
-            current.moved()
-            current.outcome.records, current.outcome.failures = intake.records, intake.failures
-            if progress:
-                progress(chunk.done, chunk.total)
+        with closing(_in_turns(source, transport.read(dict(cursors)), turn)) as chunks:
+            for chunk, held in chunks:
+                if current.abandoned or self._stopping.is_set():
+                    return
+                if chunk.problem:
+                    problems.append(mask(chunk.problem))
+                if held:
+                    if source.kafka and not self._follow_on(source, cursors, chunk):
+                        raise _Overtaken
+                    self.take(intake, chunk, held)
+                current.moved()
+                current.outcome.records, current.outcome.failures = intake.records, intake.failures
+                if progress:
+                    progress(chunk.done, chunk.total)
         for save in () if problems else intake.held_back(self._clock()):
             if current.abandoned or self._stopping.is_set():
                 return
@@ -167,14 +222,25 @@ class Runner:
             problems[_PROBLEMS_SHOWN:] = [f"and {len(problems) - _PROBLEMS_SHOWN} more"]
         current.outcome.error = "; ".join(problems)
 
-    def intake(self, source: Source, *, is_first: bool, reread: bool) -> Intake:
+    def _follow_on(self, source: Source, cursors: dict[str, Any], chunk: Chunk) -> bool:
+        """Move `cursors` past the chunk, unless the stored ones are no longer those from which it was read."""
+        with self._store.read() as db:
+            stored = sources.load_cursors(db, self.source_ids[source.name])
+        if any(stored.get(key) != cursors.get(key) for key in chunk.cursors):
+            return False
+        cursors.update(chunk.cursors)
+        return True
+
+    def intake(self, source: Source, *, is_first: bool, reread: bool, store: Store | None = None) -> Intake:
         interpreter = Interpreter(source.format, self._engine)
         schemas = self._schemas[source.name]
         source_id = self.source_ids[source.name]
         intake_type = _INTAKES.get(source.method, RunIntake)
-        return intake_type(self._store, source, source_id, interpreter, schemas, is_first, reread, self._clock())
+        store = store or self._store
+        return intake_type(store, source, source_id, interpreter, schemas, is_first, reread, self._clock())
 
-    def take(self, intake: Intake, chunk: Chunk) -> None:
+    def take(self, intake: Intake, chunk: Chunk, store: Store) -> None:
+        """`store` is what the source's `turn` gave."""
         source, source_id = intake.source, intake.source_id
         # A repository's file is read whole each time, and so starts afresh.
         remembers = source.method is not Method.STATIC
@@ -183,7 +249,7 @@ class Runner:
         stream = Stream(source.format, stored)
         intake.schemas.renew()
         save = intake.take(chunk, stream.decode(chunk), stream.memory, self._clock())
-        with self._store.write() as db:
+        with store.write() as db:
             save(db)
             sources.count_skips(db, source_id, stream.skips)
             if remembers:
@@ -209,18 +275,18 @@ class Runner:
 
         return file_transport(source.address, source.format)
 
-    def fill_in_columns(self) -> None:
+    def fill_in_columns(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Parse again the stored SQL that was parsed before a table's present columns were known."""
         for _ in range(_FILL_ROUNDS):
-            if not sum(map(self._revise_stale, self._config.sources)):
+            if not sum(self._revise_stale(source, should_stop) for source in self._config.sources):
                 return
 
-    def _revise_stale(self, source: Source) -> int:
+    def _revise_stale(self, source: Source, should_stop: Callable[[], bool]) -> int:
         with self._store.read() as db:
             stale = lineages.stale_script_ids(db, self.source_ids[source.name])
         schemas = StoredSchemas(self._store, source.scope)
         for batch in rows.batched(stale, _FILL_BATCH):
-            if self._stopping.is_set():
+            if should_stop():
                 return 0
             schemas.renew()
             with self._store.read() as db:
@@ -229,3 +295,18 @@ class Runner:
             with self._store.write() as db:
                 lineages.revise(db, source.scope, analyses)
         return len(stale)
+
+
+def _in_turns(source: Source, chunks: Iterator[Chunk], turn: _Turn) -> Generator[tuple[Chunk, Store | None]]:
+    """Each chunk, during a turn of its own if it has something to store."""
+    if source.is_pushed:
+        # The inbox is part of what is stored, so it too is read during the turn.
+        while True:
+            with turn() as store:
+                if (chunk := next(chunks, None)) is None:
+                    return
+                yield chunk, store
+    for chunk in chunks:
+        is_news = chunk.records or chunk.cursors or chunk.gone or (chunk.caught_up and not chunk.problem)
+        with turn() if is_news else nullcontext() as held:
+            yield chunk, held

@@ -14,7 +14,7 @@ from collectors.times import SECOND
 from monitor.config.routes import Channel, Heartbeat, Route
 from monitor.delivery import outbox
 from monitor.delivery.letters import TEST, Alert, Change, Letter, Rejected, Undelivered
-from monitor.errors import StoreError
+from monitor.loops import Survivor
 from monitor.queries.alerts import incidents
 from monitor.queries.view import View
 
@@ -40,7 +40,7 @@ class Courier:
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._last_beat = self._next_heartbeat = float("-inf")
-        self._faults: dict[object, str] = {}
+        self._faults: dict[str, str] = {}
 
     def start(self) -> None:
         loops = [partial(self._repeat, _REMIND_SECONDS, self._remind)]
@@ -63,7 +63,7 @@ class Courier:
         self._stopping.clear()
         self._remind()
         steps = [partial(self._drain, route, is_last_chance=True) for route in self._routing.routes]
-        jobs: list[Callable[[], object]] = [partial(self._survive, step) for step in steps]
+        jobs: list[Callable[[], object]] = [Survivor(step, "delivery") for step in steps]
         if heartbeat := self._routing.heartbeat:
             jobs.append(partial(self._send_heartbeat, heartbeat))
         _wait_for(_begin(jobs), _ONE_SHOT_SECONDS)
@@ -81,19 +81,10 @@ class Courier:
         return results
 
     def _repeat(self, seconds: float, step: Callable[[], None]) -> None:
+        survive = Survivor(step, "delivery")
         while not self._stopping.is_set():
-            self._survive(step)
+            survive()
             self._stopping.wait(seconds)
-
-    def _survive(self, step: Callable[[], None]) -> None:
-        try:
-            step()
-        except Exception as error:  # a dead thread would lose every later alert
-            if self._faults.get(step) != str(error):
-                log.error("delivery: %s", error, exc_info=not isinstance(error, StoreError))
-            self._faults[step] = str(error)
-        else:
-            self._faults.pop(step, None)
 
     def _remind(self) -> None:
         station, now = self._station, self._station.clock()

@@ -27,6 +27,8 @@ def _body(letter: Letter) -> dict[str, Any]:
     return {
         "type": "alert",
         **msgspec.structs.asdict(alert),
+        "source": alert.source or None,
+        "producer": alert.producer or None,
         "summary": alert.summary,
         "since": format_time(alert.since),
         "opened_at": format_time(alert.opened_at),

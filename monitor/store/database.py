@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import sqlite3
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
 from typing import Any
 
@@ -14,32 +17,61 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from monitor.errors import StoreError, UsageError
 from monitor.store.migrations import ensure_current
 
-_BUSY_SECONDS = 60
-# Any two numbers that no other program on the database uses.
-_WRITER_LOCK = 0x6C696E65_6D6F6E01
-LEADER_LOCK = 0x6C696E65_6D6F6E02
+# Advisory locks are numbered from here, which no other program is likely to use. Each schema has its own.
+WRITER_KEY = 0x6C6D0000
+LOCK_ARGUMENTS = ":key, hashtext(current_schema())"
+
+_PATIENCE_SECONDS = 60.0
+# A lock is waited for in turns of this length, between which the wait can be given up.
+_TURN_SECONDS = 2
+_LOCK_NOT_AVAILABLE = "55P03"
+# No privilege, no schema, read-only.
+_NOT_OUR_FAULT = ("42501", "3F000", "25006")
+# Both ends notice within half a minute that the other's machine is gone, and its locks are freed.
+_POSTGRESQL_CLIENT = {
+    "connect_timeout": 10,
+    "client_encoding": "utf8",
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+_POSTGRESQL_SESSION = (
+    f"SET lock_timeout = '{_TURN_SECONDS}s'; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
+    "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000"
+)
+
+# Called in each writing transaction. Raises StoreError if it may not go on.
+Fence = Callable[[Connection], None]
 
 
 class Store:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, prepare: bool = True, setting: str = "store.url") -> None:
+        """Without `prepare`, the store is neither created nor migrated. `setting` names the URL in errors."""
         try:
             parsed = make_url(url)
+            if parsed.drivername == "postgres":
+                parsed = parsed.set(drivername="postgresql")
             backend = parsed.get_backend_name()
             if backend not in ("sqlite", "postgresql"):
-                raise UsageError(f"store.url: {backend} cannot be the store; use sqlite or postgresql")
+                raise UsageError(f"{setting}: {backend} cannot be the store; use sqlite or postgresql")
             self.file = Path(parsed.database or "") if backend == "sqlite" else None
-            options = {"timeout": _BUSY_SECONDS} if self.file else {"connect_timeout": 10}
+            defaults: dict[str, Any] = {"timeout": _TURN_SECONDS} if self.file else _POSTGRESQL_CLIENT
+            options = {name: value for name, value in defaults.items() if name not in parsed.query}
             self.engine = create_engine(parsed, connect_args=options, pool_pre_ping=not self.file, max_overflow=-1)
         except (ArgumentError, ValueError):
-            raise UsageError('store.url: not a database URL like "sqlite:///linemon.db"') from None
+            raise UsageError(f'{setting}: not a database URL like "sqlite:///linemon.db"') from None
         except ImportError as error:
-            raise UsageError(f"store.url: {error.name} is missing; install linemon's postgres extra") from None
-        self.place = str(self.file or parsed.render_as_string(hide_password=True))
+            raise UsageError(f"{setting}: {error.name} is missing; install linemon's postgres extra") from None
+        self.place = str(self.file or parsed.difference_update_query(["password", "sslpassword"]).render_as_string())
         # Threads queue here in turn, where SQLite would have them poll.
         self._writer = threading.Lock()
-        if self.file:
-            event.listen(self.engine, "connect", _prepare_sqlite)
-        ensure_current(self)
+        self._patience = _PATIENCE_SECONDS
+        self._fences: tuple[Fence, ...] = ()
+        self._give_up: Callable[[], bool] = lambda: False
+        event.listen(self.engine, "connect", _prepare_sqlite if self.file else _prepare_postgresql)
+        if prepare:
+            self._prepare()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -50,10 +82,22 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def fenced(self, fence: Fence) -> Store:
+        """The same store, whose writes must also pass `fence`."""
+        other = copy(self)
+        other._fences = (*self._fences, fence)
+        return other
+
+    def impatient(self, seconds: float = _PATIENCE_SECONDS, give_up: Callable[[], bool] | None = None) -> Store:
+        """The same store, whose writes wait for another's for about `seconds`, or until `give_up` says so."""
+        other = copy(self)
+        other._patience, other._give_up = seconds, give_up or self._give_up
+        return other
+
     @contextmanager
     def read(self) -> Iterator[Connection]:
         """One consistent view of the store."""
-        with self._explained(), self.engine.connect() as connection:
+        with self.explained(), self.engine.connect() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN")
             else:
@@ -63,28 +107,85 @@ class Store:
     @contextmanager
     def write(self) -> Iterator[Connection]:
         """The only writing transaction of any process. It is durable once the block ends."""
-        with self._writer, self._explained(), self.engine.begin() as connection:
-            if self.file:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            else:
-                connection.execute(text("SELECT pg_advisory_xact_lock(:key)"), {"key": _WRITER_LOCK})
-            yield connection
+        deadline = time.monotonic() + self._patience
+        while not self._writer.acquire(timeout=_TURN_SECONDS):
+            self._check_patience(deadline)
+        try:
+            with self.explained(), self.engine.connect() as connection:
+                self._insist(connection, self._begin_writing, deadline)
+                for fence in self._fences:
+                    fence(connection)
+                yield connection
+                connection.commit()
+        finally:
+            self._writer.release()
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
+        """Turns the database's troubles into StoreError. A fault of ours keeps its traceback."""
         try:
             yield
         except DBAPIError as error:
-            # Any other kind is a fault of ours, and keeps its traceback.
-            if isinstance(error, OperationalError) or type(error.orig).__name__ == "DatabaseError":
+            if (
+                isinstance(error, OperationalError)
+                or error.connection_invalidated
+                or type(error.orig).__name__ == "DatabaseError"
+                or getattr(error.orig, "sqlstate", None) in _NOT_OUR_FAULT
+            ):
                 cause = str(error.orig).strip().splitlines()[0]
                 raise StoreError(f"the store {self.place}: {cause}") from error
             raise
 
+    def _prepare(self) -> None:
+        try:
+            ensure_current(self)
+            if self.file:
+                # Only now, as it changes the file, which might have been another program's.
+                with self.explained(), self.engine.connect() as connection:
+                    self._insist(connection, _use_wal, time.monotonic() + self._patience)
+        except BaseException:
+            self.close()
+            raise
+
+    def _begin_writing(self, connection: Connection) -> None:
+        if self.file:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        else:
+            connection.execute(text(f"SELECT pg_advisory_xact_lock({LOCK_ARGUMENTS})"), {"key": WRITER_KEY})
+
+    def _insist(self, connection: Connection, step: Callable[[Connection], None], deadline: float) -> None:
+        while True:
+            try:
+                return step(connection)
+            except OperationalError as error:
+                if not is_busy(error):
+                    raise
+            connection.rollback()
+            self._check_patience(deadline)
+
+    def _check_patience(self, deadline: float) -> None:
+        if time.monotonic() >= deadline or self._give_up():
+            raise StoreError(f"the store {self.place}: it is locked by another transaction")
+
+
+def is_busy(error: DBAPIError) -> bool:
+    """Whether a turn of waiting for a lock ran out."""
+    if isinstance(error.orig, sqlite3.Error):
+        return error.orig.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
+    return getattr(error.orig, "sqlstate", None) == _LOCK_NOT_AVAILABLE
+
+
+def _use_wal(connection: Connection) -> None:
+    connection.exec_driver_sql("PRAGMA journal_mode = WAL").close()
+
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = None  # `read` and `write` begin their own transactions
-    connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA cache_size = -16000")
     connection.execute("PRAGMA journal_size_limit = 67108864")
+
+
+def _prepare_postgresql(connection: Any, _: object) -> None:
+    connection.execute(_POSTGRESQL_SESSION)
+    connection.commit()

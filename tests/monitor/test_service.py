@@ -12,16 +12,11 @@ import httpx
 import pytest
 
 from monitor.server.app import MOST_BODY_BYTES
-from tests.serving import ANY_PORT, eventually, running
+from tests.serving import ANY_PORT, HOOK, eventually, fresh_event, running
 from tests.support import Site
-from tests.world import event, log_row
+from tests.world import log_row
 
-HOOK = {"name": "hook", "type": "openlineage", "http": True}
 BEARER = {"Authorization": "Bearer sesame"}
-
-
-def fresh_event(table):
-    return event(0, ["ods.a"], [table]) | {"eventTime": datetime.now(UTC).isoformat()}
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,8 @@ from collectors.hooks.spline import Spline
 from collectors.logs.hiveserver2 import HiveServer2Log
 from collectors.records import SourceError
 from collectors.transports import kafka
-from collectors.transports.kafka import KafkaOptions, KafkaTransport
+from collectors.transports.kafka import KafkaTransport
+from collectors.transports.kafka_options import KafkaOptions
 from tests.kafka import cluster  # noqa: F401
 
 
@@ -125,7 +126,7 @@ def test_a_topic_that_was_made_anew_is_read_from_its_start(broker):
     reader.texts()
     reader.cursors = {key: offset * 99 for key, offset in reader.cursors.items()}
     chunks = reader.chunks()
-    assert "is read again" in chunks[0].problem
+    assert "is read again" in chunks[1].problem
     assert sum(len(chunk.records) for chunk in chunks) == 1
 
 
