@@ -93,7 +93,7 @@ def test_a_webhook_gets_the_incident_with_its_proof(desk, hook):
             "key": f"linemon-{desk.now}-{id}",
             "kind": "lineage_stopped",
             "source": "hook",
-            "producer": "",
+            "producer": None,
             "severity": "critical",
             "state": "firing",
             "since": format_time(desk.now - HOUR),
