@@ -1,4 +1,4 @@
-"""How far each gap's table reaches. On a large platform that is many walks, so they are made a batch at a time."""
+"""How far each gap's table reaches. On a large platform that takes seconds, so the list does not wait for it."""
 
 from __future__ import annotations
 
@@ -11,12 +11,11 @@ from monitor.queries.view import View
 
 # So few are measured on the spot.
 _FEW = 40
-_BATCH = 100
 _LASTS = 10 * MINUTE
 
 
 class Ranking:
-    """Until a table is measured, the number of its direct readers ranks it. Those with the most go first."""
+    """Until a table is measured, the number of its direct readers ranks it."""
 
     def __init__(self) -> None:
         self.reach: dict[str, int] = {}
@@ -37,10 +36,9 @@ class Ranking:
             self._measure(view, unmeasured)
 
     def advance(self, view: View) -> bool:
-        """Measure one more batch, if any is due: the unmeasured, then the oldest."""
-        direct, at = self._direct, self._measured_at
-        due = [name for name in direct if view.now - at.get(name, 0) > _LASTS]
-        self._measure(view, sorted(due, key=lambda name: (at.get(name, 0), -direct[name]))[:_BATCH])
+        """Measure all that are due together, as their walks read much the same edges."""
+        due = [name for name in self._direct if view.now - self._measured_at.get(name, 0) > _LASTS]
+        self._measure(view, due)
         return bool(due)
 
     def _measure(self, view: View, names: Collection[str]) -> None:
