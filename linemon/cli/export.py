@@ -72,17 +72,15 @@ def prov(
 ) -> None:
     """One W3C PROV document of tables, columns, their latest writes and who ran them."""
     from monitor.exports.feeds import feeds
-    from monitor.exports.provenance import provenance
+    from monitor.exports.provenance import Provenance
     from monitor.queries.graph import Graph
-    from monitor.text import inert
 
     with current_view(context) as view:
         graph = Graph(view, read_past(at, "--at", view.now))
         found = list(feeds(graph, tuple(patterns or ())))
-        document = provenance(graph, found)
+        document = Provenance(graph, found)
     _warn_if_empty(len(found), patterns)
-    text = document.serialize(indent=1) if format is ProvFormat.JSON else inert(document.get_provn())
-    write_out([f"{text}\n"], output)
+    write_out(document.as_json() if format is ProvFormat.JSON else document.as_provn(), output)
 
 
 def _warn_if_empty(count: int, patterns: list[str] | None) -> None:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from io import StringIO
+from itertools import count
 from typing import Any
 from urllib.parse import quote
-
-from prov.model import PROV, ProvDocument
 
 from collectors.facts import WRITE_KINDS, Basis, Kind
 from collectors.names import is_path
@@ -14,56 +17,65 @@ from collectors.times import to_datetime
 from monitor.exports.feeds import Feed
 from monitor.queries.evidence import RunRow, runs_of
 from monitor.queries.graph import Graph
+from monitor.text import inert
 
-_PREFIXES = ("table", "column", "write", "user", "engine")
+_PREFIXES = {"linemon": "urn:linemon:"} | {
+    prefix: f"urn:linemon:{prefix}:" for prefix in ("table", "column", "write", "user", "engine")
+}
 # Enough to hold each source's record of the last write, and the ALTERs that may follow it.
 _LATEST_RUNS = 12
 
 
-def provenance(graph: Graph, feeds: Iterable[Feed]) -> ProvDocument:
-    builder = _Builder(graph)
-    for feed in feeds:
-        builder.add(feed)
-    return builder.document
+class Provenance:
+    """Writes PROV-JSON itself, as the prov library's objects cost most of an export's time and memory."""
 
-
-class _Builder:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, feeds: Iterable[Feed]) -> None:
         self._graph = graph
         self._declared: set[str] = set()
-        self.document = ProvDocument()
-        self.document.add_namespace("linemon", "urn:linemon:")
-        for prefix in _PREFIXES:
-            self.document.add_namespace(prefix, f"urn:linemon:{prefix}:")
+        self._sections: dict[str, StringIO] = defaultdict(StringIO)
+        self._numbers = count(1)
+        for feed in feeds:
+            self._add(feed)
 
-    def add(self, feed: Feed) -> None:
-        document = self.document
+    def as_json(self) -> Iterator[str]:
+        """In pieces, with a record on each line."""
+        yield f'{{"prefix": {json.dumps(_PREFIXES)}'
+        for kind, records in self._sections.items():
+            yield from (f',\n"{kind}": {{', records.getvalue().removesuffix(","), "\n}")
+        yield "}\n"
+
+    def as_provn(self) -> Iterator[str]:
+        from prov.model import ProvDocument
+
+        yield inert(ProvDocument.deserialize(content="".join(self.as_json())).get_provn()) + "\n"
+
+    def _add(self, feed: Feed) -> None:
         table, write = self._table(feed.name), self._write(feed)
-        document.wasGeneratedBy(table, write)
+        self._relate("wasGeneratedBy", {"prov:entity": table, "prov:activity": write})
         for name, methods in feed.upstreams.items():
             upstream = self._table(name)
-            document.used(write, upstream)
-            vouching = [("linemon:method", method.value) for method in methods]
-            document.wasDerivedFrom(table, upstream, write, other_attributes=vouching)
+            self._relate("used", {"prov:activity": write, "prov:entity": upstream})
+            vouching = {"linemon:method": methods} if methods else {}
+            self._relate("wasDerivedFrom", _derivation(table, upstream, write) | vouching)
         for origin in feed.origins:
             column = self._column(feed.name, origin.column)
             for source in origin.sources:
-                document.wasDerivedFrom(column, self._column(*source), write)
+                self._relate("wasDerivedFrom", _derivation(column, self._column(*source), write))
 
     def _write(self, feed: Feed) -> str:
         """With no run on record, it stands for the declared SQL, and has no times."""
         id, runs = _id("write", feed.name), self._last_write(feed.name)
         attributes = {"prov:label": f"{'define' if feed.report.is_view else 'write'} {feed.name}"}
-        if not runs:
-            self.document.activity(id, other_attributes=attributes)
-            return id
+        if runs:
+            attributes["prov:startTime"] = to_datetime(runs[0].started_at).isoformat()
+            attributes["prov:endTime"] = to_datetime(runs[0].ended_at).isoformat()
         if job := next((run.job for run in runs if run.job), ""):
             attributes["linemon:job"] = job
-        self.document.activity(id, to_datetime(runs[0].started_at), to_datetime(runs[0].ended_at), attributes)
+        self._declare("activity", id, attributes)
         if user := next((run.user for run in runs if run.user), ""):
-            self.document.wasAssociatedWith(id, self._agent("user", user))
+            self._relate("wasAssociatedWith", {"prov:activity": id, "prov:agent": self._agent("user", user)})
         if engine := next((run.engine for run in runs if run.engine), ""):
-            self.document.wasAssociatedWith(id, self._agent("engine", engine, {"prov:type": PROV["SoftwareAgent"]}))
+            self._relate("wasAssociatedWith", {"prov:activity": id, "prov:agent": self._agent("engine", engine)})
         return id
 
     def _last_write(self, table: str) -> list[RunRow]:
@@ -75,35 +87,54 @@ class _Builder:
 
     def _table(self, name: str) -> str:
         id = _id("table", name)
-        if self._is_new(id):
+        if id not in self._declared:
             report = self._graph[name].report
             kind = "Path" if is_path(name) else "View" if report.is_view else "Table"
-            attributes = {"prov:label": name, "prov:type": self.document.valid_qualified_name(f"linemon:{kind}")}
+            attributes = {"prov:label": name, "prov:type": [_type(f"linemon:{kind}"), _type("prov:Collection")]}
             if state := report.verdict or report.absence:
-                attributes["linemon:verdict"] = state.value
-            self.document.collection(id, attributes)
+                attributes["linemon:verdict"] = state
+            self._declare("entity", id, attributes)
             if owner := self._graph.view.config.report.owner_of(name) or report.owner:
-                self.document.wasAttributedTo(id, self._agent("user", owner))
+                self._relate("wasAttributedTo", {"prov:entity": id, "prov:agent": self._agent("user", owner)})
         return id
 
     def _column(self, table: str, column: str) -> str:
         id = _id("column", table, column.lower())
-        if self._is_new(id):
-            self.document.entity(id, {"prov:label": f"{table}.{column}"})
-            self.document.hadMember(self._table(table), id)
+        if id not in self._declared:
+            self._declare("entity", id, {"prov:label": f"{table}.{column}"})
+            self._relate("hadMember", {"prov:collection": self._table(table), "prov:entity": id})
         return id
 
-    def _agent(self, prefix: str, name: str, attributes: Mapping[str, Any] | None = None) -> str:
+    def _agent(self, prefix: str, name: str) -> str:
         id = _id(prefix, name)
-        if self._is_new(id):
-            self.document.agent(id, {"prov:label": name, **(attributes or {})})
+        if id not in self._declared:
+            software = {"prov:type": _type("prov:SoftwareAgent")} if prefix == "engine" else {}
+            self._declare("agent", id, {"prov:label": name, **software})
         return id
 
-    def _is_new(self, id: str) -> bool:
-        is_new = id not in self._declared
+    def _declare(self, kind: str, id: str, attributes: object) -> None:
         self._declared.add(id)
-        return is_new
+        self._record(kind, id, attributes)
+
+    def _relate(self, kind: str, attributes: object) -> None:
+        self._record(kind, f"_:id{next(self._numbers)}", attributes)
+
+    def _record(self, kind: str, id: str, attributes: object) -> None:
+        self._sections[kind].write(f'\n"{id}": {json.dumps(attributes)},')
+
+
+def _derivation(target: str, source: str, write: str) -> dict[str, Any]:
+    return {"prov:generatedEntity": target, "prov:usedEntity": source, "prov:activity": write}
+
+
+def _type(name: str) -> dict[str, str]:
+    return {"$": name, "type": "xsd:QName"}
 
 
 def _id(prefix: str, *parts: str) -> str:
-    return f"{prefix}:{'/'.join(quote(part, safe='') for part in parts)}"
+    return f"{prefix}:{'/'.join(map(_quoted, parts))}"
+
+
+@lru_cache(maxsize=4096)
+def _quoted(part: str) -> str:
+    return quote(part, safe="")
