@@ -63,7 +63,7 @@ def test_the_report_agrees_with_status_in_every_format(site, status):
         return site.run("report", "--week", "this", "--format", format).out
 
     found = json.loads(report("json"))
-    assert found["coverage"] == status["coverage"] | {"verdicts": status["verdicts"]}
+    assert found["coverage"] == status["coverage"]
     assert found["open_gaps"] == sum(status["gaps"].values())
     rows = [row for row in csv.DictReader(io.StringIO(report("csv"))) if row["section"] == "coverage"]
     in_csv = {row["measure"]: f"{row['value']} of {row['total']}" for row in rows}

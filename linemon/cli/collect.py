@@ -22,7 +22,7 @@ app = typer.Typer()
 @app.command()
 def collect(
     context: typer.Context,
-    sources: Annotated[list[str] | None, typer.Argument(metavar="[SOURCE]...", help="Default: all.")] = None,
+    sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE", help="Default: all.")] = None,
     reread: Annotated[bool, typer.Option("--reread", help="Start from the beginning. Nothing is doubled.")] = False,
 ) -> None:
     """Make one pass: collect, reconcile and exit."""
@@ -38,7 +38,7 @@ def collect(
 
 @app.command()
 def run(context: typer.Context) -> None:
-    """Run the service: schedules, HTTP receivers and /metrics, until SIGTERM."""
+    """Run the service: schedules, receivers, /metrics and alerts."""
     with open_station(context, running=True) as station:
         serve_until_stopped(station)
 

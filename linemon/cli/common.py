@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 from rich.console import Console
@@ -25,9 +25,16 @@ if TYPE_CHECKING:
     from monitor.station import Progress, Station
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AtOption = Annotated[str | None, typer.Option(metavar="TIME", help="As of this time, or this long ago, like 7d.")]
+TableArgument = Annotated[str, typer.Argument(metavar="NAME", help="A table, like dws.orders.")]
 
 # Where no terminal limits it, a row stays on one line for grep.
 _PIPE_WIDTH = 10_000
+
+
+class Entry(NamedTuple):
+    heading: Iterable[Text]
+    facts: Iterable[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -101,12 +108,40 @@ def read_expiry(text: str, option: str, now: int) -> int:
     return until
 
 
+def read_past(text: str | None, option: str, now: int) -> int | None:
+    """A time, or a duration before now."""
+    if text is None:
+        return None
+    try:
+        return max(now - parse_duration(text), 0)
+    except ValueError:
+        try:
+            return parse_time(text)
+        except (ValueError, OverflowError):
+            raise UsageError(
+                f'{option}: "{text}" is neither a time like 2026-12-20T08:00Z nor a span like 7d'
+            ) from None
+
+
 def show(*parts: Table | Text | str) -> None:
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         for part in parts:
             console.print(cell(part) if isinstance(part, str) else part)
     print("\n".join(line.rstrip() for line in captured.get().removesuffix("\n").split("\n")))
+
+
+def show_entries(entries: Iterable[Entry]) -> None:
+    for number, (heading, facts) in enumerate(entries):
+        rows = (("", label, text) for label, text in facts)
+        show(*[""] * bool(number), Text("  ").join(heading), grid(("", "", ""), rows))
+
+
+def or_not_collected(view: View, all_clear: str) -> str:
+    """What to say of an empty list, which is no good news before the first pass."""
+    from monitor.queries.checks import has_collected
+
+    return all_clear if has_collected(view) else "Nothing has been collected yet; run `linemon collect`."
 
 
 def show_json(value: object) -> None:

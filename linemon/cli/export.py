@@ -10,8 +10,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import complain, current_view, progress_bars
-from linemon.cli.lineage import AtOption, read_past
+from linemon.cli.common import AtOption, complain, current_view, progress_bars, read_past
 from linemon.cli.output import OutputOption, write_out
 from monitor.reconcile.words import counted
 
@@ -38,7 +37,7 @@ def openlineage(
     patterns: _TablesOption = None,
     at: AtOption = None,
 ) -> None:
-    """One run event a table, as JSON Lines or to an endpoint, to refill a catalog."""
+    """Write or send one run event a table, to refill a catalog."""
     from monitor.exports.feeds import feeds
     from monitor.exports.openlineage import Events, endpoint_of, send
     from monitor.queries.graph import Graph
@@ -70,7 +69,7 @@ def prov(
     patterns: _TablesOption = None,
     at: AtOption = None,
 ) -> None:
-    """One W3C PROV document of tables, columns, their latest writes and who ran them."""
+    """Write tables, columns and their writes as W3C PROV."""
     from monitor.exports.feeds import feeds
     from monitor.exports.provenance import Provenance
     from monitor.queries.graph import Graph

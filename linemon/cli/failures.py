@@ -5,9 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.text import Text
 
-from linemon.cli.common import JsonFlag, cell, grid, open_station, show, show_json, time_json
+from linemon.cli.common import (
+    Entry,
+    JsonFlag,
+    cell,
+    open_station,
+    or_not_collected,
+    show,
+    show_entries,
+    show_json,
+    time_json,
+)
 from monitor.reconcile.words import counted, listed
 
 if TYPE_CHECKING:
@@ -36,26 +45,19 @@ def _list(
 
     with open_station(context) as station, station.view() as view:
         found = failure_groups(view, source=source and station.source(source).name, ignored=everything)
+        nothing = or_not_collected(view, "No failures.")
     if as_json:
         show_json([_group_json(group) for group in found])
-        return
-    for number, group in enumerate(found):
-        heading = (cell(group.id, "bold"), cell(group.source), cell(counted(group.count, "failure"), "yellow"))
-        lines = [("", "Error", f"{group.error}: {group.message}"), ("", "Where", group.where)]
-        lines.append(("", "Text", _excerpt(group)))
-        if group.tables:
-            lines.append(("", "Affects", listed(group.tables)))
-        if group.ignored_because is not None:
-            lines.append(("", "Ignored", group.ignored_because))
-        show(*[""] * bool(number), Text("  ").join(heading), grid(("", "", ""), lines))
-    if not found:
-        show("No failures.")
+    elif found:
+        show_entries(map(_entry, found))
+    else:
+        show(nothing)
 
 
 @failures.command()
 def retry(
     context: typer.Context,
-    ids: Annotated[list[str] | None, typer.Argument(metavar="[ID]...", help="Default: all but the ignored.")] = None,
+    ids: Annotated[list[str] | None, typer.Argument(metavar="ID", help="Default: all but the ignored.")] = None,
     source: SourceOption = "",
 ) -> None:
     """Replay kept failures, after a fix to the config or an upgrade."""
@@ -70,7 +72,9 @@ def retry(
 
 @failures.command()
 def ignore(
-    context: typer.Context, id: str, reason: Annotated[str, typer.Option(help="Why it does not matter.")]
+    context: typer.Context,
+    id: Annotated[str, typer.Argument(metavar="ID", help="As `linemon failures` lists it.")],
+    reason: Annotated[str, typer.Option(help="Why it does not matter.")],
 ) -> None:
     """Take a cause out of the queue. Its failures are still kept and counted."""
     from monitor.queries.failures import cause_of
@@ -80,6 +84,15 @@ def ignore(
             cause = cause_of(view, id)
         station.ignore_failures(cause, reason)
     show(f"Ignoring {id}.")
+
+
+def _entry(group: FailureGroup) -> Entry:
+    facts = [("Error", f"{group.error}: {group.message}"), ("Where", group.where), ("Text", _excerpt(group))]
+    if group.tables:
+        facts.append(("Affects", listed(group.tables)))
+    if group.ignored_because is not None:
+        facts.append(("Ignored", group.ignored_because))
+    return Entry((cell(group.id, "bold"), cell(group.source), cell(counted(group.count, "failure"), "yellow")), facts)
 
 
 def _excerpt(group: FailureGroup) -> str:
@@ -99,7 +112,7 @@ def _group_json(group: FailureGroup) -> dict[str, Any]:
         "where": group.where,
         "text": group.text,
         "tables": group.tables,
-        "first_seen": time_json(group.first_at),
-        "last_seen": time_json(group.last_at),
-        "ignored": group.ignored_because,
+        "first_seen_at": time_json(group.first_at),
+        "last_seen_at": time_json(group.last_at),
+        "ignored": None if group.ignored_because is None else {"reason": group.ignored_because},
     }

@@ -5,9 +5,21 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich.text import Text
 
-from linemon.cli.common import JsonFlag, cell, current_view, grid, open_station, read_expiry, show, show_json, time_json
+from linemon.cli.common import (
+    Entry,
+    JsonFlag,
+    TableArgument,
+    cell,
+    current_view,
+    open_station,
+    or_not_collected,
+    read_expiry,
+    show,
+    show_entries,
+    show_json,
+    time_json,
+)
 from monitor.reconcile.report import GapKind
 
 if TYPE_CHECKING:
@@ -33,36 +45,42 @@ def _list(
 
     with current_view(context) as view:
         found = tables.gap_rows(view, containing=table, kind=kind or "", accepted=everything)
-        judged_at = figures.judged_at(view)
+        judged_at, nothing = (
+            figures.judged_at(view),
+            or_not_collected(view, "No gap fits." if table or kind else "No open gaps."),
+        )
     if as_json:
         show_json([_gap_json(row, judged_at) for row in found])
-        return
-    for number, row in enumerate(found):
-        gap = row.gap
-        heading = (cell(row.table, "bold"), cell(gap.kind + (f" ({gap.method})" if gap.method else ""), "yellow"))
-        lines = [("", "What", gap.detail), ("", "Fix", gap.fix)]
-        if row.reason is not None:
-            lines.append(("", "Accepted", f"until {time_json(row.accepted_until)}: {row.reason}"))
-        show(*[""] * bool(number), Text("  ").join(heading), grid(("", "", ""), lines))
-    if not found:
-        show("No open gaps.")
+    elif found:
+        show_entries(map(_entry, found))
+    else:
+        show(nothing)
 
 
 @gaps.command()
 def accept(
     context: typer.Context,
-    table: str,
+    table: TableArgument,
     reason: Annotated[str, typer.Option(help="Why it can stay.")],
-    kind: Annotated[GapKind | None, typer.Argument(metavar="[KIND]", help="Default: all its gaps.")] = None,
+    kind: Annotated[GapKind | None, typer.Argument(metavar="KIND", help="Default: all its gaps.")] = None,
     method: Annotated[str, typer.Option(help="Only this method's gap.")] = "",
     until: Annotated[str, typer.Option("--until", "--for", help="A time, or a duration from now.")] = "30d",
 ) -> None:
-    """Accept a table's gap for a while, so that it no longer counts as open."""
+    """Stop counting a table's gap as open, for a while."""
     with open_station(context) as station:
         expiry = read_expiry(until, "--until", station.clock())
         station.catch_up()
         for row in station.accept_gaps(table, kind or "", method, reason, expiry):
             show(f"Accepted {row.gap.kind} on {row.table} until {time_json(expiry)}.")
+
+
+def _entry(row: GapRow) -> Entry:
+    gap = row.gap
+    facts = [("What", gap.detail), ("Fix", gap.fix)]
+    if row.reason is not None:
+        facts.append(("Accepted", f"until {time_json(row.accepted_until)}: {row.reason}"))
+    kind = gap.kind + (f" ({gap.method})" if gap.method else "")
+    return Entry((cell(row.table, "bold"), cell(kind, "yellow")), facts)
 
 
 def _gap_json(row: GapRow, judged_at: int | None) -> dict[str, Any]:
@@ -80,7 +98,7 @@ def _gap_json(row: GapRow, judged_at: int | None) -> dict[str, Any]:
             if run
         },
         "evidence": [{"source": e.source, "at": time_json(e.at), "where": e.place or None} for e in gap.evidence],
-        "first_seen": time_json(row.first_seen_at),
-        "last_seen": time_json(judged_at),
+        "first_seen_at": time_json(row.first_seen_at),
+        "last_seen_at": time_json(judged_at),
         "accepted": None if row.reason is None else {"reason": row.reason, "until": time_json(row.accepted_until)},
     }

@@ -26,7 +26,7 @@ def export(
     mounted_at: Annotated[str, typer.Option(metavar="PATH", help="Where Grafana sees DIR, if elsewhere.")] = "",
     prometheus_url: Annotated[str, typer.Option(metavar="URL", help="Also provision this data source.")] = "",
 ) -> None:
-    """Write the dashboards, their provisioning files and the Prometheus rules."""
+    """Write the dashboards, and the Prometheus rules."""
     from dashboards.export import export
 
     if not re.fullmatch(r"\w[\w./-]*(:[\w./-]+)*", job):

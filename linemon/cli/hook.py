@@ -23,7 +23,7 @@ def spark(
     file: Annotated[Path, typer.Argument(help="A file, a folder, or - for standard output.")] = Path(_NAME),
     force: Annotated[bool, typer.Option("--force", help="Overwrite a file that is not the hook.")] = False,
 ) -> None:
-    """Write the PySpark hook: one file, for spark-submit --py-files."""
+    """Write the PySpark hook, for spark-submit --py-files."""
     from collectors.spark_hook import hook_source
 
     source = hook_source()

@@ -12,8 +12,18 @@ from msgspec.structs import asdict
 from rich.text import Text
 
 from collectors.names import is_path
-from collectors.times import parse_duration, parse_time
-from linemon.cli.common import JsonFlag, cell, current_view, grid, show, show_json, time_json
+from linemon.cli.common import (
+    AtOption,
+    JsonFlag,
+    TableArgument,
+    cell,
+    current_view,
+    grid,
+    read_past,
+    show,
+    show_json,
+    time_json,
+)
 from monitor.errors import UsageError
 from monitor.reconcile.report import Verdict
 from monitor.reconcile.words import counted, listed, moment
@@ -25,13 +35,11 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-AtOption = Annotated[str | None, typer.Option(metavar="TIME", help="As of this time, or this long ago, like 7d.")]
-
 _READERS_SHOWN = 10
 _SQL_SHOWN = 200
 
 
-class Shape(StrEnum):
+class LineageFormat(StrEnum):
     TREE = "tree"
     JSON = "json"
     MERMAID = "mermaid"
@@ -41,17 +49,20 @@ class Shape(StrEnum):
 @app.command()
 def lineage(
     context: typer.Context,
-    name: str,
+    name: TableArgument,
     column: Annotated[str | None, typer.Option(help="Follow one column.")] = None,
     up: Annotated[bool, typer.Option("--up", help="Only what feeds it.")] = False,
     down: Annotated[bool, typer.Option("--down", help="Only its impact: what it feeds, and who reads that.")] = False,
     depth: Annotated[int | None, typer.Option(min=1, help="At most this many steps.")] = None,
     at: AtOption = None,
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Also show what changed since then.")] = None,
-    format: Annotated[Shape, typer.Option(help="How to print it.")] = Shape.TREE,
+    format: Annotated[LineageFormat, typer.Option(help="How to print it.")] = LineageFormat.TREE,
     as_json: JsonFlag = False,
 ) -> None:
-    """Show what feeds a table or a column and what it feeds, with the methods that vouch for each edge."""
+    """Show what feeds a table or a column, and what it feeds.
+
+    Each edge comes with the methods that vouch for it.
+    """
     from monitor.exports import diagrams
     from monitor.queries import trace as queries
     from monitor.queries.lineage import Direction
@@ -64,27 +75,12 @@ def lineage(
         start = queries.find_start(view, name, column, (until, earlier))
         trace = queries.trace(view, start, directions, depth=depth, at=until)
         changes = None if earlier is None else queries.changes(view, trace, earlier, depth)
-    if as_json or format is Shape.JSON:
+    if as_json or format is LineageFormat.JSON:
         show_json(_trace_json(trace, changes))
-    elif format is Shape.TREE:
+    elif format is LineageFormat.TREE:
         _show_trace(trace, changes)
     else:
-        print((diagrams.mermaid if format is Shape.MERMAID else diagrams.dot)(trace, changes))
-
-
-def read_past(text: str | None, option: str, now: int) -> int | None:
-    """A time, or a duration before now."""
-    if text is None:
-        return None
-    try:
-        return max(now - parse_duration(text), 0)
-    except ValueError:
-        try:
-            return parse_time(text)
-        except (ValueError, OverflowError):
-            raise UsageError(
-                f'{option}: "{text}" is neither a time like 2026-12-20T08:00Z nor a span like 7d'
-            ) from None
+        print((diagrams.mermaid if format is LineageFormat.MERMAID else diagrams.dot)(trace, changes))
 
 
 def _show_trace(trace: Trace, changes: Changes | None) -> None:

@@ -16,7 +16,7 @@ app = typer.Typer()
 
 @app.command()
 def parse(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="SQL, Python or shell files, or folders.")],
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="SQL, Python or shell files, or folders.")],
     dialect: Annotated[str, typer.Option(help="The SQL dialect.")] = "hive",
     schema: Annotated[Path | None, typer.Option(metavar="FILE", help='JSON like {"db.table": ["column"]}.')] = None,
     default_schema: Annotated[str, typer.Option(help="Where unqualified tables go.")] = "default",

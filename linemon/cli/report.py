@@ -13,7 +13,7 @@ from linemon.cli.output import OutputOption, write_out
 app = typer.Typer()
 
 
-class Format(StrEnum):
+class ReportFormat(StrEnum):
     HTML = "html"
     MD = "md"
     CSV = "csv"
@@ -26,7 +26,9 @@ def report(
     week: Annotated[
         str | None, typer.Option(help='Like 2026-W52, or "this". Default: the last finished week, if there is one.')
     ] = None,
-    format: Annotated[Format | None, typer.Option(help="Default: as the output file's name ends, or html.")] = None,
+    format: Annotated[
+        ReportFormat | None, typer.Option(help="Default: as the output file's name ends, or html.")
+    ] = None,
     output: OutputOption = None,
 ) -> None:
     """Write the weekly coverage report."""
@@ -40,5 +42,5 @@ def report(
         station.catch_up(progress)
         progress("judging the week", 0, None)
         found = weekly_report(station.store, config, now, chosen)
-    by_name = next((each for each in Format if output and output.suffix.lower() == f".{each}"), Format.HTML)
+    by_name = next((each for each in ReportFormat if output and output.suffix.lower() == f".{each}"), ReportFormat.HTML)
     write_out([render(found, format or by_name)], output)

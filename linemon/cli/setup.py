@@ -19,13 +19,13 @@ _STYLES = {"ok": "green", "warning": "yellow", "broken": "bold red"}
 @app.command()
 def init(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to look for sources.")] = Path(),
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to look for sources.")] = Path(),
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: ./linemon.toml. - is standard output.")
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing config.")] = False,
 ) -> None:
-    """Find sources under a folder, and write a commented config."""
+    """Find sources under a folder, and write a config."""
     from collectors.records import SourceError
     from linemon.setup.config_text import config_text, relative_path
     from linemon.setup.discovery import discover
@@ -66,7 +66,10 @@ def init(
 
 @app.command()
 def doctor(context: typer.Context, as_json: JsonFlag = False) -> None:
-    """Try the store, each source and each route, and say what to mend. Stores and sends nothing."""
+    """Try the store, sources and routes, and say what to mend.
+
+    It stores and sends nothing.
+    """
     import msgspec
 
     from linemon.setup.checks import State

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.text import Text
 
-from linemon.cli.common import JsonFlag, ago, cell, current_view, grid, show, show_json, time_json
+from linemon.cli.common import JsonFlag, TableArgument, ago, cell, current_view, grid, show, show_json, time_json
 from monitor.reconcile.report import LINEAGE_METHODS, Report, Verdict
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ _PARTITIONS_SHOWN = 20
 @app.command()
 def tables(
     context: typer.Context,
-    containing: Annotated[str, typer.Argument(metavar="[TEXT]", help="Only names that hold this.")] = "",
+    containing: Annotated[str, typer.Argument(metavar="TEXT", help="Only names that hold this.")] = "",
     verdict: Annotated[list[Verdict] | None, typer.Option(help="Only this verdict. May be repeated.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Also dropped tables, declared names and paths.")] = False,
     as_json: JsonFlag = False,
@@ -43,8 +43,8 @@ def tables(
 
 
 @app.command()
-def table(context: typer.Context, name: str, as_json: JsonFlag = False) -> None:
-    """Show one table: each method's upstreams, its columns, partitions and gaps."""
+def table(context: typer.Context, name: TableArgument, as_json: JsonFlag = False) -> None:
+    """Show one table's upstreams, columns, partitions and gaps."""
     from monitor.queries import tables as queries
 
     with current_view(context) as view:

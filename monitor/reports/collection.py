@@ -30,9 +30,10 @@ def incident_lines(view: View, start: int, end: int) -> list[IncidentLine]:
         lines.append(
             IncidentLine(
                 kind=one.kind,
-                source=f"{one.source} ({one.producer})" if one.producer else one.source,
+                source=one.source,
+                producer=one.producer,
                 severity=one.severity,
-                started_at=one.since,
+                since=one.since,
                 resolved_at=resolved_at,
                 duration_ms=max((resolved_at or end) - max(one.since, start), 0),
                 table_count=one.table_count,
@@ -48,7 +49,7 @@ def outage_time(incidents: Iterable[IncidentLine], start: int, end: int) -> int:
     for one in incidents:
         if one.kind in OUTAGES and one.severity == "critical":
             until = one.resolved_at or end
-            total += max(until - max(one.started_at, counted_until), 0)
+            total += max(until - max(one.since, counted_until), 0)
             counted_until = max(counted_until, until)
     return total
 

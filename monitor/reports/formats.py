@@ -18,7 +18,7 @@ from collectors.times import SECOND, format_time
 from monitor.queries.figures import Ratio
 from monitor.reconcile.words import counted, listed
 from monitor.reports import wording
-from monitor.reports.model import WeeklyReport
+from monitor.reports.model import FailureLine, WeeklyReport
 from monitor.text import inert
 
 # An underscore inside a word is no emphasis, and most names have one.
@@ -50,7 +50,7 @@ def _from_template(report: WeeklyReport, format: str) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    phrases = (wording.percent, wording.of, wording.span, wording.hours, wording.titled, wording.gain)
+    phrases = (wording.percent, wording.of, wording.span, wording.hours, wording.titled, wording.gain, wording.headed)
     environment.filters |= {each.__name__: each for each in (*phrases, wording.failure_rate, counted, listed)}
     environment.filters["with_code"] = _html_with_code if is_html else _markdown_with_code
     environment.filters["number"] = "{:,}".format
@@ -86,6 +86,9 @@ def _plain(value: Any) -> Any:
     """As in the other commands' JSON: ISO times, seconds, and ratios as `covered` of `total`."""
     if isinstance(value, Ratio):
         return {"covered": value.part, "total": value.total}
+    if isinstance(value, FailureLine):
+        fields = asdict(value) | {"error": f"{value.error}: {value.message}"}
+        return {name: item for name, item in fields.items() if name != "message"}
     if isinstance(value, Struct):
         return dict(_plain_field(name, item) for name, item in asdict(value).items())
     if isinstance(value, dict):
@@ -96,8 +99,10 @@ def _plain(value: Any) -> Any:
 def _plain_field(name: str, value: Any) -> tuple[str, Any]:
     if name.endswith("_ms"):
         return f"{name.removesuffix('_ms')}_s", None if value is None else round(value / SECOND, 3)
-    if name.endswith("_at"):
+    if name.endswith("_at") or name == "since":
         return name, None if value is None else format_time(value)
+    if name in ("source", "producer"):
+        return name, value or None
     return "methods" if name == "by_method" else name, _plain(value)
 
 

@@ -52,8 +52,9 @@ class Fix(Struct, kw_only=True):
 class IncidentLine(Struct, kw_only=True):
     kind: str
     source: str
+    producer: str
     severity: str
-    started_at: int
+    since: int
     # None if it was still open when the week ended.
     resolved_at: int | None
     # Within the week.

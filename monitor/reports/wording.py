@@ -46,6 +46,11 @@ def titled(kind: str) -> str:
     return kind.replace("_", " ").capitalize().replace("sql", "SQL")
 
 
+def headed(incident: IncidentLine) -> str:
+    culprit = f"{incident.source} ({incident.producer})" if incident.producer else incident.source
+    return f"{titled(incident.kind)}: {culprit}" if culprit else titled(incident.kind)
+
+
 def failure_rate(source: SourceLine) -> str:
     share = Ratio(source.failures, source.records).share
     return f"{source.failures:,}" + (f" ({max(share, 0.001):.1%})" if share else "")
@@ -175,7 +180,7 @@ class Wording:
     @property
     def incidents(self) -> list[IncidentLine]:
         worst = sorted(self._report.incidents, key=lambda one: (one.severity != "critical", -one.duration_ms))
-        return sorted(worst[:_MOST_INCIDENTS], key=lambda one: one.started_at)
+        return sorted(worst[:_MOST_INCIDENTS], key=lambda one: one.since)
 
     @property
     def blind_stretches(self) -> list[Stretch]:
@@ -205,7 +210,7 @@ class Wording:
         return note
 
     def lasted(self, incident: IncidentLine) -> str:
-        start = self.time(incident.started_at)
+        start = self.time(incident.since)
         if incident.resolved_at is not None:
             return f"{start} to {self.time(incident.resolved_at)}"
         still = "open at the week's end" if self._report.is_finished else "still open"

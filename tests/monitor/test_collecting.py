@@ -101,7 +101,7 @@ def test_an_ignored_cause_leaves_the_queue_and_is_still_counted(world):
     assert w.run("failures", "ignore", id, "--reason", "a vendor's tool").status == 0
     w.log(3, POSTGRES_ONLY)
     assert w.at(4).collect().json("failures") == []
-    assert [(f["count"], f["ignored"]) for f in w.json("failures", "--all")] == [(2, "a vendor's tool")]
+    assert [(f["count"], f["ignored"]) for f in w.json("failures", "--all")] == [(2, {"reason": "a vendor's tool"})]
     assert w.run("failures", "ignore", "zzz", "--reason", "x").status == 2
 
 

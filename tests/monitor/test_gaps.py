@@ -215,10 +215,10 @@ def test_partitions_that_no_run_named_are_listed(world):
 def test_an_accepted_gap_is_not_open_until_it_expires(world):
     w = world("static", "log")
     w.log(1, COPY)
-    first_seen = w.at(5).collect().json("gaps")[0]["first_seen"]
+    first_seen = w.at(5).collect().json("gaps")[0]["first_seen_at"]
     assert w.run("gaps", "accept", "dw.t", "method_missing", "--reason", "a notebook", "--until", "2d").status == 0
     assert (w.gaps(), w.verdict("dw.t")) == (set(), "covered")
     assert w.json("gaps", "--all")[0]["accepted"] == {"reason": "a notebook", "until": "2026-03-04T05:00:00Z"}
     assert w.at(54).verdict("dw.t") == "partial"
-    assert w.json("gaps")[0]["first_seen"] == first_seen
+    assert w.json("gaps")[0]["first_seen_at"] == first_seen
     assert "it has: method_missing" in w.run("gaps", "accept", "dw.t", "no_lineage", "--reason", "x").err

@@ -183,6 +183,8 @@ def test_incidents_and_blind_hours_are_cut_to_the_week(two_weeks):
         (2, True),
         (1, False),
     ]
+    first = found["incidents"][0]
+    assert (first["source"], first["producer"], parse_time(first["since"])) == ("log", None, millis(WEEK - 1))
     assert (found["blind_s"], found["outage_s"]) == (2 * 3600, 5 * 3600)
     assert "open at the week&#39;s end" in report(two_weeks, format="html")
 

@@ -1,0 +1,24 @@
+import pytest
+from typer.main import get_command
+
+from linemon.cli import app
+from tests.support import Site, linemon
+
+
+@pytest.mark.parametrize(
+    ("command", "all_clear"),
+    [("gaps", "No open gaps."), ("failures", "No failures."), ("alerts", "No open incidents.")],
+)
+def test_an_empty_list_is_good_news_only_after_a_pass(tmp_path, command, all_clear):
+    (tmp_path / "job.sql").write_text("INSERT INTO dw.t SELECT id FROM ods.a")
+    site = Site(tmp_path, {"name": "etl", "type": "sql", "path": "job.sql"})
+    assert site.run(command).out == "Nothing has been collected yet; run `linemon collect`.\n"
+    assert site.collect().run(command).out == f"{all_clear}\n"
+
+
+def test_help_cuts_no_commands_summary_short(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    groups = [[name] for name, command in get_command(app).commands.items() if hasattr(command, "commands")]
+    summaries = "".join(linemon(*group, "--help").out.partition("Commands:")[2] for group in ([], *groups))
+    assert "accept" in summaries
+    assert [line for line in summaries.splitlines() if line.endswith("...")] == []
