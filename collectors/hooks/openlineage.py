@@ -9,9 +9,9 @@ import msgspec
 
 from collectors.facts import Basis, Fact, Failure, Method, Observation, Skip, Sql, SqlUse, Status
 from collectors.formats import Capability, Format, Framing, NoOptions, NoState
-from collectors.hooks.openlineage_datasets import Datasets
+from collectors.hooks.openlineage_datasets import Touched, touched_by
 from collectors.hooks.openlineage_events import Event, ExtractionError, Job, Run, read_event
-from collectors.hooks.openlineage_names import Names, unquoted
+from collectors.hooks.openlineage_names import unquoted
 from collectors.records import Record
 from collectors.times import MINUTE, parse_time
 
@@ -82,24 +82,19 @@ class OpenLineage(Format[NoOptions, NoState]):
 
     def _fact(self, record: Record, event: Event) -> Observation | Skip:
         tool = _tool(event)
-        names = Names(self.settings.default_schema, hive_catalog=tool in ("spark", "hive"))
-        for dataset in (*event.inputs, *event.outputs, *filter(None, [event.dataset])):
-            if not unquoted(dataset.name):
-                raise _InvalidEvent("a dataset has an empty name")
-            names.learn(dataset)
+        if not all(unquoted(each.name) for each in (*event.inputs, *event.outputs, event.dataset) if each):
+            raise _InvalidEvent("a dataset has an empty name")
+        touched = touched_by(event, tool, self.settings.default_schema)
         if event.run is None:
-            return self._without_run(record, event, names)
+            return self._without_run(record, event, touched)
         if not event.run.run_id:
             raise _InvalidEvent("the event's run has no runId")
         if event.job is None:
             raise _InvalidEvent("the event has a run but no job")
-        return self._run(record, event, event.run, event.job, tool, names)
+        return self._run(record, event, event.run, event.job, tool, touched)
 
-    def _run(self, record: Record, event: Event, run: Run, job: Job, tool: str, names: Names) -> Observation:
-        # dbt's schema facet lists only the columns that somebody documented.
-        datasets = Datasets(event, names, whole_schemas=tool != "dbt")
-        writes = datasets.writes
-        event_type = event.event_type.upper() or ("COMPLETE" if writes else "OTHER")
+    def _run(self, record: Record, event: Event, run: Run, job: Job, tool: str, touched: Touched) -> Observation:
+        event_type = event.event_type.upper() or ("COMPLETE" if touched.writes else "OTHER")
         status = _status(event_type, job, tool)
         at = self._time(event)
         facets = run.facets
@@ -124,19 +119,19 @@ class OpenLineage(Format[NoOptions, NoState]):
             ended_at=None if status is Status.STARTED else at,
             # linemon's own hook has said all that its SQL could hint at, and with the variables filled in.
             sql=None if any(each.output_facets.own_write for each in event.outputs) else _sql(job, tool),
-            writes=writes,
-            reads=datasets.reads,
-            locations=tuple(sorted(names.locations)),
+            writes=touched.writes,
+            reads=touched.reads,
+            locations=touched.locations,
         )
 
-    def _without_run(self, record: Record, event: Event, names: Names) -> Observation | Skip:
+    def _without_run(self, record: Record, event: Event, touched: Touched) -> Observation | Skip:
         subject = event.job or event.dataset
         if subject is None:
             raise _InvalidEvent("not an OpenLineage event: it has no run, job or dataset")
         if event.schema_url.endswith("RunEvent") and event.event_type:
             raise _InvalidEvent("the run event has no run")
         kind = "job" if event.job else "dataset"
-        if not names.locations:
+        if not touched.locations:
             return Skip(f"a {kind} event, which shows no run")
         return Observation(
             raw=record.text,
@@ -144,7 +139,7 @@ class OpenLineage(Format[NoOptions, NoState]):
             status=Status.STARTED,
             run_id=f"{kind}:{subject.namespace}/{subject.name}@{event.event_time}",
             started_at=self._time(event),
-            locations=tuple(sorted(names.locations)),
+            locations=touched.locations,
         )
 
     def _time(self, event: Event) -> int | None:

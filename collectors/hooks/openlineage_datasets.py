@@ -5,13 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+import msgspec
 
 from collectors.facts import NO_PARTITIONS, Column, Kind, Lineage, Origin, Partition, Partitions, Read, Write
 from collectors.hooks.openlineage_events import Condition, Dataset, Event, FieldLineage, InputField, OwnWrite
 from collectors.hooks.openlineage_names import Names, partition_in
 from collectors.names import NULL_PARTITION_VALUE, parse_partition
+from collectors.recent import Recent
 
+_encode = msgspec.json.Encoder().encode
 _CHANGES = {"DROP": Kind.DROP, "TRUNCATE": Kind.ALTER, "ALTER": Kind.ALTER, "RENAME": Kind.ALTER}
 _HIVE_OPERATIONS = {"LOAD": Kind.LOAD, "IMPORT": Kind.LOAD, "CREATETABLE_AS_SELECT": Kind.CTAS}
 
@@ -50,7 +54,40 @@ class _Output:
         return Write(lineage, Partitions(count=0) if self.lists_partitions else NO_PARTITIONS)
 
 
-class Datasets:
+class Touched(NamedTuple):
+    writes: tuple[Write, ...]
+    reads: tuple[Read, ...]
+    locations: tuple[tuple[str, str], ...]
+
+
+# The events of a run, and often the runs of a job, say the same of their datasets.
+_known: Recent[Touched] = Recent(32 * 2**20)
+
+
+def touched_by(event: Event, tool: str, default_schema: str) -> Touched:
+    stated = event.job.facets.lineage.entries if event.job else ()
+    operation = event.run.facets.hive_query.operation_name if event.run else ""
+    try:
+        said = _encode((event.inputs, event.outputs, event.dataset, stated, operation, tool, default_schema))
+    except UnicodeError:  # half a surrogate pair
+        return _touched_by(event, tool, default_schema)
+    touched = _known.get(said)
+    if touched is None:
+        touched = _touched_by(event, tool, default_schema)
+        _known.put(said, touched, 4 * len(said) + 1000)
+    return touched
+
+
+def _touched_by(event: Event, tool: str, default_schema: str) -> Touched:
+    names = Names(default_schema, hive_catalog=tool in ("spark", "hive"))
+    for dataset in (*event.inputs, *event.outputs, *filter(None, [event.dataset])):
+        names.learn(dataset)
+    # dbt's schema facet lists only the columns that somebody documented.
+    datasets = _Datasets(event, names, whole_schemas=tool != "dbt")
+    return Touched(datasets.writes, datasets.reads, tuple(sorted(names.locations)))
+
+
+class _Datasets:
     def __init__(self, event: Event, names: Names, *, whole_schemas: bool) -> None:
         self._names = names
         self._reads: defaultdict[str, set[Partition]] = defaultdict(set)

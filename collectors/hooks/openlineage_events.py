@@ -14,7 +14,7 @@ from msgspec import Struct, field
 from collectors.facts import Kind
 
 
-class _Part(Struct, frozen=True, rename="camel", gc=False):
+class _Part(Struct, frozen=True, rename="camel", gc=False, omit_defaults=True):
     pass
 
 

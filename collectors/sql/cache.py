@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import re
-import threading
 import time
 from bisect import bisect_left, bisect_right
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from collectors.digest import digest
 from collectors.facts import NO_PARTITIONS, Partition, Partitions, Write
+from collectors.recent import Recent
 from collectors.sql.fingerprint import Layout, cut, lay_out, without_dates
 from collectors.sql.model import Analysis, Schemas, Script, SqlError, Statement
 
@@ -30,34 +30,6 @@ _TEMPLATE = re.compile(r"\$\{|\{[{%#]")
 # Partition values that mean just what they say.
 _PLAIN_VALUE = re.compile(r"""['"]\w[\w .:/=+-]*(?<! )['"]|[1-9][0-9]*|0""")
 _WORD = re.compile(r"\w+|\S")
-
-T = TypeVar("T")
-
-
-class _Recent(Generic[T]):
-    """Forgets the least recently used values once their estimated bytes pass a budget."""
-
-    def __init__(self, budget: int) -> None:
-        self._room = budget
-        self._items: OrderedDict[Hashable, tuple[T, int]] = OrderedDict()
-        self._lock = threading.Lock()
-
-    def get(self, key: Hashable) -> T | None:
-        with self._lock:
-            found = self._items.get(key)
-            if found is None:
-                return None
-            self._items.move_to_end(key)
-            return found[0]
-
-    def put(self, key: Hashable, value: T, size: int) -> None:
-        with self._lock:
-            if old := self._items.pop(key, None):
-                self._room += old[1]
-            self._items[key] = value, size
-            self._room -= size
-            while self._room < 0:
-                self._room += self._items.popitem(last=False)[1][1]
 
 
 @dataclass(slots=True)
@@ -111,8 +83,8 @@ class AnalysisCache:
     """Thread-safe, and bounded by an estimate of its memory."""
 
     def __init__(self, budget: int = 64 * _MEGABYTE) -> None:
-        self._layouts: _Recent[Layout] = _Recent(budget // 3)
-        self._entries: _Recent[_Entry] = _Recent(budget - budget // 3)
+        self._layouts: Recent[Layout] = Recent(budget // 3)
+        self._entries: Recent[_Entry] = Recent(budget - budget // 3)
 
     def fingerprint(self, script: Script) -> Fingerprint:
         dialect = script.context.dialect

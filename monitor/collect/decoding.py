@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from collectors.facts import Fact, Failure, Inventory, Observation, Skip
 from collectors.formats import AnyFormat
 from collectors.interpret import SqlMemory
 from collectors.records import Chunk, Record
-from collectors.secrets import mask, may_hold_secret
+from collectors.secrets import mask, mask_fact, may_hold_secret
 
 _YEAR_3000 = 32_503_680_000_000
 
@@ -89,22 +88,12 @@ def _whole_characters(text: str) -> str:
 
 
 def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observation | Failure | Inventory:
-    if isinstance(fact, Failure):
-        fact.raw, fact.message = mask(fact.raw), mask(fact.message)
-        if record.row:
-            fields = {
-                _whole_characters(key): None if value is None else _whole_characters(str(value))
-                for key, value in record.row.items()
-            }
-            fact.row = msgspec.json.decode(mask(msgspec.json.encode(fields).decode()))
-    elif isinstance(fact, Inventory):
-        if fact.definition:
-            fact.definition = replace(fact.definition, text=mask(fact.definition.text))
-    else:
-        fact.raw = mask(fact.raw)
-        if fact.sql and (text := mask(fact.sql.text)) != fact.sql.text:
-            fact.sql = replace(fact.sql, text=text)
-    return fact
+    if isinstance(fact, Failure) and record.row:
+        fact.row = {
+            _whole_characters(key): None if value is None else _whole_characters(str(value))
+            for key, value in record.row.items()
+        }
+    return mask_fact(fact)
 
 
 def _is_plain_row(fact: Observation, record: Record) -> bool:

@@ -21,6 +21,7 @@ from monitor.collect.schemas import StoredSchemas
 from monitor.config import Source
 from monitor.naming import matches
 from monitor.store import Store, declarations, listings, runs, sources
+from monitor.store.merging import Merger
 
 Save = Callable[[Connection], None]
 
@@ -72,7 +73,8 @@ class RunIntake(Intake):
         arrivals = [runs.arrival(f, at or now, merges) for f, at in facts if not isinstance(f, Inventory)]
         with self.store.read() as db:
             seen = runs.already_seen(db, self.source_id, arrivals)
-            merger = runs.Merger(db, self.source_id, arrivals if merges else [])
+            run_ids = (f.run_id for f, _ in facts if isinstance(f, Observation)) if merges else ()
+            merger = Merger(db, self.source_id, run_ids)
         batch = runs.RunBatch(self.source_id, self.source.scope, self.source.engine, now)
         for identity, item in _fullest(arrivals).items():
             if identity not in seen:
@@ -86,7 +88,10 @@ class RunIntake(Intake):
                 self.failures += 1
                 batch.add_failure(item)
             elif merges and item.fact.run_id:
-                merger.add(item.fact)
+                key = merger.add(item.fact)
+                if identity in seen:
+                    # Its run is stored, though its merged records may have expired.
+                    batch.outdated.append((item.stamp, key))
             else:
                 batch.add_run(self.read(item.fact, memory), item.key, item.at)
         batch.outdated += merger.outdated()
@@ -94,7 +99,7 @@ class RunIntake(Intake):
             batch.add_run(self.read(run, memory), key, run.ended_at or run.started_at or now)
 
         def save(db: Connection) -> None:
-            merger.save(db, now)
+            merger.save(db, batch.evidenced, now)
             is_live = self.source.is_pushed or not (self.is_first or self.reread)
             batch.save(db, measure_latency=is_live, overwrite=self.reread)
 

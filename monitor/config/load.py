@@ -25,7 +25,9 @@ def find_config(named: Path | None = None) -> Path:
     if path.is_dir():
         path /= FILE_NAME
     if not path.exists():
-        raise UsageError(f"{path}: no such file; name a config with --config, or try `linemon demo`")
+        raise UsageError(
+            f"{path}: no such file; `linemon init` writes one, --config names another, and `linemon demo` needs none"
+        )
     return path
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from functools import cache
 from typing import Any, TypeVar
 
@@ -13,17 +14,28 @@ T = TypeVar("T")
 pack = msgspec.msgpack.encode
 
 
+class _Zstd(threading.local):
+    """Setting up costs more than a small blob does, and threads cannot share the set-up."""
+
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_zstd = _Zstd()
+
+
 def unpack(blob: bytes, kind: type[T]) -> T:
     value: T = _decoder(kind).decode(blob)  # type: ignore[arg-type]
     return value
 
 
 def compress(value: object) -> bytes:
-    return zstandard.compress(pack(value), 1)
+    return _zstd.compress(pack(value))
 
 
 def decompress(blob: bytes, kind: type[T]) -> T:
-    return unpack(zstandard.decompress(blob), kind)
+    return unpack(_zstd.decompress(blob), kind)
 
 
 def storable(text: str) -> str:

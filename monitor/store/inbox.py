@@ -2,23 +2,28 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import zstandard
 from sqlalchemy import Connection, delete, select
 
 from collectors.formats import Framing
 from collectors.records import Chunk, Record
 from collectors.times import format_time
+from collectors.transports.content import to_text
 from collectors.transports.framing import records_in
+from collectors.transports.json_values import is_json
 from monitor.store import rows
+from monitor.store.codec import compress, decompress
 from monitor.store.database import Store
 from monitor.store.schema import inbox
 
 _CURSOR = "inbox"
-_CHUNK_BODIES = 500
-_CHUNK_BYTES = 8 * 2**20
+# Bodies that are committed together share a row, up to this size.
+_ROW_BYTES = 2**20
+_CHUNK_ROWS = 1000
+_CHUNK_BYTES = 16 * 2**20
 
 
 class Delivery(NamedTuple):
@@ -28,7 +33,25 @@ class Delivery(NamedTuple):
 
 
 def put(db: Connection, deliveries: Sequence[Delivery]) -> None:
-    rows.insert(db, inbox, [one._asdict() | {"body": zstandard.compress(one.body, 1)} for one in deliveries])
+    groups: dict[int, list[list[Delivery]]] = defaultdict(list)
+    room: dict[int, int] = defaultdict(int)
+    for one in deliveries:
+        if len(one.body) >= room[one.source_id]:
+            groups[one.source_id].append([])
+            room[one.source_id] = _ROW_BYTES
+        groups[one.source_id][-1].append(one)
+        room[one.source_id] -= len(one.body)
+    values = [
+        {
+            "source_id": source_id,
+            "received_at": group[0].received_at,
+            "size": sum(len(one.body) for one in group),
+            "body": compress(group),
+        }
+        for source_id, each in groups.items()
+        for group in each
+    ]
+    rows.insert(db, inbox, values)
 
 
 def waiting_sources(db: Connection, source_ids: Sequence[int]) -> list[int]:
@@ -54,19 +77,30 @@ class InboxTransport:
                 return
 
     def _next_chunk(self) -> Chunk:
-        query = select(inbox).where(inbox.c.source_id == self._source_id).order_by(inbox.c.id)
+        mine = inbox.c.source_id == self._source_id
         with self._store.read() as db:
-            waiting = db.execute(query.limit(_CHUNK_BODIES + 1)).all()
-        records: list[Record] = []
-        size = taken = 0
-        for row in waiting[:_CHUNK_BODIES]:
-            body = zstandard.decompress(row.body)
-            for record in records_in(body, self._framing, f"request {row.id} at {format_time(row.received_at)}"):
-                record.received_at = row.received_at
-                records.append(record)
-            size += len(body)
-            taken += 1
-            if size > _CHUNK_BYTES:
-                break
-        cursors = {_CURSOR: waiting[taken - 1].id} if taken else {}
-        return Chunk(stream="http", records=records, cursors=cursors, caught_up=taken == len(waiting))
+            sizes = select(inbox.c.id, inbox.c.size).where(mine).order_by(inbox.c.id)
+            waiting = db.execute(sizes.limit(_CHUNK_ROWS + 1)).all()
+            if not waiting:
+                return Chunk(stream="http")
+            last, room = 0, _CHUNK_BYTES
+            for id, size in waiting[:_CHUNK_ROWS]:
+                if room > 0:
+                    last, room = id, room - size
+            bodies = select(inbox.c.id, inbox.c.body).where(mine, inbox.c.id <= last)
+            taken = db.execute(bodies.order_by(inbox.c.id)).all()
+        records = []
+        for id, blob in taken:
+            for number, (_, received_at, body) in enumerate(decompress(blob, list[Delivery]), 1):
+                for record in self._records(body, f"request {id}.{number} at {format_time(received_at)}"):
+                    record.received_at = received_at
+                    records.append(record)
+        return Chunk(stream="http", records=records, cursors={_CURSOR: last}, caught_up=last == waiting[-1].id)
+
+    def _records(self, body: bytes, where: str) -> list[Record]:
+        if self._framing is Framing.JSON and body.startswith(b"{") and is_json(body):
+            return [Record(to_text(body.rstrip()), f"{where}:1")]
+        try:
+            return records_in(body, self._framing, where)
+        except Exception:  # it was acknowledged, so it must end as a kept failure, and block nothing behind it
+            return [Record(to_text(body), where)]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from sqlalchemy import Connection, select
@@ -13,15 +14,17 @@ from monitor.store.schema import raw_blocks
 
 _BLOCK_RECORDS = 256
 
+# A record's block, and its place in it.
+Link = tuple[int, int]
+
 
 class Raw(Struct, array_like=True, gc=False):
     where: str
     text: str
 
 
-def save(db: Connection, records: Sequence[Raw], now: int) -> list[tuple[int, int]]:
-    """Each record's block, and its place in it."""
-    links: list[tuple[int, int]] = []
+def save(db: Connection, records: Sequence[Raw], now: int) -> list[Link]:
+    links: list[Link] = []
     for block in rows.batched(records, _BLOCK_RECORDS):
         statement = raw_blocks.insert().returning(raw_blocks.c.id)
         block_id = db.execute(statement, {"stored_at": now, "body": compress(block)}).scalar_one()
@@ -30,5 +33,17 @@ def save(db: Connection, records: Sequence[Raw], now: int) -> list[tuple[int, in
 
 
 def load(db: Connection, block_id: int, index: int) -> Raw | None:
-    body = db.scalar(select(raw_blocks.c.body).where(raw_blocks.c.id == block_id))
-    return decompress(body, list[Raw])[index] if body else None
+    return load_all(db, [(block_id, index)]).get((block_id, index))
+
+
+def load_all(db: Connection, links: Iterable[Link]) -> dict[Link, Raw]:
+    """Those that have not expired."""
+    wanted = defaultdict(list)
+    for block_id, index in links:
+        wanted[block_id].append(index)
+    found = {}
+    for block_id, indexes in wanted.items():
+        if body := db.scalar(select(raw_blocks.c.body).where(raw_blocks.c.id == block_id)):
+            block = decompress(body, list[Raw])
+            found |= {(block_id, index): block[index] for index in indexes}
+    return found

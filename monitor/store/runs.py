@@ -12,13 +12,12 @@ from sqlalchemy import Connection, func, select
 from collectors.digest import digest
 from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
 from collectors.interpret import Claim, Reading
-from collectors.merge import merge
 from collectors.times import DAY, MINUTE
 from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
 from monitor.store import columns, datasets, failures, lineages, pulses, raw, rows, sources
-from monitor.store.codec import compress, decompress, pack, storable
+from monitor.store.codec import pack, storable
 from monitor.store.datasets import id_of
-from monitor.store.schema import actors, partial_runs, reach, runs, seen
+from monitor.store.schema import actors, reach, runs, seen
 
 # A record that comes later than this is a backfill, and no measure of latency.
 _BACKFILL = DAY
@@ -63,35 +62,6 @@ def already_seen(db: Connection, source_id: int, arrivals: Sequence[Arrival]) ->
     return {(at, key): size for at, key, size in rows.select_in(db, query, seen.c.at, stamps)}
 
 
-class Merger:
-    """Joins records to the earlier records of their runs."""
-
-    def __init__(self, db: Connection, source_id: int, arrivals: Sequence[Arrival]) -> None:
-        self._source_id = source_id
-        keys = {digest(item.fact.run_id) for item in arrivals if isinstance(item.fact, Observation)}
-        query = select(partial_runs).where(partial_runs.c.source_id == source_id)
-        self._earlier = {
-            row.key: decompress(row.body, Observation) for row in rows.select_in(db, query, partial_runs.c.key, keys)
-        }
-        self.merged: dict[int, Observation] = {}
-
-    def add(self, observation: Observation) -> None:
-        key = digest(observation.run_id)
-        known = self.merged.get(key) or self._earlier.get(key)
-        self.merged[key] = merge(known, observation) if known else observation
-
-    def outdated(self) -> list[tuple[int, int]]:
-        """The (time, key) of runs that are stored as they were known before."""
-        earlier = ((key, self._earlier.get(key)) for key in self.merged)
-        return [(run.ended_at, key) for key, run in earlier if run and run.ended_at is not None]
-
-    def save(self, db: Connection, now: int) -> None:
-        source = {"source_id": self._source_id}
-        rows.delete_each(db, partial_runs, [source | {"key": key} for key in self.merged if key in self._earlier])
-        values = [source | {"key": key, "updated_at": now, "body": compress(run)} for key, run in self.merged.items()]
-        rows.insert(db, partial_runs, values)
-
-
 class RunBatch:
     """Gathers one chunk outside any transaction, and saves it in one."""
 
@@ -115,6 +85,8 @@ class RunBatch:
         self._columns: dict[int, columns.Account] = {}
         self._locations: dict[tuple[str, str], int] = {}
         self.outdated: list[tuple[int, int]] = []
+        # The runs whose raw records it stores.
+        self.evidenced: set[int] = set()
 
     def count(self, item: Arrival) -> None:
         """Note a record that was not seen before."""
@@ -163,6 +135,7 @@ class RunBatch:
             "raw_index": len(self._raws),
         }
         self._raws.append(raw.Raw(observation.where, observation.raw))
+        self.evidenced.add(key)
         for claim in reading.claims:
             lineage_id, lineage = self._lineages.add(claim, reading)
             if (lineage_id, engine) not in self._touched:

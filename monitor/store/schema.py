@@ -52,6 +52,8 @@ inbox = Table(
     serial(),
     value("source_id"),
     value("received_at"),
+    # In bytes, before compression.
+    value("size"),
     value("body", LargeBinary),
     Index("inbox_by_source", "source_id", "id"),
     sqlite_autoincrement=True,

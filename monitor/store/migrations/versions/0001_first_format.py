@@ -149,6 +149,7 @@ def upgrade() -> None:
         sa.Column("id", Number, autoincrement=True, nullable=False),
         sa.Column("source_id", Number, nullable=False),
         sa.Column("received_at", Number, nullable=False),
+        sa.Column("size", Number, nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
