@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from collectors import names
 from collectors.facts import Column, Lineage, Origin, Partition
+from monitor.text import shortened
 
 DEFAULT_WAREHOUSE = "default"
 
@@ -64,8 +65,10 @@ class Scope:
 
 @lru_cache(maxsize=2**16)
 def _name(scope: Scope, spelled: str) -> str:
-    if names.is_path(spelled):
-        return _path(scope, spelled)
+    return shortened(_path(scope, spelled) if names.is_path(spelled) else _table(scope, spelled))
+
+
+def _table(scope: Scope, spelled: str) -> str:
     namespace, table = names.split_namespace(spelled)
     parts = table.partition("@")[0].split(".") if not table.startswith("@") else [table]
     mapped = dict(scope.warehouses)

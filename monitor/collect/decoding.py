@@ -37,6 +37,8 @@ class Stream:
     def decode(self, chunk: Chunk) -> list[Decoded]:
         facts = []
         for record in chunk.records:
+            if not record.where.isascii():
+                record.where = _whole_characters(record.where)
             if record.row and not record.text and "skipped" in record.row:
                 self.skips[record.row["skipped"]] += 1
             else:

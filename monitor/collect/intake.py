@@ -133,7 +133,7 @@ class RepositoryIntake(Intake):
                 self.failures += 1
                 unit.add(fact)
         self.records += unit.statements
-        self._files.add(chunk.stream)
+        self._files.add(unit.name)
 
         def save(db: Connection) -> None:
             # What the first read finds is taken to have always been there.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from sqlalchemy import Index, LargeBinary, Table, Text
+from sqlalchemy import Index, LargeBinary, Table
 
 from monitor.store.table_parts import count, key, metadata, optional, serial, value
+from monitor.store.texts import ShortText, Text
 
 incidents = Table(
     "incidents",
@@ -13,7 +14,7 @@ incidents = Table(
     value("kind", Text),
     # By name, as an incident outlives its source's place in the config.
     value("source", Text),
-    value("producer", Text),
+    value("producer", ShortText),
     value("state", Text),
     value("since"),
     value("opened_at"),
@@ -38,7 +39,9 @@ transitions = Table(
 )
 
 # An empty source or kind stands for all.
-silences = Table("silences", metadata, key("source", Text), key("kind", Text), value("until"), value("reason", Text))
+silences = Table(
+    "silences", metadata, key("source", ShortText), key("kind", ShortText), value("until"), value("reason", Text)
+)
 
 # Stretches in which a service that had been running was not.
 blind_stretches = Table("blind_stretches", metadata, key("started_at"), value("ended_at"))
@@ -49,7 +52,7 @@ pulses = Table(
     metadata,
     key("source_id"),
     key("hour"),
-    key("producer", Text),
+    key("producer", ShortText),
     value("revision"),
     value("body", LargeBinary),
     Index("pulses_by_revision", "source_id", "revision"),

@@ -12,7 +12,6 @@ from collectors.digest import digest
 from collectors.names import WILDCARD
 from monitor.naming import Shape, shape_of, without_catalog
 from monitor.store import rows
-from monitor.store.codec import storable
 from monitor.store.schema import datasets, locations, results, ties
 
 NOW = 0
@@ -31,7 +30,7 @@ class Tie(IntEnum):
 
 @lru_cache(maxsize=2**16)
 def id_of(name: str) -> int:
-    return digest(storable(name))
+    return digest(name)
 
 
 def short_id_of(name: str) -> int | None:
@@ -48,7 +47,7 @@ def register(db: Connection, names: Iterable[str], *, read: bool = False) -> Non
     new = [
         {
             "id": id,
-            "name": storable(name),
+            "name": name,
             "shape": shape_of(name),
             "was_read": read,
             "changes": 1,
@@ -81,7 +80,9 @@ def make_due_where(db: Connection, *conditions: ColumnElement[bool]) -> None:
 
 
 def named_like(shape: Shape, pattern: str) -> ColumnElement[bool]:
-    return (datasets.c.shape == shape) & datasets.c.name.like(as_like(pattern), escape="!")
+    """A table's case does not matter, which PostgreSQL's LIKE has to be told."""
+    like = datasets.c.name.like if shape is Shape.PATH else datasets.c.name.ilike
+    return (datasets.c.shape == shape) & like(as_like(pattern), escape="!")
 
 
 def as_like(pattern: str) -> str:

@@ -11,9 +11,9 @@ from collectors.facts import Basis, Failure, Lineage
 from collectors.interpret import Claim, Reading
 from monitor.naming import Scope
 from monitor.store import columns, datasets, failures, lineages, rows, schema, sources
-from monitor.store.codec import storable
 from monitor.store.datasets import id_of
 from monitor.store.schema import declarations, units
+from monitor.text import shortened
 
 
 class Unit:
@@ -22,7 +22,7 @@ class Unit:
     def __init__(self, source_id: int, scope: Scope, name: str, revision: str = "") -> None:
         self._source_id = source_id
         self._scope = scope
-        self._name = storable(name)
+        self.name = shortened(name)
         self._revision = revision
         self._batch = lineages.LineageBatch(source_id, scope)
         self._claims: dict[int, tuple[Lineage, str, str]] = {}
@@ -42,7 +42,7 @@ class Unit:
 
     def save(self, db: Connection, now: int, *, valid_from: int, overwrite: bool = False) -> None:
         self._batch.save(db, overwrite=overwrite)
-        mine = (declarations.c.source_id == self._source_id, declarations.c.unit == self._name)
+        mine = (declarations.c.source_id == self._source_id, declarations.c.unit == self.name)
         standing = db.execute(select(declarations).where(*mine, declarations.c.retired_at.is_(None))).all()
         since = {row.lineage_id: row.valid_from for row in standing}
         retired = [row for row in standing if row.lineage_id not in self._claims]
@@ -53,13 +53,13 @@ class Unit:
         values = [
             {
                 "source_id": self._source_id,
-                "unit": self._name,
+                "unit": self.name,
                 "dataset_id": id_of(name),
                 "lineage_id": id,
                 "valid_from": since.get(id, valid_from),
-                "place": storable(place),
+                "place": place,
                 "revision": self._revision,
-                "text": storable(text),
+                "text": text,
             }
             for id, (lineage, place, text) in self._claims.items()
             for name in lineages.touched_by(lineage)
@@ -87,12 +87,12 @@ class Unit:
         columns.record(db, accounts, [(one.target, id) for id, one in gone.items() if id not in kept])
 
     def _save_failures(self, db: Connection, now: int) -> None:
-        key: dict[str, Any] = {"source_id": self._source_id, "unit": self._name}
+        key: dict[str, Any] = {"source_id": self._source_id, "unit": self.name}
         rows.delete_each(db, schema.failures, [key])
         failures.save(
             db,
             [
-                failures.row(self._source_id, (self._name, number), entry, now, self._name)
+                failures.row(self._source_id, (self.name, number), entry, now, self.name)
                 for number, entry in enumerate(self._failures)
             ],
         )

@@ -14,7 +14,7 @@ from collectors.interpret import Reading
 from collectors.sql.model import Script
 from monitor.naming import Scope
 from monitor.store import rows
-from monitor.store.codec import compress, storable
+from monitor.store.codec import compress
 from monitor.store.schema import failures
 
 
@@ -73,9 +73,9 @@ def row(source_id: int, key: object, entry: Entry, at: int, unit: str | None = N
         "source_id": source_id,
         "cause": digest(f"{source_id} {entry.error} {entry.message}"),
         "error": entry.error,
-        "message": storable(entry.message),
+        "message": entry.message,
         "at": at,
-        "place": storable(entry.place),
+        "place": entry.place,
         "unit": unit,
         "body": compress(entry.kept),
     }

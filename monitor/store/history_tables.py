@@ -1,8 +1,9 @@
 """Tables of past figures, which outlive the records that they came from."""
 
-from sqlalchemy import LargeBinary, Table, Text
+from sqlalchemy import LargeBinary, Table
 
 from monitor.store.table_parts import key, metadata, value
+from monitor.store.texts import ShortText
 
 # The last reading in each hour in which linemon ran.
 hourly_figures = Table("hourly_figures", metadata, key("hour"), value("covered"), value("total"), value("open_gaps"))
@@ -12,14 +13,14 @@ hourly_figures = Table("hourly_figures", metadata, key("hour"), value("covered")
 week_standings = Table(
     "week_standings",
     metadata,
-    key("week", Text),
+    key("week", ShortText),
     value("runs"),
     value("covered"),
     value("total"),
     value("body", LargeBinary),
 )
 
-week_reports = Table("week_reports", metadata, key("week", Text), value("runs"), value("body", LargeBinary))
+week_reports = Table("week_reports", metadata, key("week", ShortText), value("runs"), value("body", LargeBinary))
 
 # The weeks whose report the service has written and queued for delivery.
-issued_reports = Table("issued_reports", metadata, key("week", Text), value("at"))
+issued_reports = Table("issued_reports", metadata, key("week", ShortText), value("at"))

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 from monitor.alerts.model import AlertKind, Incident, Silence, State, Transition
 from monitor.store import rows
 from monitor.store.alert_tables import incidents, silences, transitions
-from monitor.store.codec import pack, storable, unpack
+from monitor.store.codec import pack, unpack
 
 IS_OPEN = incidents.c.resolved_at.is_(None)
 
@@ -56,14 +56,11 @@ def change(db: Connection, id: int, **values: Any) -> None:
 
 
 def _stored(values: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: pack(value) if name == "tables" else storable(value) if isinstance(value, str) else value
-        for name, value in values.items()
-    }
+    return {name: pack(value) if name == "tables" else value for name, value in values.items()}
 
 
 def add_transition(db: Connection, id: int, step: Transition) -> None:
-    values = {"incident_id": id, "at": step.at, "state": step.state, "kind": step.kind, "note": storable(step.note)}
+    values = {"incident_id": id, "at": step.at, "state": step.state, "kind": step.kind, "note": step.note}
     rows.insert(db, transitions, [values])
 
 
@@ -73,5 +70,5 @@ def silences_in_force(db: Connection, now: int) -> list[Silence]:
 
 
 def save_silence(db: Connection, silence: Silence) -> None:
-    values = {"source": silence.source, "kind": silence.kind, "until": silence.until}
-    rows.upsert(db, silences, [values | {"reason": storable(silence.reason)}], put=["until", "reason"])
+    values = {"source": silence.source, "kind": silence.kind, "until": silence.until, "reason": silence.reason}
+    rows.upsert(db, silences, [values], put=["until", "reason"])

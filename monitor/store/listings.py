@@ -15,7 +15,7 @@ from collectors.names import WILDCARD
 from collectors.times import DAY
 from monitor.naming import Scope, Shape, schema_of, without_catalog
 from monitor.store import columns, datasets, lineages, rows, schema
-from monitor.store.codec import compress, decompress, pack, storable, unpack
+from monitor.store.codec import compress, decompress, pack, unpack
 from monitor.store.datasets import id_of, short_id_of
 from monitor.store.schema import listed_schemas, listings, results, runs
 
@@ -95,7 +95,7 @@ def end_snapshot(db: Connection, source_id: int, names: Collection[str], as_of: 
 
     mine = listed_schemas.c.source_id == source_id
     known = {row.schema: row.as_of for row in db.execute(select(listed_schemas).where(mine))}
-    schemas = {storable(schema_of(name)) for name in names} | known.keys()
+    schemas = {schema_of(name) for name in names} | known.keys()
     for name in schemas - known.keys():
         datasets.make_due_where(db, datasets.named_like(Shape.TABLE, f"{name}.{WILDCARD}"))
     if any(before != as_of for before in known.values()):

@@ -1,17 +1,18 @@
 """Tables of what is to be delivered. A route is known here by its name, never by its URL."""
 
-from sqlalchemy import Index, LargeBinary, Table, Text
+from sqlalchemy import Index, LargeBinary, Table
 
 from monitor.store.table_parts import count, key, metadata, optional, serial, value
+from monitor.store.texts import ShortText, Text
 
 # A row is deleted once its receiver has taken it.
 outbox = Table(
     "outbox",
     metadata,
     serial(),
-    value("route", Text),
+    value("route", ShortText),
     # Rows of one route and thread are delivered in order.
-    value("thread", Text),
+    value("thread", ShortText),
     value("body", LargeBinary),
     value("queued_at"),
     value("due_at"),
@@ -23,7 +24,9 @@ outbox = Table(
 
 # The last word to each route about each open incident.
 announced = Table(
-    "announced", metadata, key("incident_id"), key("route", Text), value("body", LargeBinary), value("at")
+    "announced", metadata, key("incident_id"), key("route", ShortText), value("body", LargeBinary), value("at")
 )
 
-deliveries = Table("deliveries", metadata, key("route", Text), count("sent"), count("failed"), optional("last_sent_at"))
+deliveries = Table(
+    "deliveries", metadata, key("route", ShortText), count("sent"), count("failed"), optional("last_sent_at")
+)

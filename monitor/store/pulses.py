@@ -15,8 +15,9 @@ from monitor.alerts.tracks import KEPT_FOR, WHOLE, Pulse, Track
 from monitor.reconcile.facts import CLOCK_SKEW
 from monitor.store import rows
 from monitor.store.alert_tables import pulses
-from monitor.store.codec import pack, storable, unpack
+from monitor.store.codec import pack, unpack
 from monitor.store.schema import sources
+from monitor.text import shortened
 
 _SOURCES = attrgetter("sources")
 
@@ -68,7 +69,7 @@ class PulseBatch:
             self._note_delays(db)
         merged: dict[tuple[str, int], Pulse] = defaultdict(Pulse)
         for (producer, hour), pulse in self._pulses.items():
-            for name in {storable(producer), WHOLE}:
+            for name in {shortened(producer), WHOLE}:
                 merged[name, hour].absorb(pulse)
         mine = pulses.c.source_id == self._source_id
         for row in rows.select_in(db, select(pulses).where(mine), pulses.c.hour, {hour for _, hour in merged}):

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Dialect, Select, Table, bindpa
 from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.store.schema import marks
+from monitor.store.texts import Text
 
 T = TypeVar("T")
 Values = Mapping[str, Any]
@@ -51,8 +52,10 @@ def upsert(
 
 
 def _insert_many(db: Connection, table: Table, rows: Sequence[Values], on_conflict: _OnConflict | None) -> None:
-    """Straight to the driver: our columns need no conversion, and checking for it cost more than the insert."""
+    """Straight to the driver: only text needs conversion, and checking each value for it cost more than the insert."""
     if rows:
+        if texts := [(name, kind.fitted) for name in rows[0] if isinstance(kind := table.c[name].type, Text)]:
+            rows = [{**row, **{name: row[name] and fitted(row[name]) for name, fitted in texts}} for row in rows]
         sql, order = _insert_sql(db.dialect, table, tuple(rows[0]), on_conflict)
         db.exec_driver_sql(sql, _by_position(rows, order) if order else list(rows))
 

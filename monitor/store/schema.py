@@ -12,20 +12,20 @@ from sqlalchemy import (
     Index,
     LargeBinary,
     Table,
-    Text,
 )
 
 from monitor.store.table_parts import count, key, metadata, optional, serial, sparse_index, value
+from monitor.store.texts import ShortText, Text
 
 # Collection
 
-marks = Table("marks", metadata, key("name", Text), value("value"))
+marks = Table("marks", metadata, key("name", ShortText), value("value"))
 
 sources = Table(
     "sources",
     metadata,
     serial(),
-    Column("name", Text, nullable=False, unique=True),
+    Column("name", ShortText, nullable=False, unique=True),
     # Hash of the config that shapes what it reads. A repository is read again when it changes.
     value("settings"),
     value("first_seen_at"),
@@ -40,10 +40,14 @@ sources = Table(
     count("failures"),
 )
 
-cursors = Table("cursors", metadata, key("source_id"), key("key", Text), value("json", Text), sqlite_with_rowid=False)
+cursors = Table(
+    "cursors", metadata, key("source_id"), key("key", ShortText), value("json", Text), sqlite_with_rowid=False
+)
 
 # What a decoder, and the SQL it met, remember of a stream.
-states = Table("states", metadata, key("source_id"), key("stream", Text), value("decoder", Text), value("sql", Text))
+states = Table(
+    "states", metadata, key("source_id"), key("stream", ShortText), value("decoder", Text), value("sql", Text)
+)
 
 # Bodies that came by HTTP, compressed: acknowledged, and not yet decoded.
 inbox = Table(
@@ -106,7 +110,7 @@ failures = Table(
     value("at"),
     value("place", Text),
     # The file, for a repository's failures, which last only while the file has them.
-    optional("unit", Text),
+    optional("unit", ShortText),
     value("body", LargeBinary),
     Index("failures_by_cause", "cause", "at"),
     Index("failures_by_unit", "source_id", "unit"),
@@ -114,7 +118,7 @@ failures = Table(
 
 ignored_causes = Table("ignored_causes", metadata, key("cause"), value("reason", Text), value("at"))
 
-skips = Table("skips", metadata, key("source_id"), key("reason", Text), count("count"))
+skips = Table("skips", metadata, key("source_id"), key("reason", ShortText), count("count"))
 
 activity = Table(
     "activity",
@@ -137,7 +141,9 @@ latencies = Table(
 )
 
 # The engines and schemas that a source has reported on.
-reach = Table("reach", metadata, key("source_id"), key("engine", Text), key("schema", Text), sqlite_with_rowid=False)
+reach = Table(
+    "reach", metadata, key("source_id"), key("engine", ShortText), key("schema", ShortText), sqlite_with_rowid=False
+)
 
 # Facts
 
@@ -145,8 +151,8 @@ datasets = Table(
     "datasets",
     metadata,
     key("id"),
-    value("name", Text),
-    value("shape", Text),
+    value("name", ShortText),
+    value("shape", ShortText),
     # Whether a run read it.
     value("was_read", Boolean),
     # Counts the changes to its facts, so that a result from older ones does not clear `due_at`.
@@ -172,7 +178,15 @@ script_needs = Table("script_needs", metadata, key("dataset_id"), key("script_id
 
 lineages = Table("lineages", metadata, key("id"), value("body", LargeBinary))
 
-actors = Table("actors", metadata, key("id"), *(value(name, Text) for name in ("engine", "producer", "job", "user")))
+actors = Table(
+    "actors",
+    metadata,
+    key("id"),
+    value("engine", ShortText),
+    value("producer", ShortText),
+    value("job", Text),
+    value("user", Text),
+)
 
 # One row for each dataset that a record touches.
 runs = Table(
@@ -206,7 +220,7 @@ declarations = Table(
     metadata,
     serial(),
     value("source_id"),
-    value("unit", Text),
+    value("unit", ShortText),
     value("dataset_id"),
     value("lineage_id"),
     value("valid_from"),
@@ -219,7 +233,7 @@ declarations = Table(
 )
 
 # A repository's files, with how many statements each has now.
-units = Table("units", metadata, key("source_id"), key("unit", Text), count("records"), count("failures"))
+units = Table("units", metadata, key("source_id"), key("unit", ShortText), count("records"), count("failures"))
 
 listings = Table(
     "listings",
@@ -237,7 +251,7 @@ listings = Table(
 )
 
 # The schemas that an inventory lists, and up to when it is known to be complete.
-listed_schemas = Table("listed_schemas", metadata, key("source_id"), key("schema", Text), value("as_of"))
+listed_schemas = Table("listed_schemas", metadata, key("source_id"), key("schema", ShortText), value("as_of"))
 
 # Each account of a table's columns. The highest rank, then the latest, is believed.
 table_columns = Table(
@@ -258,8 +272,8 @@ acceptances = Table(
     "acceptances",
     metadata,
     key("dataset_id"),
-    key("kind", Text),
-    key("method", Text),
+    key("kind", ShortText),
+    key("method", ShortText),
     value("reason", Text),
     value("until"),
 )
@@ -270,12 +284,12 @@ results = Table(
     "results",
     metadata,
     key("dataset_id"),
-    value("name", Text),
+    value("name", ShortText),
     value("judged_at"),
     optional("verdict", Text),
     # Worst first. NULL for what lists leave out: paths, patterns, and tables with no verdict.
     optional("severity"),
-    optional("family", Text),
+    optional("family", ShortText),
     # Whether `tally` is part of the totals. Of a family, only the newest table's is.
     value("counted", Boolean),
     value("tally", LargeBinary),
@@ -307,8 +321,8 @@ gaps = Table(
     "gaps",
     metadata,
     key("dataset_id"),
-    key("kind", Text),
-    key("method", Text),
+    key("kind", ShortText),
+    key("method", ShortText),
     value("accepted", Boolean),
     value("first_seen_at"),
     value("body", LargeBinary),
@@ -321,10 +335,10 @@ misses = Table(
     key("dataset_id"),
     key("source_id"),
     key("at"),
-    value("producer", Text),
+    value("producer", ShortText),
     value("witness_id"),
     Index("misses_by_source", "source_id", "at"),
     sqlite_with_rowid=False,
 )
 
-totals = Table("totals", metadata, key("schema", Text), key("figure", Text), count("count"))
+totals = Table("totals", metadata, key("schema", ShortText), key("figure", ShortText), count("count"))

@@ -15,8 +15,11 @@ from collectors.times import HOUR
 from monitor import latency
 from monitor.config import Source
 from monitor.store import rows
-from monitor.store.codec import storable
 from monitor.store.schema import activity, cursors, latencies, skips, sources, states
+from monitor.text import shortened
+
+# A cursor whose key does not fit its column keeps the key beside its value, under this name.
+_WHOLE_KEY = "whole key"
 
 
 def ids(db: Connection) -> dict[str, int]:
@@ -50,14 +53,23 @@ def rewind(db: Connection, source_id: int) -> None:
 
 def load_cursors(db: Connection, source_id: int) -> dict[str, Any]:
     query = select(cursors).where(cursors.c.source_id == source_id)
-    return {row.key: json.loads(row.json) for row in db.execute(query)}
+    found = {}
+    for row in db.execute(query):
+        value = json.loads(row.json)
+        key, value = value[_WHOLE_KEY] if isinstance(value, dict) and _WHOLE_KEY in value else (row.key, value)
+        found[key] = value
+    return found
 
 
 def save_cursors(db: Connection, source_id: int, changes: Mapping[str, Any]) -> None:
     gone = [{"source_id": source_id, "key": key} for key, value in changes.items() if value is None]
     rows.delete_each(db, cursors, gone)
     values = [
-        {"source_id": source_id, "key": key, "json": json.dumps(value)}
+        {
+            "source_id": source_id,
+            "key": key,
+            "json": json.dumps(value if shortened(key) == key else {_WHOLE_KEY: [key, value]}),
+        }
         for key, value in changes.items()
         if value is not None
     ]
@@ -79,7 +91,7 @@ def save_state(db: Connection, source_id: int, stream: str, state: tuple[str, st
 
 
 def count_skips(db: Connection, source_id: int, reasons: Counter[str]) -> None:
-    values = [{"source_id": source_id, "reason": storable(why), "count": n} for why, n in reasons.items()]
+    values = [{"source_id": source_id, "reason": why, "count": n} for why, n in reasons.items()]
     rows.upsert(db, skips, values, add=["count"])
 
 
@@ -135,7 +147,7 @@ def is_caught_up(db: Connection, source_id: int) -> bool:
 
 
 def end_pass(db: Connection, source_id: int, error: str, read_to_end: bool, now: int) -> None:
-    change(db, source_id, last_pass_at=now, error=storable(error) or None)
+    change(db, source_id, last_pass_at=now, error=error or None)
     if not error:
         change(db, source_id, last_success_at=now)
     if read_to_end and not is_caught_up(db, source_id):

@@ -7,15 +7,16 @@ revision = "0001"
 down_revision = None
 
 Number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
     op.create_table(
         "acceptances",
         sa.Column("dataset_id", Number, autoincrement=False),
-        sa.Column("kind", sa.Text(), autoincrement=False),
-        sa.Column("method", sa.Text(), autoincrement=False),
-        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("kind", Text, autoincrement=False),
+        sa.Column("method", Text, autoincrement=False),
+        sa.Column("reason", Text, nullable=False),
         sa.Column("until", Number, nullable=False),
         sa.PrimaryKeyConstraint("dataset_id", "kind", "method"),
     )
@@ -33,16 +34,16 @@ def upgrade() -> None:
     op.create_table(
         "actors",
         sa.Column("id", Number, autoincrement=False),
-        sa.Column("engine", sa.Text(), nullable=False),
-        sa.Column("producer", sa.Text(), nullable=False),
-        sa.Column("job", sa.Text(), nullable=False),
-        sa.Column("user", sa.Text(), nullable=False),
+        sa.Column("engine", Text, nullable=False),
+        sa.Column("producer", Text, nullable=False),
+        sa.Column("job", Text, nullable=False),
+        sa.Column("user", Text, nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
         "announced",
         sa.Column("incident_id", Number, autoincrement=False),
-        sa.Column("route", sa.Text(), autoincrement=False),
+        sa.Column("route", Text, autoincrement=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.Column("at", Number, nullable=False),
         sa.PrimaryKeyConstraint("incident_id", "route"),
@@ -56,16 +57,16 @@ def upgrade() -> None:
     op.create_table(
         "cursors",
         sa.Column("source_id", Number, autoincrement=False),
-        sa.Column("key", sa.Text(), autoincrement=False),
-        sa.Column("json", sa.Text(), nullable=False),
+        sa.Column("key", Text, autoincrement=False),
+        sa.Column("json", Text, nullable=False),
         sa.PrimaryKeyConstraint("source_id", "key"),
         sqlite_with_rowid=False,
     )
     op.create_table(
         "datasets",
         sa.Column("id", Number, autoincrement=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("shape", sa.Text(), nullable=False),
+        sa.Column("name", Text, nullable=False),
+        sa.Column("shape", Text, nullable=False),
         sa.Column("was_read", sa.Boolean(), nullable=False),
         sa.Column("changes", Number, server_default="0", nullable=False),
         sa.Column("due_at", Number, nullable=True),
@@ -84,21 +85,21 @@ def upgrade() -> None:
         "declarations",
         sa.Column("id", Number, autoincrement=True, nullable=False),
         sa.Column("source_id", Number, nullable=False),
-        sa.Column("unit", sa.Text(), nullable=False),
+        sa.Column("unit", Text, nullable=False),
         sa.Column("dataset_id", Number, nullable=False),
         sa.Column("lineage_id", Number, nullable=False),
         sa.Column("valid_from", Number, nullable=False),
         sa.Column("retired_at", Number, nullable=True),
-        sa.Column("place", sa.Text(), nullable=False),
-        sa.Column("revision", sa.Text(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("place", Text, nullable=False),
+        sa.Column("revision", Text, nullable=False),
+        sa.Column("text", Text, nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("declarations_by_dataset", "declarations", ["dataset_id"], unique=False)
     op.create_index("declarations_by_unit", "declarations", ["source_id", "unit"], unique=False)
     op.create_table(
         "deliveries",
-        sa.Column("route", sa.Text(), autoincrement=False),
+        sa.Column("route", Text, autoincrement=False),
         sa.Column("sent", Number, server_default="0", nullable=False),
         sa.Column("failed", Number, server_default="0", nullable=False),
         sa.Column("last_sent_at", Number, nullable=True),
@@ -109,11 +110,11 @@ def upgrade() -> None:
         sa.Column("id", Number, autoincrement=False),
         sa.Column("source_id", Number, nullable=False),
         sa.Column("cause", Number, nullable=False),
-        sa.Column("error", sa.Text(), nullable=False),
-        sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("error", Text, nullable=False),
+        sa.Column("message", Text, nullable=False),
         sa.Column("at", Number, nullable=False),
-        sa.Column("place", sa.Text(), nullable=False),
-        sa.Column("unit", sa.Text(), nullable=True),
+        sa.Column("place", Text, nullable=False),
+        sa.Column("unit", Text, nullable=True),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
@@ -122,8 +123,8 @@ def upgrade() -> None:
     op.create_table(
         "gaps",
         sa.Column("dataset_id", Number, autoincrement=False),
-        sa.Column("kind", sa.Text(), autoincrement=False),
-        sa.Column("method", sa.Text(), autoincrement=False),
+        sa.Column("kind", Text, autoincrement=False),
+        sa.Column("method", Text, autoincrement=False),
         sa.Column("accepted", sa.Boolean(), nullable=False),
         sa.Column("first_seen_at", Number, nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
@@ -140,7 +141,7 @@ def upgrade() -> None:
     op.create_table(
         "ignored_causes",
         sa.Column("cause", Number, autoincrement=False),
-        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("reason", Text, nullable=False),
         sa.Column("at", Number, nullable=False),
         sa.PrimaryKeyConstraint("cause"),
     )
@@ -158,14 +159,14 @@ def upgrade() -> None:
     op.create_table(
         "incidents",
         sa.Column("id", Number, autoincrement=True, nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("source", sa.Text(), nullable=False),
-        sa.Column("producer", sa.Text(), nullable=False),
-        sa.Column("state", sa.Text(), nullable=False),
+        sa.Column("kind", Text, nullable=False),
+        sa.Column("source", Text, nullable=False),
+        sa.Column("producer", Text, nullable=False),
+        sa.Column("state", Text, nullable=False),
         sa.Column("since", Number, nullable=False),
         sa.Column("opened_at", Number, nullable=False),
         sa.Column("resolved_at", Number, nullable=True),
-        sa.Column("evidence", sa.Text(), nullable=False),
+        sa.Column("evidence", Text, nullable=False),
         sa.Column("tables", sa.LargeBinary(), nullable=False),
         sa.Column("table_count", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -174,7 +175,7 @@ def upgrade() -> None:
     op.create_index("incidents_by_end", "incidents", ["resolved_at"], unique=False)
     op.create_table(
         "issued_reports",
-        sa.Column("week", sa.Text(), autoincrement=False),
+        sa.Column("week", Text, autoincrement=False),
         sa.Column("at", Number, nullable=False),
         sa.PrimaryKeyConstraint("week"),
     )
@@ -197,7 +198,7 @@ def upgrade() -> None:
     op.create_table(
         "listed_schemas",
         sa.Column("source_id", Number, autoincrement=False),
-        sa.Column("schema", sa.Text(), autoincrement=False),
+        sa.Column("schema", Text, autoincrement=False),
         sa.Column("as_of", Number, nullable=False),
         sa.PrimaryKeyConstraint("source_id", "schema"),
     )
@@ -230,7 +231,7 @@ def upgrade() -> None:
     )
     op.create_table(
         "marks",
-        sa.Column("name", sa.Text(), autoincrement=False),
+        sa.Column("name", Text, autoincrement=False),
         sa.Column("value", Number, nullable=False),
         sa.PrimaryKeyConstraint("name"),
     )
@@ -239,7 +240,7 @@ def upgrade() -> None:
         sa.Column("dataset_id", Number, autoincrement=False),
         sa.Column("source_id", Number, autoincrement=False),
         sa.Column("at", Number, autoincrement=False),
-        sa.Column("producer", sa.Text(), nullable=False),
+        sa.Column("producer", Text, nullable=False),
         sa.Column("witness_id", Number, nullable=False),
         sa.PrimaryKeyConstraint("dataset_id", "source_id", "at"),
         sqlite_with_rowid=False,
@@ -248,13 +249,13 @@ def upgrade() -> None:
     op.create_table(
         "outbox",
         sa.Column("id", Number, autoincrement=True, nullable=False),
-        sa.Column("route", sa.Text(), nullable=False),
-        sa.Column("thread", sa.Text(), nullable=False),
+        sa.Column("route", Text, nullable=False),
+        sa.Column("thread", Text, nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.Column("queued_at", Number, nullable=False),
         sa.Column("due_at", Number, nullable=False),
         sa.Column("attempts", Number, server_default="0", nullable=False),
-        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("error", Text, nullable=True),
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
@@ -273,7 +274,7 @@ def upgrade() -> None:
         "pulses",
         sa.Column("source_id", Number, autoincrement=False),
         sa.Column("hour", Number, autoincrement=False),
-        sa.Column("producer", sa.Text(), autoincrement=False),
+        sa.Column("producer", Text, autoincrement=False),
         sa.Column("revision", Number, nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("source_id", "hour", "producer"),
@@ -291,8 +292,8 @@ def upgrade() -> None:
     op.create_table(
         "reach",
         sa.Column("source_id", Number, autoincrement=False),
-        sa.Column("engine", sa.Text(), autoincrement=False),
-        sa.Column("schema", sa.Text(), autoincrement=False),
+        sa.Column("engine", Text, autoincrement=False),
+        sa.Column("schema", Text, autoincrement=False),
         sa.PrimaryKeyConstraint("source_id", "engine", "schema"),
         sqlite_with_rowid=False,
     )
@@ -308,11 +309,11 @@ def upgrade() -> None:
     op.create_table(
         "results",
         sa.Column("dataset_id", Number, autoincrement=False),
-        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("name", Text, nullable=False),
         sa.Column("judged_at", Number, nullable=False),
-        sa.Column("verdict", sa.Text(), nullable=True),
+        sa.Column("verdict", Text, nullable=True),
         sa.Column("severity", Number, nullable=True),
-        sa.Column("family", sa.Text(), nullable=True),
+        sa.Column("family", Text, nullable=True),
         sa.Column("counted", sa.Boolean(), nullable=False),
         sa.Column("tally", sa.LargeBinary(), nullable=False),
         sa.Column("same_as", Number, nullable=True),
@@ -401,23 +402,23 @@ def upgrade() -> None:
     )
     op.create_table(
         "silences",
-        sa.Column("source", sa.Text(), autoincrement=False),
-        sa.Column("kind", sa.Text(), autoincrement=False),
+        sa.Column("source", Text, autoincrement=False),
+        sa.Column("kind", Text, autoincrement=False),
         sa.Column("until", Number, nullable=False),
-        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("reason", Text, nullable=False),
         sa.PrimaryKeyConstraint("source", "kind"),
     )
     op.create_table(
         "skips",
         sa.Column("source_id", Number, autoincrement=False),
-        sa.Column("reason", sa.Text(), autoincrement=False),
+        sa.Column("reason", Text, autoincrement=False),
         sa.Column("count", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("source_id", "reason"),
     )
     op.create_table(
         "sources",
         sa.Column("id", Number, autoincrement=True, nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("name", Text, nullable=False),
         sa.Column("settings", Number, nullable=False),
         sa.Column("first_seen_at", Number, nullable=False),
         sa.Column("first_event_at", Number, nullable=True),
@@ -425,7 +426,7 @@ def upgrade() -> None:
         sa.Column("last_pass_at", Number, nullable=True),
         sa.Column("last_success_at", Number, nullable=True),
         sa.Column("caught_up_at", Number, nullable=True),
-        sa.Column("error", sa.Text(), nullable=True),
+        sa.Column("error", Text, nullable=True),
         sa.Column("records", Number, server_default="0", nullable=False),
         sa.Column("failures", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("id"),
@@ -434,9 +435,9 @@ def upgrade() -> None:
     op.create_table(
         "states",
         sa.Column("source_id", Number, autoincrement=False),
-        sa.Column("stream", sa.Text(), autoincrement=False),
-        sa.Column("decoder", sa.Text(), nullable=False),
-        sa.Column("sql", sa.Text(), nullable=False),
+        sa.Column("stream", Text, autoincrement=False),
+        sa.Column("decoder", Text, nullable=False),
+        sa.Column("sql", Text, nullable=False),
         sa.PrimaryKeyConstraint("source_id", "stream"),
     )
     op.create_table(
@@ -468,8 +469,8 @@ def upgrade() -> None:
     op.create_index("ties_by_other", "ties", ["other_id", "kind"], unique=False)
     op.create_table(
         "totals",
-        sa.Column("schema", sa.Text(), autoincrement=False),
-        sa.Column("figure", sa.Text(), autoincrement=False),
+        sa.Column("schema", Text, autoincrement=False),
+        sa.Column("figure", Text, autoincrement=False),
         sa.Column("count", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("schema", "figure"),
     )
@@ -478,30 +479,30 @@ def upgrade() -> None:
         sa.Column("id", Number, autoincrement=True, nullable=False),
         sa.Column("incident_id", Number, nullable=False),
         sa.Column("at", Number, nullable=False),
-        sa.Column("state", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Text(), nullable=False),
-        sa.Column("note", sa.Text(), nullable=False),
+        sa.Column("state", Text, nullable=False),
+        sa.Column("kind", Text, nullable=False),
+        sa.Column("note", Text, nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("transitions_by_incident", "transitions", ["incident_id"], unique=False)
     op.create_table(
         "units",
         sa.Column("source_id", Number, autoincrement=False),
-        sa.Column("unit", sa.Text(), autoincrement=False),
+        sa.Column("unit", Text, autoincrement=False),
         sa.Column("records", Number, server_default="0", nullable=False),
         sa.Column("failures", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("source_id", "unit"),
     )
     op.create_table(
         "week_reports",
-        sa.Column("week", sa.Text(), autoincrement=False),
+        sa.Column("week", Text, autoincrement=False),
         sa.Column("runs", Number, nullable=False),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("week"),
     )
     op.create_table(
         "week_standings",
-        sa.Column("week", sa.Text(), autoincrement=False),
+        sa.Column("week", Text, autoincrement=False),
         sa.Column("runs", Number, nullable=False),
         sa.Column("covered", Number, nullable=False),
         sa.Column("total", Number, nullable=False),
