@@ -14,6 +14,7 @@ import typer
 from linemon.cli import (
     alerts,
     collect,
+    db,
     demo,
     export,
     failures,
@@ -53,6 +54,7 @@ for commands in (
     parse,
     hook,
     grafana,
+    db,
 ):
     app.add_typer(commands.app)
 
