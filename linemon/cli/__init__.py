@@ -13,6 +13,7 @@ import typer
 
 from linemon.cli import (
     alerts,
+    check,
     collect,
     db,
     demo,
@@ -48,6 +49,7 @@ for commands in (
     gaps,
     failures,
     alerts,
+    check,
     lineage,
     report,
     export,

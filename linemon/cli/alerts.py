@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from linemon.cli import check
 from linemon.cli.common import (
     Entry,
     JsonFlag,
@@ -30,7 +29,6 @@ from monitor.reconcile.words import counted, listed
 app = typer.Typer()
 alerts = typer.Typer(invoke_without_command=True)
 app.add_typer(alerts, name="alerts")
-app.add_typer(check.app)
 
 _TABLES_SHOWN = 4
 

@@ -23,13 +23,13 @@ app.add_typer(db, name="db")
 def copy(
     context: typer.Context,
     to: Annotated[
-        str | None, typer.Argument(metavar="[URL]", help="An empty database. With --from, the default is store.url.")
+        str | None, typer.Argument(metavar="URL", help="An empty database. With --from, the default is store.url.")
     ] = None,
     origin: Annotated[
         str | None, typer.Option("--from", metavar="URL", help="The store to copy. Default: store.url.")
     ] = None,
 ) -> None:
-    """Copy the whole store to an empty SQLite file or PostgreSQL database. Stop `linemon run` first."""
+    """Copy the whole store to an empty database. Stop `linemon run` first."""
     from monitor.store.copying import move
 
     if to is None and origin is None:
