@@ -8,14 +8,13 @@ import socket
 import threading
 import time
 
-import uvicorn
-
 from monitor.errors import UsageError
 from monitor.leader import Leader
 from monitor.loops import Survivor
 from monitor.queries.figures import SERVICE_SEEN_AT
 from monitor.replica import Replica
 from monitor.server.app import Api
+from monitor.server.connections import WebServer
 from monitor.station import Station
 from monitor.store import rows
 from monitor.store.lock import LeaderLock, Presence
@@ -26,7 +25,6 @@ _TICK_SECONDS = 1.0
 # Under load, passes gather this long, as many small ones cost more than a few large.
 _REST_SECONDS = 0.2
 _MARK_SECONDS = 5.0
-_GRACE_SECONDS = 5
 # A thread that takes longer to end hangs in a driver, and is left behind.
 _STOP_SECONDS = 15.0
 
@@ -41,11 +39,7 @@ class Service:
         self._leader: Leader | None = None
         self._socket = _listen(station)
         self._replica = Replica(station, self._wake)
-        app = Api(station, on_stored=self._replica.note_arrival).app()
-        settings = uvicorn.Config(
-            app, log_config=None, access_log=False, lifespan="off", timeout_graceful_shutdown=_GRACE_SECONDS
-        )
-        self._server = uvicorn.Server(settings)
+        self._server = WebServer(Api(station, on_stored=self._replica.note_arrival).app())
         self._threads = [
             threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True),
             threading.Thread(target=self._lead, name="leader", daemon=True),

@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
+import asyncio
 import hmac
-import zlib
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
-import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST
+from sqlalchemy import func, select
 from starlette.applications import Starlette
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from collectors.formats import Framing
-from collectors.transports.framing import records_in
 from monitor.config import Source
 from monitor.errors import StoreError
 from monitor.metrics import scrape
 from monitor.server import spline
+from monitor.server.bodies import Bodies, Claim
 from monitor.server.receiver import Overloaded, Receiver
 from monitor.station import Station
-from monitor.store import inbox, rows, sources
+from monitor.store import inbox, rows, schema, sources
 
-# After decompression too.
-MOST_BODY_BYTES = 64 * 2**20
+# For each source, as stored: compressed.
+MOST_INBOX_BYTES = 2**30
+_MEASURE_SECONDS = 2.0
+# How long to wait for another transaction, and for a store that does not answer at all.
+_LOCKED_SECONDS = 3.0
+_SILENT_SECONDS = 15.0
 
 _RETRY_SOON = {"Retry-After": "5"}
 
@@ -34,15 +42,21 @@ _RETRY_SOON = {"Retry-After": "5"}
 class Api:
     def __init__(self, station: Station, on_stored: Callable[[], None]) -> None:
         self._station = station
-        self._receiver = Receiver(station.store, on_stored)
+        self._store = station.store.impatient(_LOCKED_SECONDS)
+        self._bodies = Bodies()
+        self._receiver = Receiver(self._store, on_stored)
         self._pushed = {source.name: source for source in station.config.sources if source.is_pushed}
         with station.store.write() as db:
             self._source_ids = sources.register(db, station.config.sources, station.clock())
+        self._probing: asyncio.Task[bool] | None = None
+        self._measuring: asyncio.Task[None] | None = None
+        self._measure_at = 0.0
+        self._full_inboxes: set[int] = set()
 
     def app(self) -> Starlette:
         routes = [
             Route("/api/v1/lineage", self._openlineage, methods=["POST"]),
-            Route("/api/v1/lineage/batch", self._openlineage, methods=["POST"]),
+            Route("/api/v1/lineage/batch", self._openlineage_batch, methods=["POST"]),
             Route("/sources/{name}", self._named, methods=["POST"]),
             # For OpenLineage clients, which add their usual path to the URL that they are given.
             Route("/sources/{name}/api/v1/lineage", self._named, methods=["POST"]),
@@ -51,96 +65,98 @@ class Api:
             Route("/healthz", self._health),
         ]
         handlers = dict.fromkeys((HTTPException, StoreError, Overloaded, ClientDisconnect), _refusal)
-        return Starlette(routes=routes, exception_handlers=handlers)
+        token = self._station.config.server.token
+        guards = [Middleware(_TokenGuard, token)] if token else []
+        return Starlette(routes=routes, exception_handlers=handlers, middleware=guards)
 
     async def _openlineage(self, request: Request) -> Response:
-        return await self._receive_as("openlineage", request, 204 if request.url.path.endswith("/batch") else 200)
+        return await self._receive_as("openlineage", request, 200)
+
+    async def _openlineage_batch(self, request: Request) -> Response:
+        return await self._receive_as("openlineage", request, 204)
 
     async def _receive_as(self, type_name: str, request: Request, success: int) -> Response:
-        self._authorise(request)
         source = next((source for source in self._pushed.values() if source.type == type_name), None)
         if source is None:
             raise HTTPException(404, f'no source has type = "{type_name}" and http = true')
         return await self._receive(source, request, success)
 
     async def _named(self, request: Request) -> Response:
-        self._authorise(request)
         name = request.path_params["name"]
         if name not in self._pushed:
             raise HTTPException(404, f'no source has name = "{name}" and http = true')
         return await self._receive(self._pushed[name], request, 200)
 
     async def _receive(self, source: Source, request: Request, success: int) -> Response:
-        body = await _body_of(request)
-        if not body.strip():
-            raise HTTPException(400, "the body is empty")
-        await self._receiver.store(inbox.Delivery(self._source_ids[source.name], self._station.clock(), body))
-        if source.format.framing is Framing.JSON and (problem := _json_problem(body)):
-            raise HTTPException(400, f"{problem}; the body is kept, see `linemon failures`")
+        source_id = self._source_ids[source.name]
+        if time.monotonic() >= self._measure_at and (self._measuring is None or self._measuring.done()):
+            self._measuring = asyncio.create_task(asyncio.to_thread(self._measure_inboxes))
+        if source_id in self._full_inboxes:
+            raise Overloaded(f"too much of {source.name} is waiting to be read")
+        with Claim(self._bodies) as claim:
+            body = await self._bodies.read(request, source.format.framing, claim)
+            try:
+                async with asyncio.timeout(_SILENT_SECONDS):
+                    await self._receiver.store(inbox.Delivery(source_id, self._station.clock(), body.data))
+            except TimeoutError:
+                raise StoreError("the store does not answer") from None
+        if body.problem:
+            raise HTTPException(400, f"{body.problem}; the body is kept, see `linemon failures`")
         return Response(status_code=success)
 
-    def _metrics(self, request: Request) -> Response:
-        self._authorise(request)
+    def _measure_inboxes(self) -> None:
+        began, table = time.monotonic(), schema.inbox
+        size = func.sum(func.length(table.c.body))
+        with suppress(StoreError), self._store.read() as db:
+            query = select(table.c.source_id).group_by(table.c.source_id).having(size > MOST_INBOX_BYTES)
+            self._full_inboxes = set(db.scalars(query))
+        self._measure_at = began + max(_MEASURE_SECONDS, 20 * (time.monotonic() - began))
+
+    def _metrics(self, _: Request) -> Response:
         return Response(scrape(self._station), media_type=CONTENT_TYPE_LATEST)
 
-    def _health(self, _: Request) -> Response:
-        with self._station.store.write() as db:
-            rows.set_mark(db, "probed_at", self._station.clock())
+    async def _health(self, _: Request) -> Response:
+        """Anyone may ask, so all who ask at once share one write, and none is told where the store is."""
+        if self._probing is None or self._probing.done():
+            self._probing = asyncio.create_task(asyncio.to_thread(self._is_writable))
+        done, _waiting = await asyncio.wait([self._probing], timeout=_SILENT_SECONDS)
+        if not (done and done.pop().result()):
+            raise StoreError("the store cannot be written")
         return JSONResponse({"status": "ok"})
 
-    def _authorise(self, request: Request) -> None:
-        token = self._station.config.server.token
-        scheme, _, given = request.headers.get("authorization", "").partition(" ")
-        if token and not (scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), token.encode())):
-            raise HTTPException(401, "send the server's token as Authorization: Bearer", {"WWW-Authenticate": "Bearer"})
+    def _is_writable(self) -> bool:
+        try:
+            with self._store.write() as db:
+                rows.set_mark(db, "probed_at", self._station.clock())
+        except StoreError:
+            return False
+        return True
 
 
-def _refusal(_: Request, error: Exception) -> Response:
+class _TokenGuard:
+    """In front of all routes, so that a new one cannot be left open."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app = app
+        self._token = token.encode()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["path"] == "/healthz" or self._admits(Headers(scope=scope)):
+            await self._app(scope, receive, send)
+        else:
+            problem = {"error": "send the server's token as Authorization: Bearer"}
+            await JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+
+    def _admits(self, headers: Headers) -> bool:
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), self._token)
+
+
+async def _refusal(_: Request, error: Exception) -> Response:
+    # Its frames hold the body, and refer back to the error.
+    error.__traceback__ = None
     if isinstance(error, HTTPException):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
     return JSONResponse({"error": str(error) or "too much is waiting to be stored"}, 503, _RETRY_SOON)
-
-
-async def _body_of(request: Request) -> bytes:
-    too_large = HTTPException(413, f"the body is larger than {MOST_BODY_BYTES // 2**20} MB")
-    encoding = request.headers.get("content-encoding", "identity").lower()
-    if encoding not in ("identity", "gzip", "x-gzip"):
-        raise HTTPException(415, f"Content-Encoding {encoding} is not supported; send gzip or none")
-    body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        if len(body) > MOST_BODY_BYTES:
-            raise too_large
-    if encoding == "identity" and not body.startswith(b"\x1f\x8b"):
-        return bytes(body)
-    plain, rest = bytearray(), bytes(body)
-    while rest:
-        member = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        try:
-            plain += member.decompress(rest, MOST_BODY_BYTES + 1 - len(plain))
-        except zlib.error as error:
-            raise HTTPException(400, f"the body is not gzip: {error}") from None
-        if len(plain) > MOST_BODY_BYTES:
-            raise too_large
-        if not member.eof:
-            raise HTTPException(400, "the gzip body is cut off")
-        rest = member.unused_data
-    return bytes(plain)
-
-
-def _json_problem(body: bytes) -> str:
-    """Why the body holds no JSON at all. A bad record among good ones is left to the decoder."""
-
-    def problem_in(data: bytes | str) -> str:
-        try:
-            msgspec.json.decode(data, type=msgspec.Raw)
-        except (ValueError, RecursionError) as error:
-            return str(error)
-        return ""
-
-    problem = problem_in(body)
-    if problem and not all(problem_in(record.text) for record in records_in(body, Framing.JSON, "")):
-        return ""
-    return problem

@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from collectors.hooks.spline_model import API_VERSIONS, version_problem
 
-# Checks the token, stores the body durably, and answers with the given status.
+# Stores the body durably, and answers with the given status.
 Receive = Callable[[Request, int], Awaitable[Response]]
 
 # The agent adds its paths to any URL. Spline's own server has them under /producer.

@@ -1,6 +1,5 @@
 """`linemon run`, as a process."""
 
-import gzip
 import json
 import signal
 import socket
@@ -11,7 +10,6 @@ from datetime import UTC, datetime
 import httpx
 import pytest
 
-from monitor.server.app import MOST_BODY_BYTES
 from tests.serving import ANY_PORT, HOOK, eventually, fresh_event, running
 from tests.support import Site
 from tests.world import log_row
@@ -81,15 +79,6 @@ def test_a_body_that_is_not_json_is_refused_and_kept_without_its_secrets(served)
     (failure,) = site.collect("hook").json("failures")
     assert failure["text"] == '{"url": "postgresql://u:***@db/x", cut'
     assert b"hunter2" not in site.stored_bytes()
-
-
-@pytest.mark.parametrize(
-    ("make_body", "status"),
-    [(lambda: gzip.compress(b" " * (MOST_BODY_BYTES + 1), 1), 413), (lambda: gzip.compress(b"{}")[:-5], 400)],
-)
-def test_a_gzip_body_that_is_too_large_or_cut_is_refused(served, make_body, status):
-    answer = served[1].post("/api/v1/lineage", content=make_body(), headers={"Content-Encoding": "gzip"})
-    assert answer.status_code == status
 
 
 def test_sigterm_stops_it_cleanly(tmp_path):
