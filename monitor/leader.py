@@ -26,7 +26,7 @@ from monitor.refresh import refresh
 from monitor.replica import Replica
 from monitor.reports.schedule import ReportSchedule
 from monitor.station import Station
-from monitor.store import requests
+from monitor.store import leaps, requests
 from monitor.store.codec import pack
 
 _LOOK_SECONDS = 2.0
@@ -53,9 +53,11 @@ class Leader:
         # A source's name for each pass that is under way.
         self._busy: list[str] = []
         self._unread = {source.name for source in self._sources.values()}
-        self.leaps = Leaps()
+        self._leaps = Leaps()
         self._duty_since = station.clock()
         self._failing_since: float | None = None
+        with station.store.write() as db:
+            leaps.forget_future(db, replica.started_at, self._duty_since)
         self._watch.begin_duty(self._duty_since)
         self._scheduler = BackgroundScheduler(
             timezone=UTC,
@@ -91,7 +93,7 @@ class Leader:
     def is_outdated(self) -> bool:
         """Its schedules and its idea of which passes are overdue no longer hold, so a new one must begin."""
         has_failed_for = 0 if self._failing_since is None else time.monotonic() - self._failing_since
-        return bool(self.leaps.seconds()) or has_failed_for > _OUTAGE_SECONDS
+        return bool(self._leaps.seconds()) or has_failed_for > _OUTAGE_SECONDS
 
     def tick(self) -> None:
         began = time.monotonic()

@@ -33,6 +33,7 @@ class Replica:
         """`took` is set whenever records were stored."""
         self._station = station
         self._took = took
+        self.started_at = station.clock()
         self._stopping = threading.Event()
         self.engine = SqlEngine()
         self.runner = Runner(station.store, station.config, self.engine, station.clock)

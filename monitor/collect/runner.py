@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _PROBLEMS_SHOWN = 3
+# A source with so many hung passes gets no more until one ends.
+_MOST_HUNG = 3
 # Each round lets columns flow one table further down a chain of `CREATE TABLE ... AS SELECT *`.
 _FILL_ROUNDS = 20
 _FILL_BATCH = 200
@@ -61,6 +63,10 @@ class _Overtaken(Exception):
     """Another process has moved the cursors from which a chunk was read."""
 
 
+class _Abandoned(Exception):
+    """The pass was given up, and another may have taken its place."""
+
+
 class _Pass:
     """What a pass's own thread shares with the one that watches it."""
 
@@ -75,6 +81,10 @@ class _Pass:
 
     def moved(self) -> None:
         self.moved_at = time.monotonic()
+
+    def fence(self, _: object) -> None:
+        if self.abandoned:
+            raise _Abandoned
 
 
 class Runner:
@@ -92,7 +102,7 @@ class Runner:
             self.source_ids = sources.register(db, config.sources, clock())
         self._schemas = {source.name: StoredSchemas(store, source.scope) for source in config.sources}
         self._turns = {source.name: threading.Lock() for source in config.sources}
-        self._last: dict[str, _Pass] = {}
+        self._hung: dict[str, list[_Pass]] = {source.name: [] for source in config.sources}
         self._consumers: dict[str, KafkaTransport] = {}
         self._stopping = threading.Event()
 
@@ -110,11 +120,15 @@ class Runner:
     ) -> Outcome:
         """One pass, through the source's own transport unless `via` is another."""
         with self._turns[source.name]:
-            last = self._last.get(source.name)
-            if last and not last.done.is_set():
-                outcome, read_to_end = Outcome(source.name, error=last.outcome.error), False
+            hung = self._hung[source.name]
+            if hung:
+                # A write that one of them had begun ends before the cursors are read.
+                with self._store.write():
+                    hung[:] = [one for one in hung if not one.done.is_set()]
+            if len(hung) >= _MOST_HUNG:
+                outcome, read_to_end = Outcome(source.name, error=hung[-1].outcome.error), False
             else:
-                current = self._last[source.name] = _Pass(source)
+                current = _Pass(source)
                 self._watch(source, current, partial(self._pass, source, current, reread, progress, via))
                 outcome, read_to_end = current.outcome, current.read_to_end
                 if current.store_failed:
@@ -151,6 +165,7 @@ class Runner:
             if still > source.timeout or (self._stopping.is_set() and still > 2 * SECOND):
                 current.abandoned = True
                 current.outcome.error = f"no progress for {format_duration(source.timeout)}; the pass was given up"
+                self._hung[source.name].append(current)
                 break
 
     def _guarded(self, source: Source, current: _Pass, work: Callable[[], None]) -> None:
@@ -158,6 +173,8 @@ class Runner:
             while True:
                 with suppress(_Overtaken):
                     return work()
+        except _Abandoned:
+            pass
         except (SourceError, StoreError) as error:
             current.outcome.error, current.store_failed = mask(str(error)), isinstance(error, StoreError)
         except Exception as error:  # one source's fault must not stop the others
@@ -184,7 +201,7 @@ class Runner:
     ) -> None:
         source_id = self.source_ids[source.name]
         if reread:
-            with turn() as store, store.write() as db:
+            with turn() as store, store.fenced(current.fence).write() as db:
                 sources.rewind(db, source_id)
         with self._store.read() as db:
             cursors, is_first = sources.load_cursors(db, source_id), not sources.is_caught_up(db, source_id)
@@ -203,7 +220,7 @@ class Runner:
                 if held:
                     if source.kafka and not self._follow_on(source, cursors, chunk):
                         raise _Overtaken
-                    self.take(intake, chunk, held)
+                    self.take(intake, chunk, held.fenced(current.fence))
                 current.moved()
                 current.outcome.records, current.outcome.failures = intake.records, intake.failures
                 if progress:
@@ -211,11 +228,11 @@ class Runner:
         for save in () if problems else intake.held_back(self._clock()):
             if current.abandoned or self._stopping.is_set():
                 return
-            with self._store.write() as db:
+            with self._store.fenced(current.fence).write() as db:
                 save(db)
             current.moved()
             current.outcome.records = intake.records
-        with self._store.write() as db:
+        with self._store.fenced(current.fence).write() as db:
             intake.finish(db, self._clock(), complete=not problems)
         current.read_to_end = True
         if len(problems) > _PROBLEMS_SHOWN:

@@ -29,8 +29,8 @@ from monitor.server.receiver import Overloaded, Receiver
 from monitor.station import Station
 from monitor.store import inbox, rows, schema, sources
 
-# For each source, as stored: compressed.
-MOST_INBOX_BYTES = 2**30
+# For each source, before compression.
+MOST_INBOX_BYTES = 2 * 2**30
 _MEASURE_SECONDS = 2.0
 # How long to wait for another transaction, and for a store that does not answer at all.
 _LOCKED_SECONDS = 3.0
@@ -106,9 +106,10 @@ class Api:
 
     def _measure_inboxes(self) -> None:
         began, table = time.monotonic(), schema.inbox
-        size = func.sum(func.length(table.c.body))
         with suppress(StoreError), self._store.read() as db:
-            query = select(table.c.source_id).group_by(table.c.source_id).having(size > MOST_INBOX_BYTES)
+            query = (
+                select(table.c.source_id).group_by(table.c.source_id).having(func.sum(table.c.size) > MOST_INBOX_BYTES)
+            )
             self._full_inboxes = set(db.scalars(query))
         self._measure_at = began + max(_MEASURE_SECONDS, 20 * (time.monotonic() - began))
 

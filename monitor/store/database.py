@@ -181,6 +181,9 @@ def _use_wal(connection: Connection) -> None:
 
 def _prepare_sqlite(connection: Any, _: object) -> None:
     connection.isolation_level = None  # `read` and `write` begin their own transactions
+    if connection.execute("PRAGMA page_count").fetchone() == (0,):
+        # Lets retention give space back. Only an empty file can be told so.
+        connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
     connection.execute("PRAGMA synchronous = FULL")
     connection.execute("PRAGMA cache_size = -16000")
     connection.execute("PRAGMA journal_size_limit = 67108864")

@@ -14,11 +14,14 @@ from monitor.pace import Pace
 from monitor.station import Station
 from monitor.store import Store, alert_tables, rows, schema, sources
 from monitor.store.lock import LeaderLock, Presence, source_turn
+from tests.databases import DATABASES
 from tests.kafka import QUICK_GROUP
 from tests.kafka import cluster as kafka  # noqa: F401
 from tests.postgres import execute
 from tests.serving import ANY_PORT, HOOK, eventually, fresh_event, get, leads, post, records, running, stored
 from tests.support import Site
+
+pytestmark = pytest.mark.one_store
 
 END_LOCK_SESSIONS = (
     "SELECT pg_terminate_backend(pid, 5000) FROM (SELECT DISTINCT pid FROM pg_locks JOIN pg_database d "
@@ -31,7 +34,7 @@ def cluster(kafka):  # noqa: F811
     return kafka
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=DATABASES)
 def database(request, tmp_path):
     return request.getfixturevalue("postgres_url") if request.param == "postgresql" else f"sqlite:///{tmp_path}/l.db"
 
