@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 import signal
 import threading
 import time
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from monitor.station import Station
 
 app = typer.Typer()
+
+_STOP_SECONDS = 20
 
 
 @app.command()
@@ -53,6 +56,10 @@ def serve_until_stopped(station: Station) -> None:
     with Service(station) as service:
         while service.is_alive and not stop.wait(1):
             pass
+        # A thread that hangs in a driver would keep the process alive. To end at any moment is safe.
+        last_resort = threading.Timer(_STOP_SECONDS, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
     if not stop.is_set():
         raise typer.Exit(1)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import json
 import sys
 from collections.abc import Iterable, Iterator
@@ -124,6 +125,9 @@ def read_past(text: str | None, option: str, now: int) -> int | None:
 
 
 def show(*parts: Table | Text | str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Under cron the locale is often ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         for part in parts:

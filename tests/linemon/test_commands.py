@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 from typer.main import get_command
 
@@ -14,6 +18,13 @@ def test_an_empty_list_is_good_news_only_after_a_pass(tmp_path, command, all_cle
     site = Site(tmp_path, {"name": "etl", "type": "sql", "path": "job.sql"})
     assert site.run(command).out == "Nothing has been collected yet; run `linemon collect`.\n"
     assert site.collect().run(command).out == f"{all_clear}\n"
+
+
+def test_an_ascii_locale_gets_escapes(tmp_path):
+    site = Site(tmp_path, {"name": "café", "type": "openlineage", "http": True})
+    command = [sys.executable, "-m", "linemon", "--config", site.config, "status"]
+    ran = subprocess.run(command, env=os.environ | {"PYTHONIOENCODING": "ascii"}, capture_output=True, check=True)
+    assert rb"caf\xe9" in ran.stdout
 
 
 def test_help_cuts_no_commands_summary_short(monkeypatch):
