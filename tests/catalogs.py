@@ -3,6 +3,8 @@
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+import pytest
+
 from tests.receivers import Receiver
 
 HIVE = "hive://metastore:9083"
@@ -106,3 +108,20 @@ class Marquez(Receiver):
 
 def _dataset(name):
     return {"namespace": "hdfs://namenode:8020" if name.startswith("/") else HIVE, "name": name}
+
+
+@pytest.fixture
+def hub():
+    with DataHub() as server:
+        yield server
+
+
+@pytest.fixture
+def graph():
+    with Marquez() as server:
+        yield server
+
+
+@pytest.fixture(params=["hub", "graph"])
+def catalog(request):
+    return request.getfixturevalue(request.param)

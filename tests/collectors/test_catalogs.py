@@ -12,27 +12,10 @@ from collectors.names import split_namespace
 from collectors.records import SourceError
 from collectors.transports import service
 from collectors.transports.urls import url_transport
-from tests.catalogs import DataHub, Marquez, urn
+from tests.catalogs import urn
 from tests.receivers import refusing_address
 
 JOB = "urn:li:dataJob:(urn:li:dataFlow:(airflow,etl,prod),load)"
-
-
-@pytest.fixture
-def hub():
-    with DataHub() as server:
-        yield server
-
-
-@pytest.fixture
-def graph():
-    with Marquez() as server:
-        yield server
-
-
-@pytest.fixture(params=["hub", "graph"])
-def catalog(request):
-    return request.getfixturevalue(request.param)
 
 
 def facts(server, url=None, **options):

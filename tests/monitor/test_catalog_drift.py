@@ -4,29 +4,12 @@ import pytest
 
 from monitor.config import load_config
 from monitor.station import Station
-from tests.catalogs import DataHub, Marquez, urn
+from tests.catalogs import urn
 from tests.support import toml
 
 COPY = "INSERT OVERWRITE TABLE dw.t SELECT id FROM ods.a"
 JOIN = "INSERT OVERWRITE TABLE dw.t SELECT a.id FROM ods.a a JOIN ods.b b ON a.id = b.id"
 WEEK = 7 * 24
-
-
-@pytest.fixture
-def hub():
-    with DataHub() as server:
-        yield server
-
-
-@pytest.fixture
-def graph():
-    with Marquez() as server:
-        yield server
-
-
-@pytest.fixture(params=["hub", "graph"])
-def catalog(request):
-    return request.getfixturevalue(request.param)
 
 
 def with_catalog(w, server, **keys):
