@@ -14,6 +14,7 @@ from collectors.times import SECOND
 from dashboards import boards
 from monitor.delivery.web import why_unreachable
 from monitor.errors import UsageError
+from monitor.urls import is_http_url
 
 _TIMEOUT = 15 * SECOND
 _CHECK_ADDRESS = "check the address, which ends before /api, /d or /login"
@@ -45,14 +46,9 @@ def push(url: str, token: str, folder: str) -> Iterator[str]:
 
 def _connect(url: str, token: str) -> tuple[Any, str]:
     """The client, and the address without any password."""
-    try:
-        parts = urlsplit(url.strip())
-        is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_url = False
-    if not is_url:
+    if not is_http_url(url.strip()):
         raise UsageError('--url: not an address like "https://grafana.example.com"')
-    token = token.strip()
+    parts, token = urlsplit(url.strip()), token.strip()
     if not (token.isascii() and token.isprintable()):
         raise UsageError("the token holds characters that no Grafana token has; copy it again")
     login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None

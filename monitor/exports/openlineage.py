@@ -17,6 +17,7 @@ from monitor.delivery.letters import Rejected, Undelivered
 from monitor.errors import UsageError
 from monitor.exports.feeds import Feed
 from monitor.naming import DEFAULT_WAREHOUSE, split_warehouse
+from monitor.urls import is_http_url
 
 Json = dict[str, Any]
 
@@ -107,13 +108,10 @@ class Sent(NamedTuple):
 
 def endpoint_of(url: str) -> str:
     """A bare host gets OpenLineage's usual route. Raises UsageError."""
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url if parts.path.strip("/") else parts._replace(path=_DEFAULT_ROUTE).geturl()
-    except ValueError:
-        pass
-    raise UsageError(f'--url: not a URL like "http://marquez:5000{_DEFAULT_ROUTE}"')
+    if not is_http_url(url):
+        raise UsageError(f'--url: not a URL like "http://marquez:5000{_DEFAULT_ROUTE}"')
+    parts = urlsplit(url)
+    return url if parts.path.strip("/") else parts._replace(path=_DEFAULT_ROUTE).geturl()
 
 
 def send(events: Iterable[Json], url: str, token: str, progress: Callable[[int], None]) -> Sent:
