@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import Options, open_station, progress_bars, show
+from linemon.cli.common import Options, grid, open_station, progress_bars, show
 from linemon.cli.status import show_status
+from monitor.errors import UsageError
 
 app = typer.Typer()
 
@@ -44,13 +45,13 @@ def demo(
         else:
             with station.view() as view:
                 show_status(figures.status(view))
-        show("", "Planted in this warehouse:", *(f"  - {fault.sentence}" for fault in running.scenario.planted))
+        planted = grid(("", ""), (("  -", fault.sentence) for fault in running.scenario.planted))
+        show("", "Planted in this warehouse:", planted)
 
 
 @app.command()
 def tui(context: typer.Context) -> None:
     """Open the on-call dashboard."""
-    from monitor.errors import UsageError
     from tui.app import run
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

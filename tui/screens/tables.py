@@ -52,7 +52,7 @@ class Tables(Page):
     def show_vitals(self, vitals: Vitals) -> None:
         super().show_vitals(vitals)
         if status := vitals.status:
-            headline = text(f"Over {format_duration(status.window)}: ") + text(status.coverage.tables, "bold")
+            headline = text(f"Over {format_duration(status.window)}: tables ") + text(status.coverage.tables, "bold")
             self._coverage.show([("", joined(headline, coverage_line(status)))])
 
 
