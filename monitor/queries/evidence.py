@@ -116,7 +116,7 @@ def _runs(view: View, conditions: list[ColumnElement[bool]], offset: int, limit:
         select(runs, actors.c.engine, actors.c.producer, actors.c.job.label("job_name"), actors.c.user)
         .outerjoin(actors, actors.c.id == runs.c.actor_id)
         .where(*conditions)
-        .order_by(runs.c.ended_at.desc(), runs.c.source_id, runs.c.key)
+        .order_by(runs.c.ended_at.desc(), runs.c.source_id, runs.c.key, runs.c.dataset_id, runs.c.lineage_id)
     )
     found = view.db.execute(query.offset(offset).limit(limit)).all()
     known = lineages.load(view.db, {row.lineage_id for row in found} - {None})
@@ -146,7 +146,8 @@ def declarations_of(view: View, table: str, *, with_catalogs: bool = False) -> l
     query = select(declarations).where(
         declarations.c.dataset_id.in_(_with_followed(view, table)), declarations.c.source_id.in_(source_ids)
     )
-    found = view.db.execute(query.order_by(declarations.c.valid_from.desc(), declarations.c.place)).all()
+    then = (declarations.c.place, declarations.c.source_id, declarations.c.lineage_id)
+    found = view.db.execute(query.order_by(declarations.c.valid_from.desc(), *then)).all()
     known = lineages.load(view.db, {row.lineage_id for row in found})
     return [
         DeclarationRow(
@@ -217,7 +218,7 @@ def listing_of(view: View, table: str, source: str) -> ListingRow | None:
     query = select(listings.c.body, listings.c.partitions).where(
         listings.c.dataset_id.in_(_with_followed(view, table)), listings.c.source_id == view.source_ids.get(source)
     )
-    row = view.db.execute(query.order_by(listings.c.gone_at.is_not(None))).first()
+    row = view.db.execute(query.order_by(listings.c.gone_at.is_not(None), listings.c.dataset_id)).first()
     if row is None:
         return None
     listed = unpack(row.body, Listed)

@@ -94,8 +94,8 @@ def _groups(view: View, source: str, ignored: bool, containing: str, lacking: st
 
 
 def _group(view: View, cause: int, count: int, first_at: int, last_at: int, reason: str | None) -> FailureGroup:
-    query = select(failures).where(failures.c.cause == cause).order_by(failures.c.at.desc(), failures.c.place)
-    sample = view.db.execute(query.limit(_SAMPLE)).all()
+    query = select(failures).where(failures.c.cause == cause).limit(_SAMPLE)
+    sample = view.db.execute(query.order_by(failures.c.at.desc(), failures.c.place, failures.c.id)).all()
     bodies = [decompress(row.body, Kept) for row in sample]
     return FailureGroup(
         cause=cause,

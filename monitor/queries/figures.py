@@ -115,7 +115,7 @@ def judged_at(view: View) -> int | None:
 
 def tallies_by_schema(view: View) -> dict[str, Counter[str]]:
     found: dict[str, Counter[str]] = defaultdict(Counter)
-    for name, figure, count in view.db.execute(select(totals).where(totals.c.count != 0)):
+    for name, figure, count in view.db.execute(select(totals).where(totals.c.count != 0).order_by(*totals.primary_key)):
         found[name][figure] = count
     return found
 
@@ -145,6 +145,7 @@ def source_health(view: View, source: Source) -> SourceHealth:
     counted = (activity.c.records, activity.c.failures, activity.c.passes, activity.c.good_passes)
     sums = select(*map(func.sum, counted)).where(activity.c.source_id == id, activity.c.hour.between(*hours))
     records, failures, passes, good_passes = (int(value or 0) for value in db.execute(sums).one())
+    skipped = select(skips.c.reason, skips.c.count).where(skips.c.source_id == id).order_by(skips.c.reason)
     is_standing = source.method in (Method.STATIC, Method.INVENTORY, Method.CATALOG)
     return SourceHealth(
         name=source.name,
@@ -152,7 +153,7 @@ def source_health(view: View, source: Source) -> SourceHealth:
         method=source.method,
         records=row.records,
         failures=row.failures,
-        skipped={skip.reason: skip._mapping["count"] for skip in db.execute(skips.select().filter_by(source_id=id))},
+        skipped={row[0]: row[1] for row in db.execute(skipped)},
         last_event_at=row.last_event_at,
         last_pass_at=row.last_pass_at,
         last_success_at=row.last_success_at,

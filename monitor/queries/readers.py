@@ -53,7 +53,7 @@ def recent_readers(view: View, tables: Collection[str], until: int) -> list[Read
         .outerjoin(actors, actors.c.id == runs.c.actor_id)
         .where(runs.c.lineage_id.is_(None), runs.c.source_id.in_(view.source_names))
         .where(runs.c.ended_at.between(until - view.config.window, until))
-        .order_by(runs.c.ended_at.desc(), runs.c.source_id)
+        .order_by(runs.c.ended_at.desc(), runs.c.source_id, runs.c.key, runs.c.dataset_id)
         .limit(_LATEST_READS)
     )
     found = sorted(rows.select_in(view.db, query, runs.c.dataset_id, names), key=lambda row: -row.ended_at)

@@ -119,8 +119,8 @@ def table(view: View, spelled: str) -> TableRow:
 
 def _near_names(view: View, name: str) -> list[str]:
     last = name.rpartition(".")[2]
-    judged = select(results.c.name).where(results.c.severity.is_not(None))
-    alike = list(view.db.scalars(judged.where(_name_contains(last)).order_by(results.c.name).limit(3)))
+    judged = select(results.c.name).where(results.c.severity.is_not(None)).order_by(results.c.name)
+    alike = list(view.db.scalars(judged.where(_name_contains(last)).limit(3)))
     # Comparing with every name would take long on a large platform.
     for piece in (last[:3], last[-3:], ""):
         candidates = view.db.scalars(judged.where(_name_contains(piece)).limit(_NEAR_CANDIDATES)).all()
@@ -185,4 +185,4 @@ def gap_keys(view: View, *, containing: str = "", lacking: str = "", accepted: b
         query = query.where(mentions(containing))
     if lacking:
         query = query.where(~mentions(lacking))
-    return list(map(GapKey._make, view.db.execute(query)))
+    return sorted(map(GapKey._make, view.db.execute(query)))

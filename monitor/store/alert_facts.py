@@ -52,7 +52,7 @@ class EvidenceReader:
         query = query.where(misses.c.source_id == self._id, misses.c.at > after, misses.c.at <= until)
         if track.producer != WHOLE:
             query = query.where(misses.c.producer == track.producer)
-        found = [row for row in self._db.execute(query) if row.witness_id in self._sources]
+        found = [row for row in self._db.execute(query.order_by(*group)) if row.witness_id in self._sources]
         tables = self._tables({row.dataset_id for row in found}, track.wrote_at)
         return [
             Missed(
@@ -114,7 +114,8 @@ class EvidenceReader:
         )
 
         def usual(moment: int) -> Any:
-            return by_job.where(older.c.ended_at <= moment).order_by(older.c.ended_at.desc()).limit(1).scalar_subquery()
+            latest = by_job.where(older.c.ended_at <= moment).order_by(older.c.ended_at.desc(), older.c.lineage_id)
+            return latest.limit(1).scalar_subquery()
 
         has_upstreams = select(ties.c.kind).where(ties.c.dataset_id == runs.c.dataset_id, ties.c.kind == Tie.UPSTREAM)
         query = (
@@ -129,7 +130,7 @@ class EvidenceReader:
         )
         if track.producer != WHOLE:
             query = query.where(actors.c.producer == track.producer)
-        found = self._db.execute(query.order_by(runs.c.ended_at.desc()).limit(_THIN_WRITES)).all()
+        found = self._db.execute(query.order_by(runs.c.ended_at.desc(), datasets.c.name).limit(_THIN_WRITES)).all()
         known = lineages.load(self._db, {id for row in found for id in (row.lineage_id, row.fed, row.traced) if id})
         return [
             Thinned(table=row.name, producer=row.producer, at=row.ended_at, lost=lost)

@@ -65,7 +65,7 @@ def add_transition(db: Connection, id: int, step: Transition) -> None:
 
 
 def silences_in_force(db: Connection, now: int) -> list[Silence]:
-    query = select(silences).where(silences.c.until > now).order_by(silences.c.until)
+    query = select(silences).where(silences.c.until > now).order_by(silences.c.until, *silences.primary_key)
     return [Silence(row.source, row.kind, row.until, row.reason) for row in db.execute(query)]
 
 
