@@ -71,13 +71,14 @@ def current_view(context: typer.Context) -> Iterator[View]:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """On standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
     from rich import progress as bars
 
     columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
     console = Console(stderr=True)
-    with bars.Progress(
-        *columns, bars.TimeElapsedColumn(), console=console, transient=True, disable=not sys.stderr.isatty()
-    ) as shown:
+    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, transient=True) as shown:
         tasks: dict[str, bars.TaskID] = {}
 
         def advance(task: str, done: int, total: int | None) -> None:
