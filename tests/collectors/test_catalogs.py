@@ -2,7 +2,6 @@
 
 import threading
 
-import httpx
 import pytest
 
 from collectors.catalogs import datahub, marquez
@@ -77,7 +76,7 @@ def test_a_service_that_is_down_is_named_without_its_password(catalog):
 
 
 def test_a_service_that_hangs_times_out(hub, monkeypatch):
-    monkeypatch.setattr(service, "_TIMEOUT", httpx.Timeout(10, read=0.05))
+    monkeypatch.setattr(service, "_TIMEOUT", (10, 0.05))
     hub.answering = threading.Event()
     with pytest.raises(SourceError, match="did not answer in time"):
         facts(hub)
