@@ -9,7 +9,7 @@ from typing import Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from monitor.config.routes import read_routes
-from monitor.config.section import Section, suggestion
+from monitor.config.section import Section, anchor_path, suggestion
 from monitor.cron import cron_trigger
 from monitor.errors import UsageError
 from monitor.naming import matches
@@ -53,7 +53,7 @@ def read_report(top: Section, folder: Path) -> ReportSettings:
         target=_read_target(section, defaults.target),
         timezone=zone,
         schedule=schedule,
-        folder=folder / Path(section.get("folder", str(defaults.folder))).expanduser(),
+        folder=anchor_path(section.get("folder", str(defaults.folder)), folder),
         formats=formats,
         routes=_read_route_names(top, section),
         owners=_read_owners(top),

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -30,6 +31,11 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
     ordered = sorted(choices)
     close = get_close_matches(word.lower(), ordered, n=1)
     return f'did you mean "{close[0]}"?' if close else f"choose from {', '.join(ordered)}"
+
+
+def anchor_path(written: str, folder: Path) -> Path:
+    """A `~name` that names no user stays as it is, where pathlib would raise."""
+    return folder / os.path.expanduser(written)  # noqa: PTH111
 
 
 class Section:
@@ -120,6 +126,8 @@ class Section:
             return os.environ[match[2]]
 
         if isinstance(value, str):
+            if "\0" in value:
+                raise self.error(key, "holds a NUL character")
             return _VARIABLE.sub(replace, value)
         if isinstance(value, list):
             return [self._expand(key, item) for item in value]

@@ -18,7 +18,7 @@ from collectors.times import HOUR, MINUTE, SECOND
 from collectors.transports.kafka_options import KafkaOptions
 from monitor.config.alerts import SOURCE_KEYS, read_source_alerts
 from monitor.config.model import Source
-from monitor.config.section import Section, suggestion
+from monitor.config.section import Section, anchor_path, suggestion
 from monitor.cron import cron_trigger
 from monitor.errors import UsageError
 from monitor.naming import DEFAULT_WAREHOUSE, Scope
@@ -90,7 +90,7 @@ def read_source(section: Section, folder: Path) -> Source:
 def anchor_url(url: str, folder: Path) -> str:
     """Make a SQLite URL's relative path start at the config's folder."""
     match = _SQLITE_FILE.fullmatch(url)
-    return f"{match[1]}{folder / Path(match[2]).expanduser()}" if match else url
+    return f"{match[1]}{anchor_path(match[2], folder)}" if match else url
 
 
 def read_dialect(section: Section, default: str) -> str:
@@ -131,7 +131,7 @@ def _transport(section: Section, format_type: type[AnyFormat], folder: Path) -> 
     address = section.required(key)
     if key == "url":
         return key, anchor_url(address, folder)
-    return key, address if "://" in address else str(folder / Path(address).expanduser())
+    return key, address if "://" in address else str(anchor_path(address, folder))
 
 
 def _kafka(source: Section, folder: Path) -> KafkaOptions:
@@ -139,7 +139,7 @@ def _kafka(source: Section, folder: Path) -> KafkaOptions:
     section.allow(*KafkaOptions.__struct_fields__)
     options = section.convert(set(KafkaOptions.__struct_fields__) - {"properties"}, KafkaOptions)
     files = {key: section.required(key) for key in ("ca_file", "cert_file", "key_file") if key in section}
-    changes: dict[str, Any] = {key: str(folder / Path(name).expanduser()) for key, name in files.items()}
+    changes: dict[str, Any] = {key: str(anchor_path(name, folder)) for key, name in files.items()}
     changes["properties"] = section.mapping("properties")
     try:
         return KafkaOptions(**asdict(options) | changes)

@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from pathlib import Path
 
 from monitor.errors import UsageError
+
+_LINE = re.compile(r"\(at line (\d+),")
+_SLIPS = (
+    (r"^\s*```", "remove the fence of the code block"),
+    (r"[\xa0\u2000-\u200b\u202f\u3000\ufeff]", "the line has a no-break or other special space; type a plain one"),
+    (r"[\u2018\u2019\u201c\u201d]", "the line has curly quotes; type straight ones"),
+    (r'"[^"]*\\', "put a path that has backslashes in single quotes"),
+    (r"^[\w ]+= *+(?!true|false)[^\"'\[{]*[A-Za-z/$]", 'text and durations need quotes, as in every = "5m"'),
+)
 
 
 def read_toml(path: Path) -> dict[str, object]:
@@ -13,10 +23,21 @@ def read_toml(path: Path) -> dict[str, object]:
         data = path.read_bytes()
         # Windows editors add a byte order mark, or save as UTF-16.
         is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        return tomllib.loads(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path}: not valid TOML: {error}") from None
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise UsageError(f"{path}: not valid TOML: {error}{_advice(text, str(error))}") from None
+    except RecursionError:
+        raise UsageError(f"{path}: not valid TOML: it is nested too deeply") from None
+
+
+def _advice(text: str, error: str) -> str:
+    """The line itself is not shown, as it may hold a password."""
+    place = _LINE.search(error)
+    line = text.split("\n")[int(place[1]) - 1] if place else ""
+    return next((f"; {advice}" for pattern, advice in _SLIPS if re.search(pattern, line)), "")
