@@ -187,6 +187,8 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     message: str
     at: int | None = None
     tables: tuple[str, ...] = ()
+    # With `at` as its end: the run that a later, longer record may yet give, which then takes this one's place.
+    run_id: str = ""
     # Set by the runner, so that a row can be retried without its file's header.
     row: dict[str, str | None] | None = None
 

@@ -146,6 +146,10 @@ class Format(ABC, Generic[OptionsT, StateT]):
         """For the `url` transport: the rows after `cursor`, which is None at first."""
         raise NotImplementedError
 
+    def fetch_beside(self) -> Iterable[Record]:
+        """With `together`: records from outside `path`, to be decoded with its files. Raises SourceError."""
+        return ()
+
 
 AnyFormat = Format[Any, Any]
 

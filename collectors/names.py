@@ -22,6 +22,7 @@ WILDCARD = "*"
 NULL_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 _NAMESPACE_END = "\x1f"
+_NEXT_KEY = re.compile(r", (?=\w+=)")
 # The characters that Hive's FileUtils escapes in a partition's name.
 _ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
 
@@ -75,6 +76,12 @@ def parse_partition(name: str) -> Partition:
     """The inverse of `partition_name`. Folders that are not `key=value` are passed over."""
     folders = (folder.partition("=") for folder in name.split("/"))
     return tuple((unquote(key).lower(), unquote(value)) for key, equals, value in folders if equals)
+
+
+def printed_partition(text: str) -> Partition:
+    """From `k1=v1, k2=v2`, as Java prints a map. Nothing is escaped, so a value may hold a comma."""
+    pairs = (pair.partition("=") for pair in _NEXT_KEY.split(text))
+    return tuple((key.lower(), value) for key, equals, value in pairs if equals)
 
 
 def _escape(text: str) -> str:

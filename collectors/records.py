@@ -7,6 +7,9 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+# How much of a whole file is kept with its failure.
+EVIDENCE_LENGTH = 2000
+
 
 class SourceError(Exception):
     """A source cannot be read. The message names the cause and the place, and is shown as it is."""

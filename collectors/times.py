@@ -10,10 +10,15 @@ MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
+# A pattern for a day as it is written in the name of a file, a folder or a job.
+DAY_IN_NAME = r"(?:19|20)[0-9][0-9][-_./]?(?:0[1-9]|1[0-2])[-_./]?(?:0[1-9]|[12][0-9]|3[01])"
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
-_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|[wdhms])\s*")
+# Any longer one, counted back from now, would end before the epoch.
+_LONGEST_DURATION = 50 * 366 * DAY
+_DURATION_PART = re.compile(r"(?<![\d.])(\d{1,15}(?:\.\d+)?)\s*(ms|[wdhms])\s*")
 
 
 def to_millis(moment: datetime, zone: tzinfo = UTC) -> int:
@@ -44,7 +49,10 @@ def parse_duration(text: str) -> int:
         return 0
     if not cleaned or _DURATION_PART.sub("", cleaned):
         raise ValueError(f'"{text}" is not a duration; write it like "30s", "5m", "2h" or "7d"')
-    return round(sum(float(number) * _UNITS[unit] for number, unit in _DURATION_PART.findall(cleaned)))
+    millis = round(sum(float(number) * _UNITS[unit] for number, unit in _DURATION_PART.findall(cleaned)))
+    if millis > _LONGEST_DURATION:
+        raise ValueError(f'"{text}" is longer than 50 years')
+    return millis
 
 
 def format_duration(millis: float) -> str:
@@ -53,3 +61,9 @@ def format_duration(millis: float) -> str:
         if abs(millis) >= 2 * _UNITS[unit]:
             return f"{millis / _UNITS[unit]:.0f}{unit}"
     return f"{millis / SECOND:.0f}s" if abs(millis) >= SECOND else f"{millis:.0f}ms"
+
+
+def format_age(at: int | None, now: int) -> str:
+    if at is None:
+        return "never"
+    return "just now" if now - at < SECOND else f"{format_duration(now - at)} ago"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from collectors.facts import Status
+from collectors.secrets import excerpt
 
 # Comments and space, and an EXPLAIN ANALYZE, which runs the statement after it.
 _PREAMBLE = re.compile(r"(?:\s++|\(|--[^\n]*+|/\*.*?\*/|explain\s+analyze(?:\s+verbose)?\b)*+", re.I | re.DOTALL)
@@ -22,7 +23,7 @@ def status_of(state: str) -> Status:
     """Raises ValueError."""
     if status := _STATUSES.get(state.strip().upper()):
         return status
-    raise ValueError(f'the query state "{state[:60]}" is not a known one, such as FINISHED or FAILED')
+    raise ValueError(f'the query state "{excerpt(state, 60)}" is not a known one, such as FINISHED or FAILED')
 
 
 def statement_body(query: str) -> str:

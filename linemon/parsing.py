@@ -13,7 +13,7 @@ from collectors.formats import NoOptions, NoState, Settings
 from collectors.interpret import Interpreter, Reading, SqlMemory
 from collectors.names import is_path, is_pattern
 from collectors.records import Record, SourceError
-from collectors.secrets import mask
+from collectors.secrets import mask_fact
 from collectors.sql.engine import SqlEngine
 from collectors.static.sql import SqlRepository
 from collectors.transports.files import file_transport
@@ -29,6 +29,13 @@ class Problem(Struct):
     error: str
 
 
+class Dynamic(Struct):
+    """A name that is known only at run time."""
+
+    line: int
+    table: str
+
+
 class Parsed(Struct):
     file: str
     tables: list[Edge] = []
@@ -36,8 +43,7 @@ class Parsed(Struct):
     # From a column that joins, filters or groups, to the table that it shapes.
     indirect: list[Edge] = []
     failures: list[Problem] = []
-    # (line, pattern) for each name that is known only at run time.
-    dynamic: list[tuple[int, str]] = []
+    dynamic: list[Dynamic] = []
     skipped: str | None = None
 
 
@@ -91,10 +97,12 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
     memory = SqlMemory()
     for fact in repository.decode(record, NoState()):
         if isinstance(fact, Observation):
-            _add_reading(parsed, interpreter.read(fact, memory, columns_of))
+            _add_reading(parsed, interpreter.read(mask_fact(fact), memory, columns_of))
         elif isinstance(fact, Failure):
             line = fact.where.rpartition(":")[2]
-            parsed.failures.append(Problem(int(line) if line.isdecimal() else 1, f"{fact.error}: {mask(fact.message)}"))
+            parsed.failures.append(
+                Problem(int(line) if line.isdecimal() else 1, f"{fact.error}: {mask_fact(fact).message}")
+            )
         elif isinstance(fact, Skip):
             parsed.skipped = fact.reason
     for edges in (parsed.tables, parsed.columns, parsed.indirect):
@@ -110,9 +118,9 @@ def _add_reading(parsed: Parsed, reading: Reading) -> None:
         _add_edges(parsed, lineage)
         line = first_line + (claim.statement.line if claim.statement else 1)
         names = (lineage.target, *lineage.inputs)
-        parsed.dynamic += [(line, name) for name in names if is_pattern(name) and not is_path(name)]
+        parsed.dynamic += [Dynamic(line, name) for name in names if is_pattern(name) and not is_path(name)]
     for error in filter(None, (statement.error for statement in reading.failed)):
-        parsed.failures.append(Problem(first_line + error.line, f"{error.error}: {mask(error.message)}"))
+        parsed.failures.append(Problem(first_line + error.line, f"{error.error}: {error.message}"))
 
 
 def _add_edges(parsed: Parsed, lineage: Lineage) -> None:

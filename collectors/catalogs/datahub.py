@@ -15,6 +15,7 @@ from collectors.facts import WRITE_KINDS, Basis, Fact, Failure, Kind, Lineage, M
 from collectors.formats import Capability, NoState, ServiceFormat, ServiceOptions
 from collectors.names import in_namespace
 from collectors.records import Record, SourceError
+from collectors.secrets import excerpt
 from collectors.times import DAY
 
 if TYPE_CHECKING:
@@ -188,7 +189,7 @@ class _Graph:
         subject = f"{field} of {variables['urn']}" if "urn" in variables else field
         # A 200 can hold errors beside a part of the data.
         if reply.errors:
-            raise SourceError(f"the query for {subject} failed: {reply.errors[0].message[:300]}")
+            raise SourceError(f"the query for {subject} failed: {excerpt(reply.errors[0].message, 300)}")
         try:
             return msgspec.convert((reply.data or {}).get(field), result)
         except msgspec.ValidationError as error:

@@ -121,6 +121,5 @@ def _first(fields: dict[str, Any], kind: type, *paths: str) -> Any:
         for key in (path,) if path in fields else path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
         if isinstance(value, kind):
-            # JSON can escape half a surrogate pair, which cannot be stored.
-            return value.encode(errors="replace").decode() if isinstance(value, str) else value
+            return value
     return None

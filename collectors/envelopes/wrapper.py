@@ -15,6 +15,7 @@ from collectors.facts import Fact, Failure, Method, Observation, Skip
 from collectors.formats import AnyFormat, Format, Framing, StateT
 from collectors.hooks.messages import Unreadable, rejection
 from collectors.records import Record
+from collectors.secrets import excerpt
 from collectors.transports.cutting import End, Place
 from collectors.transports.framing import cut
 
@@ -22,6 +23,8 @@ MOST_FILES = 500
 MOST_HELD_CHARACTERS = 4 * 2**20
 
 _INHERITED = ("method", "capability", "default_dialect", "options_type", "merges_runs")
+# In the row of a failure whose text is out of its envelope already, beside the fields that the text has.
+_HOST = "linemon.host"
 _REDELIVERED = Skip("record that the shipper sent twice")
 _FORGOTTEN = Skip("idle file whose decoder state was dropped")
 
@@ -80,6 +83,9 @@ class Enveloped(Format[Any, State[Any]]):
         return (self.shipper == "flume" and flume_avro_as_json(message)) or message
 
     def decode(self, record: Record, state: State[Any]) -> Iterator[Fact]:
+        if record.row and _HOST in record.row:
+            yield from self._replay(record, dict(record.row), state)
+            return
         try:
             shipments = open_flume(record.text) if self.shipper == "flume" else [open_beat(record.text)]
         except Unreadable as problem:
@@ -102,6 +108,13 @@ class Enveloped(Format[Any, State[Any]]):
     def stream_of(self, path: str) -> str:
         """A shipper starts new files at will. Flume's bare bodies name no origin, so their folder stands for it."""
         return path.replace("\\", "/").rpartition("/")[0] if self.shipper == "flume" else self.shipper
+
+    def _replay(self, record: Record, fields: dict[str, Any], state: State[Any]) -> Iterator[Fact]:
+        file = self._file(Shipment(record.text, fields.pop(_HOST)), state)
+        if fields and not record.text.startswith("{"):
+            row = Record(record.text, record.where, fields)
+            return _guarded(row, file, self.inner.decode, row)
+        return self._feed([Piece(record.text, record.where)], file)
 
     def _file(self, shipment: Shipment, state: State[Any]) -> _File[Any]:
         key = str(digest(f"{shipment.host}\n{shipment.path}"))
@@ -161,10 +174,19 @@ def _guarded(record: Record, file: _File[Any], step: Callable[..., Iterable[Fact
     """Many held lines may be read at once, and a fault on one must not cost the others."""
     try:
         for fact in step(*first, file.decoder):
-            yield _from_file(fact, file) if isinstance(fact, Observation) else fact
+            if isinstance(fact, Observation):
+                yield _from_file(fact, file)
+            else:
+                yield _replayable(fact, record, file) if isinstance(fact, Failure) else fact
     except Exception as error:
-        message = f"{type(error).__name__}: {error}"[:300]
-        yield Failure(raw=record.text, where=record.where, error="decoder_error", message=message)
+        message = excerpt(f"{type(error).__name__}: {error}", 300)
+        failure = Failure(raw=record.text, where=record.where, error="decoder_error", message=message)
+        yield _replayable(failure, record, file)
+
+
+def _replayable(failure: Failure, record: Record, file: _File[Any]) -> Failure:
+    fields = {name: None if value is None else str(value) for name, value in (record.row or {}).items()}
+    return replace(failure, row=fields | {_HOST: file.host})
 
 
 def _from_file(observation: Observation, file: _File[Any]) -> Observation:

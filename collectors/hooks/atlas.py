@@ -32,6 +32,7 @@ from collectors.hooks.atlas_envelopes import Splits, read_envelope, unpack
 from collectors.hooks.messages import Millis, Unreadable, facts_or_failure, rejection
 from collectors.names import is_path
 from collectors.records import Record
+from collectors.secrets import excerpt
 from collectors.times import MINUTE
 
 _KINDS = {
@@ -151,7 +152,7 @@ def _notification(text: str, sent: Observation) -> Iterable[Fact]:
         return [_OLD_MODEL]
     if notification.type.startswith(("TYPE_", "IMPORT_")):
         return [_NO_TABLE]
-    message = f'the notification type "{notification.type[:60]}" is unknown; is the topic ATLAS_HOOK?'
+    message = f'the notification type "{excerpt(notification.type, 60)}" is unknown; is the topic ATLAS_HOOK?'
     raise Unreadable("unknown_version", message)
 
 
@@ -168,7 +169,7 @@ def _rename(old: Entity, new: Entity, sent: Observation) -> Fact:
 def _changes(entities: Entities, sent: Observation, kind: Kind) -> list[Fact]:
     """`kind` is what happened to the tables, if the message has no process."""
     sent = replace(sent, locations=tuple(sorted(set(entities.locations()))))
-    if processes := entities.of_type("hive_process"):
+    if processes := {each.guid or id(each): each for each in entities.of_type("hive_process")}.values():
         return [fact for process in processes for fact in _runs(process, entities, sent)]
     defined = [table for table in _tables(entities.entities or ()) if table.attributes]
     writes = tuple(
@@ -193,9 +194,7 @@ def _runs(process: Entity, entities: Entities, sent: Observation) -> Iterator[Fa
     if not (writes or reads):
         yield _NO_TABLE
         return
-    executions = [
-        each for each in entities.of_type("hive_process_execution") if _is_of(each, "process", process, entities)
-    ]
+    executions = entities.parts_of(process, "hive_process_execution", "process")
     # Older hooks have the run's details on the process.
     for run in executions or [process]:
         query_id = run.text("queryId")
@@ -213,17 +212,11 @@ def _runs(process: Entity, entities: Entities, sent: Observation) -> Iterator[Fa
         )
 
 
-def _is_of(entity: Entity, key: str, process: Entity, entities: Entities) -> bool:
-    owners = entities.related(entity, key)
-    return not owners or any(owner is process or (owner.name and owner.name == process.name) for owner in owners)
-
-
 def _origins(process: Entity, entities: Entities) -> dict[Column, set[Column]]:
     origins: defaultdict[Column, set[Column]] = defaultdict(set)
-    for lineage in entities.of_type("hive_column_lineage"):
-        if _is_of(lineage, "query", process, entities):
-            for output in entities.related(lineage, "outputs"):
-                origins[column_of(output)].update(map(column_of, entities.related(lineage, "inputs")))
+    for lineage in entities.parts_of(process, "hive_column_lineage", "query"):
+        for output in entities.related(lineage, "outputs"):
+            origins[column_of(output)].update(map(column_of, entities.related(lineage, "inputs")))
     return {column: sources for column, sources in origins.items() if sources and ("", "") not in sources}
 
 

@@ -52,6 +52,7 @@ class Entities(Struct, rename="camel", dict=True):
     def __post_init__(self) -> None:
         self._all = [*(self.entities or ()), *(self.referred_entities or {}).values()]
         self._by_guid = {entity.guid: entity for entity in self._all if entity.guid} | (self.referred_entities or {})
+        self._parts: dict[str, dict[str | int | None, list[Entity]]] = {}
 
     def of_type(self, type_name: str) -> list[Entity]:
         return [entity for entity in self._all if entity.type_name == type_name]
@@ -61,6 +62,16 @@ class Entities(Struct, rename="camel", dict=True):
         value = entity.get(key) or []
         references = msgspec.convert(value if isinstance(value, list) else [value], list[Entity])
         return [self._by_guid.get(reference.guid or "", reference) for reference in references]
+
+    def parts_of(self, owner: Entity, type_name: str, key: str) -> list[Entity]:
+        """The entities of a type whose `key` refers to `owner`, or to nothing."""
+        if type_name not in self._parts:
+            by_owner = self._parts[type_name] = {}
+            for part in self.of_type(type_name):
+                for name in {each.name or id(each) for each in self.related(part, key)} or [None]:
+                    by_owner.setdefault(name, []).append(part)
+        parts = self._parts[type_name]
+        return parts.get(owner.name or id(owner), []) + parts.get(None, [])
 
     def columns_of(self, table: Entity) -> tuple[str, ...]:
         columns = [*self.related(table, "columns"), *self.related(table, "partitionKeys")]

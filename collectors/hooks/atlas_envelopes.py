@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 
 from collectors.facts import Failure
 from collectors.hooks.messages import Unreadable
+from collectors.secrets import excerpt
 
 MOST_MESSAGE_BYTES = 64 * 2**20
 MOST_WAITING_BYTES = 32 * 2**20
@@ -46,9 +47,13 @@ def read_envelope(text: str) -> Envelope:
     envelope = _decode_envelope(text)
     version = envelope.version.version if envelope.version else "1"
     if version.partition(".")[0] != "1":
-        raise Unreadable("unknown_version", f'Atlas message version "{version[:20]}" is unknown; only 1.x is read')
+        raise Unreadable(
+            "unknown_version", f'Atlas message version "{excerpt(version, 20)}" is unknown; only 1.x is read'
+        )
     if envelope.msg_compression_kind not in ("NONE", "GZIP"):
-        raise Unreadable("unknown_version", f'the compression "{envelope.msg_compression_kind[:20]}" is unknown')
+        raise Unreadable(
+            "unknown_version", f'the compression "{excerpt(envelope.msg_compression_kind, 20)}" is unknown'
+        )
     return envelope
 
 

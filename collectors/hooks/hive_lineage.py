@@ -39,7 +39,7 @@ _HOOK_FAILURE = re.compile(
     r"|Result schema has \d+ fields, but we don't get as many dependencies)\s*$"
 )
 _EXECUTING = re.compile(r"(?:Executing|Starting) command\(queryId=([^)]+)\)")
-_STATISTICS = re.compile(r"compute_(?:stats|bit_vector\w*)\(")
+_STATISTICS = re.compile(r"compute_(?:stats|bit_vector\w{0,20})\(")
 # What Hive reads from when a query has no FROM.
 _DUMMY_TABLE = "_dummy_database._dummy_table"
 _MAX_THREADS = 200

@@ -33,7 +33,7 @@ from collectors.records import Record
 from collectors.times import MINUTE
 
 _TABLE = re.compile(QUALIFIED_TABLE)
-_COLUMN = re.compile(r"(`[^`]*/[^`]*`|.*)\.(.+)", re.DOTALL)
+_COLUMN = re.compile(r"(`[^`/]*+/[^`]*+`|.*)\.(.+)", re.DOTALL)
 _COUNT, _INLINE_DATA, _SUBQUERY = "__count__", "__local__", ".__subquery__"
 _OWN_KEYS = {"executionId", "eventTime", "exception"}
 # One of these is in each of Spark's and Kyuubi's other events.

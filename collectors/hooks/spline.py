@@ -21,10 +21,11 @@ MOST_PLAN_BYTES = 2**20
 MOST_WAITING_BYTES = 4 * 2**20
 
 _VERSION_HEADER = "absa-spline-api-version"
-_CONSOLE_HEADING = re.compile(r"Execution(?:Plan|Event) \(apiVersion: ([^)]*)\):\s*$")
+_CONSOLE_HEADING = re.compile(r"Execution(?:Plan|Event) \(apiVersion: ([^)]{0,40})\):\s*$")
 _KEYS = ("operations", "planId", "executionPlan")
 
 _PLAN = Skip("a plan, which counts once for each of its events")
+_FAILED_RUN = Skip("a failed run whose plan has not arrived")
 _COMMENT = Skip("a comment or a heading")
 
 _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
@@ -45,13 +46,21 @@ class _Waiting(Struct, array_like=True):
     text: str
     where: str
     at: int
+    # Empty if the run failed.
+    run_id: str
     is_reported: bool = False
 
-    def report(self) -> Iterator[Failure]:
-        if not self.is_reported:
-            self.is_reported = True
+    def report(self) -> Iterator[Failure | Skip]:
+        if self.is_reported:
+            return
+        self.is_reported = True
+        if not self.run_id:
+            yield _FAILED_RUN
+        else:
             message = "an event's plan has not arrived; over Kafka, it may be larger than the broker allows"
-            yield Failure(raw=self.text, where=self.where, error="missing_plan", message=message, at=self.at)
+            yield Failure(
+                raw=self.text, where=self.where, error="missing_plan", message=message, at=self.at, run_id=self.run_id
+            )
 
 
 class State(Struct, omit_defaults=True):
@@ -75,7 +84,7 @@ class State(Struct, omit_defaults=True):
         kept.has_run = True
         return kept.summary
 
-    def hold(self, event: _Waiting) -> Iterator[Failure]:
+    def hold(self, event: _Waiting) -> Iterator[Failure | Skip]:
         self.waiting.append(event)
         self.waiting_bytes += len(event.text)
         while self.waiting and self.waiting_bytes > MOST_WAITING_BYTES:
@@ -111,7 +120,7 @@ class Spline(Format[NoOptions, State]):
 
     def pause(self, state: State) -> Iterable[Fact]:
         """Nothing may ever follow, so the events are reported now. A late plan still completes them."""
-        return [failure for event in state.waiting for failure in event.report()]
+        return [fact for event in state.waiting for fact in event.report()]
 
     def reject(self, head: str) -> str | None:
         return rejection(head, _KEYS, "Spline plan or event")
@@ -153,12 +162,13 @@ class Spline(Format[NoOptions, State]):
 def _event(text: str, where: str, state: State) -> Iterator[Fact]:
     event = _decode_event(text)
     plan_id = event.plan_id.lower()
-    if plan_id not in state.plans:
-        yield from state.hold(_Waiting(plan_id, text, where, event.timestamp))
-        return
-    plan = state.use(plan_id)
     extra = event.extra or {}
     application = str(extra.get("appId") or "")
+    run_id = f"{application}/{plan_id}@{event.timestamp}"
+    if plan_id not in state.plans:
+        yield from state.hold(_Waiting(plan_id, text, where, event.timestamp, run_id if event.error is None else ""))
+        return
+    plan = state.use(plan_id)
     nanoseconds = event.duration_ns or extra.get("durationNs")
     duration = min(max(nanoseconds // 10**6, 0), event.timestamp) if isinstance(nanoseconds, int) else None
     yield Observation(
@@ -166,7 +176,7 @@ def _event(text: str, where: str, state: State) -> Iterator[Fact]:
         where=where,
         basis=Basis.HOOK,
         status=Status.SUCCEEDED if event.error is None else Status.FAILED,
-        run_id=f"{application}/{plan_id}@{event.timestamp}",
+        run_id=run_id,
         engine=plan.engine,
         job=plan.job,
         job_run=application,

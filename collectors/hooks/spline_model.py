@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from collectors.hooks.messages import Millis
+from collectors.secrets import excerpt
 
 API_VERSIONS = ("1", "1.1", "1.2")
 
@@ -18,7 +19,7 @@ Id = str | int
 def version_problem(version: str) -> str | None:
     if re.sub(r"(?:\.0)+$", "", version) in API_VERSIONS:
         return None
-    return f'Spline producer API version "{version[:20]}" is unknown; 1.0 to 1.2 are read'
+    return f'Spline producer API version "{excerpt(version, 20)}" is unknown; 1.0 to 1.2 are read'
 
 
 class Operation(Struct, rename="camel"):

@@ -14,7 +14,7 @@ from collectors.hooks.spline_columns import ColumnGraph
 from collectors.hooks.spline_model import Operation, Plan, WriteOperation
 from collectors.logs.spark_text import QUALIFIED_TABLE, QUOTED_TABLE, jdbc_table, table_name
 from collectors.names import is_path
-from collectors.secrets import mask
+from collectors.secrets import excerpt, mask
 from collectors.spark_jobs import job_name
 
 _KINDS = {
@@ -143,4 +143,4 @@ def _evidence(plan: Plan) -> str:
 
 def _bounded(value: Any) -> Any:
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
-    return value if len(text) <= _EXTRA_CHARACTERS else f"{mask(text)[:_EXTRA_CHARACTERS]}…"
+    return value if len(text) <= _EXTRA_CHARACTERS else f"{excerpt(text, _EXTRA_CHARACTERS)}…"

@@ -31,6 +31,7 @@ from collectors.formats import Capability, Format, Framing, NoOptions, NoState
 from collectors.logs.query_times import read_time
 from collectors.names import is_path, parse_partition
 from collectors.records import Record
+from collectors.secrets import excerpt
 from collectors.times import MINUTE, SECOND
 from collectors.trino import has_no_lineage, is_query, is_system, opening_words, status_of
 
@@ -206,7 +207,7 @@ class TrinoEvents(Format[NoOptions, NoState]):
         try:
             return read_time(value, self.settings.timezone)
         except ValueError:
-            raise ValueError(f'the {key} "{str(value)[:60]}" is not a time') from None
+            raise ValueError(f'the {key} "{excerpt(str(value), 60)}" is not a time') from None
 
 
 def _evidence(text: str) -> str:

@@ -15,6 +15,7 @@ from collectors.facts import Contents, Fact, Failure, Inventory, Method, Skip, S
 from collectors.formats import Format, Framing, NoState
 from collectors.inventory.metastore_tables import table_pages
 from collectors.names import parse_partition
+from collectors.numbers import whole_number
 from collectors.records import Page, Record
 from collectors.times import SECOND
 
@@ -121,23 +122,17 @@ def _view(table: Mapping[str, Any]) -> tuple[Sql | None, list[str]]:
 
 
 def _contents(created: object, parameters: Mapping[str, Any]) -> Contents:
-    changed = _number(parameters.get("transient_lastDdlTime"))
-    altered = _number(parameters.get("last_modified_time"))
+    changed = whole_number(parameters.get("transient_lastDdlTime"))
+    altered = whole_number(parameters.get("last_modified_time"))
     if changed and altered and abs(changed - altered) <= _ALTER_SLACK_SECONDS:
         changed = None
     return Contents(
-        created_at=_millis(_number(created)),
+        created_at=_millis(whole_number(created)),
         changed_at=_millis(changed),
-        files=_number(parameters.get("numFiles")),
-        rows=_number(parameters.get("numRows")),
-        size=_number(parameters.get("totalSize")),
+        files=whole_number(parameters.get("numFiles")),
+        rows=whole_number(parameters.get("numRows")),
+        size=whole_number(parameters.get("totalSize")),
     )
-
-
-def _number(value: object) -> int | None:
-    """Hive writes -1 for a statistic that it does not know."""
-    text = str(value).strip()
-    return int(text) if text.isdecimal() else None
 
 
 def _millis(seconds: int | None) -> int | None:

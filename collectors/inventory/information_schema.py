@@ -12,16 +12,16 @@ from collectors.facts import Fact, Failure, Method, Skip
 from collectors.formats import Format, Framing, Settings
 from collectors.inventory.schema_queries import catalog_rows, dialect_of
 from collectors.inventory.schema_snapshot import Snapshot
-from collectors.inventory.warehouse_files import files_in_folders, files_in_listing, is_listing
+from collectors.inventory.warehouse_files import DataFile, files_in_folders, files_in_listing, is_listing
 from collectors.logs.query_rows import BadRowError, row_of
-from collectors.records import Page, Record, SourceError
+from collectors.records import EVIDENCE_LENGTH, Page, Record, SourceError
+from collectors.secrets import excerpt
 from collectors.transports.framing import records_in
 
 if TYPE_CHECKING:
     from collectors.transports.database import Database
 
 _TABLES_A_PAGE = 500
-_EVIDENCE_LENGTH = 2000
 
 
 class Options(Struct, frozen=True):
@@ -35,6 +35,7 @@ class Exports(Struct):
     """The files of this pass, by path. Empty between passes."""
 
     texts: dict[str, str] = {}
+    in_folders: list[DataFile] = []
 
 
 class InformationSchema(Format[Options, Exports]):
@@ -66,14 +67,21 @@ class InformationSchema(Format[Options, Exports]):
         for start in range(0, len(records), _TABLES_A_PAGE):
             yield Page(records[start : start + _TABLES_A_PAGE])
 
+    def fetch_beside(self) -> Iterable[Record]:
+        return [Record("", "folders", {"files": list(files_in_folders(self.options.folders))})]
+
     def decode(self, record: Record, state: Exports) -> Iterable[Fact]:
-        if record.row:
+        if not record.row:
+            state.texts[record.where] = record.text
+        elif "files" in record.row:
+            state.in_folders = record.row["files"]
+        else:
             return [record.row["table"]]
-        state.texts[record.where] = record.text
         return ()
 
     def pause(self, state: Exports) -> Iterator[Fact]:
-        texts, state.texts = state.texts, {}
+        texts, in_folders = state.texts, state.in_folders
+        state.texts, state.in_folders = {}, []
         if not texts:
             return
         snapshot = Snapshot(self.settings, self.settings.dialect)
@@ -82,15 +90,11 @@ class InformationSchema(Format[Options, Exports]):
             yield from _add_export(snapshot, path, texts[path])
         for path in sorted(listings):
             snapshot.add_files(files_in_listing(texts[path], self.settings.timezone))
-        try:
-            # Files have no fetching step in which to list folders.
-            snapshot.add_files(files_in_folders(self.options.folders))
-        except SourceError as error:
-            yield Failure(raw="", where="folders", error="unreadable_folder", message=str(error))
+        snapshot.add_files(in_folders)
         if snapshot.is_empty:
             where = min(texts)
             message = "no file lists any table; export information_schema.tables or columns with their headers"
-            yield Failure(raw=texts[where][:_EVIDENCE_LENGTH], where=where, error="no_tables", message=message)
+            yield Failure(raw=excerpt(texts[where], EVIDENCE_LENGTH), where=where, error="no_tables", message=message)
         if snapshot.has_system_tables:
             yield Skip("system schemas")
         yield from snapshot.tables()

@@ -14,6 +14,8 @@ from collectors.inventory.warehouse_files import DataFile, with_file
 from collectors.logs.query_columns import plain
 from collectors.logs.query_rows import BadRowError, time_in
 from collectors.names import NULL_PARTITION_VALUE, parse_partition
+from collectors.numbers import whole_number
+from collectors.secrets import excerpt
 from collectors.stored_names import stored_name
 
 _SPELLINGS = {
@@ -30,7 +32,7 @@ _SPELLINGS = {
 _SYSTEM_SCHEMA = re.compile(r"information_schema|pg_(?:catalog|toast.*|temp.*|internal)|performance_schema", re.I)
 _SYSTEM_CATALOGS = ("system", "temp", "jmx")
 _NO_TABLE = re.compile("TEMPORARY|SYSTEM VIEW|SEQUENCE", re.IGNORECASE)
-_READ = re.compile(r"\b(?:from|join)\s+(?:(read_\w+\(\s*\[?\s*'(?!/|\w+://))|\S)", re.IGNORECASE)
+_READ = re.compile(r"\b(?:from|join)\s+(?:(read_\w+\(\s*+\[?\s*+'(?!/|\w+://))|\S)", re.IGNORECASE)
 # MySQL has no catalogs, and calls its one "def".
 _NO_CATALOG = "def"
 _MYSQL_SCHEMAS = ("mysql", "sys")
@@ -76,7 +78,7 @@ class Snapshot:
             if not row.keys().isdisjoint(words.split())
         }
         if "table" not in fields:
-            has = ", ".join(name[:40] for name in list(original)[:12])
+            has = ", ".join(excerpt(name, 40) for name in list(original)[:12])
             raise BadRowError("unknown_export", f"it has no table_name column; it has {has}")
         key = self._key(fields)
         if key is None:
@@ -157,7 +159,7 @@ class Snapshot:
         if not fields["column"]:
             raise BadRowError("malformed_row", "the row has no column name")
         name = self._folded(str(fields["column"]))
-        position = _number(fields.get("position"))
+        position = whole_number(fields.get("position"))
         table.positions.setdefault(name, len(table.positions) if position is None else position)
         if row.get("extrainfo") == "partition key":
             table.keys[name] = None
@@ -169,8 +171,8 @@ class Snapshot:
             created_at=time_in(row, "created", zone) or time_in(row, "createtime", zone),
             changed_at=time_in(row, "lastaltered", zone),
             written_at=time_in(row, "updatetime", zone),
-            rows=_number(row.get("rowcount")),
-            size=_number(row.get("bytes")),
+            rows=whole_number(row.get("rowcount")),
+            size=whole_number(row.get("bytes")),
         )
 
 
@@ -178,11 +180,6 @@ def _only_reads_local_files(definition: str) -> bool:
     """A relative path names no dataset, so such SQL must not overrule those who know what wrote the files."""
     reads = _READ.findall(definition)
     return bool(reads) and all(reads)
-
-
-def _number(value: object) -> int | None:
-    text = str(value).strip().removesuffix(".0")
-    return int(text) if text.isdecimal() else None
 
 
 def _partition(told: object) -> Partition:

@@ -49,7 +49,7 @@ def files_in_listing(text: str, zone: tzinfo) -> Iterator[DataFile]:
         if long is None:
             yield from _data_file(line.strip())
         elif long["type"] != "d":
-            yield from _data_file(long["path"], parse_time(long["time"], zone))
+            yield from _data_file(long["path"], _time(long["time"], zone))
 
 
 def files_in_folders(folders: Iterable[str]) -> Iterator[DataFile]:
@@ -68,6 +68,13 @@ def with_file(contents: Contents | None, file: DataFile) -> Contents:
     if file.modified_at is None:
         return contents
     return replace(contents, written_at=max(contents.written_at or 0, file.modified_at))
+
+
+def _time(text: str, zone: tzinfo) -> int | None:
+    try:
+        return parse_time(text, zone)
+    except ValueError:
+        return None
 
 
 def _data_file(path: str, modified_at: int | None = None) -> Iterator[DataFile]:

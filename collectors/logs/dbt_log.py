@@ -19,7 +19,7 @@ _BEGAN = re.compile(r"Began running node (\S+)")
 _STATEMENT = re.compile(r"On (\S+): (.*)", re.DOTALL)
 _HOOK_BEGAN = re.compile(r"\d+ of \d+ START hook: ([^.\s]+)\.(on-run-\w+)\.(\d+)")
 _RESULT = re.compile(r"\d+ of \d+ (OK|SUCCESS|PARTIAL SUCCESS|PASS|WARN|FAIL|ERROR|SKIP|NO-OP|REUSED)\b(.*)")
-_BUILT = re.compile(r"(?:(?P<materialized>\w+) model|seed file|snapshotted) (?P<relation>[^\s.]+(?:\.[^\s.]+)+)")
+_BUILT = re.compile(r"\b(?:(?P<materialized>\w++) model|seed file|snapshotted) (?P<relation>[^\s.]+(?:\.[^\s.]+)+)")
 _NOT_RUN = ("SKIP", "NO-OP", "REUSED")
 
 OTHER_LINE = Skip("line about no node")

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from collectors.facts import Basis, Fact, Kind, Lineage, Observation, Skip, Sql, Status, Write
 from collectors.formats import Settings
 from collectors.logs.dbt_sql import parts_of
+from collectors.secrets import excerpt
 from collectors.static.dbt import dialect_of_adapter
 from collectors.static.dbt_artifacts import Artifact, ArtifactError, Manifest
 from collectors.times import parse_time
@@ -109,7 +110,7 @@ def result_facts(results: RunResults, project: Project, settings: Settings, wher
         if result.status in _NOT_RUN:
             yield Skip("node that did not run")
         elif result.status not in _STATUSES:
-            raise ArtifactError("unknown_status", f'the status "{result.status[:60]}" is not a known one')
+            raise ArtifactError("unknown_status", f'the status "{excerpt(result.status, 60)}" is not a known one')
         else:
             observation = _observation(result, results.metadata.invocation_id or "", where)
             yield _with_lineage(observation, result, project, Sql("", dialect=dialect, default_catalog=catalog))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from contextlib import suppress
+from datetime import date, datetime
 
 import msgspec
 from msgspec import Struct, field
@@ -15,23 +16,23 @@ from collectors.formats import Capability, Format, NoOptions
 from collectors.logs.dbt_log import OTHER_LINE, Entry, Invocation
 from collectors.logs.dbt_results import Project, RunResults, result_facts
 from collectors.logs.json_documents import Documents, file_of
-from collectors.records import Record
+from collectors.records import EVIDENCE_LENGTH, Record
+from collectors.secrets import excerpt
 from collectors.static.dbt_artifacts import ArtifactError, Manifest, Metadata, read_artifact
-from collectors.times import DAY, HOUR, parse_time, to_datetime, to_millis
+from collectors.times import DAY, DAY_IN_NAME, HOUR, parse_time, to_datetime, to_millis
 from collectors.transports.content import HEAD_SIZE
 from collectors.transports.json_values import is_json
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_CLOCK = r"(?:(?P<date>\d{4}-\d\d-\d\d) )?(?P<clock>[0-2]\d:[0-5]\d:[0-5]\d(?:\.\d{1,6})?)"
-_HEADER = re.compile(rf"={{10,}} {_CLOCK}\S* \| (?P<id>[\w-]+) =")
-_LINE = re.compile(rf"{_CLOCK} \[\w+ *\] \[(?P<thread>[^\]]*)\]: ?(?P<message>.*)")
+_CLOCK = r"(?:(?P<date>\d{4}-\d\d-\d\d) )?(?P<clock>(?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6})?)"
+_HEADER = re.compile(rf"={{10,}} {_CLOCK}\S* \| (?P<id>[\w-]+) =", re.ASCII)
+_LINE = re.compile(rf"{_CLOCK} \[\w+ *\] \[(?P<thread>[^\]]*)\]: ?(?P<message>.*)", re.ASCII)
 _SCRATCH_TIME = re.compile(r"__dbt_tmp_?(20\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)")
-_DATE_IN_PATH = re.compile(r"(?<!\d)(20\d\d)[-/_]?(0[1-9]|1[0-2])[-/_]?(0[1-9]|[12]\d|3[01])(?!\d)")
+_DAY_IN_PATH = re.compile(rf"(?<!\d){DAY_IN_NAME}(?!\d)")
 _ARTIFACT = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*/dbt/([\w-]+)/')
 _USUAL_NAMES = ("dbt.log", "manifest.json", "run_results.json")
 _JSON_LOG_VERSION = 3
 _INVOCATIONS_KEPT = 20
-_EVIDENCE_LENGTH = 2000
 
 
 class _Relation(Struct):
@@ -99,7 +100,7 @@ class DbtRuns(Format[NoOptions, State]):
 
     def reject(self, head: str) -> str | None:
         text = _COLOUR.sub("", head.lstrip("\ufeff")).strip()
-        if _ARTIFACT.search(text[:_EVIDENCE_LENGTH]):
+        if _ARTIFACT.search(text[:EVIDENCE_LENGTH]):
             is_cut_off = len(head.encode(errors="replace")) < HEAD_SIZE - 4 and "\n{" not in text
             return "it is cut off; dbt may still be writing it" if is_cut_off and not is_json(text.encode()) else None
         if '"invocation_id"' in text or any(_HEADER.match(line) or _LINE.match(line) for line in text.splitlines()):
@@ -115,7 +116,7 @@ class DbtRuns(Format[NoOptions, State]):
         yield from self._artifacts(state.documents.close(), state)
         if not record.text.startswith('{"') or (state.text.entry and '"invocation_id"' not in record.text):
             yield from self._text_line(record, state)
-        elif _ARTIFACT.search(record.text[:_EVIDENCE_LENGTH]) and not record.text.startswith('{"data"'):
+        elif _ARTIFACT.search(record.text[:EVIDENCE_LENGTH]) and not record.text.startswith('{"data"'):
             yield from self._artifacts([record], state)
         else:
             yield from self._json_line(record, state)
@@ -142,15 +143,16 @@ class DbtRuns(Format[NoOptions, State]):
                     yield from result_facts(results, state.project, self.settings, document.where)
                     self._date_text_log(results.metadata, state)
             except ArtifactError as error:
-                raw = document.text[:_EVIDENCE_LENGTH]
+                raw = excerpt(document.text, EVIDENCE_LENGTH)
                 yield Failure(raw=raw, where=document.where, error=error.error, message=str(error))
 
     def _date_text_log(self, results: Metadata, state: State) -> None:
         """Results are written within moments of their invocation's last line."""
         if results.invocation_id == state.text_invocation.id and results.generated_at and not state.text.date:
-            written = to_datetime(parse_time(results.generated_at)).astimezone(self.settings.timezone)
-            midnight = to_millis(written.replace(tzinfo=None)) - state.text.last_at
-            state.text.date = to_datetime(midnight + DAY // 2).date().isoformat()
+            with suppress(ValueError, OverflowError):
+                written = to_datetime(parse_time(results.generated_at)).astimezone(self.settings.timezone)
+                midnight = to_millis(written.replace(tzinfo=None)) - state.text.last_at
+                state.text.date = _real_day(to_datetime(midnight + DAY // 2).date().isoformat())
 
     def _json_line(self, record: Record, state: State) -> Iterator[Fact]:
         try:
@@ -178,8 +180,8 @@ class DbtRuns(Format[NoOptions, State]):
         if header := _HEADER.match(line):
             yield from self._end_entry(state)
             yield from self._dated(state.text)
-            in_path = _DATE_IN_PATH.search(file_of(record.where))
-            state.text = Undated(header["date"] or ("-".join(in_path.groups()) if in_path else ""))
+            in_path = _DAY_IN_PATH.search(file_of(record.where))
+            state.text = Undated(_real_day(header["date"] or (in_path[0] if in_path else "")))
             state.text_invocation = Invocation(header["id"])
         elif found := _LINE.match(line):
             yield from self._end_entry(state)
@@ -224,11 +226,20 @@ class DbtRuns(Format[NoOptions, State]):
             yield observation
 
 
+def _real_day(written: str) -> str:
+    """In ISO 8601, or empty if there is no such day in this era."""
+    try:
+        day = date.fromisoformat(re.sub(r"\D", "", written))
+    except ValueError:
+        return ""
+    return day.isoformat() if 1970 < day.year < 3000 else ""
+
+
 def _first_day(entry: Entry) -> str:
     """The invocation's date, if the entry has a scratch table that is named after the present moment."""
-    for date, clock in _SCRATCH_TIME.findall(entry.message):
+    for day, clock in _SCRATCH_TIME.findall(entry.message):
         try:
-            midnight = to_millis(datetime.fromisoformat(f"{date}T{clock}")) - entry.at
+            midnight = to_millis(datetime.fromisoformat(f"{day}T{clock}")) - entry.at
         except ValueError:
             continue
         if (midnight + HOUR) % DAY < 2 * HOUR:

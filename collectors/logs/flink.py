@@ -13,18 +13,20 @@ from collectors.logs.flink_jobs import Commit, Job, Jobs
 from collectors.logs.flink_plans import read_plan, table_name
 from collectors.logs.json_documents import Documents, file_of
 from collectors.logs.query_rows import BadRowError
+from collectors.names import printed_partition
 from collectors.records import Record
 from collectors.times import SECOND, parse_time
 
 _TIME = re.compile(r"\[?(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?)")
 _ID = r"(?P<id>[0-9a-f]{32})"
-_SUBMITTED = re.compile(rf"(?:Submitting|Initializing) job '?(?P<name>.+?)'? \({_ID}\)")
-_SWITCHED = re.compile(rf"\bJob (?P<name>.+?) \({_ID}\) switched from state \w+ to (?P<state>[A-Z]+)\.")
+# These take only the first place at which they could begin, as trying each takes a long line's length squared.
+_SUBMITTED = re.compile(rf"(?>.*?(?:Submitting|Initializing) job )'?(?P<name>.+?)'? \({_ID}\)")
+_SWITCHED = re.compile(rf"(?>.*?\bJob )(?P<name>.+?) \({_ID}\) switched from state \w+ to (?P<state>[A-Z]+)\.")
+_TASK = re.compile(r"(?>.*? - )(?P<chain>.+) \(\d+/\d+\) \((?:(?P<graph>[0-9a-f]{32})_)?\w+\) switched from CREATED to")
+_COMMIT = re.compile(r"(?>.*?Partition \{)(?>(?P<values>.*)\} of table )(?P<table>.+) is ready to be committed")
+_CUT_OFF = re.compile(r".*?Submitting job |(?>.*?\bJob ).* switched from state |(?>.*?Partition \{).*\} of table ")
 _CHECKPOINT = re.compile(rf"Completed checkpoint \d+ for job {_ID}")
-_TASK = re.compile(r" - (?P<chain>.+) \(\d+/\d+\) \((?:(?P<graph>[0-9a-f]{32})_)?\w+\) switched from CREATED to")
-_OPERATOR = re.compile(r"(Source: )?([\w$.-]+)\[(\d+)\]")
-_COMMIT = re.compile(r"Partition \{(?P<values>.*)\} of table (?P<table>.+) is ready to be committed")
-_NEXT_KEY = re.compile(r", (?=\w+=)")
+_OPERATOR = re.compile(r"(Source: )?(?<![\w$.-])([\w$.-]++)\[(\d+)\]")
 _TELLING = re.compile(r"Submitting job |Initializing job | switched from |Completed checkpoint |Partition \{")
 _FLINK = re.compile(r"flink|\bo\.a\.f\.", re.IGNORECASE)
 _ENDS = ("FINISHED", "FAILED", "CANCELED")
@@ -69,7 +71,12 @@ class FlinkLog(Format[NoOptions, State]):
         if record.text.startswith('{"flinkVersion"'):
             yield from _plans([record], state.jobs)
         elif _TELLING.search(record.text) and (time := _TIME.match(record.text)):
-            yield from _note(record, parse_time(time[1], self.settings.timezone), state.jobs)
+            try:
+                at = parse_time(time[1], self.settings.timezone)
+            except ValueError:
+                yield Failure(raw=record.text, where=record.where, error="invalid_time", message="no such time exists")
+                return
+            yield from _note(record, at, state.jobs)
             if len(state.jobs.reports) + len(state.jobs.commits) > _WAITING_AT_MOST:
                 yield from state.jobs.flush()
         else:
@@ -96,9 +103,9 @@ def _plans(documents: Iterable[Record | Failure], jobs: Jobs) -> Iterator[Fact]:
 
 def _note(record: Record, at: int, jobs: Jobs) -> Iterator[Fact]:
     line, where = record.text, record.where
-    if found := _SUBMITTED.search(line):
+    if found := _SUBMITTED.match(line):
         jobs.jobs.setdefault(found["id"], Job(found["name"], at, line))
-    elif found := _SWITCHED.search(line):
+    elif found := _SWITCHED.match(line):
         jobs.jobs.setdefault(found["id"], Job(found["name"], at, line))
         if found["state"] in _ENDS:
             jobs.ended(found["id"], found["state"], at, line, where)
@@ -107,14 +114,12 @@ def _note(record: Record, at: int, jobs: Jobs) -> Iterator[Fact]:
             jobs.checkpointed(found["id"], at, line, where)
         else:
             yield Skip("checkpoint of a job that began before the log")
-    elif found := _COMMIT.search(line):
-        pairs = (pair.partition("=") for pair in _NEXT_KEY.split(found["values"]))
-        partition = tuple((key.lower(), value) for key, equals, value in pairs if equals)
-        if partition:
+    elif found := _COMMIT.match(line):
+        if partition := printed_partition(found["values"]):
             jobs.commits.append(Commit(table_name(found["table"]), partition, at, line, where))
-    elif found := _TASK.search(line):
+    elif found := _TASK.match(line):
         _note_task(found["chain"], found["graph"] or "", jobs)
-    elif re.search(r"(?:Submitting job|\bJob .* switched from state|Partition \{.*\} of table) ", line):
+    elif _CUT_OFF.match(line):
         yield Failure(raw=line, where=where, error="cut_off", message="a line about a job is cut off", at=at)
     else:
         yield _OTHER_LINE

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from collectors.facts import Column, Lineage, Origin, Partitions, Write
 from collectors.logs.query_rows import BadRowError
+from collectors.secrets import excerpt
 
 _KNOWN_MAJOR_VERSIONS = ("1", "2")
 _QUOTED = re.compile(r"`((?:[^`]|``)*)`")
@@ -64,11 +65,13 @@ def read_plan(text: str) -> Plan:
     try:
         graph = msgspec.json.decode(text, type=_Graph)
         if graph.flink_version.partition(".")[0] not in _KNOWN_MAJOR_VERSIONS:
-            message = f"the plan is from Flink {graph.flink_version[:20]}, and linemon reads those of 1.15 to 2.x"
+            message = (
+                f"the plan is from Flink {excerpt(graph.flink_version, 20)}, and linemon reads those of 1.15 to 2.x"
+            )
             raise BadRowError("unsupported_version", message)
         return _plan(graph)
     except (msgspec.ValidationError, CycleError, LookupError, TypeError, AttributeError) as error:
-        raise BadRowError("invalid_plan", f"not a compiled Flink plan: {error!r}"[:300]) from error
+        raise BadRowError("invalid_plan", excerpt(f"not a compiled Flink plan: {error!r}", 300)) from error
     except (msgspec.DecodeError, RecursionError) as error:
         raise BadRowError("invalid_json", f"the plan is not JSON: {error}") from error
 

@@ -50,7 +50,7 @@ class Load(Struct, omit_defaults=True):
             if f"'{joined}'" in sql or f'"{joined}"' in sql:
                 self.spec[index - 1 : index + 1] = [(key, joined)]
         for index, (key, value) in enumerate(self.spec):
-            quoted_null = rf"""\bpartition\s*\([^)]*\b{re.escape(key)}`?\s*=\s*['"]null['"]"""
+            quoted_null = rf"""\bpartition\s*\([^)]{{0,1000}}\b{re.escape(key)}`?\s*=\s*['"]null['"]"""
             if value is None and re.search(quoted_null, sql, re.IGNORECASE):
                 self.spec[index] = (key, _DYNAMIC)
 

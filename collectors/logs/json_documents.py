@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from collectors.facts import Failure
-from collectors.records import Record
+from collectors.records import EVIDENCE_LENGTH, Record
+from collectors.secrets import excerpt
 from collectors.transports.json_values import is_json
-
-_EVIDENCE_LENGTH = 2000
 
 
 def file_of(where: str) -> str:
@@ -46,7 +45,7 @@ class Documents(Struct, omit_defaults=True):
             yield Record(f"{text}}}", self.where)
         else:
             message = "the JSON file is cut off"
-            yield Failure(raw=text[:_EVIDENCE_LENGTH], where=self.where, error="invalid_json", message=message)
+            yield Failure(raw=excerpt(text, EVIDENCE_LENGTH), where=self.where, error="invalid_json", message=message)
 
     def _continues(self, record: Record) -> bool:
         return bool(self.lines) and record.text.rstrip() != "{" and file_of(record.where) == file_of(self.where)

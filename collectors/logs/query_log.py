@@ -18,6 +18,7 @@ from collectors.logs.query_columns import Columns, find_columns
 from collectors.logs.query_rows import BadRowError, Row, record_of, row_of, status_in, text_in, time_in
 from collectors.logs.query_times import epoch_scale
 from collectors.records import Page, Record, SourceError
+from collectors.secrets import excerpt
 from collectors.times import DAY, SECOND, parse_duration, to_datetime
 from collectors.transports.framing import columns_in
 
@@ -70,7 +71,7 @@ class QueryLog(Format[Options, NoState]):
 
     def _lacking(self, names: tuple[str, ...]) -> str | None:
         columns = self._columns(names)
-        has = ", ".join(name[:40] for name in names[:30])
+        has = ", ".join(excerpt(name, 40) for name in names[:30])
         for field, name in self.options.columns.items():
             if getattr(columns, field) is None:
                 return f'it has no column "{name}", which columns.{field} names; it has {has}'

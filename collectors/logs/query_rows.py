@@ -12,6 +12,8 @@ from collectors.facts import Failure, Status
 from collectors.logs.query_columns import STATUSES, plain
 from collectors.logs.query_times import read_time
 from collectors.records import Record
+from collectors.secrets import excerpt
+from collectors.transports.json_values import json_problem
 
 Row = Mapping[str, Any]
 
@@ -26,9 +28,11 @@ class BadRowError(Exception):
 
 
 def row_of(record: Record) -> Row:
-    if record.row is None:
-        raise BadRowError("malformed_row", "the record is not a JSON object or a row that fits the header")
-    return record.row
+    if record.row is not None:
+        return record.row
+    if record.text.startswith("{") and (problem := json_problem(record.text)):
+        raise BadRowError("malformed_row", f"the record is not valid JSON: {problem}")
+    raise BadRowError("malformed_row", "the record is not a JSON object or a row that fits the header")
 
 
 def record_of(row: Row, where: str) -> Record:
@@ -48,14 +52,16 @@ def time_in(row: Row, column: str | None, zone: tzinfo, time_format: str = "") -
     try:
         return read_time(row.get(column), zone, time_format)
     except (ValueError, OverflowError) as error:
-        raise BadRowError("invalid_time", f'{column} "{str(row[column])[:60]}" {error}') from None
+        raise BadRowError("invalid_time", f'{column} "{excerpt(str(row[column]), 60)}" {error}') from None
 
 
 def status_in(row: Row, column: str) -> Status:
     word = text_in(row, column)
     if status := STATUSES.get(word.lower()) or STATUSES.get(plain(word)):
         return status
-    raise BadRowError("unknown_status", f'the status "{word[:60]}" is not a known one, such as success or failed')
+    raise BadRowError(
+        "unknown_status", f'the status "{excerpt(word, 60)}" is not a known one, such as success or failed'
+    )
 
 
 def object_in(row: Row, column: str) -> dict[str, Any]:

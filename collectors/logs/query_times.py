@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import product
 from zoneinfo import ZoneInfo
 
-from collectors.times import to_millis
+from collectors.times import DAY, SECOND, to_millis
 
 _ABSENT = frozenset({"", "null", "none", "nan", "nat", "n/a", "na", "-", "\\n"})
 _NUMBER = re.compile(r"\d+(?:\.\d+)?(?:e\+?\d+)?", re.IGNORECASE)
@@ -17,6 +17,10 @@ _SPACED_OFFSET = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+) ([+-]\d\d:?\d\d
 _CLOCK = re.compile(r"[\sT,]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\Z", re.IGNORECASE)
 _DATE_SEPARATORS = re.compile(r"[\s,./年月日-]+")
 _DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y")
+# A spreadsheet counts days. These are those from 1982 to 2119.
+_SERIAL_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
+_FIRST_SERIAL, _LAST_SERIAL = 30_000, 80_000
+_LONGEST_TIME = 100
 _ADVICE = 'set time_format, such as "%d/%m/%Y %H:%M:%S"'
 
 
@@ -27,6 +31,8 @@ def read_time(value: object, zone: tzinfo, time_format: str = "") -> int | None:
     text = "" if value is None else str(value).strip()
     if text.lower() in _ABSENT:
         return None
+    if len(text) > _LONGEST_TIME:
+        raise ValueError("is not a time")
     if time_format:
         try:
             return to_millis(datetime.strptime(text, time_format), zone)  # noqa: DTZ007
@@ -52,6 +58,8 @@ def _from_number(text: str, zone: tzinfo) -> int:
         return to_millis(datetime.fromisoformat(f"{text[:8]}T{text[8:]}"), zone)
     if scale := epoch_scale(float(text)):
         return round(float(text) / scale)
+    if _FIRST_SERIAL <= float(text) < _LAST_SERIAL:
+        return to_millis(_SERIAL_ZERO + timedelta(seconds=round(float(text) * DAY / SECOND, 3)), zone)
     raise ValueError(f"is not a time in epoch seconds or milliseconds; {_ADVICE}")
 
 
@@ -77,7 +85,7 @@ def _zone(hours: str | None, minutes: str | None, name: str | None) -> tzinfo:
     if name:
         try:
             return ZoneInfo(name)
-        except (KeyError, OSError):
+        except (KeyError, OSError, ValueError):
             raise ValueError("has an unknown time zone") from None
     return timezone(timedelta(hours=int(hours), minutes=int(f"{hours[0]}{minutes}"))) if hours else UTC
 

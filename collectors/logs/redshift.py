@@ -16,6 +16,7 @@ from collectors.logs import redshift_queries as queries
 from collectors.logs.query_rows import BadRowError, Row, record_of, status_in, text_in, time_in
 from collectors.logs.query_text import implied_schema, is_routine
 from collectors.logs.warehouse import OWN_QUERY, OWN_SELECT, ROUTINE, UNFINISHED, Polling, WarehouseLog, Window
+from collectors.numbers import whole_number
 from collectors.records import Page, Record, SourceError
 from collectors.times import MINUTE
 
@@ -169,10 +170,10 @@ class Redshift(WarehouseLog[Options, State]):
 
 
 def _number(row: Row, column: str) -> int:
-    text = text_in(row, column).removesuffix(".0") or "0"
-    if not text.isdecimal():
+    number = whole_number(text_in(row, column) or 0)
+    if number is None:
         raise BadRowError("invalid_field", f"{column} is not a whole number")
-    return int(text)
+    return number
 
 
 def _piece(row: Row) -> str:

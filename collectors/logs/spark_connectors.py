@@ -44,11 +44,11 @@ _WRITES = {
     "ReplaceData": Kind.UPDATE,
     "WriteDelta": Kind.UPDATE,
 }
-_OTHER_WRITE = re.compile(r"\w*(?:InsertInto|MergeInto|(?:Create|Replace)\w*TableAsSelect)\w*")
+_OTHER_WRITE = re.compile(r"\w*(?:InsertInto|MergeInto|(?:Create|Replace)\w{0,40}TableAsSelect)\w*")
 _JDBC_CATALOG = "org.apache.spark.sql.execution.datasources.v2.jdbc.JDBCTableCatalog"
 
 _NAMED_CATALOG = re.compile(r"\w+\((\w+)\)")
-_WRITER_TABLE = re.compile(r"\w+Write\(table=([^,()]+)")
+_WRITER_TABLE = re.compile(r"\wWrite\(table=([^,()]+)")
 _JDBC_TABLE = re.compile(r"JDBCTable\(([^,]+),")
 _RELATION = re.compile(rf"Relation ({QUALIFIED_TABLE})\[|({QUALIFIED_TABLE}), \[")
 _DELTA_PATH = re.compile(r"DeltaTableV2\([^,]*,([^,]+),|Delta\[version=\d+, (?!\.\.\.)([^\]]+)\]")

@@ -18,7 +18,9 @@ from collectors.logs.spark_scans import reads_of
 from collectors.logs.spark_statement import Application, Statement
 from collectors.logs.spark_text import table_name
 from collectors.logs.spark_writes import writes_of
+from collectors.numbers import whole_number
 from collectors.records import Record
+from collectors.secrets import excerpt
 from collectors.spark_jobs import job_name
 from collectors.times import MINUTE
 
@@ -28,7 +30,7 @@ _WRAPPER = Skip("execution that only returns a command's result")
 _NO_START = Skip("end of an execution whose start is not in the log")
 
 _EVENT_NAME = re.compile(r'\s*\{\s*"Event"\s*:\s*"(?:[^"]*\.)?([^".]+)"')
-_PARTITION_COUNTER = re.compile(rb'"number of dynamic part",\s*"accumulatorId":\s*(\d+)')
+_PARTITION_COUNTER = re.compile(rb'"number of dynamic part",\s*"accumulatorId":\s*(\d{1,18})')
 _ROLLING_FILE = re.compile(r"(.*eventlog_v2_[^/\\]+)[/\\]events_\d+_[^/\\]+")
 _FILE_SUFFIXES = re.compile(r"(?:\.(?:lz4|lzf|snappy|zstd))?(?:\.inprogress)?(?:\.gz)?$")
 _DESCRIPTION_LIMIT = "spark.sql.event.truncate.length"
@@ -129,8 +131,8 @@ def _catalogs(properties: dict[str, Any]) -> dict[str, str]:
 
 
 def _limit(properties: dict[str, Any], otherwise: int | None) -> int | None:
-    value = str(properties.get(_DESCRIPTION_LIMIT, "")).strip()
-    return int(value) if value.isdecimal() else otherwise
+    limit = whole_number(properties.get(_DESCRIPTION_LIMIT))
+    return otherwise if limit is None else limit
 
 
 def _on_application_start(event: events.ApplicationStart, record: Record, state: State) -> Iterator[Fact]:
@@ -196,7 +198,7 @@ def _statement(event: events.Start, record: Record, state: State) -> Statement:
 def _bounded(text: str) -> str:
     text = text.strip()
     excess = len(text) - _EVIDENCE_CHARACTERS
-    return f"{text[:_EVIDENCE_CHARACTERS]}\n[{excess} more characters]" if excess > 0 else text
+    return f"{excerpt(text, _EVIDENCE_CHARACTERS)}\n[{excess} more characters]" if excess > 0 else text
 
 
 def _continues(statement: Statement, fresh: Statement) -> bool:
@@ -234,8 +236,8 @@ def _on_end(event: events.End, record: Record, state: State) -> Iterator[Fact]:
 
 
 def _on_job_start(event: events.JobStart, _: Record, state: State) -> Iterator[Fact]:
-    execution = str(event.properties.get("spark.sql.execution.id", ""))
-    statement = state.running(int(execution)) if execution.isdecimal() else None
+    execution = whole_number(event.properties.get("spark.sql.execution.id"))
+    statement = None if execution is None else state.running(execution)
     if statement and statement.judged_by_job:
         statement.last_job, statement.job_failed = event.id, False
     yield _OTHER_EVENT

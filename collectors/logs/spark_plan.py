@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 import msgspec
 
 _PHYSICAL = "== Physical Plan ==\n"
-_NUMBERED = re.compile(r"([ :|+\-]*)(?:\* )?(.*?) \((\d+|unknown)\)(?:, Statistics\(.*\))?")
-_PLAIN = re.compile(r"((?:[ :|]*[+:]- )?)(?:\*\(\d+\) |[!'])?((?:Execute )?\w+) ?(.*)")
-_BLOCK = re.compile(r"\n\n+\((\d+)\) (.*)")
+_NUMBERED = re.compile(r"([ :|+\-]*+)(?:\* )?(.*?) \((\d+|unknown)\)(?:, Statistics\(.*\))?")
+_PLAIN = re.compile(r"((?:[ :|]*[+:]- )?)(?:\*\(\d+\) |[!'])?((?:Execute )?\w++) ?(.*)")
+_BLOCK = re.compile(r"\n(?<!\n\n)\n++\((\d+)\) (.*)")
 _FIELD = re.compile(r"^([A-Z][A-Za-z]*(?: [A-Za-z]+){0,2})(?: ?\[\d+\])? ?: ", re.MULTILINE)
 _SUBQUERY = re.compile(r"^Subquery:\d+ Hosting operator id = (\d+) Hosting Expression = (.*)\n", re.MULTILINE)
 _REUSES = re.compile(r"\[Reuses operator id: (\d+)\]")

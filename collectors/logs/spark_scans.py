@@ -8,6 +8,8 @@ from typing import NamedTuple
 from collectors.facts import Partition, Read
 from collectors.logs.spark_plan import Node
 from collectors.logs.spark_text import QUALIFIED_TABLE, QUOTED_TABLE, jdbc_table, path_name, split, table_name
+from collectors.names import printed_partition
+from collectors.numbers import DIGITS
 
 # Leaves that make their own rows, or that stand for a part of the plan that is printed elsewhere.
 _READS_NOTHING = frozenset(
@@ -19,9 +21,8 @@ _V2_RELATION = re.compile(rf"\] ({QUALIFIED_TABLE})(?: |$)")
 _PLAIN_RELATION = re.compile(rf"({QUALIFIED_TABLE})\[")
 _JDBC = re.compile(r"(?:Scan )?JDBCRelation\((.*?)\)")
 _PART_FILE = re.compile(r"/part-\d+[^/]*$")
-_LOCATION = re.compile(r"\w+(?:\((\d+) paths\))? ?\[(.*)\]")
-_PRUNED = re.compile(r"Pruned Partitions: \[\((.*?)\)\]\]")
-_NEXT_KEY = re.compile(r", (?=\w+=)")
+_LOCATION = re.compile(rf"\w+(?:\(({DIGITS}) paths\))? ?\[(.*)\]")
+_PRUNED = re.compile(r"(?>(?s:.*?)Pruned Partitions: \[\()(.*?)\)\]\]")
 
 
 class Scan(NamedTuple):
@@ -86,10 +87,7 @@ def _files(location: str) -> Scan:
 
 
 def _pruned_partitions(arguments: str) -> tuple[Partition, ...]:
-    found = _PRUNED.search(arguments)
+    found = _PRUNED.match(arguments)
     if not found or "..." in found[1]:
         return ()
-    return tuple(
-        tuple((key.lower(), value) for key, _, value in (p.partition("=") for p in _NEXT_KEY.split(spec)))
-        for spec in found[1].split("), (")
-    )
+    return tuple(printed_partition(spec) for spec in found[1].split("), ("))

@@ -31,16 +31,18 @@ class Target:
     optional: bool = False
 
 
-_HIVE_SPEC = re.compile(r", \[(\w+=(?:None|Some\().*?)\], (?:true|false), (?:true|false), \[", re.DOTALL)
-_HIVE_VALUE = re.compile(r"(\w+)=(?:None|Some\((.*?)\))(?=, \w+=(?:None|Some\()|$)", re.DOTALL)
+_HIVE_SPEC = re.compile(
+    r"(?>(?s:.*?), \[(?=\w+=(?:None|Some\()))(.*?)\], (?:true|false), (?:true|false), \[", re.DOTALL
+)
+_HIVE_VALUE = re.compile(r"\b(\w++)=(?:None|Some\((.{0,4000}?)\))(?=, \w+=(?:None|Some\()|$)", re.DOTALL)
 _HIVE_COLUMNS = re.compile(r", (?:true|false), (?:true|false), (\[.*)", re.DOTALL)
-_FILE_WRITE = re.compile(r"(.*?), (?:\[(\w+=.*?)\], )?(?:true|false), (.*)", re.DOTALL)
+_FILE_WRITE = re.compile(r"(.*?), (?:\[(\w+=.{0,4000}?)\], )?(?:true|false), (.*)", re.DOTALL)
 _AFTER_MODE = re.compile(r", (?:Append|Overwrite|ErrorIfExists|Ignore), (.*)", re.DOTALL)
 _HIVE_CTAS = re.compile(r"Database: (\w+),\s+TableName: (\w+)")
-_STORAGE = re.compile(r"Storage\(Location: (.*?)(?:, (?:Serde|InputFormat|Storage Prop)|\), )")
-_LOAD = re.compile(r"`, (.*), (?:true|false), (?:true|false)(?:, \w*Map\((.*)\))?$", re.DOTALL)
+_STORAGE = re.compile(r"(?>(?s:.*?)Storage\(Location: )(.*?)(?:, (?:Serde|InputFormat|Storage Prop)|\), )")
+_LOAD = re.compile(r"(?>(?s:.*?)`, )(.*), (?:true|false), (?:true|false)(?:, \w*Map\((.*)\))?$", re.DOTALL)
 _CATALOG_TABLE = re.compile(r"CatalogTable\(\s*(?:Catalog: (\S+)\s+)?Database: (\S+)\s+Table: (\S+)")
-_ADDED_PARTITION = re.compile(r"\(\w*Map\((.*?)\),(?:None|Some\((.*?)\))\)(?=, |\])")
+_ADDED_PARTITION = re.compile(r"\(\w*Map\((.{0,4000}?)\),(?:None|Some\((.{0,4000}?)\))\)(?=, |\])")
 
 
 def _first_table(node: Node) -> str:
@@ -75,7 +77,7 @@ def _partitions(keys: tuple[str, ...], fixed: Partition) -> Partitions:
 
 
 def _hive_insert(node: Node) -> Target:
-    spec = _HIVE_SPEC.search(node.arguments)
+    spec = _HIVE_SPEC.match(node.arguments)
     values = list(_HIVE_VALUE.finditer(spec[1])) if spec else []
     fixed = tuple((value[1].lower(), value[2]) for value in values if value[2] is not None)
     keys = tuple(value[1].lower() for value in values)
@@ -106,7 +108,7 @@ def _file_insert(node: Node) -> Target:
 
 
 def _directory(node: Node) -> Target:
-    found = _STORAGE.search(node.arguments)
+    found = _STORAGE.match(node.arguments)
     is_hive = node.operator == "InsertIntoHiveDirCommand"
     columns = _last_list(node.arguments) if is_hive else ""
     return Target(path_name(found[1]) if found else "", columns=columns, delegates=not is_hive)
@@ -135,7 +137,7 @@ def _add_partitions(node: Node) -> Target:
 
 
 def _load(node: Node) -> Target:
-    found = _LOAD.search(node.arguments)
+    found = _LOAD.match(node.arguments)
     if not found:
         return Target(_first_table(node), Kind.LOAD)
     spec = _pairs(found[2] or "", " -> ")

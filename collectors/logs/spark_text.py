@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from collectors.names import in_namespace, is_path
+from collectors.numbers import DIGITS
 
 _IDENTIFIER = r"(?:`(?:[^`]|``)+`|[\w$-]+)"
 QUALIFIED_TABLE = rf"{_IDENTIFIER}(?:\.{_IDENTIFIER})+"
@@ -19,8 +20,8 @@ QUOTED_TABLE = re.compile(r"`(?:[^`]|``)+`(?:\.`(?:[^`]|``)+`)*")
 # `Subquery subquery#1, [id=#2]` is one expression.
 _PUNCTUATION = re.compile(r"[(\[]|[)\]]|, (?!\[id=#)")
 _CUT = re.compile(r"\.\.\. \d+ more fields?")
-_LAST_ID = re.compile(r"#(\d+)L?$")
-_ID = re.compile(r"#(\d+)")
+_LAST_ID = re.compile(rf"#({DIGITS})L?$")
+_ID = re.compile(rf"#({DIGITS})")
 _NAME_PART = re.compile(r"`((?:[^`]|``)+)`|([^.`]+)")
 _LOCAL_SCHEME = re.compile(r"^file:/+")
 

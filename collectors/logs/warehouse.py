@@ -15,6 +15,7 @@ from collectors.facts import Fact, Method, Skip
 from collectors.formats import Format, Framing, Settings, StateT
 from collectors.logs.query_rows import BadRowError, Row, record_of, row_of, text_in, time_in
 from collectors.records import Page, Record
+from collectors.secrets import excerpt
 from collectors.times import DAY, HOUR, SECOND, parse_duration, to_datetime
 from collectors.transports.framing import columns_in
 
@@ -101,7 +102,7 @@ class WarehouseLog(Format[PollingT, StateT]):
     def _lacking(self, row: Row) -> str | None:
         for group in self.required:
             if row.keys().isdisjoint(group):
-                has = ", ".join(name[:40] for name in list(row)[:30])
+                has = ", ".join(excerpt(name, 40) for name in list(row)[:30])
                 return f"it is not an export of {self.view}: it has no column {group[0]}; it has {has}"
         return None
 

@@ -12,6 +12,7 @@ from collectors.facts import Basis, Fact, Failure, Observation, Read, Status, Wr
 from collectors.hive_log import Clock, Entry, read_entry, remember
 from collectors.logs.yarn_driver import Driver
 from collectors.logs.yarn_paths import job_write, lasting
+from collectors.numbers import whole_number
 from collectors.records import Record
 
 CONTAINER = re.compile(r"^Container: container_(?:e\d+_)?(\d+_\d+)_", re.MULTILINE)
@@ -23,7 +24,7 @@ _OF_DRIVER = re.compile(
 )
 _OF_JOB = re.compile(r"Processing split: |Saved output of task |job_\d+_\d+ ?Job Transitioned from ")
 _KEYWORDS = re.compile(r"New loading|Loaded |when loading|stopped SparkC|Submitted app|split: |Saved output|Job Transi")
-_SPLIT = re.compile(r"(?:Paths:|,|^)(.+?):\d+\+\d+")
+_SPLIT = re.compile(r"(?:Paths:|,|^)(.{1,4000}?):\d+\+\d+")
 _SAVED = re.compile(r"Saved output of task 'attempt_(\d+_\d+)_[^']*' to (.*)")
 _JOB_END = re.compile(r"job_(\d+_\d+) ?Job Transitioned from \w+ to (SUCCEEDED|FAILED|KILLED|ERROR)\b")
 _FOLDERS_KEPT = 200
@@ -46,9 +47,9 @@ class Containers(Struct, omit_defaults=True):
         if container := CONTAINER.match(line):
             yield from self._end_log()
             self.application = container[1]
-        elif line.startswith("LogLength:") and line[10:].strip().isdecimal():
+        elif line.startswith("LogLength:") and (length := whole_number(line[10:])) is not None:
             yield from self._end_log()
-            self.log, self.log_where, self.bytes_left = line, record.where, int(line[10:])
+            self.log, self.log_where, self.bytes_left = line, record.where, length
         elif "End of LogType:" in line:
             self.log = ""
             yield from self.driver.end()

@@ -12,14 +12,14 @@ from collectors.facts import Fact, Failure, Kind, Lineage, Observation, Partitio
 from collectors.hive_log import Entry
 from collectors.logs.hive_loads import MAX_PARTITIONS
 from collectors.logs.yarn_paths import lasting, table_at
-from collectors.names import parse_partition, partition_name
+from collectors.names import parse_partition, partition_name, printed_partition
+from collectors.numbers import DIGITS
 from collectors.records import Record
 from collectors.times import DAY, to_millis
 
-_LOADING = re.compile(r"New loading path = (?P<path>.*?) with partSpec \{(?P<spec>.*)\}\s*")
+_LOADING = re.compile(r"New loading path = (?>(?P<path>.*?) with partSpec \{)(?P<spec>.*)\}\s*")
 _STAGED = re.compile(r"(?P<root>(?P<parent>.*?)/(?P<folder>[^/]*hive_(?P<time>[\d-]{10}_[\d-]{8})_[^/]*))/(?P<rest>.*)")
-_LOADED = re.compile(r"Loaded (\d+) ?partitions")
-_NEXT_KEY = re.compile(r", (?=\w+=)")
+_LOADED = re.compile(rf"Loaded ({DIGITS}) ?partitions")
 _LOADS_KEPT = 50
 
 
@@ -110,5 +110,4 @@ def _partition(spec: str, dynamic: Partition) -> Partition:
     if dynamic:
         first = re.search(rf"(?:^|, ){re.escape(dynamic[0][0])}=", spec, re.IGNORECASE)
         spec = spec[: first.start()] if first else ""
-    pairs = (pair.partition("=") for pair in _NEXT_KEY.split(spec) if pair)
-    return (*((key.lower(), value) for key, _, value in pairs), *dynamic)
+    return (*printed_partition(spec), *dynamic)

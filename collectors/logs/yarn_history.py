@@ -15,6 +15,7 @@ from collectors.facts import Basis, Fact, Failure, Observation, Read, Skip, Sql,
 from collectors.logs.query_text import implied_schema
 from collectors.logs.yarn_paths import job_write, lasting, table_at
 from collectors.records import Record
+from collectors.secrets import excerpt
 
 _PART = Skip("part of a job's history or conf")
 
@@ -35,9 +36,9 @@ _PROPERTIES = {
     "mapred.output.dir": "output",
 }
 _PROPERTY_NAME = re.compile(r"<name>\s*([^<]*?)\s*</name>")
-_PROPERTY_VALUE = re.compile(r"<value>(?:<!\[CDATA\[(.*?)\]\]>|([^<]*))</value>", re.DOTALL)
+_PROPERTY_VALUE = re.compile(r"(?>.*?<value>)(?:<!\[CDATA\[(.*?)\]\]>|([^<]*))</value>", re.DOTALL)
 _PROPERTY_TAG = re.compile(r"(</?property>)")
-_LISTED_PATH = re.compile(r"(?:[^,\\{]|\\.|\{[^}]*\})+")
+_LISTED_PATH = re.compile(r"(?:[^,\\{]|\\.|\{[^}]{0,4000}\})+")
 
 
 class _Event(Struct):
@@ -164,11 +165,11 @@ def job_in(name: str) -> str:
 
 def version_problem(head: str) -> str | None:
     version = head.partition("\n")[0].strip()
-    return None if version in _VERSIONS else f'it is a job history of the unknown version "{version[:40]}"'
+    return None if version in _VERSIONS else f'it is a job history of the unknown version "{excerpt(version, 40)}"'
 
 
 def _setting(xml: str) -> dict[str, str]:
-    name, value = _PROPERTY_NAME.search(xml), _PROPERTY_VALUE.search(xml)
+    name, value = _PROPERTY_NAME.search(xml), _PROPERTY_VALUE.match(xml)
     if not (name and value and name[1] in _PROPERTIES):
         return {}
     key, text = _PROPERTIES[name[1]], value[1] or html.unescape(value[2] or "")

@@ -2,6 +2,6 @@
 
 from collectors.secrets.facts import mask_fact, mask_variables
 from collectors.secrets.spans import may_hold_secret
-from collectors.secrets.text import MASK, mask, mask_named
+from collectors.secrets.text import MASK, excerpt, mask, mask_named, mask_state
 
-__all__ = ["MASK", "mask", "mask_fact", "mask_named", "mask_variables", "may_hold_secret"]
+__all__ = ["MASK", "excerpt", "mask", "mask_fact", "mask_named", "mask_state", "mask_variables", "may_hold_secret"]

@@ -52,7 +52,9 @@ def _is_used_as_secret(name: str, sql: str) -> bool:
 
 def _masked_sql(sql: Sql) -> Sql:
     variables = mask_variables(sql.variables, sql.text) if sql.variables else ()
-    return replace(sql, text=mask(sql.text), session=mask(sql.session), variables=variables)
+    sql = replace(sql, text=mask(sql.text), variables=variables)
+    names = {"session": sql.session, "default_catalog": sql.default_catalog, "default_schema": sql.default_schema}
+    return replace(sql, **_masked(names)) if may_hold_secret(" ".join(names.values())) else sql
 
 
 def _masked(value: Any) -> Any:

@@ -9,10 +9,13 @@ from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
 _Span = tuple[int, int]
 
+# As Hive escapes a URL that is a partition's value.
+_ESCAPED_SCHEME = "%3a%2f%2f"
 # One of these, or an "@", is in every text that has a secret.
 _KEYWORDS = (
     *("pass", "pwd", "secret", "token", "key", "credential", "authorization", "auth.user.info"),
     *("identified", "crypt", "hmac", "sig=", "signature=", "sig\\u003d", "signature\\u003d"),
+    *("beeline ", "mysql ", "sqlplus ", "curl ", _ESCAPED_SCHEME),
 )
 # Of the kinds of match, only the leftmost ones search with SIMD.
 _FINDER = BytesAhoCorasick([keyword.encode() for keyword in _KEYWORDS], matchkind=MatchKind.LeftmostFirst)
@@ -33,12 +36,26 @@ _NAME_PART = re.compile(r"[\w.-]{0,200}")
 # A space, also as JSON escapes it.
 _GAP = r"(?:\s|\\{1,8}[nrt])"
 _QUOTE = r"""\\{0,15}["']|\\{1,8}u0027"""
-# CSV doubles a quote. Before a value, `""` is such a one only if the value follows it.
-_OPENING = rf"""(?:[ebnr](?=\\*['"]))?(?P<opening>""(?=[^\s,;)}}\]"\\])|{_QUOTE}|\$\$)"""
+# CSV doubles a quote, as SQL does inside a string. Unless a value follows, two quotes are an empty one.
+_ANY_QUOTE = rf"""(?:""|'')(?=[^\s,;)}}\]"'\\])|{_QUOTE}"""
+_OPENING = rf"""(?:[ebnr](?=\\*['"]))?(?P<opening>{_ANY_QUOTE}|\$\$)"""
 _ASSIGNMENT = re.compile(
-    rf"""(?P<closing>""|{_QUOTE}|`)?{_GAP}*+(?P<operator>=>|:=|[=:,]|\\+u003d)?{_GAP}*+(?:{_OPENING})?"""
+    rf"""(?P<closing>""|''|{_QUOTE}|`)?{_GAP}*+(?P<operator>=>|:=|[=:,]|\\+u003d)?{_GAP}*+(?:{_OPENING})?"""
 )
 _XML_VALUE = re.compile(rf"</name>{_GAP}*+<value>([^<\"]*+)</value>")
+# {"name": "DB_PASSWORD", "value": "x"}
+_JSON_VALUE = re.compile(r"""(?P<quote>""|\\*")\s*,\s*(?P=quote)value(?P=quote)\s*:\s*(?P=quote)""")
+# What stands between a client's name and the password on its command line.
+_BEFORE_PASSWORD = {
+    "beeline": rf"{_GAP}-p +",
+    "mysql": rf"{_GAP}-p(?!\s)",
+    "sqlplus": r" \w+/",
+    "curl": rf"""{_GAP}(?:-u|--user) +(?:{_QUOTE})?[\w.@-]+:""",
+}
+_COMMAND_LINES = {
+    client: re.compile(rf"(?:\\\n|[^\n]){{0,1000}}?{before}(?P<opening>{_QUOTE})?")
+    for client, before in _BEFORE_PASSWORD.items()
+}
 _IDENTIFIED = re.compile(
     rf"identified{_GAP}+(?:with{_GAP}+\S{{1,60}}?{_GAP}+)?(?:by|as){_GAP}+(?:(?:password|values){_GAP}+)?"
     rf"(?:{_OPENING}|(?P<bare>[\w$#]{{1,200}})(?={_GAP}*(?:;|\Z|\\*\"|default|account|profile)))"
@@ -48,6 +65,7 @@ SCHEME_AND_TOKEN = re.compile(r"(?:bearer|basic|token) +([\w.~+/=-]{6,})")
 _URL_PASSWORD = re.compile(
     r""":(?:\\*/){2}[^\s/:@"'\\]*:([^\s/"'\\]{0,1000}|(?!\d+/)[^\s@"'\\]{0,1000}+)@(?=[\w\[/$])"""
 )
+_ESCAPED_LOGIN = re.compile(r"""[\w.-]{0,200}%3a(?!\d+%2f)([^\s@/"'\\]{1,1000}?)(?:@|%40)""")
 # A token in place of a user's name, as Git hosts take it.
 _URL_TOKEN = re.compile(r"https?://([\w-]{20,1000}+)@")
 _ORACLE_PASSWORD = re.compile(r"""jdbc:oracle:\w+:\w+/([^\s@"'\\]{1,1000}+)@""")
@@ -58,11 +76,11 @@ _CIPHER = re.compile(r"(?:\A|_|\.)(?:(?:en|de)?crypt(?:by\w+|_(?:raw|bytes|strin
 # BigQuery's take the key first.
 _KEYSET_FUNCTIONS = ("aead.", "keys.", "deterministic_", "dlp_")
 _CALL = re.compile(rf"{_GAP}*+\(")
-_IN_CALL = re.compile(rf"""(?P<opening>""(?=[^\s,;)}}\]"\\])|{_QUOTE})|[(),;]""")
+_IN_CALL = re.compile(rf"(?P<opening>{_ANY_QUOTE})|[(),;]")
 _LONGEST_CALL = 4000
-_SET_COMMAND = re.compile(rf"(?:\A|[;\"'>:\n]|\\n){_GAP}*set{_GAP}+(?:\w+:)?\Z")
+_SET_COMMAND = re.compile(rf"(?:\A|[;,\"'>:\n]|\\n){_GAP}*set{_GAP}+(?:\w+:)?\Z")
 _UPDATE = re.compile(r"(?:\b|\\[nt])update\b[^;]*\Z")
-_BARE_CONTEXT = re.compile(r"(?:[?&;]|\\u0026|(?:conf|hivevar|define)[ =]['\"]?|(?:host|user|dbname)=\S+ )\Z")
+_BARE_CONTEXT = re.compile(r"(?:[?&;']|\\u002[67]|(?:conf|hivevar|define)[ =]['\"]?|(?:host|user|dbname)=\S+ )\Z")
 _CLAUSE = re.compile(r"(?:\b|\\[nt])(select|from|options|create|alter|copy)\b")
 _SQL_CLAUSE = re.compile(r"(?:\b|\\[nt])(?:select|where|join|on|and|or|when|set|having|partition)\b")
 _AFTER_JSON_STRING = re.compile(r'\s*(?:[,:]\s*["{\[]|[}\]]+(?:[,\s]|\Z))')
@@ -83,13 +101,18 @@ def secret_spans(text: str) -> list[_Span]:
     """In no order, and they may overlap."""
     spans: list[_Span] = []
     stop, is_signed = 0, False
-    for index, at, _ in _keywords_in(text):
+    for index, at, end in _keywords_in(text):
         keyword = _KEYWORDS[index]
         if keyword.startswith("sig"):
             is_signed = True
+        elif keyword == _ESCAPED_SCHEME:
+            spans += [login.span(1)] if (login := _ESCAPED_LOGIN.match(text, end)) else []
         elif at >= stop and (keyword != "key" or _may_name_a_key(text, at)):
             start, stop = _name_around(text, at)
-            spans += _after_name(text, start, stop)
+            for span in _after_name(text, start, stop):
+                spans.append(span)
+                # Other secrets may stand between a client's name and its password.
+                stop = stop if keyword.endswith(" ") else max(stop, span[1])
     if is_signed:
         spans += (match.span(1) for match in _SIGNATURE.finditer(text))
     if "@" in text:
@@ -119,6 +142,9 @@ def _after_name(text: str, start: int, stop: int) -> Iterator[_Span]:
     name = text[start:stop]
     if name == "identified":
         yield from _identified_by(text, start)
+    elif name in _COMMAND_LINES:
+        if (option := _COMMAND_LINES[name].match(text, stop)) and not text.startswith("$", option.end()):
+            yield from _quoted_or_bare(text, option.end(), option["opening"])
     elif (call := _CALL.match(text, stop)) and (name.startswith("keys.") or _CIPHER.search(name)):
         yield from _literals_of_call(text, call.end(), key_is_first=name.startswith(_KEYSET_FUNCTIONS))
     elif _SECRET_NAME.search(name):
@@ -170,6 +196,9 @@ def _value_of(text: str, start: int, stop: int) -> Iterator[_Span]:
     """The secret that follows the name at `start:stop`, if it is given one."""
     if xml := _XML_VALUE.match(text, stop):
         yield xml.span(1)
+        return
+    if pair := _JSON_VALUE.match(text, stop):
+        yield from _quoted(text, pair.end(), pair["quote"])
         return
     match = _ASSIGNMENT.match(text, stop)
     assert match
@@ -224,6 +253,13 @@ def _quoted(text: str, start: int, quote: str) -> Iterator[_Span]:
         yield bare.span()
 
 
+def _quoted_or_bare(text: str, start: int, quote: str | None) -> Iterator[_Span]:
+    if quote:
+        yield from _quoted(text, start, quote)
+    elif bare := _BARE_VALUE.match(text, start):
+        yield bare.span()
+
+
 def _leaves_json_string(value: str) -> bool:
     return re.search(r'(?<!\\)(?:\\\\)*"\s*(?:,\s*["{]|[}\]])', value) is not None
 
@@ -238,6 +274,9 @@ def _bare(text: str, start: int, stop: int, at: int, before: str) -> Iterator[_S
     is_property = name.count(".") > 2 or name.startswith(("fs.", "spark.", "hive.", "javax.", "--", "-d"))
     is_set = _SET_COMMAND.search(before) is not None and not _UPDATE.search(before)
     # A connection string, a shell variable or a log line: `name=value`, after a space and outside SQL.
-    is_plain = before[-1:] in ("", " ", "\n", '"') and not _SQL_CLAUSE.search(before) and len(before) < _LOOK_BACK
+    _, semicolon, statement = before.rpartition(";")
+    # Where a list goes back further than is looked, it may be an UPDATE's.
+    may_be_in_list = len(before) == _LOOK_BACK and not semicolon and statement.rstrip().endswith(",")
+    is_plain = before[-1:] in ("", " ", "\n", '"', ",") and not (may_be_in_list or _SQL_CLAUSE.search(statement))
     if (":" not in between and is_set) or is_property or (is_tight and (is_plain or _BARE_CONTEXT.search(before))):
         yield value.span()

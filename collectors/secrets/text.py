@@ -5,14 +5,16 @@ from __future__ import annotations
 import json
 import re
 
-from collectors.secrets.spans import SCHEME_AND_TOKEN, is_secret_name, secret_spans
+from collectors.secrets.spans import SCHEME_AND_TOKEN, is_secret_name, may_hold_secret, secret_spans
 
 MASK = "***"
 
+_LONGEST_SECRET = 4096
 # Values that say where a secret is, or that there is none.
 _NO_SECRET = re.compile(r"\$\{[^}]*\}?|\{\{.*|\*+|true|false|null|none|\?|%s", re.DOTALL)
 _JSON_START = re.compile(r'\A\s*\[|\{\s*"')
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
+_HELD_LINES = re.compile(rf'lines":(\[{_JSON_STRING.pattern}(?:,{_JSON_STRING.pattern})*+\])')
 # A pair that begins so is a table and its column, and no property and its value.
 _LIKE_A_TABLE = re.compile(r"\w+\.\w*(?:token|secret|credentials?|pass)")
 
@@ -34,6 +36,21 @@ def mask(text: str) -> str:
             pieces += text[at:start], MASK
             at = stop
     return "".join(pieces) + text[at:]
+
+
+def mask_state(state: str) -> str:
+    """A decoder's state as compact JSON, in which a field named `...lines` holds one text."""
+
+    def as_one_text(held: re.Match[str]) -> str:
+        text = "\n".join(json.loads(held[1]))
+        return held[0] if (masked := mask(text)) == text else 'lines":' + json.dumps(masked.split("\n"))
+
+    return mask(_HELD_LINES.sub(as_one_text, state) if may_hold_secret(state) else state)
+
+
+def excerpt(text: str, length: int) -> str:
+    """The start of a text. Masking must come first, as a secret that is cut in two is not recognised."""
+    return mask(text[: length + _LONGEST_SECRET])[:length]
 
 
 def mask_named(name: str, value: str) -> str:
@@ -58,11 +75,15 @@ def _is_json(text: str) -> bool:
 def _mask_json(text: str) -> str:
     """String by string, so that no quote of the document's own is taken for a secret's."""
     pieces: list[str] = []
-    at, name, may_be_pair = 0, "", False
+    # `subject` is what a "value" would be the value of.
+    at, name, subject, may_be_pair = 0, "", "", False
     for token in _JSON_STRING.finditer(text):
         gap = "".join(text[at : token.start()].split())
         value = json.loads(token[0])
-        masked = mask_named(name if gap == ":" or (gap == "," and may_be_pair) else "", value)
+        is_named = gap == ":" or (gap == "," and may_be_pair)
+        masked = mask_named((subject if name == "value" else name) if is_named else "", value)
+        if is_named:
+            subject = value if name in ("name", "key") else ""
         pieces += text[at : token.start()], token[0] if masked == value else json.dumps(masked)
         at, name = token.end(), masked
         may_be_pair = gap.endswith(("[[", "],[")) and not _LIKE_A_TABLE.fullmatch(name)

@@ -28,7 +28,8 @@ _DRAIN_SECONDS = 30.0
 _LAST_SEND_SECONDS = 5.0
 # The names of all later writes depend on these.
 _NEVER_SAMPLED = ("view", "rename", "drop")
-_DATE = re.compile(r"[ _-]*(?<!\d)20\d\d-?[01]\d-?[0-3]\d(?:[T_ -]?\d[\d:]*)?")
+# The hook runs without the rest of linemon, and so cannot share its pattern.
+_RUN_STAMP = re.compile(r"[ _-]*(?<!\d)20\d\d-?[01]\d-?[0-3]\d(?:[T_ -]?\d[\d:]*)?")
 _CREATED_NAME = re.compile(
     r"^[ \t]*(?:create|replace)[\w\s]{0,30}?\s(?:table|view)\s+(?:if\s+not\s+exists\s+)?([^\s(]+)",
     re.IGNORECASE | re.MULTILINE,
@@ -83,7 +84,7 @@ def _application(spark: Any, namespace: str) -> Application:
     context = spark.sparkContext
     uris = spark.conf.get("hive.metastore.uris", "") or context._jsc.hadoopConfiguration().get("hive.metastore.uris")
     metastore = (uris or "local").split(",")[0].strip().rpartition("://")[2]
-    name = _DATE.sub("", context.appName) or context.appName
+    name = _RUN_STAMP.sub("", context.appName) or context.appName
     return Application(
         context.applicationId, name, context.sparkUser(), spark.version, namespace, f"hive://{metastore}"
     )

@@ -93,9 +93,9 @@ def alter(state: State, cursor: Cursor, writes: list[Write]) -> None:
         )
         writes.append(_rename(state, table, name))
     elif cursor.take("SWAP", "WITH"):
-        # Each table now holds the other's rows, and both names live on.
+        # Two renames at once: each name takes over the other's lineage, and neither feeds the other.
         other = read_table(state, cursor)
-        writes += [_move(state, other, table), _move(state, table, other)]
+        writes += [state.write(new, Kind.RENAME, Reads({old})) for old, new in ((other, table), (table, other))]
         state.swap(table, other)
     elif cursor.take("APPEND", "FROM") or cursor.take("ATTACH", "PARTITION"):
         writes.append(_move(state, read_table(state, cursor), table))

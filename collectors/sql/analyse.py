@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 import sys
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
 from collectors.facts import NO_PARTITIONS, Read, Write
 from collectors.names import WILDCARD
 from collectors.sql import dialects
+from collectors.sql.fingerprint import without_comments, without_strings
 from collectors.sql.model import Schemas, Script, SqlError, Statement
 from collectors.sql.problems import (
     MAX_SCRIPT_CHARACTERS,
@@ -28,11 +31,13 @@ from collectors.sql.tokens import read_name
 
 # sqlglot takes some thirty frames for each level of nesting.
 _RECURSION_LIMIT = 8000
+_TURN = threading.RLock()
 _TARGET = re.compile(
-    r"(?i)--[^\n]*|\b(?:(?:INSERT|MERGE|COPY)\s+(?:(?:OVERWRITE|INTO|TABLE)\s+)+(?!(?:LOCAL\s+)?DIRECTORY\b)"
+    r"(?i)\b(?:(?:INSERT|MERGE|COPY)\s+(?:(?:OVERWRITE|INTO|TABLE)\s+)+(?!(?:LOCAL\s+)?DIRECTORY\b)"
     r"|INTO\s+TABLE\s+|DELETE\s+FROM\s+|UPDATE\s+(?!SET\b)"
     r"|CREATE\s+(?:\w+\s+){0,4}?(?:TABLE|VIEW)\s+(?:IF\s+NOT\s+EXISTS\s+)?)"
 )
+_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 _TEMPORARY = re.compile(r"(?i)\bTEMP(?:ORARY)?\b")
 
 
@@ -45,11 +50,23 @@ def analyse_script(script: Script, schemas: Schemas) -> tuple[Statement, ...]:
     if len(text) > MAX_SCRIPT_CHARACTERS:
         problem = too_large("script", MAX_SCRIPT_CHARACTERS)
         return (Statement(1, 0, len(text), error=SqlError(problem.error, problem.message)),)
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT))
-    state = State(dialect, script.context, schemas)
-    for earlier in script.prelude:
-        list(_statements(state, earlier))
-    return tuple(_statements(state, text))
+    with _deep_stack():
+        state = State(dialect, script.context, schemas)
+        for earlier in script.prelude:
+            list(_statements(state, earlier))
+        return tuple(_statements(state, text))
+
+
+@contextmanager
+def _deep_stack() -> Iterator[None]:
+    """For one thread at a time: the limit is the whole process's, and so are sqlglot's parsers."""
+    with _TURN:
+        usual = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(usual, _RECURSION_LIMIT))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(usual)
 
 
 def _statements(state: State, text: str) -> Iterator[Statement]:
@@ -85,6 +102,8 @@ def _analyse(state: State, text: str) -> tuple[tuple[Write, ...], Problem | None
         problem = too_deep()
     except Exception as error:
         problem = Problem("crash", f"the analysis failed with {type(error).__name__}")
+    if not problem.text and (odd := _CONTROL.match(rendered.text, problem.offset or 0)):
+        problem = Problem("syntax", f"the SQL holds the control character U+{ord(odd[0]):04X}", problem.offset)
     inner = rendered.text.find(problem.text) if problem.text else 0
     problem.offset = rendered.original_offset(max(inner, 0) if problem.text else problem.offset or 0)
     tables = _probable_targets(state, problem.text or rendered.text)
@@ -121,8 +140,9 @@ def _unite(writes: list[Write], others: list[Write]) -> list[Write]:
 def _probable_targets(state: State, text: str) -> tuple[str, ...]:
     """The tables that a failed statement names as targets. The temporary ones may now hold anything."""
     tables = []
-    for found in _TARGET.finditer(text, 0, MAX_STATEMENT_CHARACTERS):
-        if found[0].startswith("--") or not (parts := read_name(text, found.end())[0]):
+    text = without_strings(without_comments(text[:MAX_STATEMENT_CHARACTERS], state.dialect), state.dialect)
+    for found in _TARGET.finditer(text):
+        if not (parts := read_name(text, found.end())[0]):
             continue
         if _TEMPORARY.search(found[0]):
             state.add_temporary(state.temporary_name(parts), [Rest()], Reads())

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sqlglot import exp
 
 from collectors.facts import Column
+from collectors.numbers import whole_number
 from collectors.sql.relations import CONSTANT, UNKNOWN, Field, Sources, every_source
 from collectors.sql.scope import Scope, variable_sources
 from collectors.sql.state import State
@@ -96,7 +97,7 @@ def _parameter(resolver: Resolver, node: Node, scope: Scope, qualifier: list[str
         return variable_sources(resolver.state, node.name)
     # Snowflake's `$1` is the first column.
     source = scope.source(qualifier) if qualifier else None
-    position = int(node.name)
+    position = whole_number(node.name) or 0
     leading = resolver.state.expand(source.relation if source else scope.star)[:position]
     if 0 < position == len(leading) and all(isinstance(item, Field) for item in leading):
         return leading[-1].sources

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -23,8 +23,10 @@ _NO_ESCAPE = ("postgres", "trino", "flink")
 _NO_DOUBLED_QUOTE = ("hive", "spark", "flink", "bigquery")
 _DOUBLE_QUOTED_STRINGS = ("hive", "spark", "bigquery", "mysql")
 
+_INK = re.compile(r"[^\n]")
 _UNIT = re.compile(r"\w+|\S")
-_DATE = re.compile(
+# Wider than a day: a year, a month, a time, date folders and epoch times all differ between runs of one job.
+_RUN_STAMP = re.compile(
     r"(?<!\d)(?:(?:19|20)\d\d(?:(?:[-_/.:t ]|/[a-z_]+=)?\d\d|(?:[-/]|/[a-z_]+=)\d){0,6}\d{0,6}"
     r"|1\d{9}|1\d{12})(?!\d)"
 )
@@ -62,9 +64,9 @@ def dialect_named(name: str) -> Dialect:
 
 
 @lru_cache(maxsize=64)
-def _scanner(name: str) -> re.Pattern[str]:
+def _scanner(name: str | Dialect) -> re.Pattern[str]:
     """Every token starts with one of a few characters, which lets the search skip quickly to the next."""
-    dialect = dialect_named(name)
+    dialect = dialect_named(name) if isinstance(name, str) else name
     known = [
         r"(?<=[0-9])[0-9]*+(?:\.[0-9]++)?+(?![\w.$])",
         *(_quoted(quote, dialect) for quote in "'\""),
@@ -112,8 +114,26 @@ def cut(text: str, dialect: str) -> tuple[list[str], tuple[str, bytes, str]]:
     return parts, (dialect, "".join(firsts).encode().translate(_KINDS), "\0".join(parts[::2]))
 
 
+def without_comments(text: str, dialect: Dialect) -> str:
+    """Of the same length. Like `without_strings`, it hides what may differ between texts of one fingerprint."""
+    return _with_tokens(text, dialect, lambda token: _INK.sub(" ", token) if token[0] in "-/#" else token)
+
+
+def without_strings(text: str, dialect: Dialect) -> str:
+    quotes = "'\"" if dialect.family in _DOUBLE_QUOTED_STRINGS else "'"
+    return _with_tokens(text, dialect, lambda token: "''" if token[0] in quotes else token)
+
+
+def _with_tokens(text: str, dialect: Dialect, change: Callable[[str], str]) -> str:
+    parts = _scanner(dialect).split(text + "\n")
+    # A last token that is in doubt may hide code, and makes the whole text the key.
+    stop = len(parts) if parts[-1] else len(parts) - 2
+    parts[1:stop:2] = map(change, parts[1:stop:2])
+    return "".join(parts)[:-1]
+
+
 def without_dates(text: str) -> str:
-    return _DATE.sub("#", text.lower())
+    return _RUN_STAMP.sub("#", text.lower())
 
 
 class Slot(NamedTuple):

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from sqlglot import exp
 
+from collectors.numbers import whole_number
 from collectors.sql import from_clause, projections
 from collectors.sql.expressions import Node, name_of, sources_of
 from collectors.sql.problems import Problem
@@ -156,7 +157,7 @@ class Resolver:
 
     def _group(self, group: Node, items: list[Node], relation: Relation, scope: Scope) -> None:
         self.shape(group, scope)
-        positions = [int(key.name) for key in group.expressions if key.is_number and key.name.isdigit()]
+        positions = [whole_number(key.name) or 0 for key in group.expressions if key.is_number]
         if group.args.get("all"):
             positions = [at for at, item in enumerate(items, 1) if not item.find(exp.AggFunc)]
         if positions:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from collectors.facts import Kind
 from collectors.sql.model import Analysis, Context, Script, Statement
+from collectors.sql.variables import with_own_variables
 
 MAX_SESSIONS = 1000
 MAX_CHARACTERS = 1_000_000
@@ -55,10 +56,12 @@ class Sessions(Struct, omit_defaults=True):
     def script(self, session: str, text: str, context: Context) -> Script:
         """`text`, with those earlier statements of its session that it depends on."""
         steps = self.steps.get(session)
-        if not steps:
-            return Script(text, context)
-        needed = _needed(steps, _mentioned(steps, text), bool(_USES_VARIABLES.search(text)))
-        return Script(text, context, tuple([step.text for step in needed]))
+        if steps:
+            needed = _needed(steps, _mentioned(steps, text), bool(_USES_VARIABLES.search(text)))
+            script = Script(text, context, tuple([step.text for step in needed]))
+        else:
+            script = Script(text, context)
+        return with_own_variables(script) if context.variables else script
 
     def note(self, session: str, script: Script, analysis: Analysis) -> None:
         """Take in a script that ran well."""

@@ -102,7 +102,8 @@ class Runner:
             return explain.end()
         if settings.set_in_text(state, text) or (_HARMLESS.match(text) and not state.declaring):
             return 0
-        cursor = tokenise(text.rstrip("; \n"), state.dialect)
+        # A fixed-width export pads its texts with NUL.
+        cursor = tokenise(text.rstrip("; \n\0"), state.dialect)
         cursor.check_nesting()
         if blocks.pass_control(state, cursor):
             return cursor.tokens[min(cursor.at, len(cursor.tokens)) - 1].end

@@ -21,7 +21,7 @@ _BRACED = re.compile(r"\$\{(?!\{)([^{}\n]*)\}")
 _JINJA = re.compile(r"\{#.*?#\}|\$?\{\{[-+]?(?P<value>.{0,2000}?)-?\}\}|\{%[-+]?(?P<tag>.{0,2000}?)-?%\}", re.S)
 _JINJA_TAG = re.compile(r"\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b(.{0,2000}?)%\}", re.S)
 _JINJA_SET_BLOCK = re.compile(r"\{%-?\s*set\s+(\w+)\s*-?%\}(.*?)\{%-?\s*endset\s*-?%\}", re.S)
-_JINJA_SET = re.compile(r"\s*set\s+(\w+)\s*=\s*(.*?)\s*", re.S)
+_JINJA_SET = re.compile(r"\s*set\s+(\w+)\s*=(.*)", re.S)
 _JINJA_LOOKUP = re.compile(r"""(?:var\(|params\[)\s*['"](\w+)['"]\s*(?:,[^()]*)?[)\]]""")
 _JINJA_STRING = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _JINJA_START = re.compile(r"""\s*(?:[A-Za-z_(]|['"][^'"]*['"]\s*(?:$|[~|+%.]|if\b))""")
@@ -147,7 +147,7 @@ def _jinja(match: re.Match[str], variables: dict[str, str]) -> str:
         # '{{1,2},{3,4}}' is an array literal.
         return _evaluate(expression.strip(), variables) if _JINJA_START.match(expression) else match[0]
     if assignment := _JINJA_SET.fullmatch(match["tag"] or ""):
-        variables[assignment[1]] = _evaluate(assignment[2], variables)
+        variables[assignment[1]] = _evaluate(assignment[2].strip(), variables)
     return ""
 
 

@@ -18,6 +18,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
 from collectors.sql.dialects import Dialect
+from collectors.sql.fingerprint import without_comments
 from collectors.sql.problems import MAX_NESTING, Problem, too_deep
 
 # What sqlglot would log is reported as a statement's error instead.
@@ -52,7 +53,9 @@ def _tokenizer(grammar: str) -> Tokenizer:
 def tokenise(text: str, dialect: Dialect) -> Cursor:
     # After certain first words, such as EXECUTE, sqlglot takes all the rest as one string.
     sql = "," + text
-    lexed = sql.replace("\\", "/") if dialect.family == "flink" else sql
+    # sqlglot would not know `GROUP /* a comment */ BY` for one keyword.
+    lexed = without_comments(sql, dialect) if "--" in sql or "/*" in sql or "#" in sql or "//" in sql else sql
+    lexed = lexed.replace("\\", "/") if dialect.family == "flink" else lexed
     try:
         tokens = _tokenizer(dialect.grammar).tokenize(lexed)[1:]
     except TokenError:

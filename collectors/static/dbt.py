@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from collectors.facts import Basis, Fact, Failure, Kind, Lineage, Method, Observation, Skip, Sql, Write
 from collectors.formats import Format, Framing, NoOptions
-from collectors.records import Record
+from collectors.records import EVIDENCE_LENGTH, Record
+from collectors.secrets import excerpt
 from collectors.static.dbt_artifacts import (
     ArtifactError,
     Catalog,
@@ -43,10 +44,9 @@ _MOVES_DATA = re.compile(
     r"|create\s+(?:\w+\s+){0,3}(?:table|view)\s[^;]*?\b(?:as|clone)\b)",
     re.IGNORECASE,
 )
-_EXPRESSION = re.compile(r"\{\{-?\s*([^{}]*?)\s*-?\}\}")
+_EXPRESSION = re.compile(r"\{\{-?([^{}]*?)-?\}\}")
 _REFERENCE = re.compile(r"""(ref|source)\(\s*(?:['"]([^'"]+)['"]\s*,\s*)?['"]([^'"]+)['"]\s*\)""")
 _NOT_A_PROJECT = re.compile(r"(?:^|/)(?:dbt_packages|dbt_modules|node_modules|site-packages)/")
-_EVIDENCE_LENGTH = 2000
 
 
 class Artifacts(Struct):
@@ -89,7 +89,7 @@ class DbtProject(Format[NoOptions, Artifacts]):
                     dialect = dialect_of_adapter(manifest.metadata.adapter_type or "") or self.settings.dialect
                     others += _Project(path, manifest, dialect).facts()
             except ArtifactError as error:
-                raw = texts[path][:_EVIDENCE_LENGTH]
+                raw = excerpt(texts[path], EVIDENCE_LENGTH)
                 others.append(Failure(raw=raw, where=path, error=error.error, message=str(error)))
         # Columns go first, for the SQL that reads them.
         return columns + others
@@ -160,7 +160,7 @@ class _Project:
         for hook in hooks:
             code = hook if isinstance(hook, str) else hook.sql
             if _MOVES_DATA.search(code):
-                text = _EXPRESSION.sub(lambda match: self._evaluated(match[1], node) or match[0], code)
+                text = _EXPRESSION.sub(lambda match: self._evaluated(match[1].strip(), node) or match[0], code)
                 yield self._observation(unique_id, node, text, self._sql(node, text))
             else:
                 yield Skip("hook that moves no data")

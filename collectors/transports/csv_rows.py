@@ -7,6 +7,7 @@ import io
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import zip_longest
 from typing import NamedTuple
 
 from collectors.records import Record
@@ -15,8 +16,10 @@ from collectors.transports.cutting import End, Place
 
 _DELIMITERS = ",\t;|"
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
+_NAME = re.compile(r" *[^\W\d][\w .()-]{0,60}")
 _SAMPLE_ROWS = 40
-_RULE = re.compile(r"[-+|=: \t,;]*")
+# A ruled line, or the fence of a code block.
+_RULE = re.compile(r"[-+|=: \t,;]*|```\w*")
 
 # The default is 128 KB, which generated SQL passes. The transport has a limit of its own.
 csv.field_size_limit(2**31 - 1)
@@ -39,14 +42,21 @@ def find_header(head: str) -> Header | None:
         rows = _sample(body, delimiter)
         widths = Counter(len(cells) for cells, _ in rows if len(cells) > 1)
         width = max(widths, key=lambda size: (widths[size] * size, size), default=1)
-        for cells, line in rows:
+        for (cells, line), below in zip_longest(rows, rows[1:]):
             names = tuple(cell.strip() for cell in cells)
+            if below and _names_groups(names, below[0]):
+                continue
             if sum(map(bool, names)) * 2 > width or (len(names) == width and sum(map(bool, names)) > 1):
                 score = (widths[len(names)] * len(names) if _are_names(names) else 0, -line)
                 if best is None or score > best[0]:
                     best = score, Header(delimiter, names, line + skipped)
                 break
     return best[1] if best else None
+
+
+def _names_groups(names: tuple[str, ...], below: list[str]) -> bool:
+    """Whether it is a sparse row of merged cells, above the columns' own names."""
+    return sum(map(bool, names)) * 2 <= len(below) and all(_NAME.fullmatch(cell) for cell in below)
 
 
 def _are_names(cells: tuple[str, ...]) -> bool:

@@ -12,9 +12,10 @@ from collectors.records import Record
 from collectors.transports.content import to_text
 from collectors.transports.cutting import End, Place
 
-# An array's own brackets and commas are passed over like spaces. "[INFO] ..." opens no array.
+# An array's own brackets and commas are passed over like spaces, as are comments and the fences of a code
+# block. "[INFO] ..." opens no array.
 _BETWEEN = re.compile(
-    rb"""(?: [\s,\]\0\x1e]+ | \xef\xbb\xbf
+    rb"""(?: [\s,\]\0\x1e]+ | \xef\xbb\xbf | (?: ```\w* \r? | //\ [^\n]* ) \n | ``` \Z
            | \[ (?= \s* (?: [{\["\]] | (?:-?[\d.]+|null|true|false) \s* [,\]] ) ) )*""",
     re.VERBOSE,
 )
@@ -22,6 +23,11 @@ _ARRAY_OPENING = re.compile(rb"\[\s*\Z")
 _AFTER_SCALAR = re.compile(r"[ \t\r]*[,\]\n]")
 _NEXT_ITEM = re.compile(r"[ \t]*(?:,\s*\{|\]\s*\Z)")
 _STRING_OR_BRACE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}"\n]')
+# The group is any escape but half a surrogate pair, which could not be stored.
+_ESCAPE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
+_FIRST_SLICE = 16384
+# Of those that a slice can cut in two, other than strings and numbers.
+_LONGEST_TOKEN = 12
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 _decode_row = msgspec.json.Decoder(dict).decode
 # Only the value's end is wanted, and `int` refuses very long numbers.
@@ -37,16 +43,27 @@ def is_json(data: bytes) -> bool:
 
 
 def row_of(text: str) -> dict[str, Any] | None:
-    """The fields of a JSON object. The standard library also takes NaN and half a surrogate pair."""
+    """The fields of a JSON object. It may hold NaN, or half a character where a text was cut."""
     try:
         return _decode_row(text)
     except (ValueError, RecursionError):
         pass
     try:
-        row = json.loads(text)
+        row = json.loads(_ESCAPE.sub(lambda escape: escape[1] or "\ufffd", text))
     except (ValueError, RecursionError):
         return None
     return row if isinstance(row, dict) else None
+
+
+def json_problem(text: str) -> str:
+    """Why `row_of` gives nothing, in words that are the same wherever in the text the fault is."""
+    try:
+        _decode_row(text)
+    except RecursionError:
+        return "it is nested too deeply"
+    except ValueError as error:
+        return re.sub(r"^JSON is malformed: | \(byte \d+\)$", "", str(error))
+    return ""
 
 
 def cut_json(buffer: bytes, place: Place, name: str, end: End, rows: bool) -> tuple[list[Record], int]:
@@ -81,7 +98,8 @@ def _cut_object_lines(buffer: bytes, at: int, place: Place, name: str, rows: boo
     """The fast way, for as long as each line is one object."""
     line = place.line
     decode = _decode_row if rows else _check
-    while buffer.startswith(b"{", at) and (stop := buffer.find(b"\n", at)) > 0:
+    is_line_start = at == 0 or buffer[at - 1] == ord("\n")
+    while is_line_start and buffer.startswith(b"{", at) and (stop := buffer.find(b"\n", at)) > 0:
         data = buffer[at:stop].rstrip()
         try:
             value: Any = decode(data)
@@ -97,22 +115,34 @@ def _cut_object_lines(buffer: bytes, at: int, place: Place, name: str, rows: boo
 
 def _value_end(text: str, start: int, by_line: bool, end: End) -> int | None:
     """Where the value or the malformed record that begins at `start` ends. None if more must be read."""
-    line_end = text.find("\n", start)
     try:
-        stop = _scan(text, start)[1]
-    except json.JSONDecodeError as error:
-        ran_out = text.find("\n", error.pos) < 0
+        stop, is_value = _scan_from(text, start)
     except RecursionError:
         ran_out = False
     else:
-        if text[start] in "{[" or _AFTER_SCALAR.match(text, stop):
+        if is_value and (text[start] in "{[" or _AFTER_SCALAR.match(text, stop)):
             return stop
-        ran_out = False
+        ran_out = not is_value and text.find("\n", stop) < 0
+    line_end = text.find("\n", start)
     if text[start] == "{" and not (ran_out and end is End.MORE and line_end >= 0):
         found = _broken_object_end(text, start, line_end, by_line, ran_out)
     else:
         found = line_end if text[start] != "{" and line_end >= 0 else None
     return len(text) if found is None and end is End.FINAL else found
+
+
+def _scan_from(text: str, start: int) -> tuple[int, bool]:
+    """Where the scan stopped, and whether at a value's end. It gets a slice, as its errors count the lines before."""
+    size = _FIRST_SLICE
+    while True:
+        is_whole = start + size >= len(text)
+        try:
+            stop, is_value, is_open = _scan(text[start : start + size])[1], True, False
+        except json.JSONDecodeError as error:
+            stop, is_value, is_open = error.pos, False, error.msg.startswith("Unterminated")
+        if is_whole or not (is_open or stop > size - _LONGEST_TOKEN):
+            return start + stop, is_value
+        size *= 8
 
 
 def _broken_object_end(text: str, start: int, line_end: int, by_line: bool, ran_out: bool) -> int | None:

@@ -7,19 +7,20 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from collectors.times import DAY_IN_NAME
 from collectors.transports.listing import File
 
 IN_PROGRESS = ".inprogress"
 
 _PACKING = re.compile(r"(?:\.(?:gz|gzip|zstd?|lz4|lzf|bz2|xz|zip|snappy|inprogress))+$", re.IGNORECASE)
-_DATE = r"(?:19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(?:[-_.T]?\d+)*"
+_STAMP = rf"{DAY_IN_NAME}(?:[-_.T]?\d++)*"
 _EXTENSION = r"\.[A-Za-z]+"
 _ROTATED = (
     # hive.log.1, hive.log.2026-12-24, hive.log-20261224
-    re.compile(rf"(?P<stem>.+?)\.(?:(?P<date>{_DATE})|(?P<number>\d{{1,4}}))(?P<extension>)"),
-    re.compile(rf"(?P<stem>.+{_EXTENSION})[-_](?P<date>{_DATE})(?P<number>)(?P<extension>)"),
+    re.compile(rf"(?P<stem>.+?)\.(?:(?P<date>{_STAMP})|(?P<number>\d{{1,4}}))(?P<extension>)"),
+    re.compile(rf"(?P<stem>.+{_EXTENSION})[-_](?P<date>{_STAMP})(?P<number>)(?P<extension>)"),
     # hive-2026-12-24-1.log, hive.1.log
-    re.compile(rf"(?P<stem>.+?)(?:[-_.](?P<date>{_DATE})|\.(?P<number>\d{{1,3}}))(?P<extension>{_EXTENSION})"),
+    re.compile(rf"(?P<stem>.+?)(?:[-_.](?P<date>{_STAMP})|\.(?P<number>\d{{1,3}}))(?P<extension>{_EXTENSION})"),
 )
 _DIGITS = re.compile(r"(\d+)")
 _COPIED_TOGETHER_NS = 2 * 10**9

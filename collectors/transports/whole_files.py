@@ -109,7 +109,7 @@ class WholeFileTransport:
         commits = revisions(listing.root, [newest.name]) if newest and listing.is_local else {}
         yield Chunk(
             stream=ALL_FILES,
-            records=records,
+            records=[*records, *self._format.fetch_beside()],
             cursors=cursors | dict.fromkeys(gone),
             gone=not records,
             revision=next(iter(commits.values()), ""),

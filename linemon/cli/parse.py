@@ -48,8 +48,8 @@ def parse(
             show(grid(("",) * 4, (("", source, "->", target) for source, target in edges)))
         elif not (parsed.failures or parsed.dynamic):
             show(f"  {parsed.skipped or 'no table feeds another'}")
-        for line, name in parsed.dynamic:
-            show(cell(f"  {parsed.file}:{line}: {name} is known only at run time", "yellow"))
+        for dynamic in parsed.dynamic:
+            show(cell(f"  {parsed.file}:{dynamic.line}: {dynamic.table} is known only at run time", "yellow"))
         for failure in parsed.failures:
             show(cell(f"  {parsed.file}:{failure.line}: {failure.error}", "red"))
     raise typer.Exit(int(any(parsed.failures for parsed in found)))

@@ -8,8 +8,10 @@ from typing import Any
 import msgspec
 from sqlalchemy import select
 
+from collectors.envelopes import Enveloped
 from collectors.facts import Failure
 from collectors.records import Chunk, Record
+from collectors.sql.variables import with_own_variables
 from collectors.transports.framing import records_in
 from monitor.collect.decoding import Stream
 from monitor.collect.intake import Intake
@@ -44,7 +46,7 @@ def _parse_again(intake: Intake, found: Sequence[tuple[Any, Kept]], now: int) ->
     batch = runs.RunBatch(intake.source_id, source.scope, source.engine, now)
     for row, kept in found:
         assert kept.observation and kept.script
-        script = intake.interpreter.in_present_settings(kept.observation, kept.script)
+        script = with_own_variables(intake.interpreter.in_present_settings(kept.observation, kept.script))
         batch.outdated.append((row.at, kept.run_key))
         batch.add_run(intake.interpreter.read_script(kept.observation, script, intake.schemas), kept.run_key, row.at)
     with intake.store.write() as db:
@@ -54,7 +56,7 @@ def _parse_again(intake: Intake, found: Sequence[tuple[Any, Kept]], now: int) ->
 def _decode_again(intake: Intake, row: Any, kept: Kept, now: int) -> None:
     format = intake.source.format
     stream = Stream(format)
-    if kept.row and not kept.text.lstrip().startswith("{"):
+    if kept.row and (isinstance(format, Enveloped) or not kept.text.lstrip().startswith("{")):
         records = [Record(kept.text, row.place, kept.row)]
     else:
         records = [

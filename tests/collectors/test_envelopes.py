@@ -13,9 +13,11 @@ from collectors.hooks.hive_lineage import HiveLineage
 from collectors.hooks.kyuubi import Kyuubi
 from collectors.logs.hiveserver2 import HiveServer2Log
 from collectors.records import Record
+from monitor.store import schema
 from tests.collectors.decoding import errors, observations
 from tests.collectors.test_kyuubi import event as kyuubi_event
 from tests.kafka import cluster as kafka  # noqa: F401
+from tests.serving import stored
 from tests.support import Site
 
 
@@ -118,7 +120,21 @@ def test_older_and_nested_records_are_read(spell):
 
 def test_half_a_surrogate_pair_does_not_stop_the_stream():
     records = [{"message": line.replace("é", "\ud83d"), "host": "\ud83d"} for line in statement(1)]
-    assert statements(unwrap(records)) == [sql_of().replace("é", "?")]
+    assert statements(unwrap(records)) == [sql_of().replace("é", "\ufffd")]
+
+
+@pytest.mark.parametrize("as_csv", [False, True])
+def test_a_failure_is_retried_without_its_envelope_and_keeps_its_host(tmp_path, as_csv):
+    row = {"end_time": "01/12/2026 10:00", "sql": "INSERT INTO dw.t SELECT a FROM ods.s"}
+    lines = [f"{','.join(row)}\n{','.join(row.values())}"] if as_csv else [json.dumps(row)]
+    (tmp_path / "shipped.json").write_text("".join(f"{json.dumps(record)}\n" for record in beats(lines)))
+    source = {"name": "log", "type": "query-log", "path": "shipped.json", "envelope": "filebeat"}
+    site = Site(tmp_path, source, now="2026-12-02T00:00:00Z").collect()
+    assert [failure["error"][:12] for failure in site.json("failures")] == ["invalid_time"]
+    site.configure(source | {"time_format": "%d/%m/%Y %H:%M"})
+    assert site.run("failures", "retry").status == 0
+    assert (site.json("failures"), site.tables()["dw.t"]["upstreams"]) == ([], ["ods.s"])
+    assert [actor.producer for actor in stored(site, schema.actors)] == ["hs1"]
 
 
 def test_a_json_format_can_be_wrapped():

@@ -91,11 +91,18 @@ def test_a_warehouse_folder_shows_a_write_that_no_method_saw(tmp_path):
     assert [row["partition"] for row in site.json("table", "hive.dw.t")["partitions"]] == ["dt=1"]
 
 
-def test_bad_exports_are_failures(tmp_path):
+def test_bad_exports_are_failures():
     assert errors(facts_of({"tables.csv": TABLES + 'hive,dw,"cut'})) == ["malformed_row"]
     assert errors(facts_of({"tables.jsonl": '{"table": "dw.t"}\n{"table": "dw'})) == ["malformed_row"]
     assert errors(facts_of({"people.csv": "name,born\nAda,1815\nAlan,1912\n"})) == ["unknown_export", "no_tables"]
-    assert errors(facts_of({"tables.csv": TABLES}, folders=[f"{tmp_path}/gone"])) == ["unreadable_folder"]
+
+
+def test_a_folder_that_cannot_be_listed_fails_the_pass(tmp_path):
+    (tmp_path / "tables.csv").write_text(TABLES)
+    source = {"name": "all", "type": "information-schema", "path": "tables.csv", "folders": [f"{tmp_path}/gone"]}
+    ran = Site(tmp_path, source).run("collect")
+    assert ran.status == 1
+    assert f"{tmp_path}/gone" in ran.err
 
 
 def test_postgresql_is_read_live(postgres_url, tmp_path):

@@ -7,6 +7,7 @@ import pytest
 from collectors.logs.query_times import read_time
 from collectors.times import parse_time
 from tests.collectors.warehouses import Warehouse, ago, columns, failures, reading, reading_rows, records, upstreams
+from tests.world import World
 
 CUT = {"objectDomain": "TRUNCATED", "objectName": "TRUNCATED", "objectId": -1}
 ids = count()
@@ -156,3 +157,17 @@ def test_cut_column_lineage_is_taken_from_the_sql(tmp_path):
 @pytest.mark.parametrize("text", ["2026-01-02 03:04:05.000 -0800", "2026-01-02 11:04:05.000 Z"])
 def test_snowflakes_own_time_format_is_read(text):
     assert read_time(text, UTC) == parse_time("2026-01-02T11:04:05Z")
+
+
+@pytest.mark.parametrize("swap", ["x SWAP WITH x_new", "x_new SWAP WITH x"])
+@pytest.mark.parametrize("after", ["DROP TABLE x_new", "SELECT 1"])
+def test_in_a_swap_neither_table_feeds_the_other(tmp_path, swap, after):
+    world = World(tmp_path, "log", log={"dialect": "snowflake"})
+    world.log(0, "CREATE TABLE x AS SELECT id FROM ods.a")
+    for day in (24, 48):
+        world.log(day - 1, "INSERT INTO ads.r SELECT id FROM x")
+        world.log(day, "CREATE OR REPLACE TABLE x_new AS SELECT id FROM ods.a")
+        world.log(day + 1, f"ALTER TABLE {swap}")
+        world.log(day + 2, after)
+    spare = {} if after.startswith("DROP") else {"default.x_new": ["ods.a"]}
+    assert upstreams(world.at(52).collect()) == {"default.x": ["ods.a"], "ads.r": ["default.x"], **spare}

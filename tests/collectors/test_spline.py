@@ -63,6 +63,21 @@ def test_an_event_without_a_plan_fails_once_and_is_still_completed_by_a_late_pla
     assert (errors(facts), len(observations(facts))) == (["missing_plan"], 1)
 
 
+def test_a_late_plan_takes_its_events_failure_back(tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/event.json").write_text(json.dumps(event()) + "\n")
+    site = Site(tmp_path, {"name": "hook", "type": "spline", "path": "in"}).collect()
+    assert len(site.json("failures")) == 1
+    (tmp_path / "in/plan.json").write_text(json.dumps(plan()) + "\n")
+    (source,) = site.collect().json("status")["sources"]
+    assert (site.json("failures"), source["records"], source["failures"]) == ([], 1, 0)
+    assert "dws.totals" in site.tables()
+
+
+def test_a_failed_run_without_a_plan_is_no_failure_to_read():
+    assert errors(facts_of(event(error="boom"))) == []
+
+
 def test_an_event_with_an_error_is_a_failed_run():
     assert observations(facts_of(plan(), event(error="boom")))[0].status is Status.FAILED
 

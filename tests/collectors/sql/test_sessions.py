@@ -70,3 +70,22 @@ def test_a_long_session_stays_small_and_keeps_its_schema(monkeypatch):
     sessions = run(Sessions(), ["USE x", *(C.replace(" c ", f" c{number} ") for number in range(30))])
     assert len(msgspec.json.encode(sessions)) < 1000
     assert sessions.script("s", "SELECT 1", SPARK).prelude == ("USE x",)
+
+
+@pytest.mark.parametrize(
+    ("sql", "kept"),
+    [
+        ("CREATE TABLE k (env int)", {}),
+        ("DROP TABLE {{ params.env }}", {"env": "prod"}),
+        ("DROP TABLE ${hivevar:db}.t", {"db": "dw_${env}", "env": "prod"}),
+        (
+            "SELECT aes_encrypt(a, '${k}'), '${db_password}' FROM $env",
+            {"k": "***", "db_password": "***", "env": "prod"},
+        ),
+        ("DROP TABLE ${${x}_db}", {"db": "dw_${env}", "env": "prod", "k": "a key", "db_password": "***"}),
+    ],
+)
+def test_a_script_keeps_only_the_variables_that_it_may_use_and_no_secret(sql, kept):
+    variables = {"env": "prod", "db": "dw_${env}", "k": "a key", "db_password": "a password"}
+    script = Sessions().script("", sql, Context("hive", variables=tuple(variables.items())))
+    assert dict(script.context.variables) == kept

@@ -34,8 +34,8 @@ ALTER TABLE a SWAP WITH b;
 COPY INTO 's3://b/o/' FROM (SELECT a FROM s) HEADER = TRUE;
 PUT file:///tmp/*.csv @st;
 CREATE TABLE c CLONE a AT (OFFSET => -1);
--- > load a < b
--- > load b < a
+-- > rename a < b
+-- > rename b < a
 -- > insert s3://b/o < s
 -- > ctas c < a
 -- case: changes, hierarchies and as-of joins

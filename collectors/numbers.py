@@ -1,0 +1,16 @@
+"""Whole numbers as logs and catalogs write them."""
+
+from __future__ import annotations
+
+import re
+
+# Any number of this many digits fits a BIGINT column.
+DIGITS = r"[0-9]{1,18}"
+
+_WHOLE_NUMBER = re.compile(rf"\s*({DIGITS})(?:\.0)?\s*")
+
+
+def whole_number(value: object) -> int | None:
+    """None for anything else, such as the -1 that stands for an unknown statistic."""
+    found = _WHOLE_NUMBER.fullmatch(str(value))
+    return int(found[1]) if found else None
