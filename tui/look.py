@@ -9,7 +9,7 @@ from textual.content import Content
 from textual.style import Style
 from textual.theme import Theme
 
-from collectors.times import DAY, SECOND, format_duration, to_datetime
+from collectors.times import DAY, to_datetime
 from monitor.queries.alerts import Incident
 from monitor.reconcile.report import Report, Verdict
 from monitor.text import inert
@@ -123,12 +123,6 @@ def by_severity(incident: Incident, words: str) -> Content:
     if incident.resolved_at is not None:
         return text(f"✓ {words}", MUTED)
     return text(f"✗ {words}", BAD) if incident.severity == "critical" else text(f"▲ {words}", WARN)
-
-
-def ago(at: int | None, now: int) -> str:
-    if at is None:
-        return "never"
-    return "just now" if now - at < SECOND else f"{format_duration(now - at)} ago"
 
 
 def clock(at: int, now: int) -> str:

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
+from collectors.times import format_age
 from linemon.cli.common import (
     Entry,
     JsonFlag,
-    ago,
     cell,
     current_view,
     grid,
@@ -135,7 +135,7 @@ def _entry(incident: Incident, now: int) -> Entry:
 
 def _facts(incident: Incident, now: int) -> Iterator[tuple[str, str]]:
     yield "What", incident.evidence
-    yield "Since", f"{time_json(incident.since)}; noticed {ago(incident.opened_at, now)}"
+    yield "Since", f"{time_json(incident.since)}; noticed {format_age(incident.opened_at, now)}"
     if incident.table_count > _TABLES_SHOWN:
         more = counted(incident.table_count - _TABLES_SHOWN, "other")
         yield "Tables", f"{', '.join(incident.tables[:_TABLES_SHOWN])} and {more}"

@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from collectors.times import format_duration, format_time, parse_duration, parse_time
+from collectors.times import format_time, parse_duration, parse_time
 from monitor.clock import Clock, shifted_clock, stopped_clock, system_clock
 from monitor.errors import UsageError
 from monitor.text import inert
@@ -177,9 +177,3 @@ def grid(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
 
 def time_json(at: int | None) -> str | None:
     return None if at is None else format_time(at)
-
-
-def ago(at: int | None, now: int) -> str:
-    if at is None:
-        return "never"
-    return "just now" if now - at < 1000 else f"{format_duration(now - at)} ago"

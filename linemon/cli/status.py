@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from collectors.times import SECOND, format_duration
-from linemon.cli.common import JsonFlag, ago, cell, current_view, grid, show, show_json, time_json
+from collectors.times import SECOND, format_age, format_duration
+from linemon.cli.common import JsonFlag, cell, current_view, grid, show, show_json, time_json
 
 if TYPE_CHECKING:
     from monitor.queries.figures import Ratio, SourceHealth, Status
@@ -58,7 +58,7 @@ def _source_row(source: SourceHealth, now: int) -> tuple[object, ...]:
         source.method,
         f"{source.records:,}",
         f"{source.failures:,}" + (f" ({rate:.1%})" if rate else ""),
-        ago(source.last_event_at, now),
+        format_age(source.last_event_at, now),
         "-" if p95 is None else format_duration(p95),
         state,
     )

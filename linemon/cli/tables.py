@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.text import Text
 
-from linemon.cli.common import JsonFlag, TableArgument, ago, cell, current_view, grid, show, show_json, time_json
+from collectors.times import format_age
+from linemon.cli.common import JsonFlag, TableArgument, cell, current_view, grid, show, show_json, time_json
 from monitor.reconcile.report import LINEAGE_METHODS, Report, Verdict
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def _matrix_row(row: TableRow) -> tuple[object, ...]:
 
 def _show_table(row: TableRow, now: int) -> None:
     report = row.report
-    written = "view" if report.is_view else f"last written {ago(report.last_written_at, now)}"
+    written = "view" if report.is_view else f"last written {format_age(report.last_written_at, now)}"
     show(Text("  ").join((cell(row.name, "bold"), _verdict(report), cell(written))), "")
     names = sorted({*report.upstreams, *(name for account in report.methods.values() for name in account.upstreams)})
     sides = [report.upstreams, *(account.upstreams for account in report.methods.values())]

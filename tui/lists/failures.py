@@ -9,13 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
+from collectors.times import format_age
 from monitor.queries import failures
 from monitor.queries.failures import FailureGroup
 from monitor.queries.lineage import Node
 from monitor.queries.view import View
 from monitor.reconcile.words import counted
 from monitor.station import Station
-from tui import dialogs, look
+from tui import dialogs
 from tui.dialogs import Field, Form
 from tui.look import MUTED, WARN, text
 from tui.messages import Asked
@@ -110,7 +111,7 @@ class FailureList(Listing[FailureGroup]):
             text(f"{item.count:,}"),
             text(item.source),
             error_of(item),
-            text(look.ago(item.last_at, now), MUTED),
+            text(format_age(item.last_at, now), MUTED),
             text(item.message),
             text(item.where, MUTED),
         )

@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
+from collectors.times import format_age
 from monitor.queries import tables
 from monitor.queries.lineage import REACH_LIMIT, Node
 from monitor.queries.tables import GapKey, GapRow
@@ -149,7 +150,7 @@ class GapList(_AnyGapList):
             kind_of(row),
             text(row.gap.method) if row.gap.method else look.NOTHING,
             text(reach, "" if item.reach else MUTED),
-            text(look.ago(row.first_seen_at, now), MUTED),
+            text(format_age(row.first_seen_at, now), MUTED),
             text(row.gap.detail, MUTED),
         )
 
@@ -170,7 +171,7 @@ class TableGapList(_AnyGapList):
 
     def cells(self, item: RankedGap, now: int) -> Sequence[Content]:
         row = item.row
-        return kind_of(row), text(row.gap.method or ""), text(f"first seen {look.ago(row.first_seen_at, now)}", MUTED)
+        return kind_of(row), text(row.gap.method or ""), text(f"first seen {format_age(row.first_seen_at, now)}", MUTED)
 
     def note(self, item: RankedGap, now: int) -> Content:
         return text(f"{item.row.gap.detail}. ") + text(f"Fix: {item.row.gap.fix}", MUTED)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from collectors.times import format_duration
+from collectors.times import format_age, format_duration
 from monitor.queries import alerts, evidence, figures
 from monitor.queries.alerts import AlertKind, Incident
 from monitor.queries.evidence import MissRow, RunRow
@@ -87,11 +87,11 @@ class SourceList(Listing[SourceRow]):
             text(health.name),
             text(health.method, MUTED),
             item.state,
-            text(look.ago(health.last_event_at, now)),
+            text(format_age(health.last_event_at, now)),
             look.NOTHING if p95 is None else text(format_duration(p95)),
             text(look.percent(rate), WARN if rate else MUTED),
             text(f"{health.records:,}"),
-            text(look.ago(health.last_pass_at, now)),
+            text(format_age(health.last_pass_at, now)),
             text(look.percent(health.passes.share)),
             text(health.type, MUTED),
         )

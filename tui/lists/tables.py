@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 
 from collectors.facts import Method
+from collectors.times import format_age
 from monitor.queries import tables
 from monitor.queries.lineage import Node
 from monitor.queries.tables import Order, TableRow
@@ -78,7 +79,7 @@ class TableList(Listing[TableRow]):
             look.verdict(report),
             *(_method_cell(report, method) for method in LINEAGE_METHODS),
             text(", ".join(dict.fromkeys(gap.kind for gap in report.open_gaps))),
-            text("view" if report.is_view else look.ago(report.last_written_at, now), MUTED),
+            text("view" if report.is_view else format_age(report.last_written_at, now), MUTED),
             text(report.owner, MUTED),
         )
 

@@ -10,7 +10,7 @@ from textual.binding import BindingType
 from textual.widget import Widget
 
 from collectors.facts import Method
-from collectors.times import DAY, format_duration
+from collectors.times import DAY, format_age, format_duration
 from monitor.queries import alerts, tables
 from monitor.queries.alerts import AlertKind, Incident
 from monitor.queries.tables import TableRow
@@ -162,13 +162,13 @@ class SourceScreen(Page):
         quantiles = ((percent, health.latency_at(percent / 100)) for percent in (50, 95, 99))
         latency = [f"p{percent} {format_duration(millis)}" for percent, millis in quantiles if millis is not None]
         about = text(f"{health.method}, {health.type}", MUTED)
-        records = (f"{health.records:,}", f"last {look.ago(health.last_event_at, now)}")
+        records = (f"{health.records:,}", f"last {format_age(health.last_event_at, now)}")
         return [
             ("", joined(text(health.name, "bold"), row.state, about, by="  ")),
             ("Error", text(health.error or "", BAD)),
             ("Incident", row.incident.evidence if row.incident else ""),
             ("Records", joined(*records, f"failed {health.parse_failures}")),
             ("Skipped", ", ".join(f"{count:,} {reason}" for reason, count in sorted(health.skipped.items()))),
-            ("Passes", joined(f"last {look.ago(health.last_pass_at, now)}", f"ended well {health.passes}")),
+            ("Passes", joined(f"last {format_age(health.last_pass_at, now)}", f"ended well {health.passes}")),
             ("Latency", joined(*latency, f"{health.clock_skews:,} with clock skew" if health.clock_skews else "")),
         ]

@@ -8,13 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
+from collectors.times import format_age
 from monitor.queries import evidence, failures, tables
 from monitor.queries.failures import FailureGroup
 from monitor.queries.lineage import Node
 from monitor.queries.tables import GapKey, GapRow
 from monitor.queries.view import View
 from monitor.reconcile.words import counted, listed
-from tui import look
 from tui.documents import document_of_failure, documents_of
 from tui.lists import failures as failure_actions
 from tui.lists import gaps as gap_actions
@@ -96,7 +96,7 @@ class GapScreen(_Records):
         opened = self._row
         current = {GapKey.of(row): row for row in tables.gap_rows(view, on=[opened.table], accepted=True)}
         row = current.get(GapKey.of(opened))
-        since = text(f"first seen {look.ago(row.first_seen_at, view.now)}", MUTED) if row else text("✓ closed", GOOD)
+        since = text(f"first seen {format_age(row.first_seen_at, view.now)}", MUTED) if row else text("✓ closed", GOOD)
         title = joined(text(opened.table, "bold"), gap_actions.kind_of(row or opened), since, by="  ")
         return [("", title), *gap_actions.gap_facts(row or opened)]
 
@@ -124,7 +124,7 @@ class FailureScreen(_Records):
     def heading(self, view: View) -> list[Fact]:
         current = failures.failure_group(view, self._group.cause)
         group = current or self._group
-        times = f"first {look.ago(group.first_at, view.now)}, last {look.ago(group.last_at, view.now)}"
+        times = f"first {format_age(group.first_at, view.now)}, last {format_age(group.last_at, view.now)}"
         extent = text(f"{counted(group.count, 'failure')}, {times}", MUTED) if current else text("✓ mended", GOOD)
         return [
             ("", joined(text(group.source, "bold"), failure_actions.error_of(group), extent, by="  ")),

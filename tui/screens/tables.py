@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from collectors.facts import Method
-from collectors.times import format_duration
+from collectors.times import format_age, format_duration
 from monitor.queries.figures import Status
 from monitor.queries.lineage import REACH_LIMIT, Node, downstream_reach
 from monitor.queries.view import View
@@ -110,7 +110,7 @@ class TableScreen(Page):
         report = report_of(view, self.table)
         reach = downstream_reach(view, [self.table])[self.table]
         about = joined(
-            "a view" if report.is_view else f"written {look.ago(report.last_written_at, view.now)}",
+            "a view" if report.is_view else f"written {format_age(report.last_written_at, view.now)}",
             f"feeds {counted(reach, 'table')}" + " or more" * (reach >= REACH_LIMIT),
             report.owner and f"owner {report.owner}",
         )
