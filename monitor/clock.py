@@ -25,12 +25,18 @@ def shifted_clock(start: int) -> Clock:
 
 
 class Leaps:
-    """Notices that the system's clock has been set, or that the machine has slept."""
+    """Notices that the system's clock has been set, or that the machine has slept. For one thread."""
 
     def __init__(self) -> None:
         self._offset = time.time() - time.monotonic()
+        self._noticed_at: list[float] = []
 
-    def seconds(self) -> float:
-        """How far it has leapt since this was made: negative if back, and 0 if too little to matter."""
-        leap = time.time() - time.monotonic() - self._offset
-        return leap if abs(leap) > _LEAST_LEAP_SECONDS else 0
+    def count(self) -> int:
+        offset = time.time() - time.monotonic()
+        if abs(offset - self._offset) > _LEAST_LEAP_SECONDS:
+            self._noticed_at.append(time.monotonic())
+        self._offset = offset
+        return len(self._noticed_at)
+
+    def has_leapt_within(self, seconds: float) -> bool:
+        return self.count() > 0 and time.monotonic() - self._noticed_at[-1] < seconds

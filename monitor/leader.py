@@ -15,7 +15,6 @@ from apscheduler.triggers.interval import IntervalTrigger
 from collectors.times import SECOND
 from monitor import history
 from monitor.alerts.watch import Duty, Watch
-from monitor.clock import Leaps
 from monitor.collect import Outcome, Runner
 from monitor.config import Source
 from monitor.cron import cron_trigger
@@ -34,6 +33,8 @@ _LOOK_SECONDS = 2.0
 _LOOK_SHARE = 0.1
 # After so long without a store, passes have been missed and senders refused.
 _OUTAGE_SECONDS = 60.0
+# A clock that has leapt may be set right again. For this long no alert, hourly figure or report rests on it.
+_DOUBT_SECONDS = 300.0
 
 
 class Leader:
@@ -53,7 +54,7 @@ class Leader:
         # A source's name for each pass that is under way.
         self._busy: list[str] = []
         self._unread = {source.name for source in self._sources.values()}
-        self._leaps = Leaps()
+        self._leaps_known = replica.leaps.count()
         self._duty_since = station.clock()
         self._failing_since: float | None = None
         with station.store.write() as db:
@@ -93,7 +94,7 @@ class Leader:
     def is_outdated(self) -> bool:
         """Its schedules and its idea of which passes are overdue no longer hold, so a new one must begin."""
         has_failed_for = 0 if self._failing_since is None else time.monotonic() - self._failing_since
-        return bool(self._leaps.seconds()) or has_failed_for > _OUTAGE_SECONDS
+        return self._replica.leaps.count() != self._leaps_known or has_failed_for > _OUTAGE_SECONDS
 
     def tick(self) -> None:
         began = time.monotonic()
@@ -113,8 +114,8 @@ class Leader:
         if not (finished or self._pace.is_due()):
             return
 
-        # Coverage is not judged while records wait that would add to it.
-        duty = Duty(self._duty_since, tuple(self._busy), (*self._unread, *([""] if self._has_backlog() else [])))
+        trusts_clock = not self._replica.leaps.has_leapt_within(_DOUBT_SECONDS)
+        duty = self._duty(trusts_clock)
         with self._pace.stint():
             # Each gets its part, so that neither can keep the other waiting.
             self._runner.fill_in_columns(self._limit(0.3, bool(finished)))
@@ -123,7 +124,9 @@ class Leader:
         if self._runner.is_stopping() or self.is_outdated:
             return
         self._failing_since = None
-        history.record(station.store, station.config, now)
+        if trusts_clock:
+            history.record(station.store, station.config, now)
+            self._reports.tick()
         if finished or time.monotonic() >= self._next_look:
             self._look(now, duty)
         if finished:
@@ -131,7 +134,13 @@ class Leader:
                 for id, outcome in finished.items():
                     requests.answer(db, id, pack(outcome))
         self._courier.beat()
-        self._reports.tick()
+
+    def _duty(self, trusts_clock: bool) -> Duty:
+        undecided = [*self._unread] if trusts_clock else [source.name for source in self._sources.values()]
+        if self._has_backlog():
+            # Coverage, which has no source. A source itself is judged only up to its last pass that read to the end.
+            undecided.append("")
+        return Duty(self._duty_since, tuple(self._busy), undecided)
 
     def _limit(self, part: float, is_awaited: bool) -> Callable[[], bool]:
         is_over = self._pace.limit(part)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from collectors.sql.engine import SqlEngine
 from collectors.times import SECOND
+from monitor.clock import Leaps
 from monitor.collect import Outcome, Runner
 from monitor.config import Source
 from monitor.errors import StoreError
@@ -34,6 +35,7 @@ class Replica:
         self._station = station
         self._took = took
         self.started_at = station.clock()
+        self.leaps = Leaps()
         self._stopping = threading.Event()
         self.engine = SqlEngine()
         self.runner = Runner(station.store, station.config, self.engine, station.clock)

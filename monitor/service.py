@@ -81,6 +81,7 @@ class Service:
         with LeaderLock(self._station.store) as lock:
 
             def step() -> None:
+                self._replica.leaps.count()  # a follower too must note when it happens
                 if self._leader and (self._leader.is_outdated or not lock.acquire()):
                     self._resign()
                     # So that what is left of its passes cannot write beside the next one's.

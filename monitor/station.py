@@ -21,7 +21,7 @@ from monitor.queries import tables
 from monitor.queries.view import View
 from monitor.refresh import refresh
 from monitor.store import Store, datasets, requests, rows, schema, sources
-from monitor.store.codec import storable, unpack
+from monitor.store.codec import unpack
 from monitor.store.lock import LeaderLock
 
 if TYPE_CHECKING:
@@ -143,7 +143,7 @@ class Station:
             has = ", ".join(sorted({gap.kind for gap in row.report.gaps})) or "none"
             raise UsageError(f"{row.name} has no such gap; it has: {has}")
         id = datasets.id_of(row.name)
-        decision = {"dataset_id": id, "reason": storable(reason), "until": until}
+        decision = {"dataset_id": id, "reason": reason, "until": until}
         with self.store.write() as db:
             values = [decision | {"kind": gap.kind, "method": gap.method or ""} for gap in found]
             rows.upsert(db, schema.acceptances, values, put=["reason", "until"])
@@ -154,7 +154,7 @@ class Station:
     def ignore_failures(self, cause: int, reason: str) -> None:
         """Take a cause out of the queue, also for its later failures. They are still kept and counted."""
         with self.store.write() as db:
-            values = {"cause": cause, "reason": storable(reason), "at": self.clock()}
+            values = {"cause": cause, "reason": reason, "at": self.clock()}
             rows.upsert(db, schema.ignored_causes, [values], put=["reason", "at"])
 
     def retry_failures(self, causes: Collection[int] = (), source: str = "") -> Retried:

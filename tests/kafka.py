@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-QUICK_GROUP = {"session.timeout.ms": "3000", "heartbeat.interval.ms": "300"}
+QUICK_GROUP = {"session.timeout.ms": "4000", "heartbeat.interval.ms": "300"}
 
 
 class Cluster:

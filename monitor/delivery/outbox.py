@@ -13,7 +13,7 @@ from monitor.alerts.model import Incident
 from monitor.config.routes import Channel, Route, Routing
 from monitor.delivery.letters import Alert, Change, Letter, Message
 from monitor.store import rows
-from monitor.store.codec import pack, storable, unpack
+from monitor.store.codec import pack, unpack
 from monitor.store.outbox_tables import announced, deliveries, outbox
 
 # Alertmanager keeps alerts in memory only, so this is how long its restart can hide one.
@@ -97,7 +97,7 @@ def mark_sent(db: Connection, route: Route, waiting: Waiting, now: int) -> None:
 
 def mark_failed(db: Connection, route: Route, waiting: Waiting, error: str, now: int) -> None:
     wait = min(_FIRST_WAIT * 2 ** min(waiting.attempts, 16), _LONGEST_WAIT)
-    changes = {"attempts": waiting.attempts + 1, "due_at": now + wait, "error": storable(error)}
+    changes = {"attempts": waiting.attempts + 1, "due_at": now + wait, "error": error}
     db.execute(update(outbox).where(outbox.c.id == waiting.id).values(changes))
     rows.upsert(db, deliveries, [{"route": route.name, "failed": 1}], add=["failed"])
 
@@ -127,7 +127,7 @@ def _announce(db: Connection, route: Route, change: Change, now: int) -> None:
 
 
 def _thread(alert: Alert) -> str:
-    return storable(f"alert {alert.key}")
+    return f"alert {alert.key}"
 
 
 def _put(db: Connection, route: Route, thread: str, letter: Letter, now: int) -> None:

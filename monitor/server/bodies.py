@@ -188,6 +188,8 @@ def _examined(data: bytes, framing: Framing) -> Body:
             raise HTTPException(413, f"the body holds more than {MOST_RECORDS:,} records")
         if problem and any(is_json(text.encode()) for text in texts):
             problem = ""
+    if problem and not count:
+        raise HTTPException(400, problem)
     return Body(data, problem)
 
 

@@ -55,6 +55,8 @@ class Store:
             backend = parsed.get_backend_name()
             if backend not in ("sqlite", "postgresql"):
                 raise UsageError(f"{setting}: {backend} cannot be the store; use sqlite or postgresql")
+            if backend == "sqlite" and (parsed.database or ":memory:").startswith((":memory:", "file:")):
+                raise UsageError(f'{setting}: name a file, like "sqlite:///linemon.db"')
             self.file = Path(parsed.database or "") if backend == "sqlite" else None
             defaults: dict[str, Any] = {"timeout": _TURN_SECONDS} if self.file else _POSTGRESQL_CLIENT
             options = {name: value for name, value in defaults.items() if name not in parsed.query}

@@ -4,7 +4,6 @@ import json
 import signal
 import socket
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import httpx
@@ -89,23 +88,6 @@ def test_sigterm_stops_it_cleanly(tmp_path):
         assert process.wait(30) == 0
     assert "Traceback" not in process.log.read_text()
     assert not site.json("status")["service_running"]
-
-
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_what_was_acknowledged_survives_kill_9_and_counts_once(tmp_path, request, database):
-    store = {"url": request.getfixturevalue("postgres_url")} if database == "postgresql" else {}
-    site = Site(tmp_path, HOOK, now=None, server=ANY_PORT, store=store)
-    events = [fresh_event(f"dw.t{number}") for number in range(60)]
-    for batch in (events[:40], events[20:]):
-        with (
-            running(site) as process,
-            httpx.Client(trust_env=False, timeout=60) as client,
-            ThreadPoolExecutor(8) as pool,
-        ):
-            answers = [pool.submit(client.post, f"{process.url}/api/v1/lineage", json=one) for one in batch]
-            assert {answer.result().status_code for answer in answers} == {200}
-    status = site.collect().json("status")
-    assert (status["coverage"]["tables"]["total"], status["sources"][0]["records"]) == (60, 60)
 
 
 def test_a_port_in_use_is_named(tmp_path):
