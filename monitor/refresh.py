@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 
 import msgspec
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select, update
 
 from collectors.digest import digest
+from collectors.facts import Method
 from monitor.config import Config, Source
 from monitor.reconcile.facts import Rules, SourceRules
 from monitor.reconcile.judge import judge
-from monitor.store import Store, datasets, results, rows, schema, sources
+from monitor.store import Store, datasets, histories, results, rows, schema, sources
 from monitor.store.facts import FactReader
 
 JUDGED_AT = "judged_at"
 
 _BATCH = 400
 # Views or paths that feed one another in a ring could wake each other for ever.
-_MOST_VISITS = 25
+_MOST_ROUNDS = 25
 _RULES = "rules"
 
 # (datasets judged, datasets known to be due)
@@ -38,28 +40,47 @@ def refresh(
         source_ids = sources.register(db, config.sources, now)
         rules = load_rules(db, config, source_ids)
         _expire_outdated(db, rules, now)
-        total = db.scalar(select(func.count()).where(schema.datasets.c.due_at <= now)) or 0
 
-    visits: dict[int, int] = defaultdict(int)
     done = 0
-    while not should_stop():
+    for round in range(_MOST_ROUNDS):
         with store.read() as db:
-            due = [row for row in results.due(db, now, _BATCH) if visits[row.id] < _MOST_VISITS]
-            gathered = FactReader(db, rules, source_ids, now).gather(due) if due else []
+            # Runs that come meanwhile wait for the next call, or a busy table would be judged again and again.
+            due = results.due_ids(db, now, with_new_runs=round == 0)
+        total = done + len(due)
+        for ids in _batches(store, due, now - rules.window):
+            if should_stop():
+                return done
+            batch = _judged(store, ids, rules, source_ids, now)
+            with store.write() as db:
+                results.save(db, batch, source_ids, now, only_static=rules.only_static)
+            done += len(ids)
+            if progress:
+                progress(done, total)
         if not due:
             break
-        batch = [
-            results.Judged(row.id, row.changes, one, judge(one.facts, rules, now))
-            for row, one in zip(due, gathered, strict=True)
-        ]
-        with store.write() as db:
-            results.save(db, batch, source_ids, now, only_static=rules.only_static)
-        for row in due:
-            visits[row.id] += 1
-        done += len(due)
-        if progress:
-            progress(done, max(total, done))
     return done
+
+
+def _batches(store: Store, ids: Iterable[int], since: int) -> Iterator[list[int]]:
+    for some in rows.batched(ids, _BATCH):
+        with store.read() as db:
+            batches = histories.in_batches(db, some, schema.runs.c.ended_at >= since)
+        yield from batches
+
+
+def _judged(
+    store: Store, ids: Collection[int], rules: Rules, source_ids: Mapping[str, int], now: int, *, abridge: bool = True
+) -> list[results.Judged]:
+    with store.read() as db:
+        due = list(rows.select_in(db, select(schema.datasets), schema.datasets.c.id, ids))
+        gathered = FactReader(db, rules, source_ids, now).gather(due, abridge=abridge)
+    batch = {
+        row.id: results.Judged(row.id, row.changes, one, judge(one.facts, rules, now))
+        for row, one in zip(due, gathered, strict=True)
+    }
+    if unfit := [id for id, one in batch.items() if one.gathered.facts.repeats and one.result.routine is None]:
+        batch |= {one.id: one for one in _judged(store, unfit, rules, source_ids, now, abridge=False)}
+    return list(batch.values())
 
 
 def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) -> Rules:
@@ -92,11 +113,20 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
 
 def _expire_outdated(db: Connection, rules: Rules, now: int) -> None:
     """Results hold only under the rules that they were made by, and from the time at which they were."""
-    fingerprint = digest(msgspec.json.encode(rules, order="sorted"))
+    # Which schemas a source reports on matters only to their own tables, and to what catalogs show.
+    has_catalog = any(source.method is Method.CATALOG for source in rules.sources.values())
+    general = [replace(s, schemas=s.schemas if has_catalog else frozenset()) for s in rules.sources.values()]
+    reporting = [bool(source.schemas) for source in rules.sources.values()]
+    fingerprint = digest(msgspec.json.encode((replace(rules, sources={}), general, reporting), order="sorted"))
     if rows.get_mark(db, _RULES) != fingerprint:
         rows.set_mark(db, _RULES, fingerprint)
-        datasets.make_due_where(db)
+        datasets.make_due_afresh(db)
     elif now < (rows.get_mark(db, JUDGED_AT) or now):
         later = select(schema.results.c.dataset_id).where(schema.results.c.judged_at > now)
-        datasets.make_due_where(db, schema.datasets.c.id.in_(later))
+        datasets.make_due_afresh(db, schema.datasets.c.id.in_(later))
     rows.set_mark(db, JUDGED_AT, now)
+
+    reach = schema.reach
+    for name in db.scalars(select(reach.c.schema).where(reach.c.is_new).distinct()).all():
+        datasets.make_due_where(db, datasets.in_schema(name))
+    db.execute(update(reach).where(reach.c.is_new).values(is_new=False))

@@ -6,6 +6,7 @@ An intake does its slow work, parsing, before the transaction, and hands back th
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -72,6 +73,10 @@ class RunIntake(Intake):
         merges = self.source.format.merges_runs
         arrivals = [runs.arrival(f, at or now, merges) for f, at in facts if not isinstance(f, Inventory)]
         with self.store.read() as db:
+            expired_until = sources.expired_until(db, self.source_id)
+            # Nothing is left by which to tell whether such a record was counted before.
+            too_old = sum(0 < item.stamp < expired_until for item in arrivals)
+            arrivals = [item for item in arrivals if not 0 < item.stamp < expired_until] if too_old else arrivals
             seen = runs.already_seen(db, self.source_id, arrivals)
             run_ids = (f.run_id for f, _ in facts if isinstance(f, Observation)) if merges else ()
             merger = Merger(db, self.source_id, run_ids)
@@ -99,6 +104,8 @@ class RunIntake(Intake):
             batch.add_run(self.read(run, memory), key, run.ended_at or run.started_at or now)
 
         def save(db: Connection) -> None:
+            if too_old:
+                sources.count_skips(db, self.source_id, Counter({"older than the retention of runs": too_old}))
             merger.save(db, batch.evidenced, now)
             is_live = self.source.is_pushed or not (self.is_first or self.reread)
             batch.save(db, measure_latency=is_live, overwrite=self.reread)

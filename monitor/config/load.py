@@ -11,6 +11,7 @@ from collectors.times import DAY, MINUTE
 from monitor.config.alerts import read_thresholds
 from monitor.config.model import Config, Server
 from monitor.config.report import read_report
+from monitor.config.retention import read_retention
 from monitor.config.routes import read_routes
 from monitor.config.section import Section
 from monitor.config.sources import anchor_url, read_source
@@ -18,6 +19,11 @@ from monitor.config.toml_file import read_toml
 from monitor.errors import UsageError
 
 FILE_NAME = "linemon.toml"
+
+_KEYS = (
+    *("window", "roots", "exclude", "store", "retention", "server", "source"),
+    *("alerts", "route", "heartbeat", "report", "owners"),
+)
 
 
 def find_config(named: Path | None = None) -> Path:
@@ -33,9 +39,7 @@ def find_config(named: Path | None = None) -> Path:
 
 def load_config(path: Path) -> Config:
     top = Section(read_toml(path), str(path))
-    top.allow(
-        "window", "roots", "exclude", "store", "server", "source", "alerts", "route", "heartbeat", "report", "owners"
-    )
+    top.allow(*_KEYS)
     folder = path.absolute().parent
     store = top.section("store")
     store.allow("url")
@@ -47,9 +51,10 @@ def load_config(path: Path) -> Config:
         if count > 1:
             raise UsageError(f'{path}: {count} sources have the name "{name}"; each needs its own')
 
+    window = top.duration("window", 7 * DAY, least=MINUTE)
     return Config(
         path=path,
-        window=top.duration("window", 7 * DAY, least=MINUTE),
+        window=window,
         roots=top.strings("roots"),
         exclude=top.strings("exclude"),
         store_url=anchor_url(store.get("url", "sqlite:///linemon.db"), folder),
@@ -58,6 +63,7 @@ def load_config(path: Path) -> Config:
         alerts=read_thresholds(top),
         routing=read_routes(top),
         report=read_report(top, folder),
+        retention=read_retention(top, window),
     )
 
 

@@ -10,6 +10,7 @@ from collectors.formats import AnyFormat
 from collectors.transports.kafka_options import KafkaOptions
 from monitor.config.alerts import SourceAlerts, Thresholds
 from monitor.config.report import ReportSettings
+from monitor.config.retention import Retention
 from monitor.config.routes import Routing
 from monitor.naming import Scope
 
@@ -65,3 +66,4 @@ class Config:
     alerts: Thresholds = field(default_factory=Thresholds)
     routing: Routing = field(default_factory=Routing)
     report: ReportSettings = field(default_factory=ReportSettings)
+    retention: Retention = field(default_factory=Retention)

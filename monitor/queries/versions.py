@@ -8,17 +8,17 @@ from itertools import groupby
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import select
+from sqlalchemy import Select, Table, select
 
-from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
+from collectors.facts import Basis, Lineage, Method
 from monitor.queries.evidence import declarations_of
 from monitor.queries.view import View
-from monitor.store import lineages
+from monitor.store import lineages, schema
 from monitor.store.datasets import Tie, id_of
+from monitor.store.rollups import FEEDING, job_runs, stored_stretches, stretch_of
 from monitor.store.schema import actors, runs, ties
 
 _LATEST_RUNS = 5000
-_FEEDING = (*WRITE_KINDS, Kind.VIEW)
 
 
 class Version(Struct, kw_only=True):
@@ -61,30 +61,35 @@ def _replaces(version: Version, earlier: Version) -> bool:
 
 def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version]:
     followed = select(ties.c.other_id).where(ties.c.dataset_id == id_of(table), ties.c.kind == Tie.FOLLOWS)
-    query = (
-        select(runs, actors.c.job.label("name"))
-        .outerjoin(actors, actors.c.id == runs.c.actor_id)
-        .where(runs.c.dataset_id.in_([id_of(table), *view.db.scalars(followed)]))
-        .where(runs.c.source_id.in_(view.source_names), runs.c.basis > int(Basis.WITNESS))
-        .where(runs.c.lineage_id.is_not(None), runs.c.ended_at <= view.now)
-    )
-    found = view.db.execute(query.order_by(runs.c.ended_at.desc(), runs.c.key).limit(_LATEST_RUNS)).all()
-    known = lineages.load(view.db, {row.lineage_id for row in found})
-    jobs: dict[tuple[int, int], dict[int, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    for row in reversed(found):
-        if known[row.lineage_id].kind in _FEEDING:
-            jobs[row.source_id, row.job][row.key if row.job_run is None else row.job_run].append(row)
-    for (source_id, _), job_runs in jobs.items():
+    ids = [id_of(table), *view.db.scalars(followed)]
+
+    def told_in(stored: Table) -> Select[*tuple[Any, ...]]:
+        query = select(stored, actors.c.job.label("name")).outerjoin(actors, actors.c.id == stored.c.actor_id)
+        return query.where(stored.c.dataset_id.in_(ids), stored.c.source_id.in_(view.source_names))
+
+    query = told_in(runs).where(runs.c.basis > int(Basis.WITNESS), runs.c.ended_at <= view.now)
+    ran = view.db.execute(query.order_by(runs.c.ended_at.desc(), runs.c.key).limit(_LATEST_RUNS)).all()
+    rolled_up = view.db.execute(told_in(schema.versions).where(schema.versions.c.first_at <= view.now)).all()
+    known = lineages.load(view.db, {row.lineage_id for row in (*ran, *rolled_up)})
+    jobs: dict[tuple[int, int], tuple[list[Any], list[Any]]] = defaultdict(lambda: ([], []))
+    for row in rolled_up:
+        jobs[row.source_id, row.job][0].append(row)
+    for row in reversed(ran):
+        if known[row.lineage_id].kind in FEEDING:
+            jobs[row.source_id, row.job][1].append(row)
+    for (source_id, _), (old, recent) in jobs.items():
         source = view.source_names[source_id]
-        for said, group in groupby(job_runs.values(), lambda run: frozenset(known[row.lineage_id] for row in run)):
+        stretches = [*stored_stretches(old), *(stretch_of(each, is_expired=False) for each in job_runs(recent))]
+        stretches.sort(key=lambda stretch: stretch.first_at)
+        for said, group in groupby(stretches, lambda stretch: frozenset(known[id] for id in stretch.told)):
             alike = list(group)
             yield Version(
                 source=source,
                 method=methods[source],
-                job=alike[-1][-1].name or "",
-                first_at=alike[0][-1].ended_at,
-                last_at=alike[-1][-1].ended_at,
-                runs=len(alike),
+                job=max(row.name or "" for row in alike[-1].told.values()),
+                first_at=alike[0].first_at,
+                last_at=alike[-1].last_at,
+                runs=sum(stretch.runs for stretch in alike),
                 lineages=said,
                 upstreams=tuple(sorted({name for lineage in said for name in lineage.inputs} - {table})),
             )
@@ -92,7 +97,7 @@ def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version
 
 def _declared(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version]:
     for row in declarations_of(view, table):
-        if row.lineage.kind in _FEEDING:
+        if row.lineage.kind in FEEDING:
             yield Version(
                 source=row.source,
                 method=methods[row.source],

@@ -225,7 +225,7 @@ def _declared_column_difference(declaration: Declaration, run: Run, identity: Id
 
 def _still_runs(history: History, job: Job, stray: Job) -> bool:
     """Whether a job that runs the declared SQL goes on beside the stray one, and was not replaced by it."""
-    if job.last_at >= stray.versions[0][-1].ended_at:
+    if job.last_at >= stray.first_at:
         return job is not stray or job.is_named
     if job.has_rhythm:
         return not history.now.reached(job.overdue_at)

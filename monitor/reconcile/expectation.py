@@ -51,8 +51,7 @@ def settle_of(history: History) -> int:
 def shortfalls(history: History) -> list[Shortfall]:
     found = []
     for source in covering(history.rules, history.facts.name, Method.HOOK, Method.LOG):
-        own = [run for run in history.writes if run.source == source.name]
-        known_since = own[0].ended_at if own else None
+        known_since = history.first_write_by(source.name)
         shortfall = Shortfall(source)
         for occasion in history.recent:
             if any(run.source == source.name for run in occasion.runs):

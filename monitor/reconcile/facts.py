@@ -7,14 +7,17 @@ from dataclasses import dataclass
 
 from msgspec import Struct
 
-from collectors.facts import NO_PARTITIONS, Basis, Lineage, Method, Partitions
+from collectors.facts import NO_PARTITIONS, Basis, Lineage, Method, Partition, Partitions
 from collectors.formats import Capability
 
 # Records up to this far apart may tell of the same moment, as machines' clocks differ.
 CLOCK_SKEW = 5 * 60_000
 
+# (source, job, lineage id): what the runs that repeat one another share.
+Role = tuple[str, int, int]
 
-class Run(Struct, kw_only=True, gc=False):
+
+class Run(Struct, kw_only=True, gc=False, array_like=True):
     """One source's record of one statement on one dataset, or one write that an inventory shows."""
 
     source: str
@@ -23,6 +26,7 @@ class Run(Struct, kw_only=True, gc=False):
     ended_at: int
     lineage: Lineage
     basis: Basis
+    lineage_id: int = 0
     key: int = 0
     # Its lineage comes from the SQL engine, as the repository's does, and not from a plan or a hook.
     parsed: bool = False
@@ -35,6 +39,42 @@ class Run(Struct, kw_only=True, gc=False):
     engine: str = ""
     producer: str = ""
     partitions: Partitions = NO_PARTITIONS
+
+    @property
+    def role(self) -> Role:
+        return self.source, self.job, self.lineage_id
+
+    @property
+    def version(self) -> int:
+        """What the statements of one run of its job share."""
+        return self.key if self.job_run is None else self.job_run
+
+
+class Repeats(Struct, array_like=True, gc=False):
+    """What is kept of one role's runs that a later one stands for; see `monitor.reconcile.routine`."""
+
+    source: str
+    job: int
+    lineage_id: int
+    method: Method
+    # These three have an item for each run, oldest first.
+    ends: list[int]
+    versions: list[int]
+    engine_runs: list[int]
+    # When each partition was last named.
+    named: dict[Partition, int]
+
+    @property
+    def role(self) -> Role:
+        return self.source, self.job, self.lineage_id
+
+
+class Routine(Struct, array_like=True, gc=False):
+    """A table's runs that ended before `until`, abridged."""
+
+    until: int
+    kept: list[Run]
+    repeats: list[Repeats]
 
 
 class Declaration(Struct, kw_only=True, gc=False):
@@ -88,6 +128,8 @@ class Facts(Struct, kw_only=True):
     name: str
     # Its own, and those that it took over through a rename or an alias, in order of their ends.
     runs: list[Run] = []
+    # Further runs, if its history is abridged.
+    repeats: list[Repeats] = []
     declarations: list[Declaration] = []
     # Statements whose target is a pattern that fits this table's name.
     pattern_declarations: list[Declaration] = []

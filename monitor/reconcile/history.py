@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterable
 from functools import cached_property
 
 from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
-from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Facts, Now, Rules, Run
+from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Facts, Now, Repeats, Rules, Run
 from monitor.reconcile.identity import Identity
 from monitor.reconcile.jobs import Job, jobs_of, stretched_window
 from monitor.reconcile.matching import Occasion, match, unexplained
@@ -24,7 +25,7 @@ class History:
         runs = [run for run in facts.runs if now.reached(run.ended_at - CLOCK_SKEW)]
         self.statements = [run for run in runs if run.method is not Method.INVENTORY]
         self.inventory_writes = [run for run in runs if run.method is Method.INVENTORY]
-        self.window = window_of(runs, rules.window)
+        self.window = window_of(runs, facts.repeats, rules.window)
         self.window_start = now.at - self.window
 
         self.known_declarations = [d for d in facts.declarations if now.reached(d.valid_from)]
@@ -34,7 +35,7 @@ class History:
         # Writes that only an inventory shows.
         self.unseen = unexplained(self.inventory_writes, self.statements)
         self.writes = [run for run in self.statements if run.lineage.kind in WRITE_KINDS]
-        feeding = [run for run in self.writes if not _is_upkeep(run.lineage)]
+        feeding = [run for run in self.writes if not is_upkeep(run.lineage)]
         if any(each and each[-1].ended_at > self.window_start for each in (feeding, self.unseen)):
             self.writes = feeding
         self.occasions = match(self.writes)
@@ -44,6 +45,20 @@ class History:
 
     def in_window(self, at: int) -> bool:
         return not self.now.reached(at + self.window)
+
+    def repeats_in_window(self, method: Method) -> int:
+        """How many more of the method's runs there are than `writes` holds."""
+        count = 0
+        for repeats in self.facts.repeats:
+            if repeats.method is method:
+                recent = repeats.ends[bisect_right(repeats.ends, self.window_start) :]
+                count += len(recent) if recent and self.in_window(recent[0]) else 0
+        return count
+
+    def first_write_by(self, source: str) -> int | None:
+        first = [next((run.ended_at for run in self.writes if run.source == source), None)]
+        first += [repeats.ends[0] for repeats in self.facts.repeats if repeats.source == source]
+        return min((at for at in first if at is not None), default=None)
 
     def stands(self, declaration: Declaration) -> bool:
         return declaration.retired_at is None or not self.now.reached(declaration.retired_at)
@@ -56,7 +71,8 @@ class History:
 
     @cached_property
     def jobs(self) -> list[Job]:
-        return jobs_of([run for run in self.writes if run.basis > Basis.WITNESS], self.window, self.window_start)
+        told = [run for run in self.writes if run.basis > Basis.WITNESS]
+        return jobs_of(told, self.facts.repeats, self.window, self.window_start)
 
     @cached_property
     def live_jobs(self) -> list[Job]:
@@ -90,7 +106,9 @@ class History:
     @cached_property
     def _fed_since(self) -> dict[tuple[str, int], int]:
         """When each job first had inputs."""
-        return {(run.source, run.job): run.ended_at for run in reversed(self.writes) if run.lineage.inputs}
+        fed = {run.role: run.ended_at for run in reversed(self.writes) if run.lineage.inputs}
+        firsts = [*fed.items(), *((each.role, each.ends[0]) for each in self.facts.repeats if each.role in fed)]
+        return {(source, job): at for (source, job, _), at in sorted(firsts, key=lambda first: -first[1])}
 
     def rank(self, run: Run) -> Basis:
         if self.is_hollow(run):
@@ -98,14 +116,17 @@ class History:
         return min(run.basis, Basis.DECLARED) if run.lineage.inputs_lost else run.basis
 
 
-def window_of(runs: Iterable[Run], window: int) -> int:
-    return stretched_window([run.ended_at for run in runs if run.lineage.kind in WRITE_KINDS], window)
+def window_of(runs: Iterable[Run], repeats: Iterable[Repeats], window: int) -> int:
+    times = [run.ended_at for run in runs if run.lineage.kind in WRITE_KINDS]
+    for each in repeats:
+        times += each.ends
+    return stretched_window(sorted(times), window)
 
 
-def _is_upkeep(lineage: Lineage) -> bool:
+def is_upkeep(lineage: Lineage) -> bool:
     """A statement that only tidies a table says nothing of where its rows come from."""
     return lineage.kind in (Kind.UPDATE, Kind.DELETE) and set(lineage.inputs) <= {lineage.target}
 
 
 def _without_upkeep(declarations: Iterable[Declaration]) -> list[Declaration]:
-    return [declaration for declaration in declarations if not _is_upkeep(declaration.lineage)]
+    return [declaration for declaration in declarations if not is_upkeep(declaration.lineage)]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
+from operator import sub
 from statistics import median
 
 from collectors.times import DAY, HOUR, MINUTE
-from monitor.reconcile.facts import Run
+from monitor.reconcile.facts import Repeats, Run
 
 # How many runs of each job and lineage are looked at, however old.
 RECENT_RUNS = 6
@@ -23,10 +25,10 @@ _LONGEST_RHYTHM = 100 * DAY
 class Job:
     """What one source saw of one job's writes to a table."""
 
-    def __init__(self, runs: Sequence[Run], window: int, window_start: int) -> None:
+    def __init__(self, runs: Sequence[Run], repeated_at: Iterable[int], window: int, window_start: int) -> None:
         versions: dict[int, list[Run]] = defaultdict(list)
         for run in runs:
-            versions[run.key if run.job_run is None else run.job_run].append(run)
+            versions[run.version].append(run)
         # A version is the union of one job run's writes. Oldest first.
         self.versions = sorted(versions.values(), key=lambda version: version[-1].ended_at)
         self.latest = self.versions[-1]
@@ -34,11 +36,11 @@ class Job:
         self.is_named = runs[0].job_run is not None
         self.method = runs[0].method
         self._window = window
-        times = [version[-1].ended_at for version in self.versions[-RECENT_RUNS:]]
-        self._gaps = [later - earlier for earlier, later in pairwise(times)]
+        times = sorted([*repeated_at, *(version[-1].ended_at for version in self.versions)])
+        self.first_at = times[0]
+        self._gaps = _gaps_between(times[-RECENT_RUNS:])
         # Its longest pause in the window, such as the night for a job of office hours.
-        times = [version[-1].ended_at for version in self.versions if version[-1].ended_at > window_start]
-        self._pause = max((*self._gaps, *(later - earlier for earlier, later in pairwise(times))), default=window)
+        self._pause = max(self._gaps + _gaps_between(times[bisect_right(times, window_start) :]), default=window)
 
     @property
     def has_rhythm(self) -> bool:
@@ -57,15 +59,30 @@ class Job:
         return max(self.last_at + life, self.overdue_at if self.has_rhythm else 0)
 
 
-def jobs_of(runs: Sequence[Run], window: int, window_start: int) -> list[Job]:
+def _gaps_between(times: list[int]) -> list[int]:
+    return list(map(sub, times[1:], times))
+
+
+def jobs_of(runs: Sequence[Run], repeats: Iterable[Repeats], window: int, window_start: int) -> list[Job]:
     grouped: dict[tuple[str, int], list[Run]] = defaultdict(list)
     for run in runs:
         grouped[run.source, run.job].append(run)
-    return [Job(grouped[key], window, window_start) for key in sorted(grouped)]
+    repeated_at: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for each in repeats:
+        repeated_at[each.source, each.job] += each.ends
+    return [Job(grouped[key], repeated_at[key], window, window_start) for key in sorted(grouped)]
 
 
 def stretched_window(write_times: Sequence[int], window: int) -> int:
     """The window, or for a table that is written less often, enough to hold its last write until one is missed."""
-    gaps = [later - earlier for earlier, later in pairwise(write_times) if later - earlier > _BURST]
-    usual = int(median(gaps[-RECENT_RUNS:])) if gaps else 0
+    gaps: list[int] = []
+    burst_end = write_times[-1] if write_times else 0
+    for later, earlier in pairwise(reversed(write_times)):
+        if later - earlier > _BURST:
+            gaps.append(later - earlier)
+            burst_end = earlier
+        # Writing that goes on for a day is the table's habit, and older pauses are no guide to it.
+        if len(gaps) == RECENT_RUNS or burst_end - earlier > DAY:
+            break
+    usual = int(median(gaps)) if gaps else 0
     return max(window, usual * 3 // 2) if usual <= _LONGEST_RHYTHM else window

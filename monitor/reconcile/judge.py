@@ -10,26 +10,25 @@ from monitor.reconcile.declared import statement_hash, with_patterns_resolved
 from monitor.reconcile.facts import Facts, Link, Now, Rules, Run
 from monitor.reconcile.history import History
 from monitor.reconcile.report import Absence, Report, Result
+from monitor.reconcile.routine import routine_of
 from monitor.reconcile.tables import describe_table, dynamic_sql_gap, judge_table, mark_accepted
 from monitor.reconcile.upstreams import current_accounts
 from monitor.reconcile.views import is_view, judge_view
 
 
 def judge(facts: Facts, rules: Rules, at: int) -> Result:
-    now = Now(at)
-    shape = shape_of(facts.name)
     if facts.alias_of:
-        result = Result(Report(absence=Absence.ALIAS), Link(same_as=facts.alias_of))
-    elif shape is Shape.PATH:
-        result = _judge_path(History(facts, rules, now))
-    elif shape is Shape.PATTERN:
-        result = _judge_pattern(History(facts, rules, now))
-    else:
+        return Result(Report(absence=Absence.ALIAS), Link(same_as=facts.alias_of))
+    shape = shape_of(facts.name)
+    if shape is Shape.TABLE:
         facts, adopted = with_patterns_resolved(facts, at)
-        result = _judge_name(History(facts, rules, now))
+        result = _judge_name(history := History(facts, rules, Now(at)))
         result.link = replace(result.link, fits=tuple(sorted({statement_hash(one) for one in adopted})))
         result.fitted_patterns = tuple(sorted({one.target for one in adopted}))
-    result.due_at = now.due
+    else:
+        history = History(facts, rules, Now(at))
+        result = _judge_path(history) if shape is Shape.PATH else _judge_pattern(history)
+    result.due_at, result.window, result.routine = history.now.due, history.window, routine_of(history, result)
     return result
 
 

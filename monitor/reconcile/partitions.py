@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from collectors.facts import Method, Partition
 from collectors.names import NULL_PARTITION_VALUE, partition_name
@@ -33,33 +34,52 @@ class PartitionCheck:
 def check_partitions(history: History) -> PartitionCheck:
     listing = history.facts.listing
     keys = listing.partition_keys if listing else ()
-    namers: dict[_Key, set[Method]] = defaultdict(set)
+    last_named: dict[_Key, dict[Method, int]] = defaultdict(dict)
     written: dict[_Key, Partition] = {}
-    for run in history.writes:
+    listed_at: dict[Partition, list[int]] = defaultdict(list)
+    for method, partition, at in _named(history):
+        if method is Method.INVENTORY:
+            listed_at[partition].append(at)
+            continue
+        key = _key(partition)
+        last_named[key][method] = max(at, last_named[key].get(method, at))
+        if len(partition) >= len(keys) and history.in_window(at):
+            written[key] = min(partition, written.get(key, partition))
+
+    def namers(key: _Key) -> tuple[Method, ...]:
         # A run just before the window may have named what the inventory dates just inside it.
-        if run.partitions.named and history.in_window(run.ended_at + CLOCK_SKEW):
-            for partition in run.partitions.named:
-                namers[key := _key(partition)].add(run.method)
-                if len(partition) >= len(keys) and history.in_window(run.ended_at):
-                    written.setdefault(key, partition)
+        return tuple(sorted(method for method, at in last_named[key].items() if history.in_window(at + CLOCK_SKEW)))
 
     settle = settle_of(history)
     unnamed: dict[Partition, int] = {}
-    for write in history.inventory_writes:
-        if write.partitions.named and history.in_window(write.ended_at):
-            for partition in write.partitions.named:
-                key = _key(partition)
-                if key in namers or history.now.reached(write.ended_at + settle):
-                    written[key] = partition
-                    if key not in namers:
-                        unnamed[partition] = write.ended_at
+    for partition, times in sorted(listed_at.items()):
+        key, recent = _key(partition), list(filter(history.in_window, times))
+        if recent and namers(key):
+            written[key] = partition
+        elif settled := [at for at in recent if history.now.reached(at + settle)]:
+            written[key], unnamed[partition] = partition, max(settled)
 
-    partitions = sorted((partition_name(p), tuple(sorted(namers.get(key, ())))) for key, p in written.items())
+    partitions = sorted((_name(partition), namers(key)) for key, partition in written.items())
     is_tracked = listing is not None and bool(keys) and (listing.has_times or bool(history.inventory_writes))
     gap = _listed_gap(history, unnamed) if is_tracked else _unlisted_gap(history, settle)
     return PartitionCheck(tuple(partitions), gap)
 
 
+def _named(history: History) -> Iterator[tuple[Method, Partition, int]]:
+    """Who named which partition, and when."""
+    for run in (*history.writes, *history.inventory_writes):
+        for partition in run.partitions.named:
+            yield run.method, partition, run.ended_at
+    for repeats in history.facts.repeats:
+        for partition, at in repeats.named.items():
+            yield repeats.method, partition, at
+
+
+# Most tables have the same few dates as their recent partitions.
+_name = lru_cache(maxsize=4096)(partition_name)
+
+
+@lru_cache(maxsize=4096)
 def _key(partition: Partition) -> _Key:
     return frozenset((key, value or NULL_PARTITION_VALUE) for key, value in partition)
 
@@ -111,7 +131,7 @@ def _probable_run(history: History, runs: Sequence[Run], partition: Partition, a
 
 def _unlisted_gap(history: History, settle: int) -> Gap | None:
     """With no inventory that dates partitions, all that can be told is that a dynamic write's values are unknown."""
-    blind = [o for o in history.recent if _is_blind(o) and history.now.reached(o.ended_at + settle)]
+    blind = [o for o in history.recent if is_blind(o) and history.now.reached(o.ended_at + settle)]
     if not blind:
         return None
     run = max(blind[-1].runs, key=lambda run: (bool(run.partitions.dynamic_keys), run.basis, run.source))
@@ -124,7 +144,7 @@ def _unlisted_gap(history: History, settle: int) -> Gap | None:
     )
 
 
-def _is_blind(occasion: Occasion) -> bool:
+def is_blind(occasion: Occasion) -> bool:
     told = [run.partitions for run in occasion.runs]
     if not any(each.dynamic_keys for each in told):
         return False

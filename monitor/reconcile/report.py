@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from collectors.facts import Method, Origin
-from monitor.reconcile.facts import PLAIN, Link
+from monitor.reconcile.facts import PLAIN, Link, Routine
 from monitor.reconcile.words import counted
 
 
@@ -140,3 +140,7 @@ class Result(Struct):
     fitted_patterns: tuple[str, ...] = ()
     # The next snapshot of an inventory or a catalog may change it, even if it shows nothing new.
     awaits_listing: bool = False
+    # Its window, which is longer than the configured one if it is seldom written.
+    window: int = 0
+    # None if the result cannot be had from an abridged history.
+    routine: Routine | None = None

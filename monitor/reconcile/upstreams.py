@@ -109,7 +109,7 @@ def method_accounts(history: History) -> dict[Method, Account]:
         if current or recent:
             accounts[method] = Account(
                 account_of(current, history.identity).upstreams,
-                runs=len({(run.source, run.key) for run in recent}),
+                runs=len({(run.source, run.key) for run in recent}) + history.repeats_in_window(method),
                 sources=tuple(sorted({run.source for run in (*current, *recent)})),
                 has_lineage=any(history.rank(run) > Basis.WITNESS for run in (*current, *recent)),
             )

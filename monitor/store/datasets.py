@@ -6,17 +6,19 @@ from collections.abc import Collection, Iterable
 from enum import IntEnum
 from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, case, select, update
 
 from collectors.digest import digest
 from collectors.names import WILDCARD
 from monitor.naming import Shape, shape_of, without_catalog
 from monitor.store import rows
 from monitor.store.schema import datasets, locations, results, ties
+from monitor.store.table_parts import Number
 
 NOW = 0
 # A name that was only read is judged after its readers, on whom its result rests.
 _AFTER_READERS = 1
+_DUE_NOW = {"due_at": NOW, "changes": datasets.c.changes + 1}
 
 
 class Tie(IntEnum):
@@ -60,8 +62,23 @@ def register(db: Connection, names: Iterable[str], *, read: bool = False) -> Non
 
 
 def facts_changed(db: Connection, ids: Collection[int]) -> None:
-    followers = select(ties.c.dataset_id).where(ties.c.kind == Tie.FOLLOWS)
-    make_due(db, {*ids, *(row.dataset_id for row in rows.select_in(db, followers, ties.c.other_id, ids))})
+    make_due(db, {*ids, *_followers(db, ids)})
+
+
+def runs_changed(db: Connection, starts: Iterable[tuple[int, int]]) -> None:
+    """Runs came or went. `starts` has the dataset and the start of each."""
+    earliest = dict(sorted(starts, reverse=True))
+    if earliest:
+        start, known = bindparam("start", type_=Number), datasets.c.changed_from
+        statement = update(datasets).where(datasets.c.id == bindparam("dataset"))
+        statement = statement.values(_DUE_NOW | {"changed_from": case((known < start, known), else_=start)})
+        db.execute(statement, [{"dataset": id, "start": at} for id, at in earliest.items()])
+        make_due(db, _followers(db, earliest))
+
+
+def _followers(db: Connection, ids: Iterable[int]) -> set[int]:
+    query = select(ties.c.dataset_id).where(ties.c.kind == Tie.FOLLOWS)
+    return {row.dataset_id for row in rows.select_in(db, query, ties.c.other_id, ids)}
 
 
 def wake_unjudged(db: Connection, ids: Collection[int]) -> None:
@@ -76,7 +93,19 @@ def make_due(db: Connection, ids: Iterable[int]) -> None:
 
 
 def make_due_where(db: Connection, *conditions: ColumnElement[bool]) -> None:
-    db.execute(update(datasets).where(*conditions).values(due_at=NOW, changes=datasets.c.changes + 1))
+    db.execute(update(datasets).where(*conditions).values(_DUE_NOW))
+
+
+def make_due_afresh(db: Connection, *conditions: ColumnElement[bool]) -> None:
+    """They are judged from all their runs, with nothing taken over from their last results."""
+    db.execute(update(datasets).where(*conditions).values(_DUE_NOW | {"changed_from": 0}))
+
+
+def in_schema(name: str) -> ColumnElement[bool]:
+    """As a range, which the index serves. "/" is the character after "."."""
+    column = datasets.c.name
+    within = (column > f"{name}.") & (column < f"{name}/") if name else ~column.contains(".")
+    return (datasets.c.shape == Shape.TABLE) & within
 
 
 def named_like(shape: Shape, pattern: str) -> ColumnElement[bool]:

@@ -8,23 +8,23 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
-from collectors.facts import NO_PARTITIONS, Basis, Kind, Method, Partitions
+from collectors.facts import Kind, Method
 from collectors.names import fits
 from monitor.naming import Shape, matches, parents_of, schema_of, shape_of
-from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Facts, Link, Listing, Rules, Run
+from monitor.reconcile.facts import Declaration, Facts, Link, Listing, Repeats, Rules, Run
 from monitor.reconcile.history import window_of
-from monitor.reconcile.jobs import RECENT_RUNS
+from monitor.reconcile.routine import may_abridge
 from monitor.store import catalogs, columns, lineages, rows, schema
 from monitor.store.codec import unpack
 from monitor.store.datasets import Tie, id_of
+from monitor.store.histories import HistoryReader, in_order
 from monitor.store.listings import Listed
-from monitor.store.schema import actors, datasets, declarations, listings, locations, results, runs, ties
+from monitor.store.schema import datasets, declarations, listings, locations, results, runs, ties
 
 # How many renames in a row lineage follows.
 _RENAME_DEPTH = 5
-_BASES = tuple(Basis)
 
 
 class Gathered(NamedTuple):
@@ -41,16 +41,18 @@ class FactReader:
         self._db = db
         self._rules = rules
         self._now = now
-        # Facts of a source that is no longer configured stay stored, and count for nothing.
         self._sources = {source_ids[name]: source for name, source in rules.sources.items()}
+        self._histories = HistoryReader(db, self._sources, now)
         self._runs: dict[int, list[Run]] = {}
         self._declarations: dict[int, list[Declaration]] = {}
 
-    def gather(self, due: Collection[Any]) -> list[Gathered]:
-        """`due` are rows of `datasets`."""
+    def gather(self, due: Collection[Any], *, abridge: bool = False) -> list[Gathered]:
+        """`due` are rows of `datasets`. With `abridge`, stored routines stand in for the runs that they hold."""
         ids = [row.id for row in due]
         aliases = self._aliases_of(ids)
-        self._load([*ids, *(id_of(name) for names in aliases.values() for name in names)])
+        self._load_declarations(set(ids) - self._declarations.keys())
+        abridged = self._abridged([row for row in due if row.id not in aliases]) if abridge else {}
+        self._load([*(set(ids) - abridged.keys()), *(id_of(name) for names in aliases.values() for name in names)])
         listed, accepted = self._listings(ids), self._acceptances(ids)
         known_columns = columns.believed(self._db, ids)
         alias_of = self._alias_targets([row for row in due if row.id not in listed])
@@ -69,7 +71,13 @@ class FactReader:
                 alias_of=alias_of.get(row.id, ""),
                 accepted=accepted.get(row.id, {}),
             )
-            gathered.append(self._with_history(facts, aliases.get(row.id, [])))
+            if facts.alias_of:
+                gathered.append(Gathered(facts, set(), set()))
+            elif row.id in abridged:
+                (facts.runs, facts.repeats), facts.declarations = abridged[row.id], self._declarations[row.id]
+                gathered.append(self._with_mentions(facts, set()))
+            else:
+                gathered.append(self._with_mentions(facts, self._fill_history(facts, aliases.get(row.id, []))))
         self._add_catalogs(gathered)
         links = self._links({name for one in gathered for name in one.mentions})
         for one in gathered:
@@ -90,16 +98,26 @@ class FactReader:
                 claims = (c for one in facts.catalogs for each in (one.claims, *one.beyond.values()) for c in each)
                 mentions |= {facts.name.lower(), *(name for c in claims for name in c.lineage.inputs)} - {facts.name}
 
-    def _with_history(self, facts: Facts, aliases: list[str]) -> Gathered:
-        name = facts.name
-        if facts.alias_of:
-            return Gathered(facts, set(), set())
+    def _abridged(self, due: Collection[Any]) -> dict[int, tuple[list[Run], list[Repeats]]]:
+        window = self._rules.window
+        return {
+            id: (kept, repeats)
+            for id, (kept, repeats) in self._histories.abridged(due, window).items()
+            if may_abridge(kept, self._declarations[id]) and window_of(kept, repeats, window) == window
+        }
+
+    def _fill_history(self, facts: Facts, aliases: list[str]) -> set[str]:
+        """Returns the names whose facts it holds."""
         follows: set[str] = set()
-        self._follow(facts, [name, *aliases], follows)
-        window = window_of(facts.runs, self._rules.window)
+        self._follow(facts, [facts.name, *aliases], follows)
+        window = window_of(facts.runs, (), self._rules.window)
         if window > self._rules.window:
-            self._load_runs([id_of(each) for each in follows], window)
-            self._follow(facts, [name, *aliases], follows)
+            self._runs |= self._histories.whole([id_of(each) for each in follows], window)
+            self._follow(facts, [facts.name, *aliases], follows)
+        return follows
+
+    def _with_mentions(self, facts: Facts, follows: set[str]) -> Gathered:
+        name = facts.name
         if shape_of(name) is Shape.PATTERN:
             fitting = self._tied_to([id_of(name)], Tie.FITS).get(id_of(name), [])
             query = select(results.c.link).where(results.c.link.is_not(None))
@@ -139,7 +157,7 @@ class FactReader:
                 frontier += [d for d in self._declarations[id_of(old)] if not _leaves(d, old) and d not in declared]
             found |= {id(claim): claim for claim in frontier if isinstance(claim, Run)}
             declared += [claim for claim in frontier if isinstance(claim, Declaration)]
-        facts.runs = sorted(found.values(), key=_in_order)
+        facts.runs = sorted(found.values(), key=in_order)
         facts.declarations = declared
 
     def _runs_before(self, old: str, renames: list[Run | Declaration]) -> list[Run]:
@@ -161,51 +179,9 @@ class FactReader:
         return taken
 
     def _load(self, ids: Iterable[int]) -> None:
-        wanted = set(ids) - self._runs.keys()
-        self._load_runs(wanted, self._rules.window)
-        self._load_declarations(wanted)
-
-    def _load_runs(self, ids: Collection[int], window: int) -> None:
-        """The window's runs, and before it the last few of each job and lineage."""
-        found: list[Any] = []
-        for batch in rows.batched(ids):
-            recency = func.row_number().over(
-                partition_by=(runs.c.dataset_id, runs.c.source_id, runs.c.job, runs.c.lineage_id),
-                order_by=(runs.c.ended_at.desc(), runs.c.key),
-            )
-            mine = (runs.c.dataset_id.in_(batch), runs.c.lineage_id.is_not(None))
-            start = self._now - window - CLOCK_SKEW
-            older = select(*_RUN_COLUMNS, recency.label("recency")).where(*mine, runs.c.ended_at < start).subquery()
-            found += self._db.execute(select(*list(older.c)[:-1]).where(older.c.recency <= RECENT_RUNS))
-            found += self._db.execute(select(*_RUN_COLUMNS).where(*mine, runs.c.ended_at >= start))
-        known = lineages.load(self._db, {row[2] for row in found})
-        query = select(actors.c.id, actors.c.engine, actors.c.producer)
-        who = {row[0]: row[1:] for row in rows.select_in(self._db, query, actors.c.id, {row[3] for row in found})}
-        self._runs |= {id: [] for id in ids}
-        for dataset, source_id, lineage, actor, start, end, key, basis, parsed, vague, *rest in found:
-            if source := self._sources.get(source_id):
-                job, job_run, engine_run, partitions = rest
-                engine, producer = who.get(actor, ("", ""))
-                run = Run(
-                    source=source.name,
-                    method=source.method,
-                    started_at=start,
-                    ended_at=end,
-                    lineage=known[lineage],
-                    basis=_BASES[basis],
-                    key=key,
-                    parsed=parsed,
-                    vague=vague,
-                    job=job,
-                    job_run=job_run,
-                    engine_run=engine_run,
-                    engine=engine,
-                    producer=producer,
-                    partitions=unpack(partitions, Partitions) if partitions else NO_PARTITIONS,
-                )
-                self._runs[dataset].append(run)
-        for id in ids:
-            self._runs[id].sort(key=_in_order)
+        wanted = set(ids)
+        self._runs |= self._histories.whole(wanted - self._runs.keys(), self._rules.window)
+        self._load_declarations(wanted - self._declarations.keys())
 
     def _load_declarations(self, ids: Collection[int]) -> None:
         query = select(*(column for column in declarations.c if column.name != "text"))
@@ -313,20 +289,6 @@ class FactReader:
             links |= new
             names = {name for link in new.values() for name in _names_in(link)} - links.keys()
         return links
-
-
-_RUN_COLUMNS = tuple(
-    runs.c[name]
-    for name in (
-        *("dataset_id", "source_id", "lineage_id", "actor_id", "started_at", "ended_at", "key"),
-        *("basis", "parsed", "vague", "job", "job_run", "engine_run", "partitions"),
-    )
-)
-
-
-def _in_order(run: Run) -> tuple[int, bool, str, int, str, tuple[str, ...]]:
-    lineage = run.lineage
-    return run.ended_at, lineage.kind is Kind.RENAME, run.source, run.key, lineage.kind, lineage.inputs
 
 
 def _names_in(link: Link) -> tuple[str, ...]:

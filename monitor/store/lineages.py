@@ -27,6 +27,7 @@ class LineageBatch:
         self._scope = scope
         self._known: dict[Lineage | tuple[int, int], tuple[int, Lineage]] = {}
         self._scripts: dict[int, tuple[Script, Analysis]] = {}
+        self._script_of: dict[int, int] = {}
 
     def add(self, claim: Claim, reading: Reading) -> tuple[int, Lineage]:
         """The claim's id, and its lineage under linemon's names."""
@@ -38,7 +39,8 @@ class LineageBatch:
             # Named after its script and not its content, so that it can be filled in later.
             script_id = digest(f"{self._source_id} {self._scope} {reading.analysis.key}")
             self._scripts[script_id] = (reading.script, reading.analysis)
-            self._known[key] = (_parsed_id(script_id, claim.position), self._scope.lineage(claim.lineage))
+            id = _parsed_id(script_id, claim.position)
+            self._known[key], self._script_of[id] = (id, self._scope.lineage(claim.lineage)), script_id
         return self._known[key]
 
     def add_plain(self, spelled: Lineage) -> tuple[int, Lineage]:
@@ -51,7 +53,8 @@ class LineageBatch:
         """`overwrite` stores them afresh, as a newer SQL engine may read the same SQL better."""
         found = dict(self._known.values())
         new = found.keys() if overwrite else rows.absent(db, lineages, found)
-        rows.upsert(db, lineages, [{"id": id, "body": pack(found[id])} for id in new], put=["body"])
+        values = [{"id": id, "script_id": self._script_of.get(id), "body": pack(found[id])} for id in new]
+        rows.upsert(db, lineages, values, put=["body"])
 
         fresh = {id: self._scripts[id] for id in rows.absent(db, scripts, self._scripts)}
         rows.insert(
@@ -74,7 +77,8 @@ def touched_by(lineage: Lineage) -> Iterable[str]:
 
 
 def load(db: Connection, ids: Iterable[int]) -> dict[int, Lineage]:
-    return {row.id: unpack(row.body, Lineage) for row in rows.select_in(db, select(lineages), lineages.c.id, ids)}
+    found = rows.select_in(db, select(lineages.c.id, lineages.c.body), lineages.c.id, ids)
+    return {id: unpack(body, Lineage) for id, body in found}
 
 
 def stale_script_ids(db: Connection, source_id: int) -> list[int]:

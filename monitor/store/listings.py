@@ -49,7 +49,7 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
     before = {row.dataset_id: row for row in rows.select_in(db, query, listings.c.dataset_id, map(id_of, named))}
 
     batch = lineages.LineageBatch(source_id, scope)
-    writes = []
+    writes: list[dict[str, Any]] = []
     for name, table in named.items():
         for (at, vague), partitions in _writes(table, before.get(id_of(name)), now).items():
             lineage_id, _ = batch.add_plain(Lineage(table.name))
@@ -75,6 +75,7 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
     ]
     rows.upsert(db, listings, values, put=["digest", "body", "partitions", "gone_at"])
     datasets.register(db, named)
+    datasets.runs_changed(db, ((write["dataset_id"], write["started_at"]) for write in writes))
     _listing_changed(db, named)
     datasets.locate(db, {(name, scope.name(t.location)): now for name, t in named.items() if t.location})
     columns.record(

@@ -41,7 +41,7 @@ def load_all(db: Connection, links: Iterable[Link]) -> dict[Link, Raw]:
     wanted = defaultdict(list)
     for block_id, index in links:
         wanted[block_id].append(index)
-    found = {}
+    found: dict[Link, Raw] = {}
     for block_id, indexes in wanted.items():
         if body := db.scalar(select(raw_blocks.c.body).where(raw_blocks.c.id == block_id)):
             block = decompress(body, list[Raw])

@@ -15,6 +15,7 @@ from monitor.store import datasets, rows, schema
 from monitor.store.codec import compress, pack, storable, unpack
 from monitor.store.datasets import Tie, id_of
 from monitor.store.facts import Gathered
+from monitor.store.histories import stored_routine
 from monitor.store.schema import gaps, misses, results, ties, totals
 
 _SEVERITY = {verdict: number for number, verdict in enumerate(Verdict)}
@@ -33,16 +34,17 @@ class Judged(NamedTuple):
         return self.gathered.facts.name
 
 
-def due(db: Connection, now: int, limit: int) -> Sequence[Any]:
+def due_ids(db: Connection, now: int, *, with_new_runs: bool) -> Sequence[int]:
     table = schema.datasets
-    return db.execute(select(table).where(table.c.due_at <= now).order_by(table.c.due_at).limit(limit)).all()
+    query = select(table.c.id).where(table.c.due_at <= now).order_by(table.c.due_at, table.c.id)
+    return db.scalars(query if with_new_runs else query.where(table.c.changed_from.is_(None))).all()
 
 
 def save(
     db: Connection, batch: Sequence[Judged], source_ids: Mapping[str, int], now: int, *, only_static: bool
 ) -> None:
     ids = [one.id for one in batch]
-    query = select(*(column for column in results.c if column.name != "report"))
+    query = select(*(column for column in results.c if column.name not in ("report", "routine")))
     before = {row.dataset_id: row for row in rows.select_in(db, query, results.c.dataset_id, ids)}
     after = {one.id: _row(one, now) for one in batch}
     rows.upsert(db, results, list(after.values()), put=[column.name for column in results.c][1:])
@@ -54,7 +56,9 @@ def save(
 
     table = schema.datasets
     db.execute(
-        update(table).where(table.c.id == bindparam("dataset"), table.c.changes == bindparam("seen")),
+        update(table)
+        .where(table.c.id == bindparam("dataset"), table.c.changes == bindparam("seen"))
+        .values(changed_from=None),
         [{"dataset": one.id, "seen": one.changes, "due_at": one.result.due_at} for one in batch],
     )
     watched = (Tie.FITS, Tie.UPSTREAM) if only_static else (Tie.FITS,)
@@ -82,6 +86,8 @@ def _row(one: Judged, now: int) -> dict[str, Any]:
         "awaits_listing": one.result.awaits_listing or None,
         "link": None if link == PLAIN else pack(link),
         "report": compress(report),
+        "window": one.result.window,
+        **stored_routine(one.result.routine),
     }
 
 

@@ -15,7 +15,7 @@ from collectors.interpret import Claim, Reading
 from collectors.times import DAY, MINUTE
 from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
 from monitor.store import columns, datasets, failures, lineages, pulses, raw, rows, sources
-from monitor.store.codec import pack, storable
+from monitor.store.codec import pack
 from monitor.store.datasets import id_of
 from monitor.store.schema import actors, reach, runs, seen
 
@@ -23,6 +23,7 @@ from monitor.store.schema import actors, reach, runs, seen
 _BACKFILL = DAY
 # A clock this far ahead is wrong, and must not make a source look alive until then.
 _FUTURE = 5 * MINUTE
+_WEEK = 7 * DAY
 
 _READ = {"lineage_id": None, "basis": Basis.WITNESS, "parsed": False, "vague": False}
 
@@ -186,19 +187,20 @@ class RunBatch:
         for row in self._rows:
             row["raw_block"], row["raw_index"] = links[row["raw_index"]]
         rows.insert(db, runs, self._rows)
-        fields = ("engine", "producer", "job", "user")
-        rows.upsert(
-            db,
-            actors,
-            [{"id": id, **dict(zip(fields, map(storable, who), strict=True))} for who, id in self._actors.items()],
-        )
+        met_at = self._now - self._now % _WEEK
+        named = [
+            {"id": id, "engine": engine, "producer": producer, "job": job, "user": user, "met_at": met_at}
+            for (engine, producer, job, user), id in self._actors.items()
+        ]
+        rows.upsert(db, actors, named, put=["met_at"])
         schemas = {(engine, schema_of(table)) for engine, table in self._reach if shape_of(table) is Shape.TABLE}
-        rows.upsert(db, reach, [source | {"engine": e, "schema": storable(s)} for e, s in schemas])
+        rows.upsert(db, reach, [source | {"engine": e, "schema": s, "is_new": True} for e, s in schemas])
 
         datasets.register(db, self._written)
         datasets.register(db, self._read, read=True)
         datasets.wake_unjudged(db, {row["dataset_id"] for row in self._rows if row["lineage_id"] is None})
-        datasets.facts_changed(db, {id_of(name) for name in self._written})
+        writes = (row for row in self._rows if row["lineage_id"] is not None)
+        datasets.runs_changed(db, ((row["dataset_id"], row["started_at"]) for row in writes))
         datasets.locate(db, self._locations)
         columns.record(db, self._columns.values())
 
@@ -213,11 +215,12 @@ class RunBatch:
 
     def _drop_outdated(self, db: Connection) -> None:
         outdated = set(self.outdated)
-        query = select(runs.c.dataset_id, runs.c.ended_at, runs.c.key).where(runs.c.source_id == self._source_id)
+        query = select(runs.c.dataset_id, runs.c.started_at, runs.c.ended_at, runs.c.key)
+        query = query.where(runs.c.source_id == self._source_id)
         found = rows.select_in(db, query, runs.c.ended_at, {at for at, _ in outdated})
         stored = [row for row in found if (row.ended_at, row.key) in outdated]
         rows.delete_each(db, runs, [{"source_id": self._source_id, **row._asdict()} for row in stored])
-        datasets.facts_changed(db, {row.dataset_id for row in stored})
+        datasets.runs_changed(db, ((row.dataset_id, row.started_at) for row in stored))
         # Those that still fail are kept and counted anew.
         sources.count_records(db, self._source_id, (), failures.drop(db, self._source_id, outdated), sign=-1)
 

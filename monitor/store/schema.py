@@ -35,6 +35,8 @@ sources = Table(
     optional("last_success_at"),
     # When a pass first read to the end. Records before that are a backfill.
     optional("caught_up_at"),
+    # Its runs before this are rolled up, and its records no longer known as duplicates.
+    optional("expired_until"),
     optional("error", Text),
     count("records"),
     count("failures"),
@@ -87,6 +89,7 @@ partial_runs = Table(
     value("updated_at"),
     value("body", LargeBinary),
     Index("partial_runs_by_key", "source_id", "key", unique=True),
+    Index("partial_runs_by_time", "updated_at"),
 )
 
 raw_blocks = Table(
@@ -95,6 +98,7 @@ raw_blocks = Table(
     serial(),
     value("stored_at"),
     value("body", LargeBinary),
+    Index("raw_blocks_by_time", "stored_at"),
     sqlite_autoincrement=True,
 )
 
@@ -140,9 +144,15 @@ latencies = Table(
     sqlite_with_rowid=False,
 )
 
-# The engines and schemas that a source has reported on.
+# The engines and schemas that a source has reported on. `is_new` is set until the schema's tables are made due.
 reach = Table(
-    "reach", metadata, key("source_id"), key("engine", ShortText), key("schema", ShortText), sqlite_with_rowid=False
+    "reach",
+    metadata,
+    key("source_id"),
+    key("engine", ShortText),
+    key("schema", ShortText),
+    value("is_new", Boolean),
+    sqlite_with_rowid=False,
 )
 
 # Facts
@@ -159,6 +169,8 @@ datasets = Table(
     count("changes"),
     # When its result runs out: 0 if it already has, NULL if it never will.
     optional("due_at"),
+    # The earliest start of a run that came or went since it was judged.
+    optional("changed_from"),
     sparse_index("datasets_by_due_time", "due_at"),
     Index("datasets_by_name", "shape", "name"),
 )
@@ -176,7 +188,14 @@ scripts = Table(
 
 script_needs = Table("script_needs", metadata, key("dataset_id"), key("script_id"), sqlite_with_rowid=False)
 
-lineages = Table("lineages", metadata, key("id"), value("body", LargeBinary))
+lineages = Table(
+    "lineages",
+    metadata,
+    key("id"),
+    optional("script_id"),
+    value("body", LargeBinary),
+    sparse_index("lineages_by_script", "script_id"),
+)
 
 actors = Table(
     "actors",
@@ -186,6 +205,8 @@ actors = Table(
     value("producer", ShortText),
     value("job", Text),
     value("user", Text),
+    # When it was last met, to the week, so that most of its runs leave the row as it is.
+    value("met_at"),
 )
 
 # One row for each dataset that a record touches.
@@ -212,6 +233,24 @@ runs = Table(
     optional("raw_index"),
     Index("runs_by_dataset", "dataset_id", "ended_at"),
     Index("runs_by_time", "ended_at"),
+)
+
+# What is left of expired runs: a stretch in which one job's runs had the same lineages, with a row for each of those.
+versions = Table(
+    "versions",
+    metadata,
+    key("dataset_id"),
+    key("source_id"),
+    key("job"),
+    key("first_at"),
+    key("lineage_id"),
+    value("last_at"),
+    value("runs"),
+    value("basis"),
+    value("parsed", Boolean),
+    value("is_named", Boolean),
+    optional("actor_id"),
+    sqlite_with_rowid=False,
 )
 
 # Lineage that holds for a stretch of time without running: SQL in a repository, a view's definition.
@@ -300,6 +339,11 @@ results = Table(
     # NULL for a plain table, of which others need know nothing.
     optional("link", LargeBinary),
     value("report", LargeBinary),
+    # How far back its runs count.
+    optional("window"),
+    # Its runs before that time, abridged and compressed.
+    optional("routine_until"),
+    optional("routine", LargeBinary),
     Index("results_by_severity", "severity", "name"),
     sparse_index("results_by_family", "family"),
     sparse_index("results_by_alias", "same_as"),

@@ -142,6 +142,10 @@ def count_latencies(db: Connection, source_id: int, delays: Iterable[int], now: 
     rows.upsert(db, latencies, values, add=["count", "millis"])
 
 
+def expired_until(db: Connection, source_id: int) -> int:
+    return db.scalar(select(sources.c.expired_until).where(sources.c.id == source_id)) or 0
+
+
 def is_caught_up(db: Connection, source_id: int) -> bool:
     return db.scalar(select(sources.c.caught_up_at).where(sources.c.id == source_id)) is not None
 

@@ -109,6 +109,6 @@ def test_judging_only_what_fell_due_equals_judging_everything(history):
             station.catch_up()
             stepwise = figures_of(station)
             with station.store.write() as db:
-                datasets.make_due_where(db)
+                datasets.make_due_afresh(db)
             station.catch_up()
             assert figures_of(station) == stepwise

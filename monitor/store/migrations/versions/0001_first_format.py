@@ -38,6 +38,7 @@ def upgrade() -> None:
         sa.Column("producer", Text, nullable=False),
         sa.Column("job", Text, nullable=False),
         sa.Column("user", Text, nullable=False),
+        sa.Column("met_at", Number, nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
@@ -70,6 +71,7 @@ def upgrade() -> None:
         sa.Column("was_read", sa.Boolean(), nullable=False),
         sa.Column("changes", Number, server_default="0", nullable=False),
         sa.Column("due_at", Number, nullable=True),
+        sa.Column("changed_from", Number, nullable=True),
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index(
@@ -192,8 +194,17 @@ def upgrade() -> None:
     op.create_table(
         "lineages",
         sa.Column("id", Number, autoincrement=False),
+        sa.Column("script_id", Number, nullable=True),
         sa.Column("body", sa.LargeBinary(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
+    )
+    op.create_index(
+        "lineages_by_script",
+        "lineages",
+        ["script_id"],
+        unique=False,
+        sqlite_where=sa.text("script_id IS NOT NULL"),
+        postgresql_where=sa.text("script_id IS NOT NULL"),
     )
     op.create_table(
         "listed_schemas",
@@ -270,6 +281,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_index("partial_runs_by_key", "partial_runs", ["source_id", "key"], unique=True)
+    op.create_index("partial_runs_by_time", "partial_runs", ["updated_at"], unique=False)
     op.create_table(
         "pulses",
         sa.Column("source_id", Number, autoincrement=False),
@@ -289,11 +301,13 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
         sqlite_autoincrement=True,
     )
+    op.create_index("raw_blocks_by_time", "raw_blocks", ["stored_at"], unique=False)
     op.create_table(
         "reach",
         sa.Column("source_id", Number, autoincrement=False),
         sa.Column("engine", Text, autoincrement=False),
         sa.Column("schema", Text, autoincrement=False),
+        sa.Column("is_new", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("source_id", "engine", "schema"),
         sqlite_with_rowid=False,
     )
@@ -320,6 +334,9 @@ def upgrade() -> None:
         sa.Column("awaits_listing", sa.Boolean(), nullable=True),
         sa.Column("link", sa.LargeBinary(), nullable=True),
         sa.Column("report", sa.LargeBinary(), nullable=False),
+        sa.Column("window", Number, nullable=True),
+        sa.Column("routine_until", Number, nullable=True),
+        sa.Column("routine", sa.LargeBinary(), nullable=True),
         sa.PrimaryKeyConstraint("dataset_id"),
     )
     op.create_index(
@@ -426,6 +443,7 @@ def upgrade() -> None:
         sa.Column("last_pass_at", Number, nullable=True),
         sa.Column("last_success_at", Number, nullable=True),
         sa.Column("caught_up_at", Number, nullable=True),
+        sa.Column("expired_until", Number, nullable=True),
         sa.Column("error", Text, nullable=True),
         sa.Column("records", Number, server_default="0", nullable=False),
         sa.Column("failures", Number, server_default="0", nullable=False),
@@ -492,6 +510,22 @@ def upgrade() -> None:
         sa.Column("records", Number, server_default="0", nullable=False),
         sa.Column("failures", Number, server_default="0", nullable=False),
         sa.PrimaryKeyConstraint("source_id", "unit"),
+    )
+    op.create_table(
+        "versions",
+        sa.Column("dataset_id", Number, autoincrement=False),
+        sa.Column("source_id", Number, autoincrement=False),
+        sa.Column("job", Number, autoincrement=False),
+        sa.Column("first_at", Number, autoincrement=False),
+        sa.Column("lineage_id", Number, autoincrement=False),
+        sa.Column("last_at", Number, nullable=False),
+        sa.Column("runs", Number, nullable=False),
+        sa.Column("basis", Number, nullable=False),
+        sa.Column("parsed", sa.Boolean(), nullable=False),
+        sa.Column("is_named", sa.Boolean(), nullable=False),
+        sa.Column("actor_id", Number, nullable=True),
+        sa.PrimaryKeyConstraint("dataset_id", "source_id", "job", "first_at", "lineage_id"),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "week_reports",

@@ -1,0 +1,119 @@
+"""The daily sweep that bounds the store. It is for the lock holder, and goes in short transactions."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator
+
+from sqlalchemy import ColumnElement, Connection, Table, select
+
+from collectors.times import DAY, HOUR, SECOND
+from monitor.config import Config
+from monitor.store import Store, expiry, histories, rollups, rows, schema, sources
+from monitor.store.schema import actors, datasets, failures, partial_runs, raw_blocks, seen
+
+_SWEPT_AT = "swept_at"
+_DATASETS = 400
+_ROWS = 5000
+_BLOCKS = 100
+_PAGES = 2000
+_SLICE_SECONDS = 0.25
+
+
+def sweep(store: Store, config: Config, now: int) -> None:
+    """Expires all that is due, unless that was done today."""
+    for _ in _steps(store, config, now):
+        pass
+
+
+class Sweeper:
+    """Sweeps a slice at a time, between the service's other work."""
+
+    def __init__(self, store: Store, config: Config, clock: Callable[[], int]) -> None:
+        self._store = store
+        self._config = config
+        self._clock = clock
+        self._steps: Iterator[None] | None = None
+        self._offset = self._clock_offset()
+        self._steady_from = 0.0
+
+    def _clock_offset(self) -> float:
+        return self._clock() - time.monotonic() * SECOND
+
+    def tick(self) -> None:
+        # What is deleted by a wrong clock is gone for good, so one that has leapt must first hold for a day.
+        if abs((offset := self._clock_offset()) - self._offset) > HOUR:
+            self._offset, self._steady_from = offset, time.monotonic() + DAY / SECOND
+        if time.monotonic() < self._steady_from:
+            return
+        steps, self._steps = self._steps or _steps(self._store, self._config, self._clock()), None
+        deadline = time.monotonic() + _SLICE_SECONDS
+        for _ in steps:
+            if time.monotonic() > deadline:
+                self._steps = steps
+                return
+
+
+def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
+    with store.read() as db:
+        if (rows.get_mark(db, _SWEPT_AT) or 0) // DAY == now // DAY:
+            return
+    kept = config.retention
+    horizon, oldest = now - kept.runs, now - kept.versions
+    with store.write() as db:
+        horizons = _move_horizons(db, horizon, known_before=now - kept.raw)
+
+    def deleting(table: Table, order: ColumnElement[int], most: int, *old: ColumnElement[bool]) -> Iterator[None]:
+        return _repeating(store, lambda db: expiry.delete_some(db, table, order, most, *old))
+
+    yield from deleting(raw_blocks, raw_blocks.c.stored_at, _BLOCKS, raw_blocks.c.stored_at < now - kept.raw)
+    yield from deleting(partial_runs, partial_runs.c.updated_at, _ROWS, partial_runs.c.updated_at < now - kept.raw)
+    for source_id, until in horizons.items():
+        # A record without a time is dated 0, and must be known for ever.
+        yield from deleting(seen, seen.c.at, _ROWS, seen.c.source_id == source_id, seen.c.at.between(1, until - 1))
+        of_records = (failures.c.source_id == source_id, failures.c.unit.is_(None), failures.c.at < until)
+        yield from deleting(failures, failures.c.at, _ROWS, *of_records)
+    if horizons:
+        yield from _rolling_up(store, horizons, horizon, oldest, now)
+        yield from deleting(actors, actors.c.id, _ROWS, actors.c.met_at < oldest - 7 * DAY)
+        with store.write() as db:
+            expiry.drop_needs_of_lost_scripts(db)
+            rollups.roll_up_hours(db, horizon, oldest)
+    yield from _repeating(store, lambda db: expiry.release_pages(db, _PAGES))
+    with store.write() as db:
+        rows.set_mark(db, _SWEPT_AT, now)
+
+
+def _move_horizons(db: Connection, horizon: int, known_before: int) -> dict[int, int]:
+    """Up to when each source's runs expire. A new source is spared, so that it can be given old logs."""
+    found = {}
+    for row in db.execute(select(schema.sources).where(schema.sources.c.first_seen_at < known_before)).all():
+        found[row.id] = horizon
+        sources.change(db, row.id, expired_until=max(horizon, row.expired_until or 0))
+    return found
+
+
+def _repeating(store: Store, step: Callable[[Connection], bool]) -> Iterator[None]:
+    has_more = True
+    while has_more:
+        with store.write() as db:
+            has_more = step(db)
+        yield
+
+
+def _rolling_up(store: Store, horizons: dict[int, int], horizon: int, oldest: int, now: int) -> Iterator[None]:
+    after: tuple[ColumnElement[bool], ...] = ()
+    while True:
+        with store.read() as db:
+            page = db.scalars(select(datasets.c.id).where(*after).order_by(datasets.c.id).limit(_DATASETS)).all()
+            batches = histories.in_batches(db, page, schema.runs.c.ended_at < horizon)
+        if not page:
+            return
+        after = (datasets.c.id > page[-1],)
+        for ids in batches:
+            with store.write() as db:
+                freed = rollups.roll_up_runs(db, ids, horizons, oldest, now)
+                freed |= expiry.drop_retired(db, ids, oldest)
+                freed |= expiry.forget_unused(db, ids, horizon, oldest)
+                expiry.drop_orphans(db, freed)
+            yield

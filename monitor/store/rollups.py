@@ -1,0 +1,168 @@
+"""Rolls old runs up into versions, and old hours into days."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Table, delete, func, select
+
+from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage
+from collectors.times import DAY, HOUR
+from monitor.reconcile.facts import CLOCK_SKEW
+from monitor.reconcile.jobs import RECENT_RUNS
+from monitor.store import datasets, lineages, rows, schema
+from monitor.store.history_tables import hourly_figures
+from monitor.store.schema import activity, latencies, results, runs, versions
+
+FEEDING = (*WRITE_KINDS, Kind.VIEW)
+
+_HOURS_A_DAY = DAY // HOUR
+# A job that pauses for longer than this, and for several of its usual intervals, starts a new version.
+_PAUSE = 7 * DAY
+_USUAL_INTERVALS = 4
+
+
+@dataclass
+class Stretch:
+    """One or more runs of a job in a row, which had the same lineages."""
+
+    first_at: int
+    last_at: int
+    runs: int
+    # A row of `runs` or `versions` for each lineage, by its id.
+    told: dict[int, Any]
+    is_named: bool
+    is_expired: bool = True
+
+    def goes_on_in(self, other: Stretch) -> bool:
+        usual = (self.last_at - self.first_at) // (self.runs - 1) if self.runs > 1 else other.first_at - self.last_at
+        is_soon = other.first_at - self.last_at <= max(_PAUSE, _USUAL_INTERVALS * usual)
+        return is_soon and self.told.keys() == other.told.keys()
+
+
+def stored_stretches(found: Iterable[Any]) -> list[Stretch]:
+    """From one job's rows of `versions`."""
+    stretches: dict[int, Stretch] = {}
+    for row in found:
+        new = Stretch(row.first_at, row.last_at, row.runs, {}, row.is_named)
+        stretches.setdefault(row.first_at, new).told[row.lineage_id] = row
+    return list(stretches.values())
+
+
+def job_runs(found: Iterable[Any]) -> list[list[Any]]:
+    """One job's rows of `runs`, oldest first, grouped by the run of the job that each belongs to."""
+    grouped = defaultdict(list)
+    for row in found:
+        grouped[row.key if row.job_run is None else row.job_run].append(row)
+    return list(grouped.values())
+
+
+def stretch_of(job_run: Sequence[Any], *, is_expired: bool) -> Stretch:
+    last = job_run[-1]
+    told = {row.lineage_id: row for row in job_run}
+    return Stretch(last.ended_at, last.ended_at, 1, told, last.job_run is not None, is_expired)
+
+
+def roll_up_runs(db: Connection, ids: Collection[int], horizons: Mapping[int, int], oldest: int, now: int) -> set[int]:
+    """Rolls up these datasets' runs before each source's horizon, but for those that judging looks at.
+
+    What is older than `oldest` goes altogether. Returns the ids of the lineages that lost a use.
+    """
+    query = select(results.c.dataset_id, results.c.window).where(results.c.window.is_not(None))
+    starts = {id: now - window - CLOCK_SKEW for id, window in rows.select_in(db, query, results.c.dataset_id, ids)}
+    query = select(runs).where(runs.c.ended_at < max(horizons.values())).order_by(runs.c.ended_at, runs.c.key)
+    old = [
+        row
+        for row in rows.select_in(db, query, runs.c.dataset_id, starts)
+        if row.ended_at < min(horizons.get(row.source_id, 0), starts[row.dataset_id])
+    ]
+    known = lineages.load(db, {row.lineage_id for row in old} - {None})
+    staying = set(map(id, _staying(old, known, oldest)))
+    gone = [row for row in old if id(row) not in staying]
+
+    jobs = defaultdict(list)
+    for row in old:
+        if row.lineage_id is not None and row.basis > Basis.WITNESS and known[row.lineage_id].kind in FEEDING:
+            jobs[row.dataset_id, row.source_id, row.job].append(row)
+    _save_versions(db, {job: each for job, each in jobs.items() if not staying.issuperset(map(id, each))}, staying)
+
+    identity = ("dataset_id", "ended_at", "source_id", "key")
+    rows.delete_each(db, runs, [{name: getattr(row, name) for name in identity} for row in gone])
+    if ancient := {row.dataset_id for row in gone if row.ended_at < oldest}:
+        datasets.make_due_afresh(db, schema.datasets.c.id.in_(ancient))
+    outlived = delete(versions).where(versions.c.dataset_id.in_(ids), versions.c.last_at < oldest)
+    return {*db.scalars(outlived.returning(versions.c.lineage_id)), *(row.lineage_id for row in gone)} - {None}
+
+
+def _staying(old: Sequence[Any], known: Mapping[int, Lineage], oldest: int) -> Iterator[Any]:
+    """The last few of each job and lineage. However old: a dataset's last read, and its last statement of each kind."""
+    left: Counter[tuple[Any, ...]] = Counter()
+    wanted = set()
+    for row in reversed(old):
+        kind = known[row.lineage_id].kind if row.lineage_id is not None else None
+        of_kind, of_role = (
+            (row.dataset_id, row.source_id, kind),
+            (row.dataset_id, row.source_id, row.job, row.lineage_id),
+        )
+        left.update((of_kind, of_role))
+        if left[of_kind] == 1 or (kind and row.ended_at >= oldest and left[of_role] <= RECENT_RUNS):
+            wanted.add(_job_run_of(row))
+    # The statements of one run of a job stay or go together.
+    return (row for row in old if _job_run_of(row) in wanted)
+
+
+def _job_run_of(row: Any) -> tuple[int, int, int]:
+    is_named_write = row.job_run is not None and row.lineage_id is not None
+    # An inventory's writes have no key.
+    return row.dataset_id, row.source_id, row.job_run if is_named_write else row.key or row.ended_at
+
+
+def _save_versions(db: Connection, jobs: Mapping[tuple[int, int, int], list[Any]], staying: Collection[int]) -> None:
+    stored = defaultdict(list)
+    for row in rows.select_in(db, select(versions), versions.c.dataset_id, {dataset for dataset, _, _ in jobs}):
+        stored[row.dataset_id, row.source_id, row.job].append(row)
+    keys, values = [], []
+    for job, found in jobs.items():
+        stretches = stored_stretches(stored[job])
+        stretches += [stretch_of(each, is_expired=id(each[-1]) not in staying) for each in job_runs(found)]
+        key = dict(zip(("dataset_id", "source_id", "job"), job, strict=True))
+        keys.append(key)
+        for one in _joined(stretches):
+            span = {"first_at": one.first_at, "last_at": one.last_at, "runs": one.runs, "is_named": one.is_named}
+            for lineage_id, row in one.told.items():
+                told = {"lineage_id": lineage_id, "basis": row.basis, "parsed": row.parsed, "actor_id": row.actor_id}
+                values.append(key | span | told)
+    rows.delete_each(db, versions, keys)
+    rows.upsert(db, versions, values, add=["runs"])
+
+
+def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:
+    """The expired ones, with neighbours that are alike made one."""
+    joined: list[Stretch] = []
+    for one in sorted(stretches, key=lambda one: one.first_at):
+        if joined and joined[-1].is_expired and one.is_expired and joined[-1].goes_on_in(one):
+            last = joined[-1]
+            last.last_at, last.runs, last.told = max(last.last_at, one.last_at), last.runs + one.runs, one.told
+        else:
+            joined.append(one)
+    return [one for one in joined if one.is_expired]
+
+
+def roll_up_hours(db: Connection, before: int, oldest: int) -> None:
+    """Before `before` a day's counts go to its first hour, and before `oldest` all to hour 0. No sum changes."""
+    for table in (activity, latencies):
+        _regroup(db, table, before // DAY * _HOURS_A_DAY, _HOURS_A_DAY)
+        _regroup(db, table, oldest // HOUR, oldest // HOUR)
+    hour = hourly_figures.c.hour
+    last_of_days = select(func.max(hour)).group_by(hour // _HOURS_A_DAY)
+    db.execute(delete(hourly_figures).where(hour < before // HOUR, hour.not_in(last_of_days)))
+
+
+def _regroup(db: Connection, table: Table, before: int, hours: int) -> None:
+    if hours > 0:
+        moved = delete(table).where(table.c.hour < before, table.c.hour % hours != 0).returning(*table.c)
+        values = [{**row, "hour": row["hour"] - row["hour"] % hours} for row in db.execute(moved).mappings().all()]
+        rows.upsert(db, table, values, add=[column.name for column in table.c if not column.primary_key])
