@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 
-from sqlalchemy import ColumnElement, Connection, Table, select
+from sqlalchemy import ColumnElement, Connection, Table, func, select
 
+from collectors.facts import Method
 from collectors.times import DAY, HOUR, SECOND
 from monitor.config import Config
 from monitor.store import Store, expiry, histories, rollups, rows, schema, sources
@@ -58,8 +59,9 @@ def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
     with store.read() as db:
         if (rows.get_mark(db, _SWEPT_AT) or 0) // DAY == now // DAY:
             return
+        present = min(now, _newest_event(db, config))
     kept = config.retention
-    horizon, oldest = now - kept.runs, now - kept.versions
+    horizon, oldest = present - kept.runs, present - kept.versions
     with store.write() as db:
         horizons = _move_horizons(db, horizon, known_before=now - kept.raw)
 
@@ -74,7 +76,7 @@ def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
         of_records = (failures.c.source_id == source_id, failures.c.unit.is_(None), failures.c.at < until)
         yield from deleting(failures, failures.c.at, _ROWS, *of_records)
     if horizons:
-        yield from _rolling_up(store, horizons, horizon, oldest, now)
+        yield from _rolling_up(store, horizons, horizon, oldest, present)
         yield from deleting(actors, actors.c.id, _ROWS, actors.c.met_at < oldest - 7 * DAY)
         with store.write() as db:
             expiry.drop_needs_of_lost_scripts(db)
@@ -84,12 +86,19 @@ def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
         rows.set_mark(db, _SWEPT_AT, now)
 
 
+def _newest_event(db: Connection, config: Config) -> int:
+    """Runs age by the engines' clocks as well as by ours, so that one wrong clock cannot expire them all."""
+    timed = [source.name for source in config.sources if source.method in (Method.HOOK, Method.LOG, Method.INVENTORY)]
+    return db.scalar(select(func.max(schema.sources.c.last_event_at)).where(schema.sources.c.name.in_(timed))) or 0
+
+
 def _move_horizons(db: Connection, horizon: int, known_before: int) -> dict[int, int]:
     """Up to when each source's runs expire. A new source is spared, so that it can be given old logs."""
     found = {}
     for row in db.execute(select(schema.sources).where(schema.sources.c.first_seen_at < known_before)).all():
-        found[row.id] = horizon
-        sources.change(db, row.id, expired_until=max(horizon, row.expired_until or 0))
+        # A source that was away may yet bring what it has never delivered.
+        found[row.id] = min(horizon, (row.last_event_at or 0) + 1)
+        sources.change(db, row.id, expired_until=max(found[row.id], row.expired_until or 0))
     return found
 
 

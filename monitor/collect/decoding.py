@@ -90,7 +90,7 @@ def _whole_characters(text: str) -> str:
 
 
 def _masked(fact: Observation | Failure | Inventory, record: Record) -> Observation | Failure | Inventory:
-    if isinstance(fact, Failure) and record.row:
+    if isinstance(fact, Failure) and record.row and fact.row is None:
         fact.row = {
             _whole_characters(key): None if value is None else _whole_characters(str(value))
             for key, value in record.row.items()

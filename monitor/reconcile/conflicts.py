@@ -41,7 +41,7 @@ def _between_runs(history: History, job: Job) -> Gap | None:
         gaps = [(o, gap) for o in shared if (gap := _compare(history, o))]
         if not gaps:
             return None
-        for occasion, gap in gaps:
+        for occasion, gap in reversed(gaps):
             settle = max(history.rules.sources[run.source].settle for run in occasion.runs)
             if history.now.reached(occasion.ended_at + settle):
                 return gap

@@ -25,7 +25,7 @@ _LONGEST_RHYTHM = 100 * DAY
 class Job:
     """What one source saw of one job's writes to a table."""
 
-    def __init__(self, runs: Sequence[Run], repeated_at: Iterable[int], window: int, window_start: int) -> None:
+    def __init__(self, runs: Sequence[Run], repeats: Iterable[Repeats], window: int, window_start: int) -> None:
         versions: dict[int, list[Run]] = defaultdict(list)
         for run in runs:
             versions[run.version].append(run)
@@ -36,7 +36,9 @@ class Job:
         self.is_named = runs[0].job_run is not None
         self.method = runs[0].method
         self._window = window
-        times = sorted([*repeated_at, *(version[-1].ended_at for version in self.versions)])
+        ends = [pair for each in repeats for pair in zip(each.ends, each.versions, strict=True)]
+        ends += [(version[-1].ended_at, id) for id, version in versions.items()]
+        times = sorted({id: at for at, id in sorted(ends)}.values())
         self.first_at = times[0]
         self._gaps = _gaps_between(times[-RECENT_RUNS:])
         # Its longest pause in the window, such as the night for a job of office hours.
@@ -67,10 +69,10 @@ def jobs_of(runs: Sequence[Run], repeats: Iterable[Repeats], window: int, window
     grouped: dict[tuple[str, int], list[Run]] = defaultdict(list)
     for run in runs:
         grouped[run.source, run.job].append(run)
-    repeated_at: dict[tuple[str, int], list[int]] = defaultdict(list)
+    repeated: dict[tuple[str, int], list[Repeats]] = defaultdict(list)
     for each in repeats:
-        repeated_at[each.source, each.job] += each.ends
-    return [Job(grouped[key], repeated_at[key], window, window_start) for key in sorted(grouped)]
+        repeated[each.source, each.job].append(each)
+    return [Job(grouped[key], repeated[key], window, window_start) for key in sorted(grouped)]
 
 
 def stretched_window(write_times: Sequence[int], window: int) -> int:

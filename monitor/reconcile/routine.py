@@ -60,13 +60,14 @@ def _repeated(history: History, until: int) -> list[Run]:
     # An inventory's write that stays needs the statement that explains it.
     staying = [write.ended_at for write in explained if write.ended_at >= until or write is latest[write.source]]
 
-    uses = Counter((run.source, id) for run in history.statements for id in {run.key, run.version})
+    records = Counter((run.source, run.key) for run in history.statements)
+    versions = Counter((run.source, run.version) for run in history.statements)
     shapes: set[Hashable] = set()
     for occasion in reversed(settled):
-        if all(
-            _is_plain(run) and uses[run.source, run.key] == uses[run.source, run.version] == 1 for run in occasion.runs
-        ):
-            shape = _shape(occasion)
+        if all(_is_plain(run) and records[run.source, run.key] == 1 for run in occasion.runs):
+            # A write stands for one of another run of its job only if each is all that its run wrote.
+            shared = frozenset(run.version for run in occasion.runs if versions[run.source, run.version] > 1)
+            shape = (_shape(occasion), shared)
             start, end = occasion.started_at - CLOCK_SKEW, occasion.ended_at + CLOCK_SKEW
             if shape in shapes and not any(start <= at <= end for at in staying):
                 repeated += occasion.runs
@@ -107,15 +108,8 @@ def continued(routine: Routine, later: list[Run], start: int) -> tuple[list[Run]
 
     None if a later run belongs with one that is abridged, or with one that stands for others.
     """
-    for run in later:
-        for each in routine.repeats:
-            if run.engine_run in each.engine_runs or (run.source == each.source and run.version in each.versions):
-                return None
-    roles = {each.role for each in routine.repeats}
-    standing = {(run.source, run.version) for run in routine.kept if run.role in roles}
-    if any((run.source, run.version) in standing for run in later):
+    if any(_is_disturbed(each, routine.kept, later) for each in routine.repeats):
         return None
-
     runs = [*routine.kept, *later]
     old = defaultdict(list, {each.role: each.ends[: bisect_left(each.ends, start)] for each in routine.repeats})
     for run in runs:
@@ -124,6 +118,16 @@ def continued(routine: Routine, later: list[Run], start: int) -> tuple[list[Run]
     since = {role: sorted(ends)[-RECENT_RUNS] for role, ends in old.items() if len(ends) > RECENT_RUNS}
     repeats = (_trimmed(each, since.get(each.role, 0), start) for each in routine.repeats)
     return [run for run in runs if run.ended_at >= since.get(run.role, 0)], [each for each in repeats if each.ends]
+
+
+def _is_disturbed(repeats: Repeats, kept: list[Run], later: list[Run]) -> bool:
+    if not {run.engine_run for run in later}.isdisjoint(repeats.engine_runs):
+        return True
+    standing = {run.version for run in kept if run.role == repeats.role}
+    left_out = set(repeats.versions) - standing
+    return bool(left_out) and any(
+        run.source == repeats.source and (run.version in left_out or run.version in standing) for run in later
+    )
 
 
 def _trimmed(repeats: Repeats, since: int, window_start: int) -> Repeats:

@@ -19,6 +19,7 @@ from monitor.store.schema import activity, latencies, results, runs, versions
 
 FEEDING = (*WRITE_KINDS, Kind.VIEW)
 
+_RUN_KEY = ("dataset_id", "ended_at", "source_id", "key")
 _HOURS_A_DAY = DAY // HOUR
 # A job that pauses for longer than this, and for several of its usual intervals, starts a new version.
 _PAUSE = 7 * DAY
@@ -89,8 +90,9 @@ def roll_up_runs(db: Connection, ids: Collection[int], horizons: Mapping[int, in
             jobs[row.dataset_id, row.source_id, row.job].append(row)
     _save_versions(db, {job: each for job, each in jobs.items() if not staying.issuperset(map(id, each))}, staying)
 
-    identity = ("dataset_id", "ended_at", "source_id", "key")
-    rows.delete_each(db, runs, [{name: getattr(row, name) for name in identity} for row in gone])
+    for is_read in (True, False):
+        found = [{name: getattr(row, name) for name in _RUN_KEY} for row in gone if (row.lineage_id is None) == is_read]
+        rows.delete_each(db, runs, found, runs.c.lineage_id.is_(None) if is_read else runs.c.lineage_id.is_not(None))
     if ancient := {row.dataset_id for row in gone if row.ended_at < oldest}:
         datasets.make_due_afresh(db, schema.datasets.c.id.in_(ancient))
     outlived = delete(versions).where(versions.c.dataset_id.in_(ids), versions.c.last_at < oldest)
@@ -99,19 +101,21 @@ def roll_up_runs(db: Connection, ids: Collection[int], horizons: Mapping[int, in
 
 def _staying(old: Sequence[Any], known: Mapping[int, Lineage], oldest: int) -> Iterator[Any]:
     """The last few of each job and lineage. However old: a dataset's last read, and its last statement of each kind."""
-    left: Counter[tuple[Any, ...]] = Counter()
+    met: Counter[tuple[Any, ...]] = Counter()
     wanted = set()
+    candidates = []
     for row in reversed(old):
         kind = known[row.lineage_id].kind if row.lineage_id is not None else None
-        of_kind, of_role = (
-            (row.dataset_id, row.source_id, kind),
-            (row.dataset_id, row.source_id, row.job, row.lineage_id),
-        )
-        left.update((of_kind, of_role))
-        if left[of_kind] == 1 or (kind and row.ended_at >= oldest and left[of_role] <= RECENT_RUNS):
+        of_kind = ("kind", row.dataset_id, row.source_id, kind)
+        of_role = ("role", row.dataset_id, row.source_id, row.job, row.lineage_id)
+        of_job_run = (*of_role, _job_run_of(row))
+        met.update((of_kind, of_role, of_job_run))
+        if met[of_kind] == 1 or (kind and row.ended_at >= oldest and met[of_role] <= RECENT_RUNS):
             wanted.add(_job_run_of(row))
-    # The statements of one run of a job stay or go together.
-    return (row for row in old if _job_run_of(row) in wanted)
+        if met[of_job_run] <= RECENT_RUNS:
+            candidates.append(row)
+    # One run of a job keeps all its lineages, or none.
+    return (row for row in candidates if _job_run_of(row) in wanted)
 
 
 def _job_run_of(row: Any) -> tuple[int, int, int]:

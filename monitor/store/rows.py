@@ -82,10 +82,10 @@ def _insert_sql(
     return compiled.string, compiled.positiontup
 
 
-def delete_each(db: Connection, table: Table, rows: Sequence[Values]) -> None:
+def delete_each(db: Connection, table: Table, rows: Sequence[Values], *conditions: ColumnElement[bool]) -> None:
     """Delete the rows that have the values of any of these, which all name the same columns."""
     if rows:
-        db.execute(delete(table).where(*(table.c[name] == bindparam(name) for name in rows[0])), rows)
+        db.execute(delete(table).where(*(table.c[name] == bindparam(name) for name in rows[0]), *conditions), rows)
 
 
 def get_mark(db: Connection, name: str) -> int | None:

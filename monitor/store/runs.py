@@ -48,7 +48,9 @@ class Arrival(Struct, gc=False):
 
 def arrival(fact: Observation | Failure, received_at: int, merges_runs: bool) -> Arrival:
     if isinstance(fact, Failure):
-        return Arrival(fact, received_at, fact.at or 0, digest(f"{fact.error} {fact.raw}"))
+        # Under its run's id, it is replaced if the run's record is completed later.
+        identity = f"{fact.run_id} {Status.SUCCEEDED}" if fact.run_id else f"{fact.error} {fact.raw}"
+        return Arrival(fact, received_at, fact.at or 0, digest(identity))
     stamp = fact.ended_at or fact.started_at or 0
     named = fact.run_id and not merges_runs
     return Arrival(fact, received_at, stamp, digest(f"{fact.run_id} {fact.status}" if named else fact.raw))
