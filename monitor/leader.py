@@ -24,6 +24,7 @@ from monitor.pace import Pace
 from monitor.refresh import refresh
 from monitor.replica import Replica
 from monitor.reports.schedule import ReportSchedule
+from monitor.retention import Sweeper
 from monitor.station import Station
 from monitor.store import leaps, requests
 from monitor.store.codec import pack
@@ -74,6 +75,7 @@ class Leader:
             self._scheduler.add_job(self._collect, trigger, [source], next_run_time=datetime.now(UTC))
         self._courier = Courier(station)
         self._reports = ReportSchedule(station)
+        self._sweeper = Sweeper(station.store, station.config, station.clock, replica.leaps)
         self._scheduler.start()
         self._courier.start()
 
@@ -127,6 +129,8 @@ class Leader:
         if trusts_clock:
             history.record(station.store, station.config, now)
             self._reports.tick()
+            if not self._reports.is_busy:
+                self._sweeper.tick()
         if finished or time.monotonic() >= self._next_look:
             self._look(now, duty)
         if finished:

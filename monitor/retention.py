@@ -1,14 +1,15 @@
-"""The daily sweep that bounds the store. It is for the lock holder, and goes in short transactions."""
+"""The sweep that bounds the store. It is for the lock holder, and goes in short transactions."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
 
-from sqlalchemy import ColumnElement, Connection, Table, func, select
+from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from collectors.facts import Method
-from collectors.times import DAY, HOUR, SECOND
+from collectors.times import DAY, SECOND
+from monitor.clock import Clock, Leaps
 from monitor.config import Config
 from monitor.store import Store, expiry, histories, rollups, rows, schema, sources
 from monitor.store.schema import actors, datasets, failures, partial_runs, raw_blocks, seen
@@ -19,65 +20,54 @@ _ROWS = 5000
 _BLOCKS = 100
 _PAGES = 2000
 _SLICE_SECONDS = 0.25
+_REST_SECONDS = 600.0
 
 
 def sweep(store: Store, config: Config, now: int) -> None:
-    """Expires all that is due, unless that was done today."""
-    for _ in _steps(store, config, now):
+    for _ in _steps(store, config, now, leap=0):
         pass
 
 
 class Sweeper:
     """Sweeps a slice at a time, between the service's other work."""
 
-    def __init__(self, store: Store, config: Config, clock: Callable[[], int]) -> None:
-        self._store = store
-        self._config = config
-        self._clock = clock
+    def __init__(self, store: Store, config: Config, clock: Clock, leaps: Leaps) -> None:
+        self._begin = lambda: _steps(store, config, clock(), round(leaps.seconds() * SECOND))
         self._steps: Iterator[None] | None = None
-        self._offset = self._clock_offset()
-        self._steady_from = 0.0
-
-    def _clock_offset(self) -> float:
-        return self._clock() - time.monotonic() * SECOND
+        self._rests_until = time.monotonic()
 
     def tick(self) -> None:
-        # What is deleted by a wrong clock is gone for good, so one that has leapt must first hold for a day.
-        if abs((offset := self._clock_offset()) - self._offset) > HOUR:
-            self._offset, self._steady_from = offset, time.monotonic() + DAY / SECOND
-        if time.monotonic() < self._steady_from:
-            return
-        steps, self._steps = self._steps or _steps(self._store, self._config, self._clock()), None
-        deadline = time.monotonic() + _SLICE_SECONDS
-        for _ in steps:
-            if time.monotonic() > deadline:
-                self._steps = steps
+        now = time.monotonic()
+        if self._steps is None and now >= self._rests_until:
+            self._steps, self._rests_until = self._begin(), now + _REST_SECONDS
+        for _ in self._steps or ():
+            if time.monotonic() > now + _SLICE_SECONDS:
                 return
+        self._steps = None
 
 
-def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
+def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
+    """`leap` is how far the clock has been set forward while linemon ran."""
     with store.read() as db:
-        if (rows.get_mark(db, _SWEPT_AT) or 0) // DAY == now // DAY:
-            return
+        is_swept = (rows.get_mark(db, _SWEPT_AT) or 0) // DAY == now // DAY
+        # What a wrong clock deletes is gone for good, so the engines' clocks must agree that the time has passed.
         present = min(now, _newest_event(db, config))
-    kept = config.retention
-    horizon, oldest = present - kept.runs, present - kept.versions
+    raw_horizon = max(present, now - max(leap, 0)) - config.retention.raw
+    yield from _deleting(store, raw_blocks.c.stored_at, _BLOCKS, raw_blocks.c.stored_at < raw_horizon)
+    yield from _deleting(store, partial_runs.c.updated_at, _ROWS, partial_runs.c.updated_at < raw_horizon)
+    if is_swept:
+        return
+    horizon, oldest = present - config.retention.runs, present - config.retention.versions
     with store.write() as db:
-        horizons = _move_horizons(db, horizon, known_before=now - kept.raw)
-
-    def deleting(table: Table, order: ColumnElement[int], most: int, *old: ColumnElement[bool]) -> Iterator[None]:
-        return _repeating(store, lambda db: expiry.delete_some(db, table, order, most, *old))
-
-    yield from deleting(raw_blocks, raw_blocks.c.stored_at, _BLOCKS, raw_blocks.c.stored_at < now - kept.raw)
-    yield from deleting(partial_runs, partial_runs.c.updated_at, _ROWS, partial_runs.c.updated_at < now - kept.raw)
+        horizons = _move_horizons(db, horizon, known_before=raw_horizon)
     for source_id, until in horizons.items():
         # A record without a time is dated 0, and must be known for ever.
-        yield from deleting(seen, seen.c.at, _ROWS, seen.c.source_id == source_id, seen.c.at.between(1, until - 1))
+        yield from _deleting(store, seen.c.at, _ROWS, seen.c.source_id == source_id, seen.c.at.between(1, until - 1))
         of_records = (failures.c.source_id == source_id, failures.c.unit.is_(None), failures.c.at < until)
-        yield from deleting(failures, failures.c.at, _ROWS, *of_records)
+        yield from _deleting(store, failures.c.at, _ROWS, *of_records)
     if horizons:
         yield from _rolling_up(store, horizons, horizon, oldest, present)
-        yield from deleting(actors, actors.c.id, _ROWS, actors.c.met_at < oldest - 7 * DAY)
+        yield from _deleting(store, actors.c.id, _ROWS, actors.c.met_at < oldest - 7 * DAY)
         with store.write() as db:
             expiry.drop_needs_of_lost_scripts(db)
             rollups.roll_up_hours(db, horizon, oldest)
@@ -86,8 +76,11 @@ def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
         rows.set_mark(db, _SWEPT_AT, now)
 
 
+def _deleting(store: Store, order: Column[int], most: int, *old: ColumnElement[bool]) -> Iterator[None]:
+    return _repeating(store, lambda db: expiry.delete_some(db, order, most, *old))
+
+
 def _newest_event(db: Connection, config: Config) -> int:
-    """Runs age by the engines' clocks as well as by ours, so that one wrong clock cannot expire them all."""
     timed = [source.name for source in config.sources if source.method in (Method.HOOK, Method.LOG, Method.INVENTORY)]
     return db.scalar(select(func.max(schema.sources.c.last_event_at)).where(schema.sources.c.name.in_(timed))) or 0
 

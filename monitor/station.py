@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from collectors.facts import Method
-from monitor import history
+from monitor import history, retention
 from monitor.alerts.lifecycle import Ledger
 from monitor.clock import Clock, system_clock
 from monitor.config import Config, Source
@@ -114,6 +114,7 @@ class Station:
         history.record(self.store, self.config, self.clock())
         Watch(self.store, self.config).look(self.clock())
         Courier(self).deliver_due()
+        retention.sweep(self.store, self.config, self.clock())
         return outcomes
 
     def _ask_holder(self, lock: LeaderLock, chosen: Sequence[Source], reread: bool, progress: Progress) -> list[bytes]:

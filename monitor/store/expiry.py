@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, select
+from sqlalchemy import Column, ColumnElement, Connection, delete, select
 
 from monitor.reconcile.report import Absence, Report
 from monitor.store import datasets, lineages, rows, schema
@@ -17,10 +17,10 @@ _SHORT_LIVED = (Absence.EXCLUDED, Absence.PATH)
 _WITH_LINEAGE = (runs, versions, declarations)
 
 
-def delete_some(db: Connection, table: Table, order: ColumnElement[int], most: int, *old: ColumnElement[bool]) -> bool:
-    """Deletes about the first `most` old rows, by an indexed column. True if any may be left."""
+def delete_some(db: Connection, order: Column[int], most: int, *old: ColumnElement[bool]) -> bool:
+    """Deletes about the first `most` old rows of a column's table, in its order. True if any may be left."""
     last = db.scalar(select(order).where(*old).order_by(order).offset(most).limit(1))
-    db.execute(delete(table).where(*old, *([] if last is None else [order <= last])))
+    db.execute(delete(order.table).where(*old, *([] if last is None else [order <= last])))
     return last is not None
 
 
