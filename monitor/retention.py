@@ -32,7 +32,9 @@ class Sweeper:
     """Sweeps a slice at a time, between the service's other work."""
 
     def __init__(self, store: Store, config: Config, clock: Clock, leaps: Leaps) -> None:
-        self._begin = lambda: _steps(store, config, clock(), round(leaps.seconds() * SECOND))
+        self._begin: Callable[[], Iterator[None]] = lambda: _steps(
+            store, config, clock(), round(leaps.seconds() * SECOND)
+        )
         self._steps: Iterator[None] | None = None
         self._rests_until = time.monotonic()
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
@@ -66,8 +66,13 @@ class History:
     def occasion_of(self, run: Run) -> Occasion:
         return self._occasion_of[id(run)]
 
-    def occasions_of(self, version: Iterable[Run]) -> list[Occasion]:
-        return list({id(occasion): occasion for occasion in map(self.occasion_of, version)}.values())
+    def occasions_of(self, version: Sequence[Run]) -> list[Occasion]:
+        """Before the window only the last of each lineage, as the other records of earlier ones may not be loaded."""
+        if len(version) == 1:
+            return [self.occasion_of(version[0])]
+        last = {id(self.occasion_of(run)) for run in {run.lineage_id: run for run in version}.values()}
+        found = {id(occasion): occasion for occasion in map(self.occasion_of, version)}
+        return [occasion for key, occasion in found.items() if key in last or self.in_window(occasion.ended_at)]
 
     @cached_property
     def jobs(self) -> list[Job]:
