@@ -76,15 +76,15 @@ def post(port: int, requests: Sequence[bytes]) -> None:
 
 
 @contextmanager
-def server(log: Path, *arguments: object) -> Iterator[int]:
-    """Yields its port."""
+def server(log: Path, *arguments: object) -> Iterator[tuple[int, int]]:
+    """Yields its port and its process id."""
     with log.open("w") as errors, subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stderr=errors) as run:
         try:
             while not (address := re.search(r"listening on \S+:(\d+)", log.read_text())):
                 if run.poll() is not None:
                     raise RuntimeError(log.read_text())
                 time.sleep(0.05)
-            yield int(address[1])
+            yield int(address[1]), run.pid
         finally:
             run.terminate()
 
@@ -100,7 +100,7 @@ def timed(port: int, requests: Sequence[bytes], is_done: Callable[[], bool] = la
 
 
 def bare_seconds(folder: Path, warming: Sequence[bytes], requests: Sequence[bytes]) -> float:
-    with server(folder / "bare.log", "benchmarks.bare_receiver", folder / "bare.db") as port:
+    with server(folder / "bare.log", "benchmarks.bare_receiver", folder / "bare.db") as (port, _):
         timed(port, warming)
         return timed(port, requests)[1]
 
@@ -110,7 +110,10 @@ def linemon_seconds(
 ) -> tuple[float, float]:
     config = folder / "linemon.toml"
     config.write_text(CONFIG)
-    with server(folder / "run.log", "linemon", "--config", config, "run") as port, Station(load_config(config)) as own:
+    with (
+        server(folder / "run.log", "linemon", "--config", config, "run") as (port, _),
+        Station(load_config(config)) as own,
+    ):
 
         def has_reconciled(records: int) -> bool:
             with own.view() as view:

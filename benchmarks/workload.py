@@ -75,16 +75,16 @@ class Job:
 
     def log_row(self, at: int) -> str:
         times = {"start_time": _iso(at - 40_000), "end_time": _iso(at)}
-        row = {"query_id": self.run_id(at), **times, "user": "etl", "status": "succeeded", "sql": self.sql(_day(at))}
+        row = {"query_id": self.run_id(at), **times, "user": "etl", "status": "succeeded", "sql": self.sql(day_of(at))}
         return json.dumps(row)
 
-    def event(self, at: int, kind: str = "COMPLETE") -> str:
+    def event(self, at: int, kind: str = "COMPLETE", *, with_sql: bool = True) -> str:
         """Of the run that ends at `at`, as OpenLineage's Spark integration sends it: about 10 KB."""
-        values = {"KIND": kind, "RUN": self.run_id(at), "DAY": _day(at), '"ROWS"': str(at % 1_000_003)}
+        values = {"KIND": kind, "RUN": self.run_id(at), "DAY": day_of(at), '"ROWS"': str(at % 1_000_003)}
         text = self._template.replace("TIME", _iso(at if kind == "COMPLETE" else at - 40_000))
         for slot, value in values.items():
             text = text.replace(slot, value)
-        return text
+        return text if with_sql else text.replace('"sql":{', '"unread":{')
 
     @cached_property
     def _template(self) -> str:
@@ -133,5 +133,6 @@ def _dataset(number: int) -> dict[str, Any]:
     return {"namespace": _FILES, "name": _path(table), "facets": facets}
 
 
-def _day(at: int) -> str:
+def day_of(at: int) -> str:
+    """The partition that a run at this time writes."""
     return _iso(at - DAY)[:10]

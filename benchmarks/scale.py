@@ -1,0 +1,320 @@
+"""A large store: its size, the service's memory, and what a pass costs beside a full recompute.
+
+python -m benchmarks.scale [--tables N] [--days N] [--keep FOLDER]
+
+Each table has SQL in a repository and a daily job, whose runs a hook and two logs report. The first day, and every
+pass that is measured, go through the real collectors. The days between are copies of the first, shifted in time.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import random
+import shutil
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+import requests
+from sqlalchemy import func, select
+
+from benchmarks.ingest import server
+from benchmarks.workload import Job, day_of
+from collectors.digest import digest
+from collectors.facts import Partitions
+from collectors.sql.engine import SqlEngine
+from collectors.times import DAY, HOUR, MINUTE, format_time, parse_time
+from monitor import retention
+from monitor.alerts.watch import Watch
+from monitor.collect import Runner
+from monitor.config import load_config
+from monitor.queries import figures
+from monitor.refresh import refresh
+from monitor.station import Station
+from monitor.store import datasets, rows, schema, sources
+from monitor.store.codec import pack
+
+CONFIG = """
+[server]
+listen = "127.0.0.1:0"
+
+[retention]
+raw = "1h"
+
+[[source]]
+name = "git"
+type = "sql"
+path = "sql"
+dialect = "spark"
+
+[[source]]
+name = "hook"
+type = "openlineage"
+path = "hook.jsonl"
+"""
+LOG_SOURCE = '\n[[source]]\nname = "{0}"\ntype = "query-log"\npath = "{0}.jsonl"\ndialect = "spark"\n'
+# How long after a run each source reports it.
+LAGS = {"hook": 0, "log": MINUTE, "audit": 4 * MINUTE}
+# A Monday.
+START = parse_time("2026-03-02T00:00:00Z")
+JITTER = 10 * MINUTE
+NEW_RECORDS = 1000
+WARMING_PASSES, PASSES = 4, 9
+# So many tables' SQL fits in the engine's cache, and so is parsed once for all sources.
+GROUP = 500
+
+
+class Pass(NamedTuple):
+    seconds: float
+    reconcile_seconds: float
+    judged: int
+
+
+@dataclass
+class Platform:
+    folder: Path
+    tables: int
+    days: int = 1
+    now: int = START
+
+    def station(self) -> Station:
+        return Station(load_config(self.folder / "linemon.toml"), lambda: self.now)
+
+    def run_at(self, number: int, day: int) -> int:
+        """Jobs are spread over the day, and each runs a little earlier or later each time."""
+        usual = JITTER + number * (DAY - 3 * JITTER) // self.tables
+        return START + day * DAY + usual + digest(f"{number} {day}") % JITTER
+
+    def append(self, source: str, job: Job, at: int) -> None:
+        with (self.folder / f"{source}.jsonl").open("a") as file:
+            file.write((job.event(at, with_sql=False) if source == "hook" else job.log_row(at)) + "\n")
+
+    def live_first_day(self) -> None:
+        (self.folder / "sql").mkdir(parents=True)
+        (self.folder / "linemon.toml").write_text(CONFIG + "".join(map(LOG_SOURCE.format, ("log", "audit"))))
+        with self.station() as station, SqlEngine(workers=0) as engine:
+            runner = Runner(station.store, station.config, engine, station.clock)
+            self.now = START + DAY
+            # The hook comes first, as it tells every table's columns.
+            for names in (["hook"], ["git", "log", "audit"]):
+                for numbers in rows.batched(range(self.tables), GROUP):
+                    jobs = [Job(number, self.tables) for number in numbers]
+                    for name in names:
+                        self._write(name, jobs)
+                        if error := runner.collect(station.source(name)).error:
+                            raise RuntimeError(error)
+            runner.fill_in_columns()
+        self.empty_files()
+
+    def _write(self, source: str, jobs: list[Job]) -> None:
+        if source == "git":
+            for some in rows.batched(jobs, 100):
+                (self.folder / f"sql/{some[0].number}.sql").write_text(";\n".join(job.sql("${day}") for job in some))
+            return
+        (self.folder / f"{source}.jsonl").unlink(missing_ok=True)
+        for job in jobs:
+            self.append(source, job, self.run_at(job.number, 0))
+
+    def empty_files(self) -> None:
+        for source in LAGS:
+            (self.folder / f"{source}.jsonl").write_text("")
+
+    def repeat_first_day(self, days: int) -> None:
+        numbers = {datasets.id_of(Job(number, self.tables).target): number for number in range(self.tables)}
+        with self.station() as station:
+            with station.store.read() as db:
+                first = [row._asdict() for row in db.execute(select(schema.runs).order_by(schema.runs.c.ended_at))]
+            for day in range(1, days):
+                for some in rows.batched(first, 10_000):
+                    copies = [self._shifted(run, numbers[run["dataset_id"]], day) for run in some]
+                    met = [
+                        {"at": run["ended_at"], "source_id": run["source_id"], "key": run["key"], "size": 1000}
+                        for run in copies
+                    ]
+                    with station.store.write() as db:
+                        rows.insert(db, schema.runs, copies)
+                        rows.insert(db, schema.seen, met)
+                        for source_id in {run["source_id"] for run in copies}:
+                            times = [run["ended_at"] for run in copies if run["source_id"] == source_id]
+                            sources.count_records(db, source_id, times, ())
+                            sources.note_events(db, source_id, min(times), max(times))
+        self.days, self.now = days, START + days * DAY
+
+    def _shifted(self, run: dict[str, int], number: int, day: int) -> dict[str, int]:
+        shift = self.run_at(number, day) - self.run_at(number, 0)
+        times = {name: run[name] + shift for name in ("started_at", "ended_at")}
+        ids = {name: run[name] and digest(f"{run[name]} {day}") for name in ("key", "job_run", "engine_run")}
+        named = Partitions(named=((("dt", day_of(times["ended_at"])),),))
+        return run | times | ids | {"partitions": run["partitions"] and pack(named)}  # type: ignore[operator,return-value]
+
+    def arrivals(self) -> Iterator[list[tuple[int, str, int, int]]]:
+        """The next day's records by the thousand, in order of arrival: (when, source, job, its end)."""
+        ends = [(number, self.run_at(number, self.days)) for number in range(self.tables)]
+        every = sorted((at + lag, source, number, at) for number, at in ends for source, lag in LAGS.items())
+        return rows.batched(every, NEW_RECORDS)
+
+    def passes(self) -> Iterator[Pass]:
+        """As the service makes them: collect, reconcile and judge alerts. The SQL of each run is new to the cache."""
+        with self.station() as station, SqlEngine(workers=0) as engine:
+            runner = Runner(station.store, station.config, engine, station.clock)
+            watch = Watch(station.store, station.config)
+            for records in self.arrivals():
+                for _, source, number, at in records:
+                    self.append(source, Job(number, self.tables), at)
+                self.now = records[-1][0]
+                began = time.perf_counter()
+                stored = sum(runner.collect(station.source(name)).records for name in LAGS)
+                collected = time.perf_counter()
+                runner.fill_in_columns()
+                judged = refresh(station.store, station.config, self.now)
+                reconciled = time.perf_counter()
+                watch.look(self.now)
+                if stored != len(records):
+                    raise RuntimeError(f"{stored} of {len(records)} records were stored")
+                yield Pass(time.perf_counter() - began, reconciled - collected, judged)
+
+    def recompute(self) -> float:
+        with self.station() as station:
+            began = time.perf_counter()
+            with station.store.write() as db:
+                datasets.make_due_afresh(db)
+            refresh(station.store, station.config, self.now)
+            return time.perf_counter() - began
+
+    def results(self) -> tuple[int, figures.Coverage]:
+        """A hash of every table's report, and the totals."""
+        with self.station() as station, station.view() as view:
+            reports = view.db.scalars(select(schema.results.c.report))
+            return sum(map(digest, reports)), figures.status(view).coverage
+
+    def size(self) -> tuple[int, int]:
+        """The file's bytes once raw records have expired, and its observations."""
+        with self.station() as station:
+            retention.sweep(station.store, station.config, self.now + DAY)
+            with station.store.read() as db:
+                observations = db.scalar(select(func.count()).select_from(schema.runs)) or 0
+        return sum(file.stat().st_size for file in self.folder.glob("linemon.db*")), observations
+
+    def serving_peak(self) -> float:
+        """In MB, with its workers: through a start, records coming in, scrapes, and the weekly report."""
+        self.now += HOUR
+        arguments = ("linemon", "--config", self.folder / "linemon.toml", "--now", format_time(self.now), "run")
+        for records in self.arrivals():
+            for arrival, source, number, at in records:
+                if self.now - HOUR < arrival <= self.now:
+                    self.append(source, Job(number, self.tables), at)
+        with server(self.folder / "run.log", *arguments) as (port, pid):
+            while not list(self.folder.glob("reports/*.html")):
+                requests.get(f"http://127.0.0.1:{port}/metrics", timeout=60).raise_for_status()
+                time.sleep(5)
+            return _peak_mb(pid)
+
+
+def _peak_mb(pid: int) -> float:
+    """Linux only."""
+    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    children = [
+        int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()
+    ]
+    return int(status.get("VmHWM", "0").split()[0]) / 1024 + sum(map(_peak_mb, children))
+
+
+def build(folder: Path, tables: int, days: int) -> dict[str, Platform]:
+    large, young = Platform(folder / "large", tables), Platform(folder / "young", tables, now=START + DAY)
+    small = Platform(folder / "small", tables // 10)
+    if not young.folder.exists():
+        for platform in (small, large):
+            platform.live_first_day()
+        shutil.copytree(large.folder, young.folder)
+        for platform in (small, large):
+            platform.repeat_first_day(days)
+    for platform in (small, large):
+        platform.days, platform.now = days, START + days * DAY
+    return {"whole": large, "a tenth of the tables": small, "a tenth of the history": young}
+
+
+def compare(platforms: dict[str, Platform]) -> None:
+    for platform in platforms.values():
+        platform.recompute()
+    streams = {title: platform.passes() for title, platform in platforms.items()}
+    # In turns, so that a busy spell falls on all.
+    turns = [{title: next(passes) for title, passes in streams.items()} for _ in range(WARMING_PASSES + PASSES)]
+    streams.clear()
+    medians = {
+        title: Pass(*(median(figure) for figure in zip(*(turn[title] for turn in turns[WARMING_PASSES:]), strict=True)))
+        for title in platforms
+    }
+    whole, large = medians["whole"], platforms["whole"]
+    print(
+        f"{f'a pass over {NEW_RECORDS:,} records':28}{'seconds':>9}{'ratio':>7}{'reconciling':>13}{'ratio':>7}{'judged':>8}"
+    )
+    for title, one in medians.items():
+        print(
+            f"{title:28}{one.seconds:9.2f}{whole.seconds / one.seconds:7.2f}{one.reconcile_seconds:13.2f}"
+            f"{whole.reconcile_seconds / one.reconcile_seconds:7.2f}{one.judged:8,}"
+        )
+    stepwise, seconds = large.results(), large.recompute()
+    print(f"full recompute: {seconds:.0f} s, {seconds / whole.seconds:.0f} times a pass", end="")
+    print(f" and {seconds / whole.reconcile_seconds:.0f} times its reconciling")
+    print(f"same results: {stepwise == large.results()}; tables {stepwise[1].tables}, columns {stepwise[1].columns}")
+    size, observations = large.size()
+    print(f"store: {observations:,} observations in {size / 2**20:,.0f} MB, {size / observations:.0f} bytes each")
+    print(f"serving: {large.serving_peak():.0f} MB at most, workers included", flush=True)
+
+
+def compare_logs(folder: Path, smallest: int) -> None:
+    """`linemon collect` on a log of 500 hourly jobs, and on one ten times as long."""
+    jobs, chance = [Job(number, 500) for number in range(500)], random.Random(1)
+    used = []
+    for size in (smallest, 10 * smallest):
+        (site := folder / f"log{size}").mkdir()
+        (site / "linemon.toml").write_text(LOG_SOURCE.format("log"))
+        with (site / "log.jsonl").open("w") as file:
+            for number in range(size):
+                file.write(chance.choice(jobs).log_row(START + number * HOUR // len(jobs)) + "\n")
+        now = format_time(START + size * HOUR // len(jobs))
+        command = [
+            "-m",
+            "benchmarks.usage",
+            "-m",
+            "linemon",
+            "--config",
+            site / "linemon.toml",
+            "--now",
+            now,
+            "collect",
+        ]
+        used.append(json.loads(subprocess.run([sys.executable, *command], check=True, capture_output=True).stdout))
+        print(f"a log of {size:,} rows: {used[-1]['cpu_seconds']:.1f} CPU-seconds, {used[-1]['peak_mb']:.0f} MB")
+        shutil.rmtree(site)
+    print(", ".join(f"{name} {used[1][name] / used[0][name]:.2f} times" for name in used[0]), flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--tables", type=int, default=100_000, help="0 leaves the large store out")
+    parser.add_argument("--days", type=int, default=10)
+    parser.add_argument("--log-rows", type=int, default=100_000, help="of the shorter log; 0 leaves the logs out")
+    parser.add_argument("--keep", type=Path, help="a folder in which the stores are built once, for later runs")
+    options = parser.parse_args()
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory()))
+        if options.tables:
+            if options.keep:
+                build(options.keep, options.tables, options.days)
+                shutil.copytree(options.keep, scratch, dirs_exist_ok=True)
+            compare(build(scratch, options.tables, options.days))
+        if options.log_rows:
+            compare_logs(scratch, options.log_rows)
+
+
+if __name__ == "__main__":
+    main()
