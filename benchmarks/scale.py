@@ -156,8 +156,9 @@ class Platform:
         return run | times | ids | {"partitions": run["partitions"] and pack(named)}  # type: ignore[operator,return-value]
 
     def arrivals(self) -> Iterator[list[tuple[int, str, int, int]]]:
-        """The next day's records by the thousand, in order of arrival: (when, source, job, its end)."""
-        ends = [(number, self.run_at(number, self.days)) for number in range(self.tables)]
+        """The next days' records by the thousand, in order of arrival: (when, source, job, its end)."""
+        days = range(self.days, self.days + 1 + NEW_RECORDS * PASSES // self.tables)
+        ends = [(number, self.run_at(number, day)) for day in days for number in range(self.tables)]
         every = sorted((at + lag, source, number, at) for number, at in ends for source, lag in LAGS.items())
         return rows.batched(every, NEW_RECORDS)
 
