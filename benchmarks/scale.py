@@ -254,9 +254,8 @@ def compare(platforms: dict[str, Platform]) -> None:
         for title in platforms
     }
     whole, large = medians["whole"], platforms["whole"]
-    print(
-        f"{f'a pass over {NEW_RECORDS:,} records':28}{'seconds':>9}{'ratio':>7}{'reconciling':>13}{'ratio':>7}{'judged':>8}"
-    )
+    title = f"a pass over {NEW_RECORDS:,} records"
+    print(f"{title:28}{'seconds':>9}{'ratio':>7}{'reconciling':>13}{'ratio':>7}{'judged':>8}")
     for title, one in medians.items():
         print(
             f"{title:28}{one.seconds:9.2f}{whole.seconds / one.seconds:7.2f}{one.reconcile_seconds:13.2f}"

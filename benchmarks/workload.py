@@ -13,6 +13,7 @@ from collectors.times import DAY
 
 _WORDS = ("order", "user", "click", "refund", "stock", "session", "payment", "shipment", "review", "cart", "store")
 _MEASURES = ("id", "name", "status", "amount", "count", "country", "channel", "price", "score", "type", "at")
+_NAMES = [f"{word}_{measure}" for word in _WORDS for measure in _MEASURES]
 _PRODUCER = "https://github.com/OpenLineage/OpenLineage/tree/1.38.0/integration/spark"
 _FILES = "hdfs://namenode:8020"
 _COLUMNS = 12
@@ -35,8 +36,7 @@ def _path(table: str) -> str:
 
 
 def _columns_of(number: int) -> list[str]:
-    names = [f"{word}_{measure}" for word in _WORDS for measure in _MEASURES]
-    return random.Random(number).sample(names, _COLUMNS)
+    return random.Random(number).sample(_NAMES, _COLUMNS)
 
 
 @dataclass
