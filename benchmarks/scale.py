@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import requests
 from sqlalchemy import func, select
@@ -148,12 +148,12 @@ class Platform:
                             sources.note_events(db, source_id, min(times), max(times))
         self.days, self.now = days, START + days * DAY
 
-    def _shifted(self, run: dict[str, int], number: int, day: int) -> dict[str, int]:
+    def _shifted(self, run: dict[str, Any], number: int, day: int) -> dict[str, Any]:
         shift = self.run_at(number, day) - self.run_at(number, 0)
         times = {name: run[name] + shift for name in ("started_at", "ended_at")}
         ids = {name: run[name] and digest(f"{run[name]} {day}") for name in ("key", "job_run", "engine_run")}
         named = Partitions(named=((("dt", day_of(times["ended_at"])),),))
-        return run | times | ids | {"partitions": run["partitions"] and pack(named)}  # type: ignore[operator,return-value]
+        return run | times | ids | {"partitions": run["partitions"] and pack(named)}
 
     def arrivals(self) -> Iterator[list[tuple[int, str, int, int]]]:
         """The next days' records by the thousand, in order of arrival: (when, source, job, its end)."""
@@ -292,7 +292,9 @@ def compare_logs(folder: Path, smallest: int) -> None:
             now,
             "collect",
         ]
-        used.append(json.loads(subprocess.run([sys.executable, *command], check=True, capture_output=True).stdout))
+        used.append(
+            json.loads(subprocess.run([sys.executable, *map(str, command)], check=True, capture_output=True).stdout)
+        )
         print(f"a log of {size:,} rows: {used[-1]['cpu_seconds']:.1f} CPU-seconds, {used[-1]['peak_mb']:.0f} MB")
         shutil.rmtree(site)
     print(", ".join(f"{name} {used[1][name] / used[0][name]:.2f} times" for name in used[0]), flush=True)

@@ -7,6 +7,7 @@ from monitor.store import Store, columns, rows
 from monitor.store.datasets import id_of
 
 _MOST_KEPT = 50_000
+_MOST_RENEWED = 5_000
 _MOST_LISTED = 10_000
 
 
@@ -26,6 +27,8 @@ class StoredSchemas:
         with self._store.read() as db:
             generation = rows.get_mark(db, columns.GENERATION)
             if generation != self._generation:
+                if len(self._known) > _MOST_RENEWED:
+                    self._known.clear()
                 self._described = columns.described(db, _MOST_LISTED)
                 ids = {table: id_of(self._scope.name(table)) for table in self._known}
                 believed = columns.believed(db, set(filter(self._may_know, ids.values())))
