@@ -129,6 +129,8 @@ def column_difference(best: Lineage, odd: Lineage, identity: Identity, *, exact:
     Hooks list more than a value's sources for windows and table functions, and call conditions indirect. So
     unless `exact`, only a source that the odd one has nowhere counts.
     """
+    if best.columns == odd.columns:
+        return ""
     ours, theirs = _plain_origins(best, identity), _plain_origins(odd, identity)
     indirect = {(identity.resolve(table), column.lower()) for table, column in odd.indirect}
     for column in sorted(ours.keys() & theirs.keys()):

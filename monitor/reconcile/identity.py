@@ -55,5 +55,7 @@ class Identity:
         return not any(link.is_view and (link.behind is None or link.since > at) for link in links)
 
     def origin(self, origin: Origin) -> Origin:
+        if len(origin.sources) == 1 and origin.sources[0][0] not in self._links:
+            return origin
         sources = {(self.resolve(table), column) for table, column in origin.sources}
         return Origin(origin.column, tuple(sorted(sources)))

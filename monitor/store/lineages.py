@@ -12,7 +12,7 @@ from collectors.interpret import Claim, Reading, writes_of
 from collectors.sql.model import Analysis, Script
 from monitor.naming import Scope
 from monitor.store import columns, datasets, rows
-from monitor.store.codec import compress, decompress, pack, unpack
+from monitor.store.codec import compress, decompress, pack
 from monitor.store.datasets import id_of
 from monitor.store.schema import lineages, script_needs, scripts
 
@@ -53,7 +53,7 @@ class LineageBatch:
         """`overwrite` stores them afresh, as a newer SQL engine may read the same SQL better."""
         found = dict(self._known.values())
         new = found.keys() if overwrite else rows.absent(db, lineages, found)
-        values = [{"id": id, "script_id": self._script_of.get(id), "body": pack(found[id])} for id in new]
+        values = [{"id": id, "script_id": self._script_of.get(id), "body": compress(found[id])} for id in new]
         rows.upsert(db, lineages, values, put=["body"])
 
         fresh = {id: self._scripts[id] for id in rows.absent(db, scripts, self._scripts)}
@@ -78,7 +78,7 @@ def touched_by(lineage: Lineage) -> Iterable[str]:
 
 def load(db: Connection, ids: Iterable[int]) -> dict[int, Lineage]:
     found = rows.select_in(db, select(lineages.c.id, lineages.c.body), lineages.c.id, ids)
-    return {id: unpack(body, Lineage) for id, body in found}
+    return {id: decompress(body, Lineage) for id, body in found}
 
 
 def stale_script_ids(db: Connection, source_id: int) -> list[int]:
@@ -102,7 +102,7 @@ def revise(db: Connection, scope: Scope, analyses: dict[int, Analysis]) -> None:
         for id, stored in load(db, revised).items()
         if stored != revised[id] and stored.target == revised[id].target
     }
-    rows.upsert(db, lineages, [{"id": id, "body": pack(new)} for id, new in changed.items()], put=["body"])
+    rows.upsert(db, lineages, [{"id": id, "body": compress(new)} for id, new in changed.items()], put=["body"])
     datasets.facts_changed(db, {id_of(lineage.target) for lineage in changed.values()})
     columns.revise(db, {(new.target, id): new.schema for id, new in changed.items() if defines_columns(new)})
 

@@ -188,6 +188,7 @@ scripts = Table(
 
 script_needs = Table("script_needs", metadata, key("dataset_id"), key("script_id"), sqlite_with_rowid=False)
 
+# Each distinct lineage, compressed.
 lineages = Table(
     "lineages",
     metadata,
