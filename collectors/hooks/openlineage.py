@@ -13,6 +13,7 @@ from collectors.hooks.openlineage_datasets import Touched, touched_by
 from collectors.hooks.openlineage_events import Event, ExtractionError, Job, Run, read_event
 from collectors.hooks.openlineage_names import unquoted
 from collectors.records import Record
+from collectors.secrets import excerpt
 from collectors.times import MINUTE, parse_time
 
 _ENGINES = ("spark", "hive", "flink", "trino")
@@ -149,7 +150,7 @@ class OpenLineage(Format[NoOptions, NoState]):
             # Java's ZonedDateTime adds the zone's name in brackets.
             return parse_time(event.event_time.partition("[")[0].upper(), self.settings.timezone)
         except (ValueError, OverflowError):
-            raise _InvalidEvent(f'the eventTime "{event.event_time[:60]}" is not an ISO 8601 time') from None
+            raise _InvalidEvent(f'the eventTime "{excerpt(event.event_time, 60)}" is not an ISO 8601 time') from None
 
 
 def _tool(event: Event) -> str:
@@ -165,7 +166,7 @@ def _tool(event: Event) -> str:
 
 def _status(event_type: str, job: Job, tool: str) -> Status:
     if event_type not in _EVENT_TYPES:
-        raise _InvalidEvent(f'the eventType "{event_type[:60]}" is none of {", ".join(_EVENT_TYPES)}')
+        raise _InvalidEvent(f'the eventType "{excerpt(event_type, 60)}" is none of {", ".join(_EVENT_TYPES)}')
     if event_type in _ENDINGS:
         return _ENDINGS[event_type]
     processing = job.facets.job_type.processing_type.upper()
@@ -183,7 +184,9 @@ def _extraction_error(facet: ExtractionError) -> str:
     if not facet.errors and not facet.failed_tasks:
         return ""
     reason = next((each.error_message.strip() for each in facet.errors if each.error_message.strip()), "")
-    return "the producer could not extract all lineage" + (f": {reason.splitlines()[0][:300]}" if reason else "")
+    return "the producer could not extract all lineage" + (
+        f": {excerpt(reason.splitlines()[0], 300)}" if reason else ""
+    )
 
 
 def _failure(record: Record, error: str, message: str, of: Observation | None = None) -> Failure:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from collectors.facts import Fact, Failure, Inventory, Observation, Skip
+from collectors.facts import Contents, Fact, Failure, Inventory, Observation, Skip
 from collectors.formats import AnyFormat
 from collectors.interpret import SqlMemory
 from collectors.records import Chunk, Record
-from collectors.secrets import mask, mask_fact, may_hold_secret
+from collectors.secrets import excerpt, mask_fact, mask_state, may_hold_secret
 
 _YEAR_3000 = 32_503_680_000_000
 
@@ -32,7 +33,7 @@ class Stream:
 
     def stored(self) -> tuple[str, str]:
         decoder, sql = (msgspec.json.encode(part).decode() for part in (self._state, self.memory))
-        return mask(decoder), sql
+        return mask_state(decoder), sql
 
     def decode(self, chunk: Chunk) -> list[Decoded]:
         facts = []
@@ -58,7 +59,9 @@ class Stream:
                     facts.append((_cleaned(fact, record), record.received_at))
         except Exception as error:  # a decoder's fault must not cost the record or its neighbours
             message = f"{type(error).__name__}: {error}"
-            raw, where, message = (_whole_characters(text) for text in (record.text, record.where, message[:300]))
+            raw, where, message = (
+                _whole_characters(text) for text in (record.text, record.where, excerpt(message, 300))
+            )
             failure = Failure(raw=raw, where=where, error="decoder_error", message=message)
             facts.append((_masked(failure, record), record.received_at))
         return facts
@@ -77,8 +80,17 @@ def _storable(fact: Observation | Failure | Inventory) -> Observation | Failure 
     """Raises for what the store would refuse, as there it would block every record behind it."""
     if isinstance(fact, Failure):
         fact.at = fact.at if _is_plausible(fact.at) else None
+    elif isinstance(fact, Inventory):
+        fact.contents = _believed(fact.contents)
+        fact.partitions = tuple((partition, _believed(contents)) for partition, contents in fact.partitions)
     msgspec.msgpack.encode(fact)
     return fact
+
+
+def _believed(contents: Contents) -> Contents:
+    """A time that cannot be true is an unknown one."""
+    wrong = [name for name in ("created_at", "changed_at", "written_at") if not _is_plausible(getattr(contents, name))]
+    return replace(contents, **dict.fromkeys(wrong)) if wrong else contents
 
 
 def _is_plausible(at: int | None) -> bool:

@@ -23,6 +23,7 @@ _CURSOR = "inbox"
 # Bodies that are committed together share a row, up to this size.
 _ROW_BYTES = 2**20
 _CHUNK_ROWS = 1000
+_CHUNK_RECORDS = 20_000
 _CHUNK_BYTES = 16 * 2**20
 
 
@@ -89,8 +90,11 @@ class InboxTransport:
                     last, room = id, room - size
             bodies = select(inbox.c.id, inbox.c.body).where(mine, inbox.c.id <= last)
             taken = db.execute(bodies.order_by(inbox.c.id)).all()
-        records = []
+        records: list[Record] = []
         for id, blob in taken:
+            if len(records) > _CHUNK_RECORDS:
+                break
+            last = id
             for number, (_, received_at, body) in enumerate(decompress(blob, list[Delivery]), 1):
                 for record in self._records(body, f"request {id}.{number} at {format_time(received_at)}"):
                     record.received_at = received_at
