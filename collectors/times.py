@@ -18,7 +18,7 @@ _MILLISECOND = timedelta(milliseconds=1)
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 # Any longer one, counted back from now, would end before the epoch.
 _LONGEST_DURATION = 50 * 366 * DAY
-_DURATION_PART = re.compile(r"(?<![\d.])(\d{1,15}(?:\.\d+)?)\s*(ms|[wdhms])\s*")
+_DURATION_PART = re.compile(r"(?<![\d.])(\d{1,30}(?:\.\d+)?)\s*(ms|[wdhms])\s*")
 
 
 def to_millis(moment: datetime, zone: tzinfo = UTC) -> int:

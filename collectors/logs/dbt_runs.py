@@ -18,6 +18,7 @@ from collectors.logs.dbt_results import Project, RunResults, result_facts
 from collectors.logs.json_documents import Documents, file_of
 from collectors.records import EVIDENCE_LENGTH, Record
 from collectors.secrets import excerpt
+from collectors.sql.problems import MAX_STATEMENT_CHARACTERS
 from collectors.static.dbt_artifacts import ArtifactError, Manifest, Metadata, read_artifact
 from collectors.times import DAY, DAY_IN_NAME, HOUR, parse_time, to_datetime, to_millis
 from collectors.transports.content import HEAD_SIZE
@@ -71,6 +72,7 @@ class Undated(Struct, omit_defaults=True):
     # The entry whose message may go on in the next line.
     entry: Entry | None = None
     more_lines: list[str] = []
+    more_size: int = 0
 
 
 class State(Struct, omit_defaults=True):
@@ -192,7 +194,10 @@ class DbtRuns(Format[NoOptions, State]):
             text.last_at = max(at, text.last_at)
             text.entry = Entry(at, found["thread"].strip(), found["message"], record.where)
         elif state.text.entry and state.text.entry.message.startswith("On "):
-            state.text.more_lines.append(line)
+            # What is kept of a longer statement is enough for the SQL engine to refuse it.
+            if state.text.more_size <= 2 * MAX_STATEMENT_CHARACTERS:
+                state.text.more_lines.append(line)
+                state.text.more_size += len(line) + 1
         else:
             yield OTHER_LINE
 
@@ -201,7 +206,7 @@ class DbtRuns(Format[NoOptions, State]):
         if text.entry is None:
             return
         entry = text.entry._replace(message="\n".join([text.entry.message, *text.more_lines]))
-        text.entry, text.more_lines = None, []
+        text.entry, text.more_lines, text.more_size = None, [], 0
         text.date = text.date or _first_day(entry)
         for fact in state.text_invocation.read(entry, self.settings.dialect):
             if isinstance(fact, Observation):

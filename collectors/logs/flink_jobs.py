@@ -45,9 +45,11 @@ class Job(Struct, omit_defaults=True):
         if not self.name.startswith(_SINKS_PREFIX):
             return []
         names = self.name.removeprefix(_SINKS_PREFIX).lower().split(",")
-        repeats = {f"{name}_{number}" for name in names for number in range(1, len(names) + 1)}
-        firsts = [name[:-2] for name in names if name.endswith("_1") and f"{name[:-2]}_2" in names]
-        repeats |= {f"{name}_{number}" for name in firsts for number in range(1, len(names) + 1)}
+        listed = set(names)
+        firsts = [name[:-2] for name in names if name.endswith("_1") and f"{name[:-2]}_2" in listed]
+        listed.update(firsts)
+        suffixes = set(map(str, range(1, len(names) + 1)))
+        repeats = {name for name in listed if (parts := name.rpartition("_"))[0] in listed and parts[2] in suffixes}
         return sorted({name for name in (*names, *firsts) if name not in repeats and "*anonymous" not in name})
 
 

@@ -10,11 +10,12 @@ from msgspec import Struct, field
 from collectors.facts import Fact, Failure, Observation, Sql, Status
 from collectors.hive_log import Clock, Entry, remember
 from collectors.logs.hive_loads import Load, writes_of
+from collectors.sql.problems import MAX_STATEMENT_CHARACTERS
 from collectors.times import DAY, SECOND, format_duration
 
 MAX_OPEN = 500
 MAX_AGE = DAY
-MAX_SQL_SIZE = 2_000_000
+MAX_SQL_SIZE = MAX_STATEMENT_CHARACTERS
 # Hive announces a backup task straight after the failure that calls for it.
 BACKUP_WAIT = 5 * SECOND
 

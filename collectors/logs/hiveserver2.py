@@ -349,7 +349,7 @@ _HANDLERS: dict[str, Callable[[_Line, State], list[Fact]]] = {
     _BACKUP_TASK: _backup_task,
     r"Loading data to table ": _loading_data,
     r"\s*Loading partition \{(?P<spec>.*)\}": _loading_partition,
-    r"New loading path = (?P<path>.*?) with ?[pP]artSpec \{(?P<spec>.*)\}": _loading_path,
+    r"New loading path = (?>(?P<path>.*?) with ?[pP]artSpec \{)(?P<spec>.*)\}": _loading_path,
     r"Parsing command: ?": _parsing,
     r"Semantic Analysis Completed": _analysed,
     r"Client protocol version: |Session opened, |Opened a session ": _session_opened,

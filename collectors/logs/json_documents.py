@@ -9,6 +9,7 @@ from msgspec import Struct
 from collectors.facts import Failure
 from collectors.records import EVIDENCE_LENGTH, Record
 from collectors.secrets import excerpt
+from collectors.transports.framing import MAX_RECORD_SIZE
 from collectors.transports.json_values import is_json
 
 
@@ -21,6 +22,7 @@ class Documents(Struct, omit_defaults=True):
 
     lines: list[str] = []
     where: str = ""
+    size: int = 0
 
     def takes(self, record: Record) -> bool:
         return record.text.rstrip() == "{" or self._continues(record)
@@ -29,17 +31,27 @@ class Documents(Struct, omit_defaults=True):
         """The documents that this line ends."""
         if not self._continues(record):
             yield from self.close()
-            self.where = record.where
-        self.lines.append(record.text.strip())
-        if record.text.rstrip() == "}":
+            self.where, self.size = record.where, 0
+        line = record.text.strip()
+        self.size += len(line)
+        if self.size <= MAX_RECORD_SIZE:
+            self.lines.append(line)
+        elif len(self.lines) > 1:
+            # One line stays, so that the rest of the file is still taken for this document's.
+            raw, self.lines = excerpt("".join(self.lines), EVIDENCE_LENGTH), ["{"]
+            message = f"the JSON file is longer than {MAX_RECORD_SIZE >> 20} MB"
+            yield Failure(raw=raw, where=self.where, error="too_large", message=message)
+        if record.text.rstrip() == "}" and self.size > MAX_RECORD_SIZE:
+            self.lines = []
+        elif record.text.rstrip() == "}":
             text, self.lines = "".join(self.lines), []
             yield Record(text, self.where)
 
     def close(self) -> Iterator[Record | Failure]:
         """For when no more of the open document has come."""
-        if not self.lines:
-            return
         text, self.lines = "".join(self.lines), []
+        if not text or self.size > MAX_RECORD_SIZE:
+            return
         # A last line without a line ending is held back until its file has rested.
         if is_json(f"{text}}}".encode(errors="replace")):
             yield Record(f"{text}}}", self.where)

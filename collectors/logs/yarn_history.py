@@ -59,7 +59,7 @@ class History(Struct, omit_defaults=True):
     is_open: bool = False
     conf: dict[str, str] | None = None
     # The lines of the property that is being read, and whether they are of use.
-    property: list[str] | None = None
+    property_lines: list[str] | None = None
     is_wanted: bool = True
     # Something was read since the last pause.
     has_news: bool = False
@@ -83,14 +83,14 @@ class History(Struct, omit_defaults=True):
         conf = self.conf = self.conf or {}
         for piece in _PROPERTY_TAG.split(f"{record.text}\n"):
             if piece == "<property>":
-                self.property, self.is_wanted = [], True
+                self.property_lines, self.is_wanted = [], True
             elif piece == "</property>":
-                conf.update(_setting("".join(self.property or ())))
-                self.property = None
-            elif self.property is not None and self.is_wanted:
-                self.property.append(piece)
+                conf.update(_setting("".join(self.property_lines or ())))
+                self.property_lines = None
+            elif self.property_lines is not None and self.is_wanted:
+                self.property_lines.append(piece)
                 if (key := _PROPERTY_NAME.search(piece)) and key[1] not in _PROPERTIES:
-                    self.property, self.is_wanted = [], False
+                    self.property_lines, self.is_wanted = [], False
         return _PART
 
     def facts(self) -> Iterator[Fact]:
@@ -99,7 +99,7 @@ class History(Struct, omit_defaults=True):
         self.has_news = False
         if self.is_open:
             yield self._failure("truncated", "the job's history file does not say how the job ended")
-        if self.property is not None:
+        if self.property_lines is not None:
             yield self._failure("truncated", "the job's conf ends in the middle of a property")
         elif self.status is Status.STARTED:
             if not self.is_open:

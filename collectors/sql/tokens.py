@@ -126,10 +126,6 @@ class Cursor:
         """What is left, as it was written."""
         return self.sql[self.offset() + 1 : self.tokens[-1].end + 1] if self else ""
 
-    def text_after(self) -> str:
-        """All of the statement after the last token that was read."""
-        return self.sql[self.tokens[self.at - 1].end + 1 :]
-
     def offset(self) -> int:
         return self.tokens[min(self.at, len(self.tokens) - 1)].start - 1 if self.tokens else 0
 

@@ -18,6 +18,9 @@ from collectors.times import HOUR
 # Settling leaves time for a merged change to be deployed.
 STATIC_CAPABILITY = Capability(kinds=WRITE_KINDS - {Kind.DATAFRAME} | {Kind.VIEW}, settle=HOUR)
 
+# Python's syntax tree takes some two hundred times the room of the text.
+MAX_PROGRAM_CHARACTERS = 1_000_000
+
 _NO_SQL = Skip("file without SQL")
 _FINDERS = {".py": sql_in_python, ".sh": sql_in_shell, ".bash": sql_in_shell, ".ksh": sql_in_shell}
 _ONLY_COMMENTS = re.compile(r"(?:[\s;]++|--[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
@@ -61,6 +64,8 @@ def _embedded_in(path: str, text: str, find: Callable[[str], list[Embedded]]) ->
     if not _ANY_SQL_WORD.search(text):
         return [_NO_SQL]
     try:
+        if len(text) > MAX_PROGRAM_CHARACTERS:
+            raise TooIntricate
         return [_observation(path, script) for script in find(text.replace("\r\n", "\n"))] or [_NO_SQL]
     except (SyntaxError, ValueError) as error:
         line, kind = getattr(error, "lineno", None) or 1, "invalid_python"

@@ -62,7 +62,9 @@ class Content:
 
     def _decompressed(self) -> Iterator[bytes]:
         try:
-            yield from decompress(self._raw, self.codec)
+            for piece in decompress(self._raw, self.codec):
+                # A piece can be 64 MB, and `read` copies what it leaves of one.
+                yield from (piece[at : at + HEAD_SIZE] for at in range(0, len(piece), HEAD_SIZE))
         except CutShortError:
             self.cut_short = True
         except UnreadableError as error:

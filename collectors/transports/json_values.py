@@ -16,7 +16,7 @@ from collectors.transports.cutting import End, Place
 # block. "[INFO] ..." opens no array.
 _BETWEEN = re.compile(
     rb"""(?: [\s,\]\0\x1e]+ | \xef\xbb\xbf | (?: ```\w* \r? | //\ [^\n]* ) \n | ``` \Z
-           | \[ (?= \s* (?: [{\["\]] | (?:-?[\d.]+|null|true|false) \s* [,\]] ) ) )*""",
+           | \[ (?! (?: \s*+ \[ ){3} ) (?= \s*+ (?: [{\["\]] | (?:-?[\d.]+|null|true|false) \s* [,\]] ) ) )*+""",
     re.VERBOSE,
 )
 _ARRAY_OPENING = re.compile(rb"\[\s*\Z")

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
-from urllib.parse import urlsplit
 
 from collectors.times import MINUTE, SECOND
 from monitor.alerts.model import AlertKind
 from monitor.config.section import Section, suggestion
 from monitor.errors import UsageError
+from monitor.urls import is_http_url
 
 # Mildest first.
 _SEVERITIES = ("warning", "critical")
@@ -118,13 +118,9 @@ def _chosen(section: Section, key: str, choices: Collection[str]) -> tuple[str, 
 
 def _http_url(section: Section, key: str) -> str:
     url = section.required(key).strip()
-    try:
-        parts = urlsplit(url)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url
-    except ValueError:
-        pass
-    raise section.error(key, 'is not a URL like "https://host:port/path"')
+    if not is_http_url(url):
+        raise section.error(key, 'is not a URL like "https://host:port/path"')
+    return url
 
 
 def _apprise_url(section: Section) -> str:

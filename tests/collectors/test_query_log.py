@@ -115,3 +115,17 @@ def test_a_refused_login_or_missing_table_is_one_line_without_the_password(postg
         assert cause in message
         assert "\n" not in message
         assert sa.make_url(url).password not in message
+
+
+def test_a_spreadsheets_serial_number_is_a_local_time():
+    assert decode({"sql": "q", "end": "46381.0923611111"}).ended_at == parse_time("2026-12-25T02:13:00+01:00")
+
+
+@pytest.mark.parametrize("time", ["2026-12-25" + " " * 200 + "x", "2026-12-25 10:00 " + "Europe/" * 2000 + "Rome"])
+def test_a_long_text_is_no_time(time):
+    assert decode({"sql": "q", "end": time}).error == "invalid_time"
+
+
+def test_a_row_of_bad_json_is_told_what_is_wrong():
+    [fact] = QueryLog(Settings(), Options()).decode(Record('{"sql": "q",}', "x:1"), NoState())
+    assert fact.message == "the record is not valid JSON: trailing comma in object"

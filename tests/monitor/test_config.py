@@ -13,6 +13,14 @@ SOURCE = '[[source]]\nname = "etl"\ntype = "sql"\npath = "sql"\n'
     ("text", "message"),
     [
         ("", "no [[source]] is configured"),
+        ("```toml\n" + SOURCE + "```", "line 1, column 1); remove the fence of the code block"),
+        ('window =\xa0"7d"\n' + SOURCE, "a no-break or other special space"),
+        ("window = \u201c7d\u201d\n" + SOURCE, "curly quotes"),
+        ("window = 7d\n" + SOURCE, "text and durations need quotes"),
+        (SOURCE.replace('path = "', 'path = "C:\\Users\\'), "in single quotes"),
+        ("window = " + "[" * 5000, "nested too deeply"),
+        ('window = "99999999999d"\n' + SOURCE, "is longer than 50 years"),
+        (SOURCE + 'dialect = "\\u0000"', "dialect: holds a NUL character"),
         ("window = ", "not valid TOML"),
         ('windw = "7d"\n' + SOURCE, 'unknown key "windw"; did you mean "window"?'),
         ('window = "soon"\n' + SOURCE, 'window: "soon" is not a duration'),
@@ -59,3 +67,9 @@ def test_paths_start_at_the_file_and_variables_come_from_the_environment(tmp_pat
 def test_cron_counts_weekdays_from_sunday(expression, day):
     tuesday = datetime(2026, 3, 3, tzinfo=UTC)
     assert cron_trigger(expression, UTC).get_next_fire_time(None, tuesday).day == day
+
+
+def test_any_line_ending_is_read_and_an_unknown_home_is_a_folders_name(tmp_path):
+    path = tmp_path / "linemon.toml"
+    path.write_bytes(SOURCE.replace('path = "', 'path = "~no-such-user/').replace("\n", "\r").encode())
+    assert load_config(path).sources[0].address == str(tmp_path / "~no-such-user/sql")

@@ -181,3 +181,31 @@ def test_the_sql_that_real_engines_ran_is_understood(shared, capture):
     statements = [own for path in files for own in analyse(path.read_text(), capture.partition("-")[0])]
     assert any(own.writes for own in statements)
     assert [own.error for own in statements if own.error] == []
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "INSERT INTO t SELECT a FROM s GROUP /* c */ BY a",
+        "INSERT INTO t SELECT a FROM s ORDER -- c\nBY a\0\0",
+        "INSERT INTO t SELECT a FROM s GROUP BY " + "9" * 5000,
+    ],
+)
+def test_comments_in_keywords_padding_and_long_numbers_cost_no_lineage(sql):
+    assert last_write(sql).lineage.inputs == ("default.s",)
+
+
+def test_a_probable_target_is_sought_past_comments_and_not_in_strings():
+    (statement,) = analyse("INSERT INTO /* c */ t SELECT 'please update me' FROM")
+    assert statement.error.tables == ("default.t",)
+
+
+def test_a_control_character_is_named():
+    (statement,) = analyse("\x1b[32mSELECT 1")
+    assert statement.error.message == "the SQL holds the control character U+001B"
+
+
+def test_the_recursion_limit_is_left_as_it_was():
+    usual = sys.getrecursionlimit()
+    assert last_write(f"INSERT INTO t SELECT {'(' * 150}a{')' * 150} FROM s")
+    assert sys.getrecursionlimit() == usual

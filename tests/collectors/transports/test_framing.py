@@ -48,3 +48,30 @@ def test_a_row_cut_inside_quotes_spares_its_neighbour():
 def test_any_body_is_cut_into_pieces_of_itself(body, framing):
     for record in records_in(body.encode(), framing, "x"):
         assert "".join(record.text.split()) in "".join(body.split())
+
+
+@pytest.mark.parametrize("body", [f"```json\n{A}\n{B}\n```", f"// exported today\r\n{A}\r\n{B}\r\n"])
+@pytest.mark.parametrize("framing", [Framing.JSON, Framing.ROWS])
+def test_a_fence_or_a_comment_is_no_record(body, framing):
+    assert [record.text for record in records_in(body.encode(), framing, "x")] == [A, B]
+
+
+@pytest.mark.parametrize("text", ["```csv\nid,user,sql\n1,u,q\n```\n", "Query,,Text\nid,user,sql\n1,u,q\n"])
+def test_a_fence_or_a_row_of_group_names_is_no_header(text):
+    text = text.replace(",u", ",a,u")
+    assert [r.row["sql"] for r in records_in(text.replace(",,", ",,,").encode(), Framing.ROWS, "x")] == ["q"]
+
+
+def test_nothing_but_brackets_is_one_malformed_record():
+    assert [record.row for record in records_in(b"[" * 1000, Framing.JSON, "x")] == [None]
+
+
+@pytest.mark.parametrize("size", range(16370, 16390))
+def test_a_value_is_whole_wherever_the_scanners_slice_ends(size):
+    value = '{"a": "' + "x" * (size - 20) + '\\u00e9", "b": false, "c": 12345.5e3}'
+    assert [record.text for record in records_in(f"[{value},{B}]".encode(), Framing.JSON, "x")] == [value, B]
+
+
+def test_half_a_character_is_replaced_and_a_whole_one_kept():
+    (record,) = records_in(rb'{"a": "\ud83d \ud83d\ude00 \\ud83d"}', Framing.ROWS, "x")
+    assert record.row == {"a": "\ufffd \U0001f600 \\ud83d"}
