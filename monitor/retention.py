@@ -11,10 +11,12 @@ from collectors.facts import Method
 from collectors.times import DAY, SECOND
 from monitor.clock import Clock, Leaps
 from monitor.config import Config
+from monitor.reports.archive import unkept_weeks
 from monitor.store import Store, expiry, histories, rollups, rows, schema, sources
 from monitor.store.schema import actors, datasets, failures, partial_runs, raw_blocks, seen
 
 _SWEPT_AT = "swept_at"
+_WEEK = 7 * DAY
 _DATASETS = 400
 _ROWS = 5000
 _BLOCKS = 100
@@ -59,9 +61,13 @@ def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
     yield from _deleting(store, partial_runs.c.updated_at, _ROWS, partial_runs.c.updated_at < raw_horizon)
     if is_swept:
         return
-    horizon, oldest = present - config.retention.runs, present - config.retention.versions
+    horizon = present - config.retention.runs
     with store.write() as db:
+        # A week keeps its runs, and those of the window before its end, until its report is stored.
+        waiting = unkept_weeks(db, config, now + _WEEK)
+        horizon = min([horizon, *(min(week.start, week.end - config.window) for week in waiting)])
         horizons = _move_horizons(db, horizon, known_before=raw_horizon)
+    oldest = min(horizon, present - config.retention.versions)
     for source_id, until in horizons.items():
         # A record without a time is dated 0, and must be known for ever.
         yield from _deleting(store, seen.c.at, _ROWS, seen.c.source_id == source_id, seen.c.at.between(1, until - 1))
@@ -69,7 +75,7 @@ def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
         yield from _deleting(store, failures.c.at, _ROWS, *of_records)
     if horizons:
         yield from _rolling_up(store, horizons, horizon, oldest, present)
-        yield from _deleting(store, actors.c.id, _ROWS, actors.c.met_at < oldest - 7 * DAY)
+        yield from _deleting(store, actors.c.id, _ROWS, actors.c.met_at < oldest - _WEEK)
         with store.write() as db:
             expiry.drop_needs_of_lost_scripts(db)
             rollups.roll_up_hours(db, horizon, oldest)

@@ -7,9 +7,6 @@ from dataclasses import dataclass
 from collectors.times import DAY, HOUR, format_duration
 from monitor.config.section import Section
 
-# A week's report needs the window before the week's end, and is stored within two days of it.
-_REPORT_MARGIN = 3 * DAY
-
 
 @dataclass(frozen=True)
 class Retention:
@@ -21,10 +18,10 @@ class Retention:
 def read_retention(top: Section, window: int) -> Retention:
     section = top.section("retention")
     section.allow("raw", "runs", "versions")
-    least = window + _REPORT_MARGIN
+    least = window + DAY
     runs = section.duration("runs", max(Retention.runs, least))
     if runs < least:
-        raise section.error("runs", f"must be at least {format_duration(least)}: the window and three days")
+        raise section.error("runs", f"must be at least {format_duration(least)}: the window and a day")
     versions = section.duration("versions", max(Retention.versions, runs))
     if versions < runs:
         raise section.error("versions", f"must be at least as long as runs, which is {format_duration(runs)}")

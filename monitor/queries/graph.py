@@ -24,7 +24,8 @@ from monitor.store import rows
 from monitor.store.codec import decompress, unpack
 from monitor.store.datasets import Tie, id_of
 from monitor.store.facts import FactReader
-from monitor.store.schema import datasets, results, ties
+from monitor.store.histories import in_batches
+from monitor.store.schema import datasets, results, runs, ties
 
 _BATCH = 400
 
@@ -119,8 +120,10 @@ class Graph:
             yield name, Judgement(decompress(report, Report), unpack(link, Link) if link else PLAIN)
 
     def _facts(self, names: Collection[str]) -> Iterator[Facts]:
-        for some in rows.batched(names, _BATCH):
-            batch = self._gather(some)
+        by_id = {id_of(name): name for name in names}
+        loaded = runs.c.ended_at >= self.at - self.view.config.window
+        for ids in (ids for some in rows.batched(by_id, _BATCH) for ids in in_batches(self.view.db, some, loaded)):
+            batch = self._gather([by_id[id] for id in ids])
             if self.is_past and batch:
                 links = self._as_they_were(batch[0].links)
                 batch = [replace(facts, links=links) for facts in batch]

@@ -24,6 +24,7 @@ from monitor.store import Store, rows
 from monitor.store.codec import compress, decompress
 from monitor.store.history_tables import week_reports, week_standings
 from monitor.store.schema import runs, sources
+from monitor.store.sources import expired_until
 
 _TREND_WEEKS = 8
 
@@ -52,9 +53,9 @@ def unkept_weeks(db: Connection, config: Config, ended_by: int) -> list[Week]:
     """Those with runs that ended while this store existed, and have no stored report."""
     week = Week.containing(watched_since(db) or ended_by, config.report.timezone)
     kept = set(db.scalars(select(week_reports.c.week)))
-    found = []
+    found, expired = [], expired_until(db)
     while week.end <= ended_by:
-        if week.name not in kept and _count_runs(db, week.start, week.end):
+        if week.name not in kept and week.start >= expired and _count_runs(db, week.start, week.end):
             found.append(week)
         week = week.shifted(1)
     return found
@@ -79,6 +80,7 @@ class _Archive:
         self._view = view
         self._should_stop = should_stop
         config = view.config
+        self._expired_until = expired_until(view.db)
         self._this_week = Week.containing(view.now, config.report.timezone)
         self._first_week = Week.containing(self._first_known(), config.report.timezone)
         shaping = (config.window, config.roots, config.exclude, sorted(source.name for source in config.sources))
@@ -106,6 +108,10 @@ class _Archive:
         kept = self._row(week_reports, week)
         if kept is None and week.start < self._first_week.start:
             raise UsageError(f"--week: there are no records of {week.name}; the first week is {self._first_week.name}")
+        if week.start < self._expired_until:
+            if kept is None:
+                raise UsageError(f"--week: the runs of {week.name} have expired, and no report of it was stored")
+            return decompress(kept.body, _KeptReport).report
         # The change since the week before depends on that week's runs too.
         known_runs = _count_runs(self._view.db, week.shifted(-1).start, week.end)
         if kept and self._holds(kept.runs, known_runs, (body := decompress(kept.body, _KeptReport)).settings):
@@ -138,9 +144,11 @@ class _Archive:
     def _standing(self, week: Week) -> Standing:
         if kept := self._row(week_standings, week):
             body = decompress(kept.body, _KeptStanding)
-            if self._holds(kept.runs, _count_runs(self._view.db, week.start, week.end), body.settings):
+            known_runs = _count_runs(self._view.db, week.start, week.end)
+            if week.start < self._expired_until or self._holds(kept.runs, known_runs, body.settings):
                 return body.standing
-        return self._census_at_end(week).standing if week.start >= self._first_week.start else {}
+        is_known = week.start >= max(self._first_week.start, self._expired_until)
+        return self._census_at_end(week).standing if is_known else {}
 
     def _earlier_points(self, week: Week) -> list[WeekPoint]:
         names = [week.shifted(-back).name for back in range(2, _TREND_WEEKS)]

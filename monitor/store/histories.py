@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,9 +13,9 @@ from collectors.facts import NO_PARTITIONS, Basis, Kind, Lineage, Partitions
 from monitor.reconcile.facts import CLOCK_SKEW, Repeats, Routine, Run, SourceRules
 from monitor.reconcile.jobs import RECENT_RUNS
 from monitor.reconcile.routine import continued
-from monitor.store import lineages, rows
+from monitor.store import lineages, rows, sources
 from monitor.store.codec import compress, decompress, unpack
-from monitor.store.schema import actors, results, runs, sources, versions
+from monitor.store.schema import actors, results, runs, versions
 
 _BATCH_RUNS = 20_000
 _BASES = tuple(Basis)
@@ -82,7 +81,7 @@ class HistoryReader:
             older = mine.add_columns(recency.label("recency")).where(runs.c.ended_at < start).subquery()
             found += self._db.execute(select(*list(older.c)[:-1]).where(older.c.recency <= RECENT_RUNS)).all()
             found += self._db.execute(mine.where(runs.c.ended_at >= start)).all()
-        if ids and self._now < self._rolled_up_until:
+        if ids and self._now < sources.expired_until(self._db):
             found += self._rolled_up(ids)
         loaded = self._runs(found)
         return {id: loaded[id] for id in ids}
@@ -105,10 +104,6 @@ class HistoryReader:
             run.lineage = self._lineages[run.lineage_id]
         start = self._now - window - CLOCK_SKEW
         return {id: both for id, routine in routines.items() if (both := continued(routine, later[id], start))}
-
-    @cached_property
-    def _rolled_up_until(self) -> int:
-        return self._db.scalar(select(func.max(sources.c.expired_until))) or 0
 
     def _rolled_up(self, ids: Collection[int]) -> Iterable[Any]:
         """Each expired version as one run, at its last moment up to now."""

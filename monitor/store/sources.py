@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from collectors.digest import digest
 from collectors.facts import Method
@@ -142,8 +142,10 @@ def count_latencies(db: Connection, source_id: int, delays: Iterable[int], now: 
     rows.upsert(db, latencies, values, add=["count", "millis"])
 
 
-def expired_until(db: Connection, source_id: int) -> int:
-    return db.scalar(select(sources.c.expired_until).where(sources.c.id == source_id)) or 0
+def expired_until(db: Connection, source_id: int | None = None) -> int:
+    """Runs before this have been rolled up: of one source, or of any."""
+    query = select(func.max(sources.c.expired_until))
+    return db.scalar(query if source_id is None else query.where(sources.c.id == source_id)) or 0
 
 
 def is_caught_up(db: Connection, source_id: int) -> bool:

@@ -103,6 +103,15 @@ def test_a_source_that_was_away_brings_what_it_never_delivered(world):
     assert w.collect().verdict("dw.old") == "dormant"
 
 
+def test_a_week_that_expired_before_linemon_came_has_no_report(world):
+    w = world("log", **SHORT)
+    for day in range(40):
+        w.log(day * 24, "INSERT INTO dw.a SELECT id FROM ods.x")
+    w.at(38 * 24).collect().at(40 * 24).collect()
+    ran = w.run("report", "--week", "2026-W11")
+    assert (ran.status, "the runs of 2026-W11 have expired" in ran.err) == (2, True)
+
+
 def test_a_view_and_a_monthly_table_keep_their_lineage(world):
     w = world("hook", "log", **SHORT)
     w.log(0, "CREATE VIEW dw.v AS SELECT id FROM dw.a")
@@ -143,7 +152,7 @@ def test_sqlite_gives_the_space_back(world):
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ({"runs": "8d"}, "runs: must be at least 10d"),
+        ({"runs": "7d"}, "runs: must be at least 8d"),
         ({"versions": "20d"}, "versions: must be at least as long as runs"),
         ({"raws": "1d"}, 'did you mean "raw"'),
     ],
