@@ -8,7 +8,7 @@ from collections.abc import Callable
 from collectors.secrets import mask
 from monitor.store import Store, inbox
 
-# Bodies held in memory, waiting for the store.
+# A body waits on for a store that hangs, after its request has given up.
 MOST_WAITING_BYTES = 256 * 2**20
 
 
