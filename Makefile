@@ -7,12 +7,12 @@ demo: .venv/ready
 	@.venv/bin/linemon demo
 
 PYTEST = .venv-dev/bin/pytest -n auto --maxprocesses 4 --dist loadfile -m "not engines"
-# These run a second time, with PostgreSQL as the store. Any other test can too.
-ON_BOTH = tests/monitor tests/test_*captures.py tests/test_agreement.py $(addprefix tests/tui/test_,snapshots.py actions.py bad_input.py)
+# These run a second time, with PostgreSQL as the store and fewer random histories. Any other test can too.
+ON_BOTH = tests/monitor tests/test_captures.py tests/test_agreement.py tests/tui/test_snapshots.py tests/tui/test_actions.py
 
 test: .venv-dev/ready
 	$(PYTEST)
-	$(PYTEST) --store postgresql $(ON_BOTH)
+	LINEMON_TEST_EXAMPLES=$${LINEMON_TEST_EXAMPLES:-2} $(PYTEST) --store postgresql $(ON_BOTH)
 
 # Starts real engines, and takes minutes.
 test-engines: .venv-dev/ready

@@ -30,7 +30,8 @@ class PostgresStores:
         return {"store": {"url": self._urls[folder]}}
 
     def drop_under(self, parent):
-        for folder in [folder for folder in self._urls if folder.is_relative_to(parent)]:
+        """And those whose folders are gone."""
+        for folder in [folder for folder in self._urls if not folder.exists() or folder.is_relative_to(parent)]:
             postgres.drop_database(self._urls.pop(folder))
 
 
