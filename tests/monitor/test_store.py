@@ -30,6 +30,8 @@ def test_a_newer_format_is_refused(world):
         ("sqlite:///linemon.toml", "file is not a database"),
         ("mysql://reader@localhost/x", "mysql cannot be the store"),
         ("nonsense", "not a database URL"),
+        ("sqlite://", "name a file"),
+        ("sqlite:///:memory:", "name a file"),
     ],
 )
 def test_a_store_that_cannot_be_opened_gets_one_message(world, url, message):

@@ -22,6 +22,8 @@ SALES = (
     "INSERT OVERWRITE TABLE dws.sales PARTITION (dt = '{}') "
     "SELECT p.name, o.amount FROM ods.orders o JOIN dim.v_people p ON p.id = o.user_id"
 )
+# Has no gap, so that its history is stored abridged.
+ROUTINE = "INSERT OVERWRITE TABLE ads.routine SELECT id FROM ods.orders"
 # What the body that waits in the inbox writes.
 WAITING = "ads.waiting"
 READING = [
@@ -29,13 +31,15 @@ READING = [
     "tables --all --json",
     "table dws.sales --json",
     "table ads.销售 --json",
+    "table ads.routine --json",
     "gaps --all --json",
     "failures --all --json",
     "alerts --all --json",
     "lineage dws.sales --up --json",
     "lineage ods.users --down --json",
     "lineage dim.people --column name --json",
-    f"lineage dws.sales --up --at {at(30)} --json",
+    f"lineage dws.sales --up --at {at(150)} --json",
+    f"lineage ads.routine --up --at {at(10)} --json",
     "report --week 2026-W10 --format json",
     "report --week this --format json",
 ]
@@ -94,17 +98,21 @@ def _new_world(folder):
         route=[{"name": "oncall", "webhook": "${ONCALL_URL}"}],
         report={"routes": ["oncall"], "formats": []},
         roots=["ods.*"],
+        window="2d",
+        retention={"raw": "4d", "runs": "5d"},
     )
     world.create("ods.users", ["id", "first", "last"])
     world.create("ods.orders", ["id", "user_id", "amount"])
     world.create("dim.people", ["id", "name"])
     world.create("dim.v_people", ["id", "name"], view="SELECT id, name FROM dim.people")
     world.create("dws.sales", ["name", "amount"], keys=["dt"])
+    world.create("ads.routine")
     world.create("ads.销售", ["name", "amount"])
     for name in ("ads.scores", "ads.manual"):
         world.create(name, ["score"], keys=["dt"])
     world.commit("people.sql", PEOPLE)
     world.commit("sales.sql", SALES.format("${dt}"))
+    world.commit("routine.sql", ROUTINE)
     world.commit("broken.sql", "INSERT INTO ads.funnel SELECT id +* 2 FROM ods.orders")
     return world
 
@@ -114,6 +122,7 @@ def _work(world, hour):
     day = at(hour)[:10]
     world.log(hour + 0.1, PEOPLE)
     world.log(hour + 0.2, SALES.format(day))
+    world.log(hour + 0.25, ROUTINE)
     if not (96 < hour <= 120 or hour > 168):
         origin = {"namespace": "hive://metastore:9083", "name": "ods.users", "field": "id"}
         people = dataset("dim.people", columnLineage={"fields": {"id": {"inputFields": [origin]}}})

@@ -126,7 +126,7 @@ def test_nothing_can_be_added_to_a_store_while_it_is_moved(sample, target, tmp_p
 def test_large_rows_pass_through_a_few_at_a_time(sample, postgres_url, tmp_path):
     with Store(sample.url) as store, store.write() as db:
         body = Random(1).randbytes(2**20)
-        rows.insert(db, schema.inbox, [{"source_id": 1, "received_at": 0, "body": body}] * 60)
+        rows.insert(db, schema.raw_blocks, [{"stored_at": 0, "body": body}] * 60)
     for url in (postgres_url, f"sqlite:///{tmp_path}/back.db"):
         Store(url).close()
         tracemalloc.start()
