@@ -113,3 +113,19 @@ def test_odd_text_on_the_command_line_is_only_text(world, odd):
     assert w.run("table", odd).status == 2
     assert w.run("gaps", "accept", "dw.a", "--reason", odd, "--until", "1d").status == 0
     assert w.gaps() == set()
+
+
+@pytest.mark.parametrize("number", [2**31, 2**63 // 1000 + 1, 2**63, 10**30])
+def test_a_number_beyond_a_columns_range_blocks_nothing(world, number):
+    w = world("hook", "inventory")
+    for name in ("dw.a", "dw.odd"):
+        w.create(name), w.write(name, 1)
+    w.at(2).collect()
+    w.touch("dw.odd", 3, transient_lastDdlTime=number, totalSize=number, numRows=number)
+    w.write("dw.a", 3)
+    w.hook(3, ["ods.a"], ["dw.a"])
+    assert w.at(5).collect().verdict("dw.a") != "uncovered"
+    assert w.run("alerts", "ack", number).status == w.run("alerts", "silence", number).status == 2
+    assert w.run("alerts", "silence", "hook", "--for", f"{number}d").status == 2
+    assert w.run("lineage", "dw.a", "--depth", number).status == 0
+    assert w.run("status").status == w.run("alerts").status == 0
