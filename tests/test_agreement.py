@@ -91,7 +91,9 @@ def test_the_tui_agrees_with_status(station, status):
             for _ in range(600):
                 await pilot.pause(0.1)
                 text = html.unescape(re.sub("<[^>]*>", " ", app.export_screenshot()))
-                if "Open gaps" in (text := " ".join(text.split())):
+                text = " ".join(text.split())
+                # Its parts are read one after the other.
+                if all(phrase(status, level) in text for level in LEVELS):
                     break
             return text
 
