@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from collectors.facts import Failure
+
 # How much of a whole file is kept with its failure.
 EVIDENCE_LENGTH = 2000
 
@@ -23,6 +25,17 @@ class Record(Struct, gc=False):
     row: Mapping[str, Any] | None = None
     # When it was first stored, if that was before this pass.
     received_at: int | None = None
+
+
+class BadRecord(Exception):
+    """Raised inside a decoder, which turns it into a failure of the class `error`."""
+
+    def __init__(self, error: str, message: str) -> None:
+        super().__init__(message)
+        self.error = error
+
+    def failure(self, record: Record) -> Failure:
+        return Failure(raw=record.text, where=record.where, error=self.error, message=str(self))
 
 
 class Page(Struct):

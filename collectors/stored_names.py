@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collectors.sql.fingerprint import dialect_named
+from collectors.sql.dialects import dialect_named
 
 
 def stored_name(name: str, dialect: str) -> str:

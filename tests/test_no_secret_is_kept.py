@@ -16,7 +16,7 @@ from monitor.store import Store, schema
 from tests.collectors.seeds import SEEDS, format_of, run
 from tests.collectors.test_secrets import SECRETS
 from tests.receivers import refusing_address
-from tests.serving import ANY_PORT, eventually, records, running
+from tests.serving import ANY_PORT, HOOK, eventually, records, running
 from tests.support import Site
 from tests.tui.driving import dashboard
 from tests.world import at, event
@@ -170,7 +170,20 @@ def test_lineage_is_whole_without_the_secrets(site):
     tables = site.tables()
     assert [tables[name]["upstreams"] for name in ("dw.v_prod", "dw.d")] == [["dw.a"], ["dw.a"]]
     assert ["dw.a.x", "dw.c.x"] in site.json("table", "dw.c")["columns"]
-    assert "s3a://etl:***@lake/orders" in all_stored(site)
+    # These are only in a raw record, a failure and a decoder's state, so the search does see inside those.
+    stored = all_stored(site)
+    for text in (json.dumps(hook_event(1)).replace(SECRET, "***"), "print 'INSERT INTO dw.p", "sql_lines"):
+        assert text in stored
+    assert found_in(stored) == []
+
+
+@pytest.mark.parametrize("command", [["status"], ["doctor"], ["collect"], ["db", "backup", "copy.db"]])
+def test_a_store_that_cannot_be_reached_is_named_without_its_password(tmp_path, command):
+    with refusing_address() as address:
+        url = f"postgresql://etl:{SECRET}@{address}/db?sslpassword={SECRET}"
+        ran = Site(tmp_path, HOOK, store={"url": url}).run(*command)
+    assert ran.status != 0
+    assert found_in(ran.out + ran.err) == []
 
 
 def test_no_command_shows_one(site):

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from collectors.hooks.messages import Unreadable
+from collectors.records import BadRecord
 from collectors.transports.content import to_text
 from collectors.transports.json_values import row_of
 
@@ -36,11 +36,11 @@ class _FlumeEvent(Struct):
 
 
 def open_beat(text: str) -> Shipment:
-    """Filebeat's record or Logstash's, which passes Filebeat's fields on. Raises Unreadable."""
+    """Filebeat's record or Logstash's, which passes Filebeat's fields on. Raises BadRecord."""
     fields = row_of(text)
     if fields is None:
         hint = "it is cut off" if text.startswith("{") else "in Logstash, set codec => json"
-        raise Unreadable("invalid_envelope", f"the shipper's record is not JSON; {hint}")
+        raise BadRecord("invalid_envelope", f"the shipper's record is not JSON; {hint}")
     # Logstash leaves Filebeat's whole record in `message` if its own input has no JSON codec.
     for _ in range(_MOST_NESTED):
         inner = _first(fields, str, "message") or ""
@@ -50,7 +50,7 @@ def open_beat(text: str) -> Shipment:
         fields = nested
     message = _first(fields, str, "message")
     if message is None:
-        raise Unreadable("invalid_envelope", "the shipper's record has no message; ship the lines unparsed")
+        raise BadRecord("invalid_envelope", "the shipper's record has no message; ship the lines unparsed")
     return Shipment(
         message,
         host=_first(fields, str, "host.name", "host.hostname", "beat.hostname", "agent.hostname", "host") or "",
@@ -62,13 +62,13 @@ def open_beat(text: str) -> Shipment:
 
 
 def open_flume(text: str) -> list[Shipment]:
-    """Events as JSON, or else a bare body, which is what Flume's sinks write. Raises Unreadable."""
+    """Events as JSON, or else a bare body, which is what Flume's sinks write. Raises BadRecord."""
     if not _FLUME_JSON.match(text):
         return [Shipment(text)]
     try:
         found = msgspec.json.decode(text, type=_FlumeEvent | list[_FlumeEvent])
     except (ValueError, RecursionError):
-        raise Unreadable("invalid_envelope", "the Flume event is cut off, or has no body") from None
+        raise BadRecord("invalid_envelope", "the Flume event is cut off, or has no body") from None
     return [
         Shipment(
             event.body,
@@ -120,6 +120,7 @@ def _first(fields: dict[str, Any], kind: type, *paths: str) -> Any:
         value: Any = fields
         for key in (path,) if path in fields else path.split("."):
             value = value.get(key) if isinstance(value, dict) else None
-        if isinstance(value, kind):
+        # To `isinstance` true is an int, but a state that holds it as one cannot be loaded.
+        if type(value) is kind:
             return value
     return None

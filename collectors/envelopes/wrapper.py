@@ -13,8 +13,8 @@ from collectors.envelopes.ordering import Joiner, Piece, Queue, Recent
 from collectors.envelopes.shippers import Shipment, flume_avro_as_json, open_beat, open_flume
 from collectors.facts import Fact, Failure, Method, Observation, Skip
 from collectors.formats import AnyFormat, Format, Framing, StateT
-from collectors.hooks.messages import Unreadable, rejection
-from collectors.records import Record
+from collectors.hooks.messages import rejection
+from collectors.records import BadRecord, Record
 from collectors.secrets import excerpt
 from collectors.transports.cutting import End, Place
 from collectors.transports.framing import cut
@@ -88,8 +88,8 @@ class Enveloped(Format[Any, State[Any]]):
             return
         try:
             shipments = open_flume(record.text) if self.shipper == "flume" else [open_beat(record.text)]
-        except Unreadable as problem:
-            yield Failure(raw=record.text, where=record.where, error=problem.error, message=str(problem))
+        except BadRecord as problem:
+            yield problem.failure(record)
             return
         for shipment in shipments:
             yield from self._receive(shipment, record, self._file(shipment, state), state)

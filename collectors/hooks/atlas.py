@@ -29,9 +29,9 @@ from collectors.facts import (
 from collectors.formats import Capability, Format, Framing, NoOptions
 from collectors.hooks.atlas_entities import Entities, Entity, column_of, dataset_of
 from collectors.hooks.atlas_envelopes import Splits, read_envelope, unpack
-from collectors.hooks.messages import Millis, Unreadable, facts_or_failure, rejection
+from collectors.hooks.messages import Millis, facts_or_failure, rejection
 from collectors.names import is_path
-from collectors.records import Record
+from collectors.records import BadRecord, Record
 from collectors.secrets import excerpt
 from collectors.times import MINUTE
 
@@ -147,13 +147,13 @@ def _notification(text: str, sent: Observation) -> Iterable[Fact]:
         drops = tuple(Write(Lineage(dataset_of(table), Kind.DROP)) for table in tables)
         return [replace(sent, writes=drops) if drops else _NO_TABLE]
     if notification.type in _OLD_TYPES and '"hive_process"' in text:
-        raise Unreadable("unknown_version", "lineage in the model before Atlas 1.0 is not read")
+        raise BadRecord("unknown_version", "lineage in the model before Atlas 1.0 is not read")
     if notification.type in _OLD_TYPES:
         return [_OLD_MODEL]
     if notification.type.startswith(("TYPE_", "IMPORT_")):
         return [_NO_TABLE]
     message = f'the notification type "{excerpt(notification.type, 60)}" is unknown; is the topic ATLAS_HOOK?'
-    raise Unreadable("unknown_version", message)
+    raise BadRecord("unknown_version", message)
 
 
 def _tables(entities: Iterable[Entity]) -> list[Entity]:
@@ -187,7 +187,7 @@ def _runs(process: Entity, entities: Entities, sent: Observation) -> Iterator[Fa
     inputs = [] if kind in (Kind.CREATE, Kind.ALTER) else entities.related(process, "inputs")
     outputs = entities.related(process, "outputs")
     if any(each.type_name == "hive_table" and not each.name for each in (*inputs, *outputs)):
-        raise Unreadable("invalid_event", "a process refers to a table that the message does not name")
+        raise BadRecord("invalid_event", "a process refers to a table that the message does not name")
     origins = _origins(process, entities)
     writes = tuple(_write(output, kind, origins, entities) for output in outputs if dataset_of(output))
     reads = tuple(Read(name) for name in sorted(set(map(dataset_of, inputs)) - {""}))

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from collectors.facts import Failure
-from collectors.hooks.messages import Unreadable
+from collectors.records import BadRecord
 from collectors.secrets import excerpt
 
 MOST_MESSAGE_BYTES = 64 * 2**20
@@ -47,13 +47,11 @@ def read_envelope(text: str) -> Envelope:
     envelope = _decode_envelope(text)
     version = envelope.version.version if envelope.version else "1"
     if version.partition(".")[0] != "1":
-        raise Unreadable(
+        raise BadRecord(
             "unknown_version", f'Atlas message version "{excerpt(version, 20)}" is unknown; only 1.x is read'
         )
     if envelope.msg_compression_kind not in ("NONE", "GZIP"):
-        raise Unreadable(
-            "unknown_version", f'the compression "{excerpt(envelope.msg_compression_kind, 20)}" is unknown'
-        )
+        raise BadRecord("unknown_version", f'the compression "{excerpt(envelope.msg_compression_kind, 20)}" is unknown')
     return envelope
 
 
@@ -64,11 +62,11 @@ def unpack(packed: str, compression: str) -> str:
             unzipper = zlib.decompressobj(zlib.MAX_WBITS | 16)
             data = unzipper.decompress(data, MOST_MESSAGE_BYTES + 1)
             if len(data) > MOST_MESSAGE_BYTES:
-                raise Unreadable("too_large", f"the message expands to more than {MOST_MESSAGE_BYTES >> 20} MB")
+                raise BadRecord("too_large", f"the message expands to more than {MOST_MESSAGE_BYTES >> 20} MB")
             if not unzipper.eof:
-                raise Unreadable("invalid_message", "the compressed message is cut off")
+                raise BadRecord("invalid_message", "the compressed message is cut off")
     except (binascii.Error, ValueError, zlib.error):
-        raise Unreadable("invalid_message", "the packed message is cut off or damaged") from None
+        raise BadRecord("invalid_message", "the packed message is cut off or damaged") from None
     return data.decode(errors="replace")
 
 
@@ -97,10 +95,10 @@ class Splits(Struct, omit_defaults=True):
         """The whole base64 text, once this part completes it."""
         message_id, count = envelope.msg_id, envelope.msg_split_count
         if not message_id or not 0 <= envelope.msg_split_idx < count:
-            raise Unreadable("invalid_message", "a part has no msgId, or its msgSplitIdx is out of range")
+            raise BadRecord("invalid_message", "a part has no msgId, or its msgSplitIdx is out of range")
         split = self.waiting.setdefault(message_id, _Split(count, where))
         if split.count != count:
-            raise Unreadable("invalid_message", "the parts of one message differ in their msgSplitCount")
+            raise BadRecord("invalid_message", "the parts of one message differ in their msgSplitCount")
         split.parts[envelope.msg_split_idx] = part
         if len(split.parts) < count:
             return None

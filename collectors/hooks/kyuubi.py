@@ -25,11 +25,11 @@ from collectors.facts import (
     Write,
 )
 from collectors.formats import Capability, Format, Framing, NoOptions, NoState
-from collectors.hooks.messages import Millis, Unreadable, facts_or_failure, rejection
+from collectors.hooks.messages import Millis, facts_or_failure, rejection
 from collectors.logs.spark_event_log import SparkEventLog
 from collectors.logs.spark_text import QUALIFIED_TABLE, table_name
 from collectors.names import is_path
-from collectors.records import Record
+from collectors.records import BadRecord, Record
 from collectors.times import MINUTE
 
 _TABLE = re.compile(QUALIFIED_TABLE)
@@ -116,7 +116,7 @@ def _is_about_lineage(fields: dict[str, Raw]) -> bool:
         return False
     if fields.keys() <= _OWN_KEYS:
         return True  # its empty fields were left out
-    raise Unreadable("invalid_event", "not an event of Kyuubi or Spark")
+    raise BadRecord("invalid_event", "not an event of Kyuubi or Spark")
 
 
 def _writes(lineage: _Lineage) -> Iterator[Write]:

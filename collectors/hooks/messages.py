@@ -8,18 +8,10 @@ from typing import Annotated
 import msgspec
 
 from collectors.facts import Fact, Failure
-from collectors.records import Record
+from collectors.records import BadRecord, Record
 
 # Up to the year 9999: anything later is in another unit.
 Millis = Annotated[int, msgspec.Meta(ge=0, le=253_402_300_799_999)]
-
-
-class Unreadable(Exception):
-    """Becomes a failure of the class `error`."""
-
-    def __init__(self, error: str, message: str) -> None:
-        super().__init__(message)
-        self.error = error
 
 
 def facts_or_failure(record: Record, what: str, read: Callable[[], Iterable[Fact]]) -> list[Fact]:
@@ -27,7 +19,7 @@ def facts_or_failure(record: Record, what: str, read: Callable[[], Iterable[Fact
     facts: list[Fact] = []
     try:
         facts.extend(read())
-    except Unreadable as problem:
+    except BadRecord as problem:
         error, message = problem.error, str(problem)
     except msgspec.ValidationError as problem:
         error, message = "invalid_event", f"not {what}: {problem}"

@@ -10,10 +10,10 @@ from msgspec import Raw, Struct
 
 from collectors.facts import Basis, Fact, Failure, Kind, Method, Observation, Skip, Status, Write
 from collectors.formats import Capability, Format, Framing, NoOptions
-from collectors.hooks.messages import Unreadable, facts_or_failure, rejection
+from collectors.hooks.messages import facts_or_failure, rejection
 from collectors.hooks.spline_model import Event, Plan, version_problem
 from collectors.hooks.spline_plan import Summary, summarise
-from collectors.records import Record
+from collectors.records import BadRecord, Record
 from collectors.times import MINUTE
 
 # The agent sends a plan again before each run, so only recent ones are needed. In bytes of JSON.
@@ -134,7 +134,7 @@ class Spline(Format[NoOptions, State]):
         heading = None if text.startswith("{") else _CONSOLE_HEADING.search(text)
         version = heading[1] if heading else (record.row or {}).get(_VERSION_HEADER)
         if version and (problem := version_problem(version)):
-            raise Unreadable("unknown_version", problem)
+            raise BadRecord("unknown_version", problem)
         if heading or text.startswith("#"):
             yield _COMMENT
             return
@@ -147,11 +147,11 @@ class Spline(Format[NoOptions, State]):
             yield from self._plan(_decode_plan(fields["executionPlan"]), state)
             yield from _event(bytes(fields["executionEvent"]).decode(), record.where, state)
         else:
-            raise Unreadable("invalid_event", "not a Spline plan or event: it has neither operations nor a planId")
+            raise BadRecord("invalid_event", "not a Spline plan or event: it has neither operations nor a planId")
 
     def _plan(self, plan: Plan, state: State) -> Iterator[Fact]:
         if not plan.id:
-            raise Unreadable("invalid_event", "the plan has no id, so no event can name it")
+            raise BadRecord("invalid_event", "the plan has no id, so no event can name it")
         plan_id = plan.id.lower()
         state.keep(plan_id, summarise(plan, self.settings.default_schema))
         yield _PLAN

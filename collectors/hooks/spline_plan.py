@@ -9,11 +9,11 @@ import msgspec
 from msgspec import Struct
 
 from collectors.facts import Kind, Lineage, Read
-from collectors.hooks.messages import Unreadable
 from collectors.hooks.spline_columns import ColumnGraph
 from collectors.hooks.spline_model import Operation, Plan, WriteOperation
 from collectors.logs.spark_text import QUALIFIED_TABLE, QUOTED_TABLE, jdbc_table, table_name
 from collectors.names import is_path
+from collectors.records import BadRecord
 from collectors.secrets import excerpt, mask
 from collectors.spark_jobs import job_name
 
@@ -70,7 +70,7 @@ def summarise(plan: Plan, default_schema: str) -> Summary:
         is_partial = graph.has_subquery or not all(read_names.values())
         summary.lineage = _lineage(targets[0], _kind(write, targets[0]), inputs, graph, is_partial)
     else:
-        raise Unreadable("invalid_event", "the plan's outputSource names no table or path")
+        raise BadRecord("invalid_event", "the plan's outputSource names no table or path")
     summary.locations = tuple(sorted(locations))
     return summary
 

@@ -51,6 +51,10 @@ class HiveMetastore(Format[Options, NoState]):
         if table["kind"] == "INDEX_TABLE":
             yield Skip("index table")
             return
+        if not (table["db"] and table["name"]):
+            message = "the table or its database has no name"
+            yield Failure(raw=record.text, where=record.where, error="invalid_metadata", message=message)
+            return
         is_view = (table["kind"] or "").endswith("_VIEW")
         columns, definition = table["columns"], None
         try:

@@ -13,8 +13,8 @@ from collectors.formats import Format, Framing, Settings
 from collectors.inventory.schema_queries import catalog_rows, dialect_of
 from collectors.inventory.schema_snapshot import Snapshot
 from collectors.inventory.warehouse_files import DataFile, files_in_folders, files_in_listing, is_listing
-from collectors.logs.query_rows import BadRowError, row_of
-from collectors.records import EVIDENCE_LENGTH, Page, Record, SourceError
+from collectors.logs.query_rows import row_of
+from collectors.records import EVIDENCE_LENGTH, BadRecord, Page, Record, SourceError
 from collectors.secrets import excerpt
 from collectors.transports.framing import records_in
 
@@ -105,8 +105,8 @@ def _add_export(snapshot: Snapshot, path: str, text: str) -> Iterator[Failure]:
     for record in records_in(text.encode(errors="replace"), Framing.ROWS, path):
         try:
             snapshot.add_row(row_of(record))
-        except BadRowError as bad:
-            error = bad.args[0]
+        except BadRecord as bad:
+            error = bad.error
             # A file of something else is one failure, not one a row.
             if error != "unknown_export" or error not in reported:
                 yield bad.failure(record)

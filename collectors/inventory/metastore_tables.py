@@ -59,8 +59,8 @@ def table_pages(database: Database, catalog: str) -> Iterator[list[Row]]:
         span = {"first": tables[0]["id"], "last": after}
         columns, keys, parameters = (_by_table(database, sql, span) for sql in (_COLUMNS, _KEYS, _PARAMETERS))
         for table in tables:
-            table["columns"] = [row["name"] for row in columns[table["id"]]]
-            table["keys"] = [row["name"] for row in keys[table["id"]]]
+            table["columns"] = [row["name"] for row in columns[table["id"]] if row["name"]]
+            table["keys"] = [row["name"] for row in keys[table["id"]] if row["name"]]
             table["parameters"] = {row["name"]: row["content"] or "" for row in parameters[table["id"]]}
         _mend_placeholders(database, tables, span)
         yield from _with_partitions(tables, _rows(database, _PARTITIONS, span))

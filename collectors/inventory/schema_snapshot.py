@@ -12,9 +12,10 @@ from collectors.facts import UNKNOWN_CONTENTS, Contents, Inventory, Partition, S
 from collectors.formats import Settings
 from collectors.inventory.warehouse_files import DataFile, with_file
 from collectors.logs.query_columns import plain
-from collectors.logs.query_rows import BadRowError, time_in
+from collectors.logs.query_rows import time_in
 from collectors.names import NULL_PARTITION_VALUE, parse_partition
 from collectors.numbers import whole_number
+from collectors.records import BadRecord
 from collectors.secrets import excerpt
 from collectors.stored_names import stored_name
 
@@ -70,7 +71,7 @@ class Snapshot:
         return not any(table.is_listed for table in self._tables.values())
 
     def add_row(self, original: Mapping[str, Any]) -> None:
-        """Raises BadRowError."""
+        """Raises BadRecord."""
         row = {plain(name): value.strip() if isinstance(value, str) else value for name, value in original.items()}
         fields = {
             name: next(row[word] for word in words.split() if word in row)
@@ -79,7 +80,7 @@ class Snapshot:
         }
         if "table" not in fields:
             has = ", ".join(excerpt(name, 40) for name in list(original)[:12])
-            raise BadRowError("unknown_export", f"it has no table_name column; it has {has}")
+            raise BadRecord("unknown_export", f"it has no table_name column; it has {has}")
         key = self._key(fields)
         if key is None:
             self.has_system_tables = True
@@ -145,7 +146,7 @@ class Snapshot:
         if not schema:
             catalog, schema, table = ["", "", *table.rsplit(".", 2)][-3:]
         if not table:
-            raise BadRowError("malformed_row", "the row has no table name")
+            raise BadRecord("malformed_row", "the row has no table name")
         is_mysql = catalog == _NO_CATALOG
         if _SYSTEM_SCHEMA.fullmatch(schema) or catalog in _SYSTEM_CATALOGS or (is_mysql and schema in _MYSQL_SCHEMAS):
             return None
@@ -157,7 +158,7 @@ class Snapshot:
 
     def _add_column(self, table: _Table, fields: Mapping[str, Any], row: Mapping[str, Any]) -> None:
         if not fields["column"]:
-            raise BadRowError("malformed_row", "the row has no column name")
+            raise BadRecord("malformed_row", "the row has no column name")
         name = self._folded(str(fields["column"]))
         position = whole_number(fields.get("position"))
         table.positions.setdefault(name, len(table.positions) if position is None else position)

@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from collectors.facts import Basis, Fact, Kind, Lineage, Observation, Read, Skip, Sql, Status, Write
 from collectors.formats import Capability, NoState, Settings
 from collectors.logs.bigquery_jobs import Job, read_job
-from collectors.logs.query_rows import BadRowError, Row
+from collectors.logs.query_rows import Row
 from collectors.logs.query_text import LEADING, implied_schema, is_routine
 from collectors.logs.warehouse import OWN_QUERY, OWN_SELECT, ROUTINE, UNFINISHED, Polling, WarehouseLog, Window
-from collectors.records import Record, SourceError
+from collectors.records import BadRecord, Record, SourceError
 from collectors.times import MINUTE
 
 _QUERY = """\
@@ -85,7 +85,7 @@ class BigQuery(WarehouseLog[Options, NoState]):
         sql = _sql(job, write) if job.query and not job.is_legacy_sql else None
         if not (sql or write or job.inputs or job.query or job.status is Status.FAILED):
             if job.type == "QUERY" or job.statement_type:
-                raise BadRowError("missing_sql", "the query job has neither its SQL nor its tables")
+                raise BadRecord("missing_sql", "the query job has neither its SQL nor its tables")
             return (_NO_TABLE_WRITTEN,)
         observation = Observation(
             raw=record.text,

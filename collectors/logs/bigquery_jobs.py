@@ -9,7 +9,8 @@ from typing import Any
 from msgspec import Struct
 
 from collectors.facts import Status
-from collectors.logs.query_rows import BadRowError, Row, object_in, objects_in, status_in, text_in, time_in
+from collectors.logs.query_rows import Row, object_in, objects_in, status_in, text_in, time_in
+from collectors.records import BadRecord
 
 # A partition, or a point in time.
 _DECORATOR = re.compile(r"[$@].*")
@@ -36,13 +37,13 @@ class Job(Struct, kw_only=True):
 
 
 def read_job(row: Row, time_format: str) -> Job:
-    """Raises BadRowError."""
+    """Raises BadRecord."""
     if "jobreference" in row:
         row = _from_resource(row)
     elif "extra_info" in row:
         row = _from_datahub(row)
     if not (job_id := text_in(row, "job_id")):
-        raise BadRowError("missing_column", "the row has no job_id")
+        raise BadRecord("missing_column", "the row has no job_id")
     status = status_in(row, "state")
     if any(_struct(row, "error_result").values()):
         status = Status.FAILED
@@ -77,7 +78,7 @@ def _struct(row: Row, column: str) -> dict[str, Any]:
 def _table(reference: Row) -> str:
     parts = [str(reference.get(key) or reference.get(other) or "") for key, other in _TABLE_PARTS]
     if any(parts) and not all(parts):
-        raise BadRowError("invalid_field", "a table lacks its project, dataset or name")
+        raise BadRecord("invalid_field", "a table lacks its project, dataset or name")
     return _DECORATOR.sub("", ".".join(parts)).lower() if all(parts) else ""
 
 

@@ -9,9 +9,10 @@ from msgspec import Struct, field
 from collectors.facts import Basis, Fact, Kind, Lineage, Observation, Skip, Sql, Status, Write
 from collectors.formats import Settings
 from collectors.logs.dbt_sql import parts_of
+from collectors.records import BadRecord
 from collectors.secrets import excerpt
 from collectors.static.dbt import dialect_of_adapter
-from collectors.static.dbt_artifacts import Artifact, ArtifactError, Manifest
+from collectors.static.dbt_artifacts import Artifact, Manifest
 from collectors.times import parse_time
 
 _STATUSES = {
@@ -98,7 +99,7 @@ def own_write(unique_id: str, table: str, is_view: bool) -> Write:
 
 
 def result_facts(results: RunResults, project: Project, settings: Settings, where: str) -> Iterator[Fact]:
-    """Raises ArtifactError."""
+    """Raises BadRecord."""
     if results.args.which not in _COMMANDS_THAT_RUN:
         yield Skip("results of a command that builds nothing")
         return
@@ -110,7 +111,7 @@ def result_facts(results: RunResults, project: Project, settings: Settings, wher
         if result.status in _NOT_RUN:
             yield Skip("node that did not run")
         elif result.status not in _STATUSES:
-            raise ArtifactError("unknown_status", f'the status "{excerpt(result.status, 60)}" is not a known one')
+            raise BadRecord("unknown_status", f'the status "{excerpt(result.status, 60)}" is not a known one')
         else:
             observation = _observation(result, results.metadata.invocation_id or "", where)
             yield _with_lineage(observation, result, project, Sql("", dialect=dialect, default_catalog=catalog))
@@ -123,7 +124,7 @@ def _observation(result: _Result, invocation: str, where: str) -> Observation:
     try:
         times = [parse_time(time) for step in result.timing for time in (step.started_at, step.completed_at) if time]
     except ValueError as error:
-        raise ArtifactError("invalid_time", f"a node's timing is not an ISO 8601 time: {error}") from None
+        raise BadRecord("invalid_time", f"a node's timing is not an ISO 8601 time: {error}") from None
     observation.started_at, observation.ended_at = min(times, default=None), max(times, default=None)
     return observation
 

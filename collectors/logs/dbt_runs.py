@@ -16,10 +16,10 @@ from collectors.formats import Capability, Format, NoOptions
 from collectors.logs.dbt_log import OTHER_LINE, Entry, Invocation
 from collectors.logs.dbt_results import Project, RunResults, result_facts
 from collectors.logs.json_documents import Documents, file_of
-from collectors.records import EVIDENCE_LENGTH, Record
+from collectors.records import EVIDENCE_LENGTH, BadRecord, Record
 from collectors.secrets import excerpt
 from collectors.sql.problems import MAX_STATEMENT_CHARACTERS
-from collectors.static.dbt_artifacts import ArtifactError, Manifest, Metadata, read_artifact
+from collectors.static.dbt_artifacts import Manifest, Metadata, read_artifact
 from collectors.times import DAY, DAY_IN_NAME, HOUR, parse_time, to_datetime, to_millis
 from collectors.transports.content import HEAD_SIZE
 from collectors.transports.json_values import is_json
@@ -144,7 +144,7 @@ class DbtRuns(Format[NoOptions, State]):
                     results = read_artifact(document.text, RunResults)
                     yield from result_facts(results, state.project, self.settings, document.where)
                     self._date_text_log(results.metadata, state)
-            except ArtifactError as error:
+            except BadRecord as error:
                 raw = excerpt(document.text, EVIDENCE_LENGTH)
                 yield Failure(raw=raw, where=document.where, error=error.error, message=str(error))
 

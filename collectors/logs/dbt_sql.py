@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from collectors.sql.fingerprint import dialect_named
+from collectors.sql.dialects import dialect_named
 from collectors.sql.splitter import split
 from collectors.stored_names import stored_name
 

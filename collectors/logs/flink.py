@@ -12,9 +12,8 @@ from collectors.formats import Capability, Format, NoOptions
 from collectors.logs.flink_jobs import Commit, Job, Jobs
 from collectors.logs.flink_plans import read_plan, table_name
 from collectors.logs.json_documents import Documents, file_of
-from collectors.logs.query_rows import BadRowError
 from collectors.names import printed_partition
-from collectors.records import Record
+from collectors.records import BadRecord, Record
 from collectors.times import SECOND, parse_time
 
 _TIME = re.compile(r"\[?(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d(?:[.,]\d{1,9})?(?:Z|[+-]\d\d:?\d\d)?)")
@@ -97,7 +96,7 @@ def _plans(documents: Iterable[Record | Failure], jobs: Jobs) -> Iterator[Fact]:
             try:
                 jobs.plans[file_of(document.where)] = read_plan(document.text)
                 yield Skip("compiled plan, kept for its job")
-            except BadRowError as bad:
+            except BadRecord as bad:
                 yield bad.failure(document)
 
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from collectors.facts import Column, Lineage, Origin, Partitions, Write
-from collectors.logs.query_rows import BadRowError
+from collectors.records import BadRecord
 from collectors.secrets import excerpt
 
 _KNOWN_MAJOR_VERSIONS = ("1", "2")
@@ -61,19 +61,19 @@ def count_operators(names: Iterable[str]) -> Counter[str]:
 
 
 def read_plan(text: str) -> Plan:
-    """Raises BadRowError."""
+    """Raises BadRecord."""
     try:
         graph = msgspec.json.decode(text, type=_Graph)
         if graph.flink_version.partition(".")[0] not in _KNOWN_MAJOR_VERSIONS:
             message = (
                 f"the plan is from Flink {excerpt(graph.flink_version, 20)}, and linemon reads those of 1.15 to 2.x"
             )
-            raise BadRowError("unsupported_version", message)
+            raise BadRecord("unsupported_version", message)
         return _plan(graph)
     except (msgspec.ValidationError, CycleError, LookupError, TypeError, AttributeError) as error:
-        raise BadRowError("invalid_plan", excerpt(f"not a compiled Flink plan: {error!r}", 300)) from error
+        raise BadRecord("invalid_plan", excerpt(f"not a compiled Flink plan: {error!r}", 300)) from error
     except (msgspec.DecodeError, RecursionError) as error:
-        raise BadRowError("invalid_json", f"the plan is not JSON: {error}") from error
+        raise BadRecord("invalid_json", f"the plan is not JSON: {error}") from error
 
 
 def _plan(graph: _Graph) -> Plan:

@@ -15,9 +15,9 @@ from msgspec import Struct
 from collectors.facts import Fact, Method, Observation, Sql, Status
 from collectors.formats import Capability, Format, Framing, NoState, Settings
 from collectors.logs.query_columns import Columns, find_columns
-from collectors.logs.query_rows import BadRowError, Row, record_of, row_of, status_in, text_in, time_in
+from collectors.logs.query_rows import Row, record_of, row_of, status_in, text_in, time_in
 from collectors.logs.query_times import epoch_scale
-from collectors.records import Page, Record, SourceError
+from collectors.records import BadRecord, Page, Record, SourceError
 from collectors.secrets import excerpt
 from collectors.times import DAY, SECOND, parse_duration, to_datetime
 from collectors.transports.framing import columns_in
@@ -66,7 +66,7 @@ class QueryLog(Format[Options, NoState]):
     def decode(self, record: Record, state: NoState) -> Iterable[Fact]:
         try:
             return (self._observation(record),)
-        except BadRowError as bad:
+        except BadRecord as bad:
             return (bad.failure(record),)
 
     def _lacking(self, names: tuple[str, ...]) -> str | None:
@@ -84,7 +84,7 @@ class QueryLog(Format[Options, NoState]):
         columns = self._columns(tuple(row))
         text = row[columns.sql] if columns.sql else None
         if not isinstance(text, str) or not text or text.isspace():
-            raise BadRowError("missing_sql", self._lacking(tuple(row)) or "the row has no SQL text")
+            raise BadRecord("missing_sql", self._lacking(tuple(row)) or "the row has no SQL text")
         query_id, user = text_in(row, columns.query_id), text_in(row, columns.user)
         catalog, schema = text_in(row, columns.catalog), text_in(row, columns.schema)
         if database := text_in(row, columns.database):
@@ -137,7 +137,7 @@ class QueryLog(Format[Options, NoState]):
     def _last_time(self, row: Row, columns: Columns) -> int | None:
         try:
             return self._time(row, columns.end_time) or self._time(row, columns.start_time)
-        except BadRowError:
+        except BadRecord:
             return None
 
     def _rows(self, database: Database, since: int | None) -> Iterator[dict[str, Any]]:

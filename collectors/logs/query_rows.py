@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
-from collectors.facts import Failure, Status
+from collectors.facts import Status
 from collectors.logs.query_columns import STATUSES, plain
 from collectors.logs.query_times import read_time
-from collectors.records import Record
+from collectors.records import BadRecord, Record
 from collectors.secrets import excerpt
 from collectors.transports.json_values import json_problem
 
@@ -20,19 +20,12 @@ Row = Mapping[str, Any]
 _NULLS = frozenset({"NULL", "\\N", "\\\\N"})
 
 
-class BadRowError(Exception):
-    """Its arguments are a failure's class and message."""
-
-    def failure(self, record: Record) -> Failure:
-        return Failure(raw=record.text, where=record.where, error=self.args[0], message=self.args[1])
-
-
 def row_of(record: Record) -> Row:
     if record.row is not None:
         return record.row
     if record.text.startswith("{") and (problem := json_problem(record.text)):
-        raise BadRowError("malformed_row", f"the record is not valid JSON: {problem}")
-    raise BadRowError("malformed_row", "the record is not a JSON object or a row that fits the header")
+        raise BadRecord("malformed_row", f"the record is not valid JSON: {problem}")
+    raise BadRecord("malformed_row", "the record is not a JSON object or a row that fits the header")
 
 
 def record_of(row: Row, where: str) -> Record:
@@ -52,29 +45,27 @@ def time_in(row: Row, column: str | None, zone: tzinfo, time_format: str = "") -
     try:
         return read_time(row.get(column), zone, time_format)
     except (ValueError, OverflowError) as error:
-        raise BadRowError("invalid_time", f'{column} "{excerpt(str(row[column]), 60)}" {error}') from None
+        raise BadRecord("invalid_time", f'{column} "{excerpt(str(row[column]), 60)}" {error}') from None
 
 
 def status_in(row: Row, column: str) -> Status:
     word = text_in(row, column)
     if status := STATUSES.get(word.lower()) or STATUSES.get(plain(word)):
         return status
-    raise BadRowError(
-        "unknown_status", f'the status "{excerpt(word, 60)}" is not a known one, such as success or failed'
-    )
+    raise BadRecord("unknown_status", f'the status "{excerpt(word, 60)}" is not a known one, such as success or failed')
 
 
 def object_in(row: Row, column: str) -> dict[str, Any]:
     value = _nested(row, column) or {}
     if not isinstance(value, dict):
-        raise BadRowError("invalid_field", f"{column} is not an object")
+        raise BadRecord("invalid_field", f"{column} is not an object")
     return value
 
 
 def objects_in(row: Row, column: str) -> list[dict[str, Any]]:
     value = _nested(row, column) or []
     if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
-        raise BadRowError("invalid_field", f"{column} is not a list of objects")
+        raise BadRecord("invalid_field", f"{column} is not a list of objects")
     return value
 
 
@@ -85,5 +76,5 @@ def _nested(row: Row, column: str) -> object:
         try:
             value = msgspec.json.decode(text_in(row, column) or "null")
         except (msgspec.DecodeError, RecursionError):
-            raise BadRowError("invalid_json", f"{column} is not valid JSON; was it cut off?") from None
+            raise BadRecord("invalid_json", f"{column} is not valid JSON; was it cut off?") from None
     return value[column] if isinstance(value, dict) and value.keys() == {column} else value

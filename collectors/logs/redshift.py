@@ -13,11 +13,11 @@ from msgspec import Struct
 from collectors.facts import Basis, Fact, Failure, Kind, Lineage, Observation, Skip, Sql, Status, Write
 from collectors.formats import Capability
 from collectors.logs import redshift_queries as queries
-from collectors.logs.query_rows import BadRowError, Row, record_of, status_in, text_in, time_in
+from collectors.logs.query_rows import Row, record_of, status_in, text_in, time_in
 from collectors.logs.query_text import implied_schema, is_routine
 from collectors.logs.warehouse import OWN_QUERY, OWN_SELECT, ROUTINE, UNFINISHED, Polling, WarehouseLog, Window
 from collectors.numbers import whole_number
-from collectors.records import Page, Record, SourceError
+from collectors.records import BadRecord, Page, Record, SourceError
 from collectors.times import MINUTE
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Redshift(WarehouseLog[Options, State]):
         query_id = text_in(row, "query_id")
         size, sequence, last = (_number(row, column) for column in ("piece_size", "sequence", "last_sequence"))
         if not size:
-            raise BadRowError("invalid_field", "piece_size is missing")
+            raise BadRecord("invalid_field", "piece_size is missing")
         if query_id != state.row.get("query_id"):
             yield from self.pause(state)
             state.row = {key: text_in(row, key) for key in row if key != "piece"}
@@ -130,7 +130,7 @@ class Redshift(WarehouseLog[Options, State]):
             yield skip
             return
         if not text:
-            raise BadRowError("missing_sql", "the row has no SQL text")
+            raise BadRecord("missing_sql", "the row has no SQL text")
         is_cut = not row.get("is_whole", len(logged.encode(errors="replace")) < _LONGEST_TEXT)
         writes, tables = _steps(row)
         observation = Observation(
@@ -172,7 +172,7 @@ class Redshift(WarehouseLog[Options, State]):
 def _number(row: Row, column: str) -> int:
     number = whole_number(text_in(row, column) or 0)
     if number is None:
-        raise BadRowError("invalid_field", f"{column} is not a whole number")
+        raise BadRecord("invalid_field", f"{column} is not a whole number")
     return number
 
 

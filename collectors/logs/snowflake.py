@@ -11,11 +11,11 @@ from msgspec import Struct
 from collectors.facts import Basis, Fact, Failure, Kind, Observation, Read, Skip, Sql, SqlUse, Status, Write
 from collectors.formats import Capability, Settings
 from collectors.hive_log import remember
-from collectors.logs.query_rows import BadRowError, Row, status_in, text_in, time_in
+from collectors.logs.query_rows import Row, status_in, text_in, time_in
 from collectors.logs.query_text import LEADING, is_routine
 from collectors.logs.snowflake_access import Access, read_access, spelled
 from collectors.logs.warehouse import OWN_QUERY, OWN_SELECT, ROUTINE, UNFINISHED, Polling, WarehouseLog, Window
-from collectors.records import Record
+from collectors.records import BadRecord, Record
 from collectors.times import HOUR
 
 _QUERY = """\
@@ -193,5 +193,5 @@ def _without_sql(observation: Observation, access: Access, is_cut: bool, has_acc
         )
     elif not has_tables:
         if not has_access:
-            raise BadRowError("missing_sql", "the row has neither query_text nor objects_modified")
+            raise BadRecord("missing_sql", "the row has neither query_text nor objects_modified")
         yield _NO_TABLES

@@ -28,7 +28,7 @@ class Access(Struct):
 
 
 def read_access(row: Row, kind: Kind | None) -> Access:
-    """`kind` is None where the statement's type is unknown. Raises BadRowError."""
+    """`kind` is None where the statement's type is unknown. Raises BadRecord."""
     read, modified = objects_in(row, "direct_objects_accessed"), objects_in(row, "objects_modified")
     ddl = object_in(row, "object_modified_by_ddl")
     inputs = tuple(sorted(set(filter(None, map(_dataset, read)))))

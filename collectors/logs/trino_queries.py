@@ -11,9 +11,9 @@ from msgspec import Struct
 from collectors.facts import Fact, Method, Observation, Skip, Sql, Status
 from collectors.formats import Capability, Format, Framing, Settings
 from collectors.logs.query_columns import plain
-from collectors.logs.query_rows import BadRowError, record_of, row_of, time_in
+from collectors.logs.query_rows import record_of, row_of, time_in
 from collectors.logs.trino_places import Places
-from collectors.records import Page, Record
+from collectors.records import BadRecord, Page, Record
 from collectors.transports.framing import columns_in
 from collectors.trino import has_no_lineage, is_query, status_of
 
@@ -70,17 +70,17 @@ class TrinoQueries(Format[Options, Places]):
     def decode(self, record: Record, state: Places) -> Iterable[Fact]:
         try:
             return [self._fact(record, state)]
-        except BadRowError as bad:
+        except BadRecord as bad:
             return [bad.failure(record)]
 
     def _fact(self, record: Record, places: Places) -> Observation | Skip:
         row = {plain(name): value for name, value in row_of(record).items()}
         if reason := _lacking(name for name, value in row.items() if value):
-            raise BadRowError("malformed_row", reason)
+            raise BadRecord("malformed_row", reason)
         try:
             status = status_of(str(row["state"]))
         except ValueError as error:
-            raise BadRowError("unknown_status", str(error)) from None
+            raise BadRecord("unknown_status", str(error)) from None
         query = str(row.get("preparedquery") or row["query"])
         if status is Status.STARTED:
             return Skip("query that has not ended")
@@ -114,7 +114,7 @@ class TrinoQueries(Format[Options, Places]):
         elif is_query(query):
             return None
         else:
-            raise BadRowError(
+            raise BadRecord(
                 "unknown_schema",
                 "the statement's table has no schema, and system.runtime.queries does not record the session's; "
                 "set default_catalog and default_schema, or read /v1/query",

@@ -13,8 +13,8 @@ from msgspec import Struct
 
 from collectors.facts import Fact, Method, Skip
 from collectors.formats import Format, Framing, Settings, StateT
-from collectors.logs.query_rows import BadRowError, Row, record_of, row_of, text_in, time_in
-from collectors.records import Page, Record
+from collectors.logs.query_rows import Row, record_of, row_of, text_in, time_in
+from collectors.records import BadRecord, Page, Record
 from collectors.secrets import excerpt
 from collectors.times import DAY, HOUR, SECOND, parse_duration, to_datetime
 from collectors.transports.framing import columns_in
@@ -77,7 +77,7 @@ class WarehouseLog(Format[PollingT, StateT]):
 
     @abstractmethod
     def facts(self, row: Row, record: Record, state: StateT) -> Iterable[Fact]:
-        """The row's keys are in lower case. Raises BadRowError."""
+        """The row's keys are in lower case. Raises BadRecord."""
 
     def rows(self, database: Database, window: Window) -> Iterator[Row]:
         return map(_lower_case, database.rows(self.query(window)))
@@ -94,9 +94,9 @@ class WarehouseLog(Format[PollingT, StateT]):
         try:
             row = _lower_case(row_of(record))
             if reason := self._lacking(row):
-                raise BadRowError("missing_column", reason)
+                raise BadRecord("missing_column", reason)
             yield from self.facts(row, record, state)
-        except BadRowError as bad:
+        except BadRecord as bad:
             yield bad.failure(record)
 
     def _lacking(self, row: Row) -> str | None:

@@ -24,7 +24,7 @@ def mask(text: str) -> str:
     lower = text.lower()
     if len(lower) != len(text):
         lower = text.encode("ascii", "replace").decode().lower()
-    spans = secret_spans(lower)
+    spans = [span for span in secret_spans(lower) if not _NO_SECRET.fullmatch(lower, *span)]
     if not spans:
         return text
     if (opening := _JSON_START.search(text)) and _is_json(text[opening.start() :]):
@@ -32,7 +32,7 @@ def mask(text: str) -> str:
     pieces: list[str] = []
     at = 0
     for start, stop in sorted(spans, key=lambda span: (span[0], -span[1])):
-        if at <= start < stop and not _NO_SECRET.fullmatch(lower, start, stop):
+        if at <= start < stop:
             pieces += text[at:start], MASK
             at = stop
     return "".join(pieces) + text[at:]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal
 
 from msgspec import Struct
@@ -87,6 +87,12 @@ def is_known(name: str) -> bool:
 
 def find(name: str) -> Dialect | None:
     return _DIALECTS.get(name.lower()) or _from_sqlglot(name.lower())
+
+
+@lru_cache(maxsize=64)
+def dialect_named(name: str) -> Dialect:
+    """Asking about a dialect that is not listed would load sqlglot, so that one gets cautious defaults."""
+    return (name.lower() in names() and find(name)) or Dialect(name)
 
 
 @cache

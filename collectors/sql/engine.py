@@ -9,7 +9,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from collectors.sql.cache import AnalysisCache
-from collectors.sql.fingerprint import dialect_named
+from collectors.sql.dialects import dialect_named
 from collectors.sql.model import Analysis, Schemas, Script, SqlError, Statement
 from collectors.sql.splitter import split
 from collectors.sql.workers import ANALYSER, Analyser, Crashed, Overdue, WorkerPool

@@ -15,8 +15,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from collectors.digest import digest
-from collectors.sql import dialects
-from collectors.sql.dialects import Dialect
+from collectors.sql.dialects import Dialect, dialect_named
 
 # By a dialect's family.
 _NO_ESCAPE = ("postgres", "trino", "flink")
@@ -55,12 +54,6 @@ _COMPARISONS = _words("= < > like between")
 _BEFORE_A_NAME = _words("as : . $ @ & [ ilike")
 _BEFORE_A_VALUE = _words("when then else and or like rlike between date timestamp interval")
 _TIGHT = _words("( ) , ;")
-
-
-@lru_cache(maxsize=64)
-def dialect_named(name: str) -> Dialect:
-    """Asking about a dialect that is not listed would load sqlglot, so that one gets cautious defaults."""
-    return (name.lower() in dialects.names() and dialects.find(name)) or Dialect(name)
 
 
 @lru_cache(maxsize=64)

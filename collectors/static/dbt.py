@@ -9,16 +9,9 @@ from msgspec import Struct
 
 from collectors.facts import Basis, Fact, Failure, Kind, Lineage, Method, Observation, Skip, Sql, Write
 from collectors.formats import Format, Framing, NoOptions
-from collectors.records import EVIDENCE_LENGTH, Record
+from collectors.records import EVIDENCE_LENGTH, BadRecord, Record
 from collectors.secrets import excerpt
-from collectors.static.dbt_artifacts import (
-    ArtifactError,
-    Catalog,
-    Hook,
-    Manifest,
-    Node,
-    read_artifact,
-)
+from collectors.static.dbt_artifacts import Catalog, Hook, Manifest, Node, read_artifact
 from collectors.static.sql import STATIC_CAPABILITY
 from collectors.stored_names import stored_name
 
@@ -81,14 +74,14 @@ class DbtProject(Format[NoOptions, Artifacts]):
         for path in manifests + catalogs:
             try:
                 if not manifests:
-                    raise ArtifactError("no_manifest", "there is no manifest.json with it: run `dbt compile`")
+                    raise BadRecord("no_manifest", "there is no manifest.json with it: run `dbt compile`")
                 if path in catalogs:
                     columns += _columns(path, read_artifact(texts[path], Catalog), dialect)
                 else:
                     manifest = read_artifact(texts[path], Manifest)
                     dialect = dialect_of_adapter(manifest.metadata.adapter_type or "") or self.settings.dialect
                     others += _Project(path, manifest, dialect).facts()
-            except ArtifactError as error:
+            except BadRecord as error:
                 raw = excerpt(texts[path], EVIDENCE_LENGTH)
                 others.append(Failure(raw=raw, where=path, error=error.error, message=str(error)))
         # Columns go first, for the SQL that reads them.

@@ -8,14 +8,10 @@ from typing import ClassVar, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from collectors.records import BadRecord
+
 # An external model is a view over the files that it writes.
 VIEW_MATERIALIZATIONS = ("view", "external")
-
-
-class ArtifactError(Exception):
-    def __init__(self, error: str, message: str) -> None:
-        super().__init__(message)
-        self.error = error
 
 
 class Metadata(Struct):
@@ -109,25 +105,23 @@ ArtifactT = TypeVar("ArtifactT", bound=Artifact)
 
 
 def read_artifact(text: str, expected: type[ArtifactT]) -> ArtifactT:
-    """Raises ArtifactError."""
+    """Raises BadRecord."""
     try:
         _check_version(msgspec.json.decode(text, type=Artifact).metadata.dbt_schema_version, expected)
         return msgspec.json.decode(text, type=expected)
     except msgspec.ValidationError as error:
-        raise ArtifactError("invalid_artifact", f"not a dbt {expected.kind}: {error}") from error
+        raise BadRecord("invalid_artifact", f"not a dbt {expected.kind}: {error}") from error
     except (msgspec.DecodeError, RecursionError) as error:
         message = f"the {expected.kind} is not valid JSON; dbt may still have been writing it"
-        raise ArtifactError("invalid_json", message) from error
+        raise BadRecord("invalid_json", message) from error
 
 
 def _check_version(url: str, expected: type[Artifact]) -> None:
     found = re.search(r"/dbt/([\w-]+)/v(\d{1,6})", url)
     if not found:
-        raise ArtifactError("invalid_artifact", f"not a dbt {expected.kind}: it has no metadata.dbt_schema_version")
+        raise BadRecord("invalid_artifact", f"not a dbt {expected.kind}: it has no metadata.dbt_schema_version")
     if found[1] != expected.kind:
-        raise ArtifactError("invalid_artifact", f"not a dbt {expected.kind}: it is dbt's {found[1]} file")
+        raise BadRecord("invalid_artifact", f"not a dbt {expected.kind}: it is dbt's {found[1]} file")
     if int(found[2]) not in expected.versions:
         known = " to ".join(dict.fromkeys(f"v{expected.versions[at]}" for at in (0, -1)))
-        raise ArtifactError(
-            "unsupported_version", f"the {expected.kind} has schema v{found[2]}, and linemon reads {known}"
-        )
+        raise BadRecord("unsupported_version", f"the {expected.kind} has schema v{found[2]}, and linemon reads {known}")

@@ -137,6 +137,11 @@ def test_a_failure_is_retried_without_its_envelope_and_keeps_its_host(tmp_path, 
     assert [actor.producer for actor in stored(site, schema.actors)] == ["hs1"]
 
 
+def test_an_offset_that_is_no_number_is_taken_for_none():
+    records = [{"message": line, "offset": True} for line in statement(1)]
+    assert statements(unwrap(records)) == [sql_of()]
+
+
 def test_a_json_format_can_be_wrapped():
     assert len(observations(unwrap(beats([kyuubi_event()]), inner=Kyuubi))) == 1
 

@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from collectors.facts import Contents, Inventory
-from collectors.formats import Settings
+from collectors.facts import Contents, Failure, Inventory
+from collectors.formats import NoState, Settings
 from collectors.inventory.hive_metastore import HiveMetastore, Options
 from collectors.records import SourceError
 from collectors.transports.database import DatabaseTransport
@@ -80,3 +80,11 @@ def test_postgresql_gives_what_sqlite_does(load, shared, postgres_url):
     with psycopg.connect(postgres_url) as connection:
         connection.execute(re.sub(r"^(CREATE TABLE|INSERT INTO) (\w+)", r'\1 "\2"', dump, flags=re.MULTILINE))
     assert inventory(postgres_url) == inventory(load("spark-3.5"))
+
+
+@pytest.mark.parametrize(("row", "kind"), [({"db": None}, Failure), ({"name": None}, Failure), ({}, Inventory)])
+def test_a_table_without_a_name_is_a_failure(load, row, kind):
+    format = HiveMetastore(Settings(), Options())
+    record = next(DatabaseTransport(load("hive-2.3"), format).read({})).records[0]
+    record.row |= row
+    assert [type(fact) for fact in format.decode(record, NoState())] == [kind]
