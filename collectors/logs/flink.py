@@ -137,8 +137,12 @@ def _note_task(chain: str, graph: str, jobs: Jobs) -> None:
         return
     (job,) = running
     job.graph = graph
-    for is_source, name, number in _OPERATOR.findall(chain):
+    found = list(_OPERATOR.finditer(chain))
+    sinks = {one[2] for one in found if chain.endswith("Sink: ", 0, one.start(2))}
+    # A sink's own steps are named like `t[3]: Writer`.
+    steps = {one[3] for one in found if chain.startswith(": ", one.end())}
+    for is_source, name, number in (one.groups() for one in found):
         if is_source:
             job.sources[number] = name.lower()
-        elif f"{name}[{number}]: " not in chain and f"Sink: {name}[" not in chain:
+        elif number not in steps and name not in sinks:
             job.operators[number] = name

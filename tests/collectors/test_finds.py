@@ -61,6 +61,13 @@ def test_a_dbt_log_whose_header_has_no_real_day_is_dated_by_its_scratch_tables()
     assert [fact.ended_at for fact in facts] == [parse_time("2026-01-02T00:00:01")]
 
 
+def test_a_long_chain_of_operators_is_read():
+    chain = " -> ".join(f"Calc[{number}]" for number in range(100_000))
+    submitted = f"{FLINK}Submitting job 'j' ({'a' * 32})."
+    _, states = read("flink-log", submitted, f"{FLINK}{chain} (1/1) (b) switched from CREATED to DEPLOYING.")
+    assert states[-1][0].count('"Calc"') == 100_000
+
+
 def test_a_figure_that_no_column_could_hold_is_unknown():
     facts, _ = read("information-schema", f"table_name,row_count,bytes\nt,{'9' * 20},{DIGITS}\n")
     assert [(type(fact), fact.contents.rows, fact.contents.size) for fact in facts] == [(Inventory, None, None)]
