@@ -78,6 +78,7 @@ _KEYSET_FUNCTIONS = ("aead.", "keys.", "deterministic_", "dlp_")
 _CALL = re.compile(rf"{_GAP}*+\(")
 _IN_CALL = re.compile(rf"(?P<opening>{_ANY_QUOTE})|[(),;]")
 _LONGEST_CALL = 4000
+_DEEPEST_CALL = 20
 _SET_COMMAND = re.compile(rf"(?:\A|[;,\"'>:\n]|\\n){_GAP}*set{_GAP}+(?:\w+:)?\Z")
 _UPDATE = re.compile(r"(?:\b|\\[nt])update\b[^;]*\Z")
 _BARE_CONTEXT = re.compile(r"(?:[?&;']|\\u002[67]|(?:conf|hivevar|define)[ =]['\"]?|(?:host|user|dbname)=\S+ )\Z")
@@ -169,7 +170,7 @@ def _literals_of_call(text: str, at: int, key_is_first: bool) -> Iterator[_Span]
     depth, limit = 1, at + _LONGEST_CALL
     # Double quotes make a name in some dialects and a string in others. The first argument tells which.
     in_first, quotes_are_names = not key_is_first, False
-    while depth and (token := _IN_CALL.search(text, at, limit)) and token[0] != ";":
+    while 0 < depth <= _DEEPEST_CALL and (token := _IN_CALL.search(text, at, limit)) and token[0] != ";":
         at = token.end()
         if quote := token["opening"]:
             span = next(_quoted(text, at, quote), None)

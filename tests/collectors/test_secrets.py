@@ -95,6 +95,10 @@ def test_a_url_is_masked_where_json_escapes_its_slashes():
     assert json.loads(mask(r'{"url": "mysql:\/\/u:Hunter2x@h\/db"}')) == {"url": "mysql://u:***@h/db"}
 
 
+def test_calls_that_never_close_do_not_each_search_all_the_others():
+    assert mask("encrypt(a, " * 20_000 + "'Hunter2x'").endswith("'***'")
+
+
 def test_a_secret_that_begins_like_the_mask_is_masked():
     assert mask("PASSWORD '*Hunter2x'") == "PASSWORD '***'"
 
