@@ -44,6 +44,7 @@ BODIES: dict[str, Callable[[], bytes]] = {
     "gzip bombs of 1 GB": lambda: gzip.compress(b" " * (1024 * MB), 6),
     "zstd bombs of 1 GB": lambda: zstandard.compress(b" " * (1024 * MB)),
     "20 million records": lambda: gzip.compress(b"{}\n" * (20 * MB)),
+    "80,000 records": lambda: b"{}\n" * 80_000,
     "60 MB of brackets": lambda: gzip.compress(b"[" * (60 * MB)),
 }
 

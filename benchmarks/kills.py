@@ -123,7 +123,7 @@ class Load:
 
     def __init__(self, file: Path, services: Sequence[Served]) -> None:
         self._file, self._services = file, services
-        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 0})
+        self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 200})
         (broker,) = self._producer.list_topics(timeout=10).brokers.values()
         self.bootstrap = f"{broker.host}:{broker.port}"
         self._client = httpx.Client(trust_env=False, timeout=60)
@@ -145,6 +145,7 @@ class Load:
             self._abandoned.set()
         for thread in self._threads:
             thread.join()
+        self._producer.flush(60)
 
     def _keep_sending(self, name: str, send: Callable[[int], bool]) -> None:
         while not self._ending.is_set():
@@ -170,9 +171,9 @@ class Load:
         return True
 
     def _produce(self, at: int) -> bool:
+        """In batches, as the mock answers each fetch with only one."""
         for value in (event(at), SKIPPED):
             self._producer.produce("events", value, partition=random.randrange(4))
-        self._producer.flush()
         return True
 
 
@@ -246,8 +247,14 @@ def trial(folder: Path, url: str, kills: int, replicas: int = 1) -> Result:
         def counts() -> dict[str, Count]:
             return {name: ledger.count(name, load.acknowledged[name]) for name in TRANSPORTS}
 
+        def missing() -> int:
+            return sum(count.lost for count in counts().values())
+
+        # A backlog is no loss while it shrinks.
         with suppress(TimeoutError):
-            wait_for(lambda: not any(count.lost for count in counts().values()), 60)
+            while left := missing():
+                wait_for(lambda: missing() < left, 60)
+                time.sleep(1)
         ended_at = system_clock()
         wait_for(lambda: ledger.was_watched_after(ended_at))
         incidents, transitions = (len(ledger.rows(t)) for t in (alert_tables.incidents, alert_tables.transitions))

@@ -4,13 +4,13 @@ import contextlib
 import re
 import subprocess
 import sys
-import time
 from datetime import UTC, datetime
 
 import httpx
 from sqlalchemy import select
 
 from monitor.store import Store, schema
+from tests.receivers import eventually
 from tests.world import event
 
 ANY_PORT = {"listen": "127.0.0.1:0"}
@@ -41,15 +41,6 @@ def stored(site, table):
 
 def leads(process):
     return "this process leads" in process.log.read_text()
-
-
-def eventually(look, seconds=60):
-    """The first true answer of `look`."""
-    deadline = time.monotonic() + seconds
-    while not (answer := look()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.1)
-    return answer
 
 
 @contextlib.contextmanager

@@ -52,6 +52,8 @@ class Store:
             parsed = make_url(url)
             if parsed.drivername == "postgres":
                 parsed = parsed.set(drivername="postgresql")
+            if "@" in (parsed.host or ""):
+                raise UsageError(f"{setting}: write @ in the password as %40")
             backend = parsed.get_backend_name()
             if backend not in ("sqlite", "postgresql"):
                 raise UsageError(f"{setting}: {backend} cannot be the store; use sqlite or postgresql")
@@ -131,6 +133,7 @@ class Store:
             if (
                 isinstance(error, OperationalError)
                 or error.connection_invalidated
+                or error.statement is None
                 or type(error.orig).__name__ == "DatabaseError"
                 or getattr(error.orig, "sqlstate", None) in _NOT_OUR_FAULT
             ):
