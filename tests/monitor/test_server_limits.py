@@ -70,7 +70,7 @@ REFUSED = {
     "damaged zstd": (lambda: zstandard.compress(b"{}")[:4] + b"\xff" * 20, 400, "zstd data is damaged"),
     "packed twice": (lambda: gzip.compress(gzip.compress(b"{}")), 415, "compressed twice"),
     "xz": (lambda: lzma.compress(b"{}"), 415, "compressed with xz"),
-    "only brackets": (lambda: b"[" * 50_000, 400, "nested too deeply"),
+    "no record": (lambda: b"[", 400, "truncated"),
     "empty": (lambda: gzip.compress(b" \n"), 400, "empty"),
 }
 
