@@ -232,7 +232,7 @@ _WITHDRAWN = re.compile(r'"_deleted"\s*:\s*true')
 def read_event(text: str) -> tuple[Event, list[str]]:
     """The event, and what was wrong with each facet that had to be left out. Raises msgspec.DecodeError."""
     try:
-        if not _WITHDRAWN.search(text):
+        if not ("_deleted" in text and _WITHDRAWN.search(text)):
             return _decode(text), []
     except msgspec.DecodeError:
         pass

@@ -97,7 +97,9 @@ class Api:
             body = await self._bodies.read(request, source.format.framing, claim)
             try:
                 async with asyncio.timeout(_SILENT_SECONDS):
-                    await self._receiver.store(inbox.Delivery(source_id, self._station.clock(), body.data))
+                    await self._receiver.store(
+                        inbox.Delivery(source_id, self._station.clock(), body.data, body.is_object)
+                    )
             except TimeoutError:
                 raise StoreError("the store does not answer") from None
         if body.problem:

@@ -42,6 +42,7 @@ class Body(NamedTuple):
     data: bytes
     # Why it holds no JSON at all, where it should. A bad record among good ones is left to the decoder.
     problem: str
+    is_object: bool = False
 
 
 class Claim:
@@ -178,9 +179,9 @@ def _examined(data: bytes, framing: Framing) -> Body:
     if not data or data.isspace():
         raise HTTPException(400, "the body is empty")
     problem = _json_problem(data) if framing is Framing.JSON else ""
-    is_one_record = framing is Framing.WHOLE or (framing is Framing.JSON and not problem and data.startswith(b"{"))
-    if is_one_record or (not problem and len(data) <= _SMALL):
-        return Body(data, "")
+    is_object = framing is Framing.JSON and not problem and data.startswith(b"{")
+    if is_object or framing is Framing.WHOLE or (not problem and len(data) <= _SMALL):
+        return Body(data, "", is_object)
     count = 0
     for texts in _records_by_window(data, framing):
         count += len(texts)

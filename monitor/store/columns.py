@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, update
@@ -58,22 +59,23 @@ _UNKNOWN = pack(())
 
 def record(db: Connection, accounts: Collection[Account], withdrawn: Collection[tuple[str, int]] = ()) -> None:
     """Store accounts, drop the withdrawn (table, account) pairs, and have what they change redone."""
-    tables = {account.table for account in accounts} | {table for table, _ in withdrawn}
-    if not tables:
-        return
-    ids = {id for table in tables for id in (id_of(table), short_id_of(table)) if id is not None}
-    before = believed(db, ids)
-    query = select(table_columns.c.dataset_id, table_columns.c.account, table_columns.c.rank, table_columns.c.at)
-    standing = {
-        (row.dataset_id, row.account): (row.rank, row.at)
-        for row in rows.select_in(db, query, table_columns.c.dataset_id, ids)
-    }
+    query = select(*(table_columns.c[name] for name in ("dataset_id", "account", "rank", "at", "names")))
+    found = rows.select_in(db, query, table_columns.c.dataset_id, {id_of(account.table) for account in accounts})
+    standing = {(id, account): (rank, at, names) for id, account, rank, at, names in found}
+    best = {id: names for (id, _), (*_, names) in sorted(standing.items(), key=itemgetter(1)) if names != _UNKNOWN}
+    # Most runs repeat what is believed already.
+    moved = {table for table, _ in withdrawn}
     values: dict[tuple[int, int], dict[str, Any]] = {}
     for table, account, rank, at, names in accounts:
-        key = (id_of(table), account)
-        rank, at = standing[key] = max((rank, at), standing.get(key, (0, 0)))
+        key, packed = (id_of(table), account), pack(names)
+        known = standing.get(key, (0, 0, packed))
+        if not packed == known[2] == best.get(key[0]):
+            moved.add(table)
+        rank, at, _ = standing[key] = (*max((rank, at), known[:2]), packed)
         values[key] = {"dataset_id": key[0], "account": account, "short_id": short_id_of(table)}
-        values[key] |= {"rank": rank, "at": at, "names": pack(names)}
+        values[key] |= {"rank": rank, "at": at, "names": packed}
+    ids = {id for table in moved for id in (id_of(table), short_id_of(table)) if id is not None}
+    before = believed(db, ids)
     rows.delete_each(db, table_columns, [{"dataset_id": id_of(t), "account": by} for t, by in withdrawn])
     rows.upsert(db, table_columns, list(values.values()), put=["rank", "at", "names"])
     after = believed(db, ids)

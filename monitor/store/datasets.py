@@ -44,7 +44,7 @@ def register(db: Connection, names: Iterable[str], *, read: bool = False) -> Non
     """Make sure that these names exist. With `read`, note that a run has read them."""
     wanted = {id_of(name): name for name in names}
     query = select(datasets.c.id, datasets.c.was_read)
-    was_read = {row.id: row.was_read for row in rows.select_in(db, query, datasets.c.id, wanted)}
+    was_read = dict(rows.select_in(db, query, datasets.c.id, wanted))
     due_at = _AFTER_READERS if read else NOW
     new = [
         {
@@ -122,11 +122,9 @@ def as_like(pattern: str) -> str:
 def locate(db: Connection, placed: dict[tuple[str, str], int]) -> None:
     """Note when each (table, path) pair was last said to be one dataset."""
     query = select(locations)
-    known = {
-        (row.dataset_id, row.path_id): row.at
-        for row in rows.select_in(db, query, locations.c.path_id, {id_of(path) for _, path in placed})
-    }
-    register(db, {table for table, _ in placed})
+    found = rows.select_in(db, query, locations.c.path_id, {id_of(path) for _, path in placed})
+    known = {(table_id, path_id): at for path_id, table_id, at in found}
+    register(db, {table for table, path in placed if (id_of(table), id_of(path)) not in known})
     owners: dict[int, set[int]] = {}
     for table_id, path_id in known:
         owners.setdefault(path_id, set()).add(table_id)

@@ -13,7 +13,6 @@ from collectors.records import Chunk, Record
 from collectors.times import format_time
 from collectors.transports.content import to_text
 from collectors.transports.framing import records_in
-from collectors.transports.json_values import is_json
 from monitor.store import rows
 from monitor.store.codec import compress, decompress
 from monitor.store.database import Store
@@ -31,6 +30,8 @@ class Delivery(NamedTuple):
     source_id: int
     received_at: int
     body: bytes
+    # It is known to be one JSON object, and nothing more.
+    is_object: bool = False
 
 
 def put(db: Connection, deliveries: Sequence[Delivery]) -> None:
@@ -95,14 +96,14 @@ class InboxTransport:
             if len(records) > _CHUNK_RECORDS:
                 break
             last = id
-            for number, (_, received_at, body) in enumerate(decompress(blob, list[Delivery]), 1):
-                for record in self._records(body, f"request {id}.{number} at {format_time(received_at)}"):
+            for number, (_, received_at, body, is_object) in enumerate(decompress(blob, list[Delivery]), 1):
+                for record in self._records(body, is_object, f"request {id}.{number} at {format_time(received_at)}"):
                     record.received_at = received_at
                     records.append(record)
         return Chunk(stream="http", records=records, cursors={_CURSOR: last}, caught_up=last == waiting[-1].id)
 
-    def _records(self, body: bytes, where: str) -> list[Record]:
-        if self._framing is Framing.JSON and body.startswith(b"{") and is_json(body):
+    def _records(self, body: bytes, is_object: bool, where: str) -> list[Record]:
+        if self._framing is Framing.JSON and is_object:
             return [Record(to_text(body.rstrip()), f"{where}:1")]
         try:
             return records_in(body, self._framing, where)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, select
 from collectors.digest import digest
 from collectors.facts import Kind, Lineage
 from collectors.interpret import Claim, Reading, writes_of
+from collectors.recent import Recent
 from collectors.sql.model import Analysis, Script
 from monitor.naming import Scope
 from monitor.store import columns, datasets, rows
@@ -17,6 +18,8 @@ from monitor.store.datasets import id_of
 from monitor.store.schema import lineages, script_needs, scripts
 
 _DEFINING_KINDS = (Kind.CREATE, Kind.CTAS, Kind.VIEW)
+# Ids and lineages under linemon's names, by (scope, lineage as spelled).
+_named: Recent[tuple[int, Lineage]] = Recent(16 * 2**20)
 
 
 class LineageBatch:
@@ -45,8 +48,13 @@ class LineageBatch:
 
     def add_plain(self, spelled: Lineage) -> tuple[int, Lineage]:
         if spelled not in self._known:
-            lineage = self._scope.lineage(spelled)
-            self._known[spelled] = (digest(pack(lineage)), lineage)
+            named = _named.get((self._scope, spelled))
+            if named is None:
+                lineage = self._scope.lineage(spelled)
+                packed = pack(lineage)
+                named = digest(packed), lineage
+                _named.put((self._scope, spelled), named, 10 * len(packed))
+            self._known[spelled] = named
         return self._known[spelled]
 
     def save(self, db: Connection, *, overwrite: bool = False) -> None:

@@ -8,7 +8,20 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, Dialect, Select, Table, bindparam, delete, select
+import msgspec
+from sqlalchemy import (
+    BigInteger,
+    ColumnElement,
+    Connection,
+    Dialect,
+    Select,
+    Table,
+    any_,
+    bindparam,
+    delete,
+    func,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.store.schema import marks
@@ -21,6 +34,10 @@ _OnConflict = tuple[tuple[str, ...], tuple[str, ...]]
 
 # Well under both databases' limits on parameters.
 _IN_LIST = 5000
+# Numbers go as one parameter, as a parameter for each costs more than looking them up.
+_JSON_NUMBERS = select(func.json_each(bindparam("numbers")).table_valued("value").c.value)
+_ANY_NUMBER = any_(bindparam("numbers", type_=postgresql.ARRAY(BigInteger)))
+_to_json = msgspec.json.encode
 
 
 def batched(items: Iterable[T], size: int = _IN_LIST) -> Iterator[list[T]]:
@@ -33,7 +50,13 @@ def select_in(
     db: Connection, query: Select[*tuple[Any, ...]], column: ColumnElement[Any], values: Iterable[Any]
 ) -> Iterator[Any]:
     for batch in batched(values):
-        yield from db.execute(query.where(column.in_(batch))).all()
+        if type(batch[0]) is not int:
+            found = db.execute(query.where(column.in_(batch)))
+        elif db.dialect.name == "sqlite":
+            found = db.execute(query.where(column.in_(_JSON_NUMBERS)), {"numbers": _to_json(batch).decode()})
+        else:
+            found = db.execute(query.where(column == _ANY_NUMBER), {"numbers": batch})
+        yield from found.all()
 
 
 def absent(db: Connection, table: Table, ids: Collection[int]) -> set[int]:
