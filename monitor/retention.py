@@ -11,7 +11,7 @@ from collectors.facts import Method
 from collectors.times import DAY, SECOND
 from monitor.clock import Clock, Leaps
 from monitor.config import Config
-from monitor.reports.archive import unkept_weeks
+from monitor.reports.archive import needs_runs_from, unkept_weeks
 from monitor.store import Store, expiry, histories, rollups, rows, schema, sources
 from monitor.store.schema import actors, datasets, failures, partial_runs, raw_blocks, seen
 
@@ -63,9 +63,9 @@ def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
         return
     horizon = present - config.retention.runs
     with store.write() as db:
-        # A week keeps its runs, and those of the window before its end, until its report is stored.
+        # A week keeps its runs until its report is stored.
         waiting = unkept_weeks(db, config, now + _WEEK)
-        horizon = min([horizon, *(min(week.start, week.end - config.window) for week in waiting)])
+        horizon = min([horizon, *(needs_runs_from(week, config) for week in waiting)])
         horizons = _move_horizons(db, horizon, known_before=raw_horizon)
     oldest = min(horizon, present - config.retention.versions)
     for source_id, until in horizons.items():

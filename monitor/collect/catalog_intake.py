@@ -15,7 +15,7 @@ from collectors.records import Chunk
 from monitor.collect.decoding import Decoded
 from monitor.collect.intake import Intake, Save
 from monitor.store import catalogs, declarations, lineages, rows, sources
-from monitor.store.codec import storable
+from monitor.text import storable
 
 _TABLES_AT_ONCE = 100
 # Each edge of a record keeps its own copy.

@@ -18,7 +18,7 @@ from monitor.reconcile.declared import with_patterns_resolved
 from monitor.reconcile.facts import PLAIN, Facts, Link, Now, Rules
 from monitor.reconcile.history import History
 from monitor.reconcile.judge import judge
-from monitor.reconcile.report import Absence, Report
+from monitor.reconcile.report import Absence, GapKind, Report, Verdict
 from monitor.refresh import load_rules
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
@@ -26,8 +26,10 @@ from monitor.store.datasets import Tie, id_of
 from monitor.store.facts import FactReader
 from monitor.store.histories import in_batches
 from monitor.store.schema import datasets, results, runs, ties
+from monitor.store.sources import expired_until
 
 _BATCH = 400
+_TOLD_BY_VERSIONS = (GapKind.NO_LINEAGE, GapKind.DYNAMIC_SQL, GapKind.MISSING_COLUMNS)
 
 
 class Judgement(NamedTuple):
@@ -113,7 +115,8 @@ class Graph:
         if self.is_past:
             for facts in self._facts(names):
                 result = judge(facts, self._rules, self.at)
-                yield facts.name, Judgement(result.report, result.link)
+                report = _without_gaps_of_runs(result.report) if self._lacks_runs else result.report
+                yield facts.name, Judgement(report, result.link)
             return
         query = select(results.c.name, results.c.report, results.c.link)
         for name, report, link in rows.select_in(self.view.db, query, results.c.dataset_id, map(id_of, names)):
@@ -141,10 +144,21 @@ class Graph:
         return self._links_then
 
     @cached_property
+    def _lacks_runs(self) -> bool:
+        return self.at + 1 - self.view.config.window < expired_until(self.view.db)
+
+    @cached_property
     def _rules(self) -> Rules:
         view = self.view
         known = tuple(source for source in view.config.sources if source.name in view.source_ids)
         return load_rules(view.db, dataclasses.replace(view.config, sources=known), view.source_ids)
+
+
+def _without_gaps_of_runs(report: Report) -> Report:
+    """Versions do not tell which source saw which run."""
+    report = replace(report, gaps=tuple(gap for gap in report.gaps if gap.kind in _TOLD_BY_VERSIONS))
+    is_mended = report.verdict is Verdict.PARTIAL and not report.open_gaps
+    return replace(report, verdict=Verdict.COVERED) if is_mended else report
 
 
 def _before_later_drop(facts: Facts, at: int) -> Facts:

@@ -49,13 +49,18 @@ def _count_runs(db: Connection, start: int, end: int) -> int:
     return db.scalar(select(func.count()).where(runs.c.ended_at >= start, runs.c.ended_at < end)) or 0
 
 
+def needs_runs_from(week: Week, config: Config) -> int:
+    """Its report rests on its own runs, and on those of the window before its end."""
+    return min(week.start, week.end - config.window)
+
+
 def unkept_weeks(db: Connection, config: Config, ended_by: int) -> list[Week]:
     """Those with runs that ended while this store existed, and have no stored report."""
     week = Week.containing(watched_since(db) or ended_by, config.report.timezone)
     kept = set(db.scalars(select(week_reports.c.week)))
     found, expired = [], expired_until(db)
     while week.end <= ended_by:
-        if week.name not in kept and week.start >= expired and _count_runs(db, week.start, week.end):
+        if week.name not in kept and needs_runs_from(week, config) >= expired and _count_runs(db, week.start, week.end):
             found.append(week)
         week = week.shifted(1)
     return found
@@ -80,7 +85,6 @@ class _Archive:
         self._view = view
         self._should_stop = should_stop
         config = view.config
-        self._expired_until = expired_until(view.db)
         self._this_week = Week.containing(view.now, config.report.timezone)
         self._first_week = Week.containing(self._first_known(), config.report.timezone)
         shaping = (config.window, config.roots, config.exclude, sorted(source.name for source in config.sources))
@@ -108,7 +112,7 @@ class _Archive:
         kept = self._row(week_reports, week)
         if kept is None and week.start < self._first_week.start:
             raise UsageError(f"--week: there are no records of {week.name}; the first week is {self._first_week.name}")
-        if week.start < self._expired_until:
+        if self._has_expired(week):
             if kept is None:
                 raise UsageError(f"--week: the runs of {week.name} have expired, and no report of it was stored")
             return decompress(kept.body, _KeptReport).report
@@ -120,6 +124,9 @@ class _Archive:
         values = {"week": week.name, "runs": known_runs, "body": compress(_KeptReport(self._settings, report))}
         self.to_keep.append((week_reports, values))
         return report
+
+    def _has_expired(self, week: Week) -> bool:
+        return needs_runs_from(week, self._view.config) < expired_until(self._view.db)
 
     def _holds(self, runs_then: int, runs_now: int, settings_then: int) -> bool:
         """Late records and a changed config mend a week, but only until its first run expires."""
@@ -145,9 +152,9 @@ class _Archive:
         if kept := self._row(week_standings, week):
             body = decompress(kept.body, _KeptStanding)
             known_runs = _count_runs(self._view.db, week.start, week.end)
-            if week.start < self._expired_until or self._holds(kept.runs, known_runs, body.settings):
+            if self._has_expired(week) or self._holds(kept.runs, known_runs, body.settings):
                 return body.standing
-        is_known = week.start >= max(self._first_week.start, self._expired_until)
+        is_known = week.start >= self._first_week.start and not self._has_expired(week)
         return self._census_at_end(week).standing if is_known else {}
 
     def _earlier_points(self, week: Week) -> list[WeekPoint]:

@@ -1,4 +1,4 @@
-"""How values become blobs, and texts become safe to store."""
+"""How values become blobs."""
 
 from __future__ import annotations
 
@@ -36,11 +36,6 @@ def compress(value: object) -> bytes:
 
 def decompress(blob: bytes, kind: type[T]) -> T:
     return unpack(_zstd.decompress(blob), kind)
-
-
-def storable(text: str) -> str:
-    """PostgreSQL refuses NUL in a text column."""
-    return text.replace("\0", "\ufffd")
 
 
 @cache

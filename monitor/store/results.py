@@ -12,7 +12,7 @@ from monitor.naming import Shape, family_of, schema_of, shape_of
 from monitor.reconcile.facts import PLAIN
 from monitor.reconcile.report import Result, Verdict
 from monitor.store import datasets, rows, schema
-from monitor.store.codec import compress, pack, storable, unpack
+from monitor.store.codec import compress, pack, unpack
 from monitor.store.datasets import Tie, id_of
 from monitor.store.facts import Gathered
 from monitor.store.histories import stored_routine
@@ -150,7 +150,7 @@ def _misses(one: Judged, source_ids: Mapping[str, int]) -> Collection[tuple[Any,
             one.id,
             source_ids[miss.source],
             miss.at,
-            storable(miss.producer),
+            miss.producer,
             source_ids[miss.witness],
         )
         for miss in one.result.misses

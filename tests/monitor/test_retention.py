@@ -112,6 +112,16 @@ def test_a_week_that_expired_before_linemon_came_has_no_report(world):
     assert (ran.status, "the runs of 2026-W11 have expired" in ran.err) == (2, True)
 
 
+def test_a_time_whose_runs_have_expired_shows_no_false_gap(world):
+    w = world("hook", "log", "inventory", **SHORT)
+    w.create("dw.a", keys=("dt",))
+    for day in range(16):
+        w.add_partition("dw.a", f"dt={day}", day * 24)
+        live(w, [day])
+    then = w.json("lineage", "dw.a", "--up", "--at", at(6 * 24 + 9))
+    assert (then["tables"], then["blind_spots"]) == ([["ods.x", "dw.a"]], [])
+
+
 def test_a_view_and_a_monthly_table_keep_their_lineage(world):
     w = world("hook", "log", **SHORT)
     w.log(0, "CREATE VIEW dw.v AS SELECT id FROM dw.a")
