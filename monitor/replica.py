@@ -13,6 +13,7 @@ from monitor.clock import Leaps
 from monitor.collect import Outcome, Runner
 from monitor.config import Source
 from monitor.errors import StoreError
+from monitor.inbox_worker import InboxWorker
 from monitor.loops import Survivor
 from monitor.station import Station
 from monitor.store import inbox, sources
@@ -27,6 +28,8 @@ _LOOK_SECONDS = 1.0
 # Under load, bodies gather this long, as many small passes cost more than a few large.
 _REST_SECONDS = 0.2
 _RETRY_SECONDS = 2.0
+# So much gathers between two passes only when hundreds of events come each second.
+_FLOOD_BYTES = 4 * 2**20
 
 
 class Replica:
@@ -42,6 +45,7 @@ class Replica:
         # By source: why its last pass failed.
         self._errors: dict[str, str] = {}
         self._arrivals = {source.name: threading.Event() for source in station.config.sources if source.is_pushed}
+        self._workers = {name: InboxWorker(station.config, station.source(name)) for name in self._arrivals}
         self._members: dict[str, KafkaMember] = {}
         self._shares: dict[str, Survivor] = {}
         self.threads = [
@@ -57,6 +61,8 @@ class Replica:
     def stop(self) -> None:
         self._stopping.set()
         self.runner.stop()
+        for worker in self._workers.values():
+            worker.close()
         self.note_arrival()
 
     def has_backlog(self) -> bool:
@@ -85,7 +91,8 @@ class Replica:
     def collect(self, runner: Runner, source: Source, **options: Any) -> Outcome:
         """One pass, logged if it ends otherwise than the last."""
         try:
-            outcome = runner.collect(source, **options)
+            is_plain = source.is_pushed and not any(options.values())
+            outcome = (self._collect_elsewhere(source) if is_plain else None) or runner.collect(source, **options)
         except StoreError as error:
             outcome = Outcome(source.name, error=str(error))
         if outcome.error != self._errors.get(source.name, "") and not runner.is_stopping():
@@ -95,6 +102,11 @@ class Replica:
         if outcome.records and not outcome.error:
             self._took.set()
         return outcome
+
+    def _collect_elsewhere(self, source: Source) -> Outcome | None:
+        with self._station.store.read() as db:
+            is_flooded = inbox.waiting_bytes(db, self.runner.source_ids[source.name]) > _FLOOD_BYTES
+        return self._workers[source.name].collect(self._station.clock(), is_needed=is_flooded)
 
     def _drain(self, source: Source) -> None:
         def step() -> None:

@@ -149,7 +149,7 @@ class _Worker:
 def serve() -> None:
     """A worker's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
     pipe = Connection(int(sys.argv[1]))
     analyse: Analyser = resolve_name(sys.argv[2])
     # A parse makes many short-lived cycles, and each default collection would walk all of sqlglot as well.
@@ -173,7 +173,7 @@ def serve() -> None:
         return
 
 
-def _exit_with_parent() -> None:
+def exit_with_parent() -> None:
     # The parent holds the other end of standard input, and never writes to it.
     os.read(0, 1)
     os._exit(0)

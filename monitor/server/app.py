@@ -44,7 +44,7 @@ class Api:
         self._station = station
         self._store = station.store.impatient(_LOCKED_SECONDS)
         self._bodies = Bodies()
-        self._receiver = Receiver(self._store, on_stored)
+        self._receiver = Receiver(self._store, on_stored, _SILENT_SECONDS)
         self._pushed = {source.name: source for source in station.config.sources if source.is_pushed}
         with station.store.write() as db:
             self._source_ids = sources.register(db, station.config.sources, station.clock())
@@ -95,13 +95,7 @@ class Api:
             raise Overloaded(f"too much of {source.name} is waiting to be read")
         with Claim(self._bodies) as claim:
             body = await self._bodies.read(request, source.format.framing, claim)
-            try:
-                async with asyncio.timeout(_SILENT_SECONDS):
-                    await self._receiver.store(
-                        inbox.Delivery(source_id, self._station.clock(), body.data, body.is_object)
-                    )
-            except TimeoutError:
-                raise StoreError("the store does not answer") from None
+            await self._receiver.store(inbox.Delivery(source_id, self._station.clock(), body.data, body.is_object))
         if body.problem:
             raise HTTPException(400, f"{body.problem}; the body is kept, see `linemon failures`")
         return Response(status_code=success)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
 from collectors.formats import Framing
 from collectors.transports.compression import CutShortError, UnreadableError, codec_for, decompress
@@ -110,16 +110,18 @@ async def _sent(request: Request, claim: Claim) -> bytes:
     now = asyncio.get_running_loop().time
     data, deadline = io.BytesIO(), now() + _READ_SECONDS
     try:
-        async with asyncio.timeout(STALL_SECONDS) as stall:
-            async for piece in request.stream():
-                data.write(piece)
-                claim.grow_to(data.tell())
-                if piece and str(data.tell()) != declared:
-                    stall.reschedule(min(now() + STALL_SECONDS, deadline))
+        while True:
+            async with asyncio.timeout_at(min(now() + STALL_SECONDS, deadline)):
+                message = await request.receive()
+            if message["type"] != "http.request":
+                raise ClientDisconnect
+            data.write(message.get("body", b""))
+            claim.grow_to(data.tell())
+            if not message.get("more_body"):
+                return data.getvalue()
     except TimeoutError:
         problem = f"the body stalled for {STALL_SECONDS:g} seconds, or took more than {_READ_SECONDS:g}"
         raise HTTPException(408, problem, {"Connection": "close"}) from None
-    return data.getvalue()
 
 
 def _is_plain(data: bytes) -> bool:

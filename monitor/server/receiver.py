@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from collectors.secrets import mask
+from monitor.errors import StoreError
 from monitor.store import Store, inbox
 
-# A body waits on for a store that hangs, after its request has given up.
-MOST_WAITING_BYTES = 256 * 2**20
+_Waiting = tuple[inbox.Delivery, asyncio.Future[None]]
 
 
 class Overloaded(Exception):
@@ -19,18 +19,19 @@ class Overloaded(Exception):
 class Receiver:
     """While one transaction commits, the bodies that arrive gather for the next."""
 
-    def __init__(self, store: Store, on_stored: Callable[[], None]) -> None:
+    def __init__(self, store: Store, on_stored: Callable[[], None], patience: float) -> None:
+        """`patience` is how many seconds a transaction may take."""
         self._store = store
         self._on_stored = on_stored
-        self._waiting: list[tuple[inbox.Delivery, asyncio.Future[None]]] = []
-        self._bytes = 0
+        self._patience = patience
+        self._waiting: list[_Waiting] = []
         self._writer: asyncio.Task[None] | None = None
+        self._is_hung = False
 
     async def store(self, delivery: inbox.Delivery) -> None:
-        """Returns once it is committed. Raises Overloaded or StoreError."""
-        if self._bytes + len(delivery.body) > MOST_WAITING_BYTES:
-            raise Overloaded
-        self._bytes += len(delivery.body)
+        """Returns once it is committed. Raises StoreError."""
+        if self._is_hung:
+            raise _no_answer()
         stored: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._waiting.append((delivery, stored))
         if self._writer is None or self._writer.done():
@@ -38,21 +39,22 @@ class Receiver:
         await stored
 
     async def _write_all(self) -> None:
+        loop = asyncio.get_running_loop()
         while self._waiting:
             batch, self._waiting = self._waiting, []
-            failure: Exception | None = None
+            watchdog = loop.call_later(self._patience, self._give_up, batch)
             try:
-                await asyncio.to_thread(self._commit, [delivery for delivery, _ in batch])
+                await loop.run_in_executor(None, self._commit, [delivery for delivery, _ in batch])
             except Exception as error:  # each waiting request answers with it
-                failure = error
-            for delivery, stored in batch:
-                self._bytes -= len(delivery.body)
-                if stored.cancelled():
-                    continue
-                if failure:
-                    stored.set_exception(failure)
-                else:
-                    stored.set_result(None)
+                _answer(batch, error)
+            else:
+                _answer(batch, None)
+            watchdog.cancel()
+            self._is_hung = False
+
+    def _give_up(self, batch: list[_Waiting]) -> None:
+        waiting, self._waiting, self._is_hung = self._waiting, [], True
+        _answer((*batch, *waiting), _no_answer())
 
     def _commit(self, deliveries: list[inbox.Delivery]) -> None:
         masked = [one._replace(body=_masked(one.body)) for one in deliveries]
@@ -61,5 +63,21 @@ class Receiver:
         self._on_stored()
 
 
+def _answer(batch: Iterable[_Waiting], failure: Exception | None) -> None:
+    for _, stored in batch:
+        if stored.done():
+            continue
+        if failure:
+            stored.set_exception(failure)
+        else:
+            stored.set_result(None)
+
+
+def _no_answer() -> StoreError:
+    return StoreError("the store does not answer")
+
+
 def _masked(body: bytes) -> bytes:
-    return mask(body.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+    text = body.decode("utf-8", "surrogateescape")
+    masked = mask(text)
+    return body if masked is text else masked.encode("utf-8", "surrogateescape")

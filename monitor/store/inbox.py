@@ -60,6 +60,12 @@ def waiting_sources(db: Connection, source_ids: Sequence[int]) -> list[int]:
     return [id for id in source_ids if db.scalar(select(inbox.c.id).where(inbox.c.source_id == id).limit(1))]
 
 
+def waiting_bytes(db: Connection, source_id: int) -> int:
+    """Of the oldest rows only, which is enough to tell a trickle from a flood."""
+    oldest = select(inbox.c.size).where(inbox.c.source_id == source_id).order_by(inbox.c.id).limit(_CHUNK_ROWS)
+    return sum(db.scalars(oldest))
+
+
 def discard_read(db: Connection, source_id: int, cursors: Mapping[str, Any]) -> None:
     """Called in the transaction that stores what the bodies said."""
     if _CURSOR in cursors:
