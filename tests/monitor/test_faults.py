@@ -182,6 +182,27 @@ def test_a_killed_parser_is_replaced_and_none_outlives_the_service(tmp_path):
     eventually(lambda: not any(map(is_running, workers)))
 
 
+def test_a_flood_is_read_by_a_second_process_whose_death_loses_nothing(tmp_path):
+    site = Site(tmp_path, HOOK, server=ANY_PORT, now=None)
+
+    def flood(number):
+        events = [fresh_event(f"dw.t{number}_{each}") | {"padding": "x" * 50_000} for each in range(100)]
+        assert post(service, events).status_code == 200
+
+    with running(site) as service:
+        flood(0)
+        eventually(lambda: records(site) == {"hook": 100})
+        (killed,) = children_of(service)
+        flood(1)
+        os.kill(killed, signal.SIGKILL)
+        eventually(lambda: records(site) == {"hook": 200})
+        flood(2)
+        eventually(lambda: records(site) == {"hook": 300})
+        (worker,) = children_of(service)
+    eventually(lambda: not is_running(worker))
+    assert len(stored(site, schema.runs)) == 300
+
+
 def test_a_hung_source_is_reported_and_holds_up_neither_the_others_nor_a_stop(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         url = f"http://127.0.0.1:{mute.getsockname()[1]}"
