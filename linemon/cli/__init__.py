@@ -29,7 +29,8 @@ from linemon.cli import (
     status,
     tables,
 )
-from linemon.cli.common import Options, complain, read_time
+from linemon.cli.common import Options, read_time
+from linemon.cli.printing import complain
 from monitor.errors import StoreError, UsageError
 
 app = typer.Typer(

@@ -8,20 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from collectors.times import format_age
-from linemon.cli.common import (
-    Entry,
-    JsonFlag,
-    cell,
-    current_view,
-    grid,
-    open_station,
-    or_not_collected,
-    read_expiry,
-    show,
-    show_entries,
-    show_json,
-    time_json,
-)
+from linemon.cli.common import JsonFlag, current_view, open_station, read_expiry
+from linemon.cli.printing import Entry, cell, grid, or_not_collected, show, show_entries, show_json, time_json
 from monitor.alerts.model import AlertKind, Incident, State
 from monitor.errors import UsageError
 from monitor.reconcile.words import counted, listed

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from linemon.cli.common import JsonFlag, cell, current_view, grid, show, show_json
+from linemon.cli.common import JsonFlag, current_view
+from linemon.cli.printing import cell, grid, show, show_json
 from monitor.errors import UsageError
 
 app = typer.Typer()

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from linemon.cli.common import complain, grid, open_station, progress_bars, show
+from linemon.cli.common import open_station
+from linemon.cli.printing import complain, grid, progress_bars, show
 from monitor.text import inert
 
 if TYPE_CHECKING:
@@ -51,9 +52,10 @@ def serve_until_stopped(station: Station) -> None:
 
     _log_to_stderr()
     stop = threading.Event()
+    service = Service(station)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
-    with Service(station) as service:
+    with service:
         while service.is_alive and not stop.wait(1):
             pass
         # A thread that hangs in a driver would keep the process alive. To end at any moment is safe.

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from linemon.cli.common import progress_bars, show
+from linemon.cli.printing import progress_bars, show
 from monitor.errors import UsageError
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import Options, grid, open_station, progress_bars, show
+from linemon.cli.common import Options, open_station
+from linemon.cli.printing import grid, progress_bars, show
 from linemon.cli.status import show_status
 from monitor.errors import UsageError
 

@@ -10,8 +10,9 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import AtOption, complain, current_view, progress_bars, read_past
+from linemon.cli.common import AtOption, current_view, read_past
 from linemon.cli.output import OutputOption, write_out
+from linemon.cli.printing import complain, progress_bars
 from monitor.reconcile.words import counted
 
 app = typer.Typer()

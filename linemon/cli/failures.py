@@ -6,17 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from linemon.cli.common import (
-    Entry,
-    JsonFlag,
-    cell,
-    open_station,
-    or_not_collected,
-    show,
-    show_entries,
-    show_json,
-    time_json,
-)
+from linemon.cli.common import JsonFlag, open_station
+from linemon.cli.printing import Entry, cell, or_not_collected, show, show_entries, show_json, time_json
 from monitor.reconcile.words import counted, listed
 
 if TYPE_CHECKING:

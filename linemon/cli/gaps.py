@@ -6,20 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from linemon.cli.common import (
-    Entry,
-    JsonFlag,
-    TableArgument,
-    cell,
-    current_view,
-    open_station,
-    or_not_collected,
-    read_expiry,
-    show,
-    show_entries,
-    show_json,
-    time_json,
-)
+from linemon.cli.common import JsonFlag, TableArgument, current_view, open_station, read_expiry
+from linemon.cli.printing import Entry, cell, or_not_collected, show, show_entries, show_json, time_json
 from monitor.reconcile.report import GapKind
 
 if TYPE_CHECKING:

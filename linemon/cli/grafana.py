@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import complain, show
+from linemon.cli.printing import complain, show
 from monitor.errors import UsageError
 
 app = typer.Typer()

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import show
+from linemon.cli.printing import show
 from monitor.errors import UsageError
 
 app = typer.Typer()

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 from msgspec import to_builtins
 
-from linemon.cli.common import JsonFlag, cell, grid, show, show_json
+from linemon.cli.common import JsonFlag
+from linemon.cli.printing import cell, grid, show, show_json
 from monitor.errors import UsageError
 
 app = typer.Typer()

@@ -7,8 +7,9 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import open_station, progress_bars
+from linemon.cli.common import open_station
 from linemon.cli.output import OutputOption, write_out
+from linemon.cli.printing import progress_bars
 
 app = typer.Typer()
 

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import JsonFlag, Options, cell, grid, progress_bars, show, show_json
+from linemon.cli.common import JsonFlag, Options
+from linemon.cli.printing import cell, grid, progress_bars, show, show_json
 from monitor.errors import UsageError
 
 app = typer.Typer()

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from collectors.times import SECOND, format_age, format_duration
-from linemon.cli.common import JsonFlag, cell, current_view, grid, show, show_json, time_json
+from linemon.cli.common import JsonFlag, current_view
+from linemon.cli.printing import cell, grid, show, show_json, time_json
 
 if TYPE_CHECKING:
     from monitor.queries.figures import Ratio, SourceHealth, Status

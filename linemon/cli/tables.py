@@ -8,7 +8,8 @@ import typer
 from rich.text import Text
 
 from collectors.times import format_age
-from linemon.cli.common import JsonFlag, TableArgument, cell, current_view, grid, show, show_json, time_json
+from linemon.cli.common import JsonFlag, TableArgument, current_view
+from linemon.cli.printing import cell, grid, show, show_json, time_json
 from monitor.reconcile.report import LINEAGE_METHODS, Report, Verdict
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
@@ -145,7 +146,7 @@ def _in_order(methods: Collection[Method]) -> tuple[Method, ...]:
 
 def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:
     """How many existing tables each one feeds, however indirectly, up to `REACH_LIMIT`."""
-    readers: dict[int, set[int]] = {}
+    readers: dict[int, tuple[int, ...]] = {}
     judged: set[int] = set()
     query = select(ties.c.other_id, ties.c.dataset_id, results.c.severity).where(ties.c.kind == Tie.UPSTREAM)
     query = query.join(results, results.c.dataset_id == ties.c.dataset_id)
@@ -157,11 +158,12 @@ def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:
         walks = [(name, {id_of(name)}, {id_of(name)}) for name in some]
         while walks:
             unread = {id for _, _, frontier in walks for id in frontier if id not in readers}
-            readers |= {id: set() for id in unread}
+            found = defaultdict(list)
             for id, reader, severity in rows.select_in(view.db, query, ties.c.other_id, unread):
-                readers[id].add(reader)
+                found[id].append(reader)
                 if severity is not None:
                     judged.add(reader)
+            readers |= {id: tuple(found[id]) for id in unread}
             going = []
             for name, seen, frontier in walks:
                 new = set[int]().union(*map(readers.__getitem__, frontier)) - seen

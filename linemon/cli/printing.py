@@ -1,0 +1,104 @@
+"""How commands print. Users' text is made inert on the way."""
+
+from __future__ import annotations
+
+import io
+import json
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from collectors.times import format_time
+from monitor.text import inert
+
+if TYPE_CHECKING:
+    from monitor.queries.view import View
+    from monitor.station import Progress
+
+# Where no terminal limits it, a row stays on one line for grep.
+_PIPE_WIDTH = 10_000
+
+
+class Entry(NamedTuple):
+    heading: Iterable[Text]
+    facts: Iterable[tuple[str, str]]
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """On standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich import progress as bars
+
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn())
+    console = Console(stderr=True)
+    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=console, transient=True) as shown:
+        tasks: dict[str, bars.TaskID] = {}
+
+        def advance(task: str, done: int, total: int | None) -> None:
+            if task not in tasks:
+                tasks[task] = shown.add_task(inert(task), total=total)
+            shown.update(tasks[task], completed=done, total=total)
+
+        yield advance
+
+
+def show(*parts: Table | Text | str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Under cron the locale is often ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    with console.capture() as captured:
+        for part in parts:
+            console.print(cell(part) if isinstance(part, str) else part)
+    print("\n".join(line.rstrip() for line in captured.get().removesuffix("\n").split("\n")))
+
+
+def show_entries(entries: Iterable[Entry]) -> None:
+    for number, (heading, facts) in enumerate(entries):
+        rows = (("", label, text) for label, text in facts)
+        show(*[""] * bool(number), Text("  ").join(heading), grid(("", "", ""), rows))
+
+
+def or_not_collected(view: View, all_clear: str) -> str:
+    """What to say of an empty list, which is no good news before the first pass."""
+    from monitor.queries.checks import has_collected
+
+    return all_clear if has_collected(view) else "Nothing has been collected yet; run `linemon collect`."
+
+
+def show_json(value: object) -> None:
+    # JSON escapes most control characters, but not the rest of what a terminal acts on.
+    text = json.dumps(value, indent=2, ensure_ascii=False)
+    is_plain = inert(text) == text and (sys.stdout.encoding or "").lower() == "utf-8"
+    print(text if is_plain else json.dumps(value, indent=2))
+
+
+def complain(message: str) -> None:
+    print(f"linemon: {inert(message)}", file=sys.stderr)
+
+
+def cell(text: object, style: str = "") -> Text:
+    return text if isinstance(text, Text) else Text(inert(str(text)), style)
+
+
+def grid(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+    """A heading that begins with ">" is of a column of numbers."""
+    headings = list(headings)
+    table = Table(box=None, pad_edge=False, header_style="bold", show_header=any(headings))
+    for heading in headings:
+        table.add_column(heading.removeprefix(">"), justify="right" if heading[:1] == ">" else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*map(cell, row))
+    return table
+
+
+def time_json(at: int | None) -> str | None:
+    return None if at is None else format_time(at)
