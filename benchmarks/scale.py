@@ -9,6 +9,7 @@ pass that is measured, go through the real collectors. The days between are copi
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import random
 import shutil
@@ -16,7 +17,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -307,8 +307,10 @@ def main() -> None:
     parser.add_argument("--log-rows", type=int, default=100_000, help="of the shorter log; 0 leaves the logs out")
     parser.add_argument("--keep", type=Path, help="a folder in which the stores are built once, for later runs")
     options = parser.parse_args()
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(TemporaryDirectory()))
+    # As the command line has it.
+    gc.set_threshold(20_000)
+    with TemporaryDirectory() as folder:
+        scratch = Path(folder)
         if options.tables:
             if options.keep:
                 build(options.keep, options.tables, options.days)

@@ -59,7 +59,7 @@ class Kind(StrEnum):
 WRITE_KINDS = frozenset({Kind.INSERT, Kind.CTAS, Kind.MERGE, Kind.UPDATE, Kind.DELETE, Kind.LOAD, Kind.DATAFRAME})
 
 
-class Origin(Struct, frozen=True, array_like=True, order=True):
+class Origin(Struct, frozen=True, array_like=True, order=True, gc=False):
     """The columns whose values flow into one target column. With none, it is a known constant."""
 
     column: str
