@@ -12,7 +12,7 @@ from monitor.reports.archive import unkept_weeks, weekly_report
 from monitor.store import Store, rows
 from monitor.store.history_tables import hourly_figures
 
-# The service stores a finished week sooner, on another thread. This is for those who only run `collect`.
+# For a week's last records to come.
 _GRACE = 2 * DAY
 _recorded_at: WeakKeyDictionary[Store, int] = WeakKeyDictionary()
 
@@ -24,8 +24,13 @@ def record(store: Store, config: Config, now: int) -> None:
     _recorded_at[store] = now
     with store.read() as db:
         reading = trends.reading(View(db, config, now))
-        unkept = unkept_weeks(db, config, now - _GRACE)
     with store.write() as db:
         rows.upsert(db, hourly_figures, [{"hour": now // HOUR, **reading._asdict()}], put=reading._fields)
+
+
+def keep_weeks(store: Store, config: Config, now: int) -> None:
+    """For those who only run `collect`. It takes minutes on a large platform, so the service has a thread for it."""
+    with store.read() as db:
+        unkept = unkept_weeks(db, config, now - _GRACE)
     for week in unkept:
         weekly_report(store, config, now, week)

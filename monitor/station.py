@@ -114,6 +114,7 @@ class Station:
         history.record(self.store, self.config, self.clock())
         Watch(self.store, self.config).look(self.clock())
         Courier(self).deliver_due()
+        history.keep_weeks(self.store, self.config, self.clock())
         retention.sweep(self.store, self.config, self.clock())
         return outcomes
 

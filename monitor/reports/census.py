@@ -39,6 +39,8 @@ class Census:
         # By name, or by family: its newest table comes last, and alone counts.
         self._entries: dict[str, _Entry] = {}
         written = set()
+        # Most tables have one of a few tallies.
+        tallies: dict[frozenset[tuple[str, int]], Counter[str]] = {}
         for name, (report, _) in graph.everything(paths=False):
             if should_stop():
                 raise Stopped
@@ -50,10 +52,10 @@ class Census:
                 continue  # today's inventory also lists the family's later tables
             if report.verdict or report.open_gaps:
                 owner = self._view.config.report.owner_of(name) or report.owner
+                tally = report.tally()
+                tally = tallies.setdefault(frozenset(tally.items()), tally)
                 # A pattern has gaps but no verdict, and may be spelled like a family.
-                self._entries[key if report.verdict else f" {key}"] = _Entry(
-                    name, owner, report.tally(), report.open_gaps
-                )
+                self._entries[key if report.verdict else f" {key}"] = _Entry(name, owner, tally, report.open_gaps)
 
     @property
     def coverage(self) -> Coverage:
