@@ -61,7 +61,7 @@ class Touched(NamedTuple):
 
 
 # The events of a run, and often the runs of a job, say the same of their datasets.
-_known: Recent[Touched] = Recent(32 * 2**20)
+_known: Recent[Touched] = Recent(16 * 2**20)
 
 
 def touched_by(event: Event, tool: str, default_schema: str) -> Touched:

@@ -190,7 +190,7 @@ def _prepare_sqlite(connection: Any, _: object) -> None:
         # Lets retention give space back. Only an empty file can be told so.
         connection.execute("PRAGMA auto_vacuum = INCREMENTAL")
     connection.execute("PRAGMA synchronous = FULL")
-    connection.execute("PRAGMA cache_size = -16000")
+    connection.execute("PRAGMA cache_size = -4000")  # for each connection; the system caches the rest
     connection.execute("PRAGMA journal_size_limit = 67108864")
 
 

@@ -19,7 +19,7 @@ from monitor.store.schema import lineages, script_needs, scripts
 
 _DEFINING_KINDS = (Kind.CREATE, Kind.CTAS, Kind.VIEW)
 # Ids and lineages under linemon's names, by (scope, lineage as spelled).
-_named: Recent[tuple[int, Lineage]] = Recent(16 * 2**20)
+_named: Recent[tuple[int, Lineage]] = Recent(10 * 2**20)
 
 
 class LineageBatch:
