@@ -14,12 +14,10 @@ from textual.keys import format_key
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from collectors.times import DAY, parse_duration
+from collectors.times import parse_duration
 from tui.commands import COMMANDS
 from tui.look import ACCENT, BAD, MUTED, lines, text
 from tui.messages import Asked
-
-_LONGEST = 3650 * DAY
 
 
 class Field(NamedTuple):
@@ -30,15 +28,8 @@ class Field(NamedTuple):
     check: Callable[[str], object] = str
 
 
-def duration(written: str) -> int:
-    millis = parse_duration(written)
-    if millis > _LONGEST:
-        raise ValueError(f"{written} is more than ten years")
-    return millis
-
-
 def positive_duration(written: str) -> None:
-    if not duration(written):
+    if not parse_duration(written):
         raise ValueError("It must last longer than 0.")
 
 

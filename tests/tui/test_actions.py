@@ -35,7 +35,7 @@ async def test_silencing_an_incident_and_lifting_the_silence(station):
         assert "firing" in user.cursor_row
 
 
-@pytest.mark.parametrize(("length", "complaint"), [("soon", "is not a duration"), ("9" * 30 + "d", "ten years")])
+@pytest.mark.parametrize(("length", "complaint"), [("soon", "is not a duration"), ("9" * 30 + "d", "50 years")])
 async def test_a_wrong_duration_keeps_the_form_open(station, length, complaint):
     async with dashboard(station) as user:
         await user.press("s")

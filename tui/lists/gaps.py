@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.times import format_age
+from collectors.times import format_age, parse_duration
 from monitor.queries import tables
 from monitor.queries.lineage import REACH_LIMIT, Node
 from monitor.queries.tables import GapKey, GapRow
@@ -40,7 +40,7 @@ class RankedGap(NamedTuple):
 def accept(asker: Widget, row: GapRow) -> None:
     def request(reason: str, length: str) -> Asked:
         def deed(station: Station) -> str:
-            until = station.clock() + dialogs.duration(length)
+            until = station.clock() + parse_duration(length)
             station.accept_gaps(*GapKey.of(row), reason, until)
             return f"Accepted {row.gap.kind} on {row.table} until {moment(until)}."
 

@@ -9,14 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.times import format_duration
+from collectors.times import format_duration, parse_duration
 from monitor.alerts import actions
 from monitor.queries import alerts
 from monitor.queries.alerts import Incident, State, Transition
 from monitor.queries.view import View
 from monitor.reconcile.words import counted, moment
 from monitor.station import Station
-from tui import dialogs, look
+from tui import look
 from tui.dialogs import Field, Form
 from tui.look import BAD, MUTED, text
 from tui.messages import Asked
@@ -46,14 +46,14 @@ def acknowledge(asker: Widget, incident: Incident) -> None:
 def silence(asker: Widget, incident: Incident) -> None:
     def request(length: str, reason: str) -> Asked:
         def deed(station: Station) -> str:
-            until = station.clock() + (millis := dialogs.duration(length))
+            until = station.clock() + (millis := parse_duration(length))
             actions.silence(station, source=incident.source, kind=incident.kind, until=until, reason=reason)
             return f"Silenced until {moment(until)}." if millis else "Lifted the silence."
 
         return Asked(deed)
 
     about = f"Hold back {name_of(incident)}, later ones too. 0 lifts the silence."
-    fields = (Field("For", "2h", check=dialogs.duration), Field("Reason", hint="optional"))
+    fields = (Field("For", "2h", check=parse_duration), Field("Reason", hint="optional"))
     asker.app.push_screen(Form("Silence", about, fields, request))
 
 
