@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 import gzip
 import json
-import re
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -62,8 +61,7 @@ def post(port: int, body: bytes) -> tuple[str, float]:
 
 def flood(folder: Path, body: bytes, senders: int) -> str:
     (folder / "linemon.toml").write_text(CONFIG)
-    service = Served(folder / "linemon.toml")
-    try:
+    with Served.linemon(folder / "linemon.toml") as service:
         with ThreadPoolExecutor(senders) as pool, Store(f"sqlite:///{folder}/linemon.db") as store:
             answers = list(pool.map(post, [service.port] * senders, [body] * senders))
 
@@ -72,11 +70,9 @@ def flood(folder: Path, body: bytes, senders: int) -> str:
                     return not inbox.waiting_sources(db, [1])
 
             wait_for(is_read)
-        (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{service.process.pid}/status").read_text())
-    finally:
-        service.kill()
+        peak = service.peak_mb()
     statuses = ", ".join(f"{count} x {status}" for status, count in sorted(Counter(s for s, _ in answers).items()))
-    return f"{int(peak) // 1024:5} MB  slowest {max(seconds for _, seconds in answers):4.1f} s  {statuses}"
+    return f"{peak:34}  slowest {max(seconds for _, seconds in answers):4.1f} s  {statuses}"
 
 
 def main() -> None:

@@ -9,20 +9,18 @@ get one untimed run of each job, as a service that has been up for a day has had
 from __future__ import annotations
 
 import argparse
-import re
 import selectors
 import socket
-import subprocess
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from sqlalchemy import select
 
+from benchmarks.serving import Served
 from benchmarks.workload import Job
 from collectors.times import HOUR, MINUTE
 from monitor.clock import system_clock
@@ -75,20 +73,6 @@ def post(port: int, requests: Sequence[bytes]) -> None:
                 ready.data.sendall(next(unsent, b""))
 
 
-@contextmanager
-def server(log: Path, *arguments: object) -> Iterator[tuple[int, int]]:
-    """Yields its port and its process id."""
-    with log.open("w") as errors, subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stderr=errors) as run:
-        try:
-            while not (address := re.search(r"listening on \S+:(\d+)", log.read_text())):
-                if run.poll() is not None:
-                    raise RuntimeError(log.read_text())
-                time.sleep(0.05)
-            yield int(address[1]), run.pid
-        finally:
-            run.terminate()
-
-
 def timed(port: int, requests: Sequence[bytes], is_done: Callable[[], bool] = lambda: True) -> tuple[float, float]:
     """The seconds until all are acknowledged, and until all are done."""
     began = time.perf_counter()
@@ -100,9 +84,9 @@ def timed(port: int, requests: Sequence[bytes], is_done: Callable[[], bool] = la
 
 
 def bare_seconds(folder: Path, warming: Sequence[bytes], requests: Sequence[bytes]) -> float:
-    with server(folder / "bare.log", "benchmarks.bare_receiver", folder / "bare.db") as (port, _):
-        timed(port, warming)
-        return timed(port, requests)[1]
+    with Served(folder / "bare.log", "benchmarks.bare_receiver", folder / "bare.db") as bare:
+        timed(bare.port, warming)
+        return timed(bare.port, requests)[1]
 
 
 def linemon_seconds(
@@ -110,18 +94,15 @@ def linemon_seconds(
 ) -> tuple[float, float]:
     config = folder / "linemon.toml"
     config.write_text(CONFIG)
-    with (
-        server(folder / "run.log", "linemon", "--config", config, "run") as (port, _),
-        Station(load_config(config)) as own,
-    ):
+    with Served.linemon(config) as service, Station(load_config(config)) as own:
 
         def has_reconciled(records: int) -> bool:
             with own.view() as view:
                 due = select(datasets.c.id).where(datasets.c.due_at <= view.now - MINUTE).limit(1)
                 return view.db.scalar(select(sources.c.records)) == records and view.db.scalar(due) is None
 
-        timed(port, warming, lambda: has_reconciled(len(warming)))
-        seconds = timed(port, requests, lambda: has_reconciled(len(warming) + len(requests)))
+        timed(service.port, warming, lambda: has_reconciled(len(warming)))
+        seconds = timed(service.port, requests, lambda: has_reconciled(len(warming) + len(requests)))
         with own.view() as view:
             status = figures.status(view)
         if status.coverage.tables != figures.Ratio(tables, tables) or status.sources[0].failures:

@@ -222,7 +222,7 @@ def trial(folder: Path, url: str, kills: int, replicas: int = 1) -> Result:
         load.begin()
         cleanup.callback(load.end, abandon=True)
         for number in range(replicas):
-            services.append(Served(folder / "linemon.toml", f"replica{number}"))
+            services.append(Served.linemon(folder / "linemon.toml", name=f"replica{number}"))
             cleanup.callback(services[-1].kill)
         wait_for(lambda: ledger.rows(alert_tables.incidents))
 

@@ -26,7 +26,7 @@ from typing import Any, NamedTuple
 import requests
 from sqlalchemy import func, select
 
-from benchmarks.ingest import server
+from benchmarks.serving import Served
 from benchmarks.workload import Job, day_of
 from collectors.digest import digest
 from collectors.facts import Partitions
@@ -204,28 +204,18 @@ class Platform:
                 observations = db.scalar(select(func.count()).select_from(schema.runs)) or 0
         return sum(file.stat().st_size for file in self.folder.glob("linemon.db*")), observations
 
-    def serving_peak(self) -> float:
-        """In MB, with its workers: through a start, records coming in, scrapes, and the weekly report."""
+    def serving_peak(self) -> str:
+        """Through a start, an hour's records at once, scrapes, and the weekly report."""
         self.now += HOUR
-        arguments = ("linemon", "--config", self.folder / "linemon.toml", "--now", format_time(self.now), "run")
         for records in self.arrivals():
             for arrival, source, number, at in records:
                 if self.now - HOUR < arrival <= self.now:
                     self.append(source, Job(number, self.tables), at)
-        with server(self.folder / "run.log", *arguments) as (port, pid):
+        with Served.linemon(self.folder / "linemon.toml", "--now", format_time(self.now)) as service:
             while not list(self.folder.glob("reports/*.html")):
-                requests.get(f"http://127.0.0.1:{port}/metrics", timeout=60).raise_for_status()
+                requests.get(f"http://127.0.0.1:{service.port}/metrics", timeout=60).raise_for_status()
                 time.sleep(5)
-            return _peak_mb(pid)
-
-
-def _peak_mb(pid: int) -> float:
-    """Linux only."""
-    status = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
-    children = [
-        int(child) for task in Path(f"/proc/{pid}/task").glob("*/children") for child in task.read_text().split()
-    ]
-    return int(status.get("VmHWM", "0").split()[0]) / 1024 + sum(map(_peak_mb, children))
+            return service.peak_mb()
 
 
 def build(folder: Path, tables: int, days: int) -> dict[str, Platform]:
@@ -267,7 +257,7 @@ def compare(platforms: dict[str, Platform]) -> None:
     print(f"same results: {stepwise == large.results()}; tables {stepwise[1].tables}, columns {stepwise[1].columns}")
     size, observations = large.size()
     print(f"store: {observations:,} observations in {size / 2**20:,.0f} MB, {size / observations:.0f} bytes each")
-    print(f"serving: {large.serving_peak():.0f} MB at most, workers included", flush=True)
+    print(f"serving: {large.serving_peak()}", flush=True)
 
 
 def compare_logs(folder: Path, smallest: int) -> None:
