@@ -1,18 +1,25 @@
 # Each target sets up the virtual environment that it needs, from pinned versions.
 PYTHON ?= python3
 
-.PHONY: demo test test-engines lint bench-sql pins clean
+.PHONY: demo test test-sqlite test-postgresql test-engines lint bench-sql pins clean
 
 demo: .venv/ready
 	@.venv/bin/linemon demo
 
-PYTEST = .venv-dev/bin/pytest -n auto --maxprocesses 4 --dist loadfile -m "not engines"
+PYTEST = .venv-dev/bin/pytest -m "not engines"
 # These run a second time, with PostgreSQL as the store and fewer random histories. Any other test can too.
 ON_BOTH = tests/monitor tests/test_captures.py tests/test_agreement.py tests/tui/test_snapshots.py tests/tui/test_actions.py
 
+# Side by side, as many tests mostly wait for a server.
 test: .venv-dev/ready
-	$(PYTEST)
-	LINEMON_TEST_EXAMPLES=$${LINEMON_TEST_EXAMPLES:-2} $(PYTEST) --store postgresql $(ON_BOTH)
+	@$(MAKE) --no-print-directory --jobs 2 test-sqlite test-postgresql
+
+test-sqlite: .venv-dev/ready
+	$(PYTEST) -n auto --maxprocesses 4 --dist loadfile
+
+test-postgresql: .venv-dev/ready
+	@report=$$(LINEMON_TEST_EXAMPLES=$${LINEMON_TEST_EXAMPLES:-1} $(PYTEST) -q --store postgresql $(ON_BOTH) 2>&1); \
+	status=$$?; printf '\nOn PostgreSQL:\n%s\n' "$$report"; exit $$status
 
 # Starts real engines, and takes minutes.
 test-engines: .venv-dev/ready

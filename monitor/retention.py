@@ -34,16 +34,18 @@ class Sweeper:
     """Sweeps a slice at a time, between the service's other work."""
 
     def __init__(self, store: Store, config: Config, clock: Clock, leaps: Leaps) -> None:
-        self._begin: Callable[[], Iterator[None]] = lambda: _steps(
-            store, config, clock(), round(leaps.seconds() * SECOND)
-        )
+        self._store = store
+        self._config = config
+        self._clock = clock
+        self._leaps = leaps
         self._steps: Iterator[None] | None = None
         self._rests_until = time.monotonic()
 
     def tick(self) -> None:
         now = time.monotonic()
         if self._steps is None and now >= self._rests_until:
-            self._steps, self._rests_until = self._begin(), now + _REST_SECONDS
+            self._steps = _steps(self._store, self._config, self._clock(), round(self._leaps.seconds() * SECOND))
+            self._rests_until = now + _REST_SECONDS
         for _ in self._steps or ():
             if time.monotonic() > now + _SLICE_SECONDS:
                 return
@@ -71,7 +73,7 @@ def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
     for source_id, until in horizons.items():
         # A record without a time is dated 0, and must be known for ever.
         yield from _deleting(store, seen.c.at, _ROWS, seen.c.source_id == source_id, seen.c.at.between(1, until - 1))
-        of_records = (failures.c.source_id == source_id, failures.c.unit.is_(None), failures.c.at < until)
+        of_records = (failures.c.source_id == source_id, failures.c.unit.is_(None), failures.c.at < horizon)
         yield from _deleting(store, failures.c.at, _ROWS, *of_records)
     if horizons:
         yield from _rolling_up(store, horizons, horizon, oldest, present)

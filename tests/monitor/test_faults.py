@@ -92,8 +92,9 @@ def small_disk():
 
 @contextlib.contextmanager
 def filled(folder):
-    with (folder / "ballast").open("wb") as ballast:
-        os.posix_fallocate(ballast.fileno(), 0, shutil.disk_usage(folder).free)
+    with (folder / "ballast").open("wb", buffering=0) as ballast, pytest.raises(OSError, match="No space"):
+        while True:
+            ballast.write(bytes(2**16))
     yield
     (folder / "ballast").unlink()
 
