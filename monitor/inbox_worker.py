@@ -45,7 +45,7 @@ class InboxWorker:
             if is_needed:
                 self._needed_until = time.monotonic() + _IDLE_SECONDS
             if time.monotonic() < self._needed_until and not self._is_closed:
-                # A format from another package may not survive pickling.
+                # A format in an envelope, or from another package, may not survive pickling.
                 with suppress(EOFError, OSError, pickle.PicklingError, AttributeError, TypeError):
                     pipe = self._pipe or self._start()
                     pipe.send(now)
