@@ -57,6 +57,8 @@ class Kind(StrEnum):
 
 
 WRITE_KINDS = frozenset({Kind.INSERT, Kind.CTAS, Kind.MERGE, Kind.UPDATE, Kind.DELETE, Kind.LOAD, Kind.DATAFRAME})
+# Those that give their target upstreams.
+FEEDING_KINDS = WRITE_KINDS | {Kind.VIEW}
 
 
 class Origin(Struct, frozen=True, array_like=True, order=True, gc=False):

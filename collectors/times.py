@@ -9,13 +9,14 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+WEEK = 7 * DAY
 
 # A pattern for a day as it is written in the name of a file, a folder or a job.
 DAY_IN_NAME = r"(?:19|20)[0-9][0-9][-_./]?(?:0[1-9]|1[0-2])[-_./]?(?:0[1-9]|[12][0-9]|3[01])"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
-_UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
+_UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 # Any longer one, counted back from now, would end before the epoch.
 _LONGEST_DURATION = 50 * 366 * DAY
 _DURATION_PART = re.compile(r"(?<![\d.])(\d{1,30}(?:\.\d+)?)\s*(ms|[wdhms])\s*")

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from collectors.facts import Method
-from collectors.times import DAY, SECOND
+from collectors.times import DAY, SECOND, WEEK
 from monitor.clock import Clock, Leaps
 from monitor.config import Config
 from monitor.reports.archive import needs_runs_from, unkept_weeks
@@ -16,7 +16,6 @@ from monitor.store import Store, expiry, histories, rollups, rows, schema, sourc
 from monitor.store.schema import actors, datasets, failures, partial_runs, raw_blocks, seen
 
 _SWEPT_AT = "swept_at"
-_WEEK = 7 * DAY
 _DATASETS = 400
 _ROWS = 5000
 _BLOCKS = 100
@@ -66,7 +65,7 @@ def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
     horizon = present - config.retention.runs
     with store.write() as db:
         # A week keeps its runs until its report is stored.
-        waiting = unkept_weeks(db, config, now + _WEEK)
+        waiting = unkept_weeks(db, config, now + WEEK)
         horizon = min([horizon, *(needs_runs_from(week, config) for week in waiting)])
         horizons = _move_horizons(db, horizon, known_before=raw_horizon)
     oldest = min(horizon, present - config.retention.versions)
@@ -77,7 +76,7 @@ def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
         yield from _deleting(store, failures.c.at, _ROWS, *of_records)
     if horizons:
         yield from _rolling_up(store, horizons, horizon, oldest, present)
-        yield from _deleting(store, actors.c.id, _ROWS, actors.c.met_at < oldest - _WEEK)
+        yield from _deleting(store, actors.c.id, _ROWS, actors.c.met_at < oldest - WEEK)
         with store.write() as db:
             expiry.drop_needs_of_lost_scripts(db)
             rollups.roll_up_hours(db, horizon, oldest)

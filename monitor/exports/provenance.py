@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any
 from urllib.parse import quote
 
-from collectors.facts import WRITE_KINDS, Basis, Kind
+from collectors.facts import FEEDING_KINDS, Basis
 from collectors.names import is_path
 from collectors.times import to_datetime
 from monitor.exports.feeds import Feed
@@ -81,7 +81,7 @@ class Provenance:
     def _last_write(self, table: str) -> list[RunRow]:
         """As each source saw it: one may know the user, and another the job."""
         latest = runs_of(self._graph.view, table, until=self._graph.at, limit=_LATEST_RUNS)
-        writes = [run for run in latest if run.lineage and run.lineage.kind in (*WRITE_KINDS, Kind.VIEW)]
+        writes = [run for run in latest if run.lineage and run.lineage.kind in FEEDING_KINDS]
         told = [run for run in writes if run.basis > Basis.WITNESS]
         return [run for run in told if run.ended_at >= told[0].started_at]
 

@@ -8,7 +8,16 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import ColumnElement, func, select
 
-from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Contents, Kind, Lineage, Method, Partition, Partitions
+from collectors.facts import (
+    FEEDING_KINDS,
+    NO_PARTITIONS,
+    Basis,
+    Contents,
+    Lineage,
+    Method,
+    Partition,
+    Partitions,
+)
 from collectors.times import DAY
 from monitor.queries.view import View
 from monitor.reconcile.facts import CLOCK_SKEW
@@ -190,7 +199,7 @@ def latest_claims(view: View, table: str, says: Callable[[Claim], bool] = lambda
     for name in view.source_ids:
         own: list[Claim] = [one for one in standing if one.source == name]
         own += runs_of(view, table, source=name, limit=_CLAIMS_SEARCHED)
-        feeding = [one for one in own if one.lineage and one.lineage.kind in (*WRITE_KINDS, Kind.VIEW)]
+        feeding = [one for one in own if one.lineage and one.lineage.kind in FEEDING_KINDS]
         if feeding:
             found.append(next(filter(says, feeding), feeding[0]))
     return found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from collectors.facts import WRITE_KINDS, Column, Kind, Lineage, Method
+from collectors.facts import FEEDING_KINDS, Column, Kind, Lineage, Method
 from collectors.names import is_path
 from monitor.queries.view import View
 from monitor.reconcile.declared import with_patterns_resolved
@@ -180,7 +180,7 @@ def _column_claims(history: History) -> ColumnClaims:
 
 
 def _current_statements(history: History) -> Iterator[tuple[Method, Lineage]]:
-    yield from ((d.method, d.lineage) for d in history.declarations if d.lineage.kind in (*WRITE_KINDS, Kind.VIEW))
+    yield from ((d.method, d.lineage) for d in history.declarations if d.lineage.kind in FEEDING_KINDS)
     yield from {run.method: run.lineage for run in history.statements if run.lineage.kind is Kind.VIEW}.items()
     for method in (Method.HOOK, Method.LOG):
         for job in history.live_among([job for job in history.jobs if job.method is method]):

@@ -10,12 +10,12 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Select, Table, select
 
-from collectors.facts import Basis, Lineage, Method
+from collectors.facts import FEEDING_KINDS, Basis, Lineage, Method
 from monitor.queries.evidence import declarations_of
 from monitor.queries.view import View
 from monitor.store import lineages, schema
 from monitor.store.datasets import Tie, id_of
-from monitor.store.rollups import FEEDING, job_runs, stored_stretches, stretch_of
+from monitor.store.rollups import job_runs, stored_stretches, stretch_of
 from monitor.store.schema import actors, runs, ties
 
 _LATEST_RUNS = 5000
@@ -75,7 +75,7 @@ def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version
     for row in rolled_up:
         jobs[row.source_id, row.job][0].append(row)
     for row in reversed(ran):
-        if known[row.lineage_id].kind in FEEDING:
+        if known[row.lineage_id].kind in FEEDING_KINDS:
             jobs[row.source_id, row.job][1].append(row)
     for (source_id, _), (old, recent) in jobs.items():
         source = view.source_names[source_id]
@@ -97,7 +97,7 @@ def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version
 
 def _declared(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version]:
     for row in declarations_of(view, table):
-        if row.lineage.kind in FEEDING:
+        if row.lineage.kind in FEEDING_KINDS:
             yield Version(
                 source=row.source,
                 method=methods[row.source],

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from collectors.digest import digest
-from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage, Origin
+from collectors.facts import FEEDING_KINDS, Basis, Kind, Lineage, Origin
 from collectors.names import fits, is_path, is_pattern
 from monitor.reconcile.facts import Declaration, Facts
 from monitor.reconcile.identity import Identity, Names
@@ -39,7 +39,7 @@ def with_patterns_resolved(facts: Facts, now: int) -> tuple[Facts, list[Lineage]
         return None
 
     own = [(resolved(d) or d) if open_patterns(d.lineage) else d for d in facts.declarations]
-    candidates = [d for d in facts.pattern_declarations if d.lineage.kind in (*WRITE_KINDS, Kind.VIEW)]
+    candidates = [d for d in facts.pattern_declarations if d.lineage.kind in FEEDING_KINDS]
     adopted = [(d.lineage, found) for d in candidates if (found := resolved(d))]
     declarations = [*own, *(found for _, found in adopted)]
     return replace(facts, declarations=declarations), [pattern for pattern, _ in adopted]

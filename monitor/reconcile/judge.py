@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from collectors.facts import WRITE_KINDS, Kind
+from collectors.facts import FEEDING_KINDS, Kind
 from monitor.naming import Shape, matches, shape_of
 from monitor.reconcile.declared import statement_hash, with_patterns_resolved
 from monitor.reconcile.facts import Facts, Link, Now, Rules, Run
@@ -40,7 +40,7 @@ def _judge_path(history: History) -> Result:
 
 
 def _judge_pattern(history: History) -> Result:
-    writes = [d for d in history.declarations if d.lineage.kind in (*WRITE_KINDS, Kind.VIEW)]
+    writes = [d for d in history.declarations if d.lineage.kind in FEEDING_KINDS]
     unfitted = [d for d in writes if statement_hash(d.lineage) not in history.facts.fitted]
     name = history.facts.name
     wanted = unfitted and not matches(name, history.rules.exclude + history.rules.roots)

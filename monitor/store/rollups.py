@@ -9,15 +9,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, select
 
-from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage
+from collectors.facts import FEEDING_KINDS, Basis, Lineage
 from collectors.times import DAY, HOUR
 from monitor.reconcile.facts import CLOCK_SKEW
 from monitor.reconcile.jobs import RECENT_RUNS
 from monitor.store import datasets, lineages, rows, schema
 from monitor.store.history_tables import hourly_figures
 from monitor.store.schema import activity, latencies, results, runs, versions
-
-FEEDING = (*WRITE_KINDS, Kind.VIEW)
 
 _RUN_KEY = ("dataset_id", "ended_at", "source_id", "key")
 _HOURS_A_DAY = DAY // HOUR
@@ -86,7 +84,7 @@ def roll_up_runs(db: Connection, ids: Collection[int], horizons: Mapping[int, in
 
     jobs = defaultdict(list)
     for row in old:
-        if row.lineage_id is not None and row.basis > Basis.WITNESS and known[row.lineage_id].kind in FEEDING:
+        if row.lineage_id is not None and row.basis > Basis.WITNESS and known[row.lineage_id].kind in FEEDING_KINDS:
             jobs[row.dataset_id, row.source_id, row.job].append(row)
     _save_versions(db, {job: each for job, each in jobs.items() if not staying.issuperset(map(id, each))}, staying)
 

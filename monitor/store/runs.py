@@ -12,7 +12,7 @@ from sqlalchemy import Connection, func, select
 from collectors.digest import digest
 from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
 from collectors.interpret import Claim, Reading
-from collectors.times import DAY, MINUTE
+from collectors.times import DAY, MINUTE, WEEK
 from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
 from monitor.store import columns, datasets, failures, lineages, pulses, raw, rows, sources
 from monitor.store.codec import pack
@@ -23,7 +23,6 @@ from monitor.store.schema import actors, reach, runs, seen
 _BACKFILL = DAY
 # A clock this far ahead is wrong, and must not make a source look alive until then.
 _FUTURE = 5 * MINUTE
-_WEEK = 7 * DAY
 
 _READ = {"lineage_id": None, "basis": Basis.WITNESS, "parsed": False, "vague": False}
 
@@ -189,7 +188,7 @@ class RunBatch:
         for row in self._rows:
             row["raw_block"], row["raw_index"] = links[row["raw_index"]]
         rows.insert(db, runs, self._rows)
-        met_at = self._now - self._now % _WEEK
+        met_at = self._now - self._now % WEEK
         named = [
             {"id": id, "engine": engine, "producer": producer, "job": job, "user": user, "met_at": met_at}
             for (engine, producer, job, user), id in self._actors.items()
