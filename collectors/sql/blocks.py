@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collectors.sql.ddl import modifiers
+from collectors.sql.ddl import body_start, modifiers
 from collectors.sql.settings import assign, note_reads
 from collectors.sql.state import State
 from collectors.sql.templates import HOLE
 from collectors.sql.tokens import STRING, Cursor
 
+# Snowflake's project files say DEFINE.
+CREATING = ("CREATE", "DEFINE")
 _LOOP_BODIES = ("DO", "LOOP")
 _BRANCHES = ("IF", "WHILE", "LOOP", "FOR", "CASE", "REPEAT")
 
@@ -41,6 +43,8 @@ def pass_control(state: State, cursor: Cursor) -> bool:
         cursor.at += 2
     elif cursor.take("<", "<"):
         cursor.at = min(cursor.at + 3, len(cursor.words))
+    elif cursor.take("USING", "EXTERNAL", "FUNCTION"):
+        cursor.until("SELECT", "WITH", "INSERT", "CREATE", "UNLOAD")
     else:
         return _pass_flink_wrapper(cursor) or _pass_routine_header(state, cursor)
     return True
@@ -68,22 +72,30 @@ def _pass_flink_wrapper(cursor: Cursor) -> bool:
 
 
 def _pass_routine_header(state: State, cursor: Cursor) -> bool:
-    """The head of a procedure, task or pipe whose body follows unquoted."""
-    if not cursor.take("CREATE"):
+    """The head of a procedure, task, pipe, flow or scheduled query whose body follows unquoted."""
+    if not cursor.take_any(CREATING):
         return False
     modifiers(cursor)
     what = cursor.next()
-    if what in ("TASK", "PIPE") and cursor.seek("AS"):
+    if what in ("TASK", "PIPE", "FLOW", "SCHEDULED") and _pass_header(cursor):
         return True
     if what in ("PROCEDURE", "PROC", "FUNCTION") and not has_quoted_body(cursor):
         declare_routine(state, cursor)
         if (start := cursor.find("BEGIN", "DECLARE")) is not None and what != "FUNCTION":
             cursor.at = start
             return True
-        if what != "FUNCTION" and cursor.seek("AS"):
+        if what != "FUNCTION" and _pass_header(cursor):
             return True
     cursor.at = 0
     return False
+
+
+def _pass_header(cursor: Cursor) -> bool:
+    # Hive's scheduled queries begin with DEFINED AS, which elsewhere is part of a row format.
+    if (start := body_start(cursor)) is None:
+        return cursor.seek("DEFINED", "AS")
+    cursor.at = start + 1
+    return True
 
 
 def has_quoted_body(cursor: Cursor) -> bool:

@@ -14,18 +14,9 @@ from collectors.sql.values import read_parts, read_table
 _TEMPORARY = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
 _MODIFIERS = _TEMPORARY | {
     *("OR", "REPLACE", "ALTER", "REFRESH", "GLOBAL", "LOCAL", "EXTERNAL", "TRANSIENT", "UNLOGGED", "SECURE"),
-    *(
-        "MATERIALIZED",
-        "DYNAMIC",
-        "ICEBERG",
-        "HYBRID",
-        "EVENT",
-        "RECURSIVE",
-        "FOREIGN",
-        "SNAPSHOT",
-        "STREAMING",
-    ),
-    *("LIVE", "TRANSACTIONAL", "MANAGED", "MULTISET", "SET", "FORCE", "PRIVATE", "VIRTUAL", HOLE),
+    *("MATERIALIZED", "DYNAMIC", "ICEBERG", "HYBRID", "EVENT", "RECURSIVE", "FOREIGN", "SNAPSHOT", "STREAMING"),
+    *("LIVE", "INCREMENTAL", "TRANSACTIONAL", "MANAGED", "MULTISET", "SET", "FORCE", "PRIVATE", "VIRTUAL"),
+    *("INTERACTIVE", "READ", "ONLY", HOLE),
 }
 _CONSTRAINTS = frozenset({"CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"})
 
@@ -41,18 +32,19 @@ def modifiers(cursor: Cursor) -> set[str]:
 def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Write]) -> None:
     is_view = cursor.next() == "VIEW"
     if_absent = cursor.take("IF", "NOT", "EXISTS")
+    state.in_pipeline |= "LIVE" in said or "STREAMING" in said
     parts = read_parts(state, cursor)
     temporary = not _TEMPORARY.isdisjoint(said)
     if temporary and "GLOBAL" in said and state.dialect.family == "spark":
         parts = [("global_temp", False), *parts]
-    options = cursor.up_to(_query_start(cursor))
+    options = cursor.up_to(_query_start(state, cursor))
     computed = _computed(state, options.rest())
     names, complete = _columns(state, options)
     keys = _partition_keys(state, options.rest())
     copied = options.rest()
     if cursor.take("AS") or cursor:
         query = _without_trailing_options(cursor)
-        if "RECURSIVE" in said:
+        if "RECURSIVE" in said and names:
             name = cursor.made(parts[-1][0])
             listed = cursor.made(f"( {' , '.join(names)} ) AS (")
             query = cursor.made("WITH RECURSIVE") + name + listed + query + cursor.made(") SELECT * FROM") + name
@@ -117,13 +109,27 @@ def _setting(options: Cursor, key: str) -> str:
     return next(found, "")
 
 
-def _query_start(cursor: Cursor) -> int | None:
+def body_start(cursor: Cursor) -> int | None:
+    """The place of the AS that ends a header, in which options may hold an AS of their own."""
+    return next((at for at in cursor.top_level() if _ends_header(cursor.words, at)), None)
+
+
+def _ends_header(words: list[str], at: int) -> bool:
+    return (
+        words[at] == "AS"
+        and words[at - 1] not in ("STORED", "DEFINED", "EXECUTE", "EXECUTED")
+        and words[at + 1 : at + 2] not in (["REPLICA"], ["OF"])
+    )
+
+
+def _query_start(state: State, cursor: Cursor) -> int | None:
     words = cursor.words
+    needs_no_as = state.dialect.family == "spark"
     for at in cursor.top_level():
         after = words[at + 1] if at + 1 < len(words) else ""
-        if words[at] == "SELECT" or (words[at] == "(" and after == "SELECT"):
+        if words[at] == "SELECT" or (words[at] == "(" and after == "SELECT") or _ends_header(words, at):
             return at
-        if words[at] == "AS" and words[at - 1] not in ("STORED", "DEFINED") and after != "REPLICA":
+        if needs_no_as and (words[at] == "FROM" or (words[at] == "WITH" and words[at + 2 : at + 4] == ["AS", "("])):
             return at
     return None
 

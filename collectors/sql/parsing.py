@@ -13,6 +13,7 @@ from sqlglot.parser import Parser
 from collectors.sql import repairs
 from collectors.sql.expressions import Node
 from collectors.sql.problems import Problem
+from collectors.sql.respelling import respelled
 from collectors.sql.state import State
 from collectors.sql.tokens import Cursor
 
@@ -33,12 +34,21 @@ def parse_query(state: State, cursor: Cursor) -> Node:
     try:
         return _parse(state, cursor)
     except Problem as problem:
-        for attempt in repairs.after_failure(cursor):
-            try:
-                return _parse(state, attempt)
-            except Problem:
-                continue
-        return _parse_around_calls(state, cursor, problem)
+        return _parse_again(state, cursor, problem)
+
+
+def _parse_again(state: State, cursor: Cursor, problem: Problem) -> Node:
+    if plainer := respelled(cursor, state.dialect.family):
+        try:
+            return _parse(state, cursor := plainer)
+        except Problem as again:
+            problem = again
+    for attempt in repairs.after_failure(cursor):
+        try:
+            return _parse(state, attempt)
+        except Problem:
+            continue
+    return _parse_around_calls(state, cursor, problem)
 
 
 def _parse_around_calls(state: State, cursor: Cursor, problem: Problem) -> Node:

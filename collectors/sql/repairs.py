@@ -56,7 +56,7 @@ _SET_OPERATORS = frozenset({"UNION", "ALL", "DISTINCT", "EXCEPT", "INTERSECT"})
 
 def before_parsing(state: State, cursor: Cursor) -> Cursor:
     cursor = _apply(state, cursor, _RULES)
-    return without_pipes(cursor) if "|>" in cursor.words else cursor
+    return without_pipes(cursor) if "|>" in cursor.words and state.dialect.family != "postgres" else cursor
 
 
 def _apply(state: State, cursor: Cursor, rules: dict[str, Rule]) -> Cursor:

@@ -66,7 +66,7 @@ def _blanks(dialect: Dialect) -> re.Pattern[str]:
 def _landmarks(dialect: Dialect) -> re.Pattern[str]:
     ends, firsts = ";", ""
     if dialect.family == "postgres":
-        ends += r"|\\g(?:set|exec|x)?\b[^\n]*"
+        ends += r"|\\(?:g|gset|gexec|gx|gdesc|crosstabview|watch)\b[^\n]*"
     if dialect.family == "tsql":
         ends, firsts = ends + r"|\n[ \t]*(?i:GO)[ \t\r]*(?=\n|\Z)", r"\n"
     skipped = rf"{quoted(dialect)}|\{{#.*?#\}}|{TEMPLATE}|(?<!file:/)/\*|\\;"

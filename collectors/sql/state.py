@@ -60,6 +60,8 @@ class State:
         self.reads = Reads()
         # Whether a DECLARE section is open, in which each statement declares a variable.
         self.declaring = False
+        # In a Databricks pipeline, `LIVE.t` is the pipeline's own table `t`.
+        self.in_pipeline = False
         self._ask = schemas
         self._schemas: dict[str, tuple[str, ...] | None] = {}
         self._answers: dict[str, tuple[str, ...] | None] = {}
@@ -112,7 +114,7 @@ class State:
             names[-1] = _DECORATOR.sub("", names[-1])
         elif family == "spark":
             names[-1] = _VERSION.sub("", names[-1])
-        if len(names) == 2 and names[0] in _TEMPORARY_SCHEMAS:
+        if len(names) == 2 and (names[0] in _TEMPORARY_SCHEMAS or (self.in_pipeline and names[0] == "live")):
             return names[1:]
         return [name or ("dbo" if family == "tsql" else "public") for name in names]
 

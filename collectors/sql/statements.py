@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable
 
 from collectors.facts import Write
-from collectors.sql import alterations, blocks, ddl, settings, transfers
+from collectors.sql import alterations, blocks, ddl, settings, transfers, updates
 from collectors.sql.dml import QUERY_STARTS, WRITING, query_of
 from collectors.sql.problems import MAX_BODY_NESTING, Problem
+from collectors.sql.run_ons import check_ended
 from collectors.sql.splitter import skip_blanks, split
 from collectors.sql.state import State
 from collectors.sql.templates import HOLE
@@ -22,9 +23,9 @@ _HANDLERS: dict[str, Callable[[State, Cursor, list[Write]], None]] = {
     "REFRESH": alterations.refresh,
     "RENAME": alterations.rename,
     "TRUNCATE": alterations.truncate,
-    **dict.fromkeys(
-        ("ANALYZE", "VACUUM", "OPTIMIZE", "MSCK", "MSCK REPAIR", "REPAIR", "REORG", "RESTORE"), alterations.maintain
-    ),
+    **dict.fromkeys(("ANALYZE", "ANALYSE", "VACUUM", "OPTIMIZE", "REORG", "RESTORE"), alterations.maintain),
+    **dict.fromkeys(("MSCK", "MSCK REPAIR", "FSCK", "REPAIR"), alterations.maintain),
+    **dict.fromkeys(("APPLY", "AUTO"), updates.apply_changes),
     "COPY": transfers.copy,
     "EXPORT": transfers.export,
     "IMPORT": transfers.import_,
@@ -37,39 +38,24 @@ _HARMLESS = re.compile(
     r"|RELEASE|RESET|UNSET|ADD|LIST|LS|RM|REMOVE|PUT|GET|DFS|UNCACHE|CLEAR|LOCK|UNLOCK|RAISE|ASSERT|PRINT|LEAVE"
     r"|BREAK|CONTINUE|ITERATE|EXIT|QUIT|NULL|OPEN|CLOSE|FETCH|MOVE|DEALLOCATE|DISCARD|LISTEN|NOTIFY|REINDEX"
     r"|CLUSTER|CHECKPOINT|RELOAD|UNDROP|KILL|CANCEL|STOP|GO|PRAGMA|INVALIDATE|COMPUTE|REASSIGN|SIGNAL|AWAIT"
+    r"|UNLISTEN|GENERATE|SECURITY\s+LABEL|CONVERT\s+TO\s+DELTA|(?:AT|DE)TACH\s+(?:RLS|MASKING)"
     r"|UNLOAD\s+MODULE|DELETE\s+(?:JAR|FILE|ARCHIVE)S?)(?![\w.]|\s*:=)"
 )
 _EXPLAIN_ANALYZE = re.compile(r"(?i)EXPLAIN\s+(?:ANALYZE(?:\s+VERBOSE)?|\(\s*ANALYZE(?!\s+(?:FALSE|OFF))[^)]*\))")
 # Things to create that hold no rows.
 _OTHER_OBJECTS = frozenset(
-    {
-        "SCHEMA",
-        "DATABASE",
-        "CATALOG",
-        "NAMESPACE",
-        "INDEX",
-        "SEQUENCE",
-        "TYPE",
-        "DOMAIN",
-        "EXTENSION",
-        "FUNCTION",
-    }
+    {"SCHEMA", "DATABASE", "CATALOG", "NAMESPACE", "INDEX", "SEQUENCE", "TYPE", "DOMAIN", "EXTENSION", "FUNCTION"}
     | {"MACRO", "AGGREGATE", "OPERATOR", "CAST", "TRIGGER", "ROLE", "USER", "GROUP", "POLICY", "TAG", "MODEL"}
-    | {
-        "FILE FORMAT",
-        "WAREHOUSE",
-        "INTEGRATION",
-        "STORAGE INTEGRATION",
-        "SECRET",
-        "SHARE",
-        "DATASHARE",
-        "SERVER",
-    }
+    | {"FILE FORMAT", "WAREHOUSE", "INTEGRATION", "STORAGE INTEGRATION", "SECRET", "SHARE", "DATASHARE", "SERVER"}
     | {"MONITOR", "ALERT", "STATISTICS", "PUBLICATION", "TABLESPACE", "COLLATION", "VOLUME", "CONNECTION"}
     | {"LIBRARY", "SYNONYM", "RESERVATION", "ASSIGNMENT", "WIDGET", "WRAPPER", "LOCATION", "VARIABLE"}
+    | {"NETWORK", "CAPACITY", "PROJECT", "CONFIGURATION", "SERVICE"}
 )
+# Nor does a thing of any other kind, if none of these is said of it.
+_SIGNS_OF_ROWS = frozenset({"TABLE", "VIEW", "CLONE", *QUERY_STARTS, *WRITING})
 # The schemas of the procedures that engines bring along.
 _BUILT_IN = ("system", "sys", "bq")
+_OTHER_LANGUAGE = "a procedure in a language other than SQL is not understood"
 _KEYWORD = re.compile(r"[A-Z]{2,20}")
 
 
@@ -100,6 +86,7 @@ class Runner:
             return 1
         if state.dialect.family in ("postgres", "trino") and (explain := _EXPLAIN_ANALYZE.match(text)):
             return explain.end()
+        check_ended(text, state.dialect)
         if settings.set_in_text(state, text) or (_HARMLESS.match(text) and not state.declaring):
             return 0
         # A fixed-width export pads its texts with NUL.
@@ -124,7 +111,7 @@ class Runner:
                 settings.declare(state, cursor)
         elif word == "LET" or _is_assignment(cursor):
             self._assign(cursor)
-        elif word == "CREATE" or (word == "REPLACE" and cursor.peek(1) == "TABLE"):
+        elif word in blocks.CREATING or (word == "REPLACE" and cursor.peek(1) == "TABLE"):
             cursor.next()
             self._create(cursor)
         elif word in QUERY_STARTS or word in WRITING:
@@ -201,7 +188,9 @@ class Runner:
             transfers.create_stage(state, cursor)
         elif (what := cursor.take_any(("PROCEDURE", "FUNCTION"))) and blocks.has_quoted_body(cursor):
             self._routine(cursor, what)
-        elif not what and _OTHER_OBJECTS.isdisjoint(cursor.words[cursor.at : cursor.at + 3]):
+        elif what == "PROCEDURE":
+            raise Problem("unsupported", _OTHER_LANGUAGE)
+        elif not what and _may_hold_rows(cursor.words[cursor.at :]):
             raise Problem("unsupported", "this kind of CREATE is not understood")
 
     def _routine(self, cursor: Cursor, what: str) -> None:
@@ -218,7 +207,7 @@ class Runner:
                 self._body(body)
                 state.routines[name] = self.writes[start:]
             elif what == "PROCEDURE":
-                raise Problem("unsupported", "a procedure in a language other than SQL is not understood")
+                raise Problem("unsupported", _OTHER_LANGUAGE)
         finally:
             state.locals = outer
 
@@ -238,6 +227,10 @@ class Runner:
         self.state.declaring = False
         if first:
             raise first
+
+
+def _may_hold_rows(words: list[str]) -> bool:
+    return _OTHER_OBJECTS.isdisjoint(words[:3]) and not _SIGNS_OF_ROWS.isdisjoint(words)
 
 
 def _is_assignment(cursor: Cursor) -> bool:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import logging
 import re
+import warnings
 from collections.abc import Container, Iterator
 from functools import cache
 from itertools import pairwise
@@ -23,6 +24,8 @@ from collectors.sql.problems import MAX_NESTING, Problem, too_deep
 
 # What sqlglot would log is reported as a statement's error instead.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
+# sqlglot compiles a query's regular expressions as Python's, which warns of classes such as `[[:alpha:]]`.
+warnings.filterwarnings("ignore", "Possible (nested set|set )", FutureWarning)
 
 # The words that stand for a string and for a quoted name.
 STRING = "'"

@@ -88,7 +88,8 @@ def import_(state: State, cursor: Cursor, writes: list[Write]) -> None:
 def create_stage(state: State, cursor: Cursor) -> None:
     cursor.take("IF", "NOT", "EXISTS")
     name = ".".join(part.lower() for part, _ in cursor.name())
-    if cursor.seek("URL", "="):
+    if cursor.seek("URL", "=", STRING):
+        cursor.at -= 1
         state.stages[f"@{name}"] = cursor.string()
 
 

@@ -1,4 +1,4 @@
-"""Statements that change rows in place: MERGE, UPDATE, DELETE and ON CONFLICT."""
+"""Statements that change rows in place: MERGE, UPDATE, DELETE, ON CONFLICT and APPLY CHANGES."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ from sqlglot import exp
 from collectors.facts import Kind, Write
 from collectors.sql import from_clause
 from collectors.sql.expressions import name_of
-from collectors.sql.parsing import parse_from, parse_values
+from collectors.sql.parsing import parse_from, parse_query, parse_values
 from collectors.sql.queries import Resolver
 from collectors.sql.relations import UNKNOWN, Field, Reads, Relation, Rest, by_position, fields
 from collectors.sql.scope import Scope, Source
+from collectors.sql.state import State
 from collectors.sql.targets import inserted
 from collectors.sql.tokens import Cursor
-from collectors.sql.values import read_columns, read_parts
+from collectors.sql.values import read_columns, read_parts, read_table
 
 _AFTER_TARGET = ("SET", "USING", "WHERE", "FROM", "JOIN", "INNER", "LEFT", "WITH", "OUTPUT", ",", "")
 
@@ -76,6 +77,21 @@ def _merge_action(
 
 def _name(resolver: Resolver, value: exp.Expr) -> str:
     return name_of(resolver.state, value) if isinstance(value, exp.Column) else ""
+
+
+def apply_changes(state: State, cursor: Cursor, writes: list[Write]) -> None:
+    """Databricks' `APPLY CHANGES INTO` and `AUTO CDC INTO`, which merge a stream of changes by column name."""
+    state.in_pipeline = True
+    cursor.take_any(("CHANGES", "CDC"))
+    cursor.expect("INTO")
+    target = read_table(state, cursor)
+    source = cursor.until("KEYS")
+    items = cursor.until("STORED", "TRACK") if cursor.seek("COLUMNS") else cursor.made("*")
+    if items.peek() == "(":
+        items = items.group()
+    resolver = Resolver(state)
+    relation = resolver.query(parse_query(state, cursor.made("SELECT") + items + source))
+    _record(resolver, writes, target, Kind.MERGE, inserted(state, target, relation, [], by_name=True)[0])
 
 
 def update(resolver: Resolver, cursor: Cursor, writes: list[Write]) -> Scope:

@@ -209,3 +209,13 @@ def test_the_recursion_limit_is_left_as_it_was():
     usual = sys.getrecursionlimit()
     assert last_write(f"INSERT INTO t SELECT {'(' * 150}a{')' * 150} FROM s")
     assert sys.getrecursionlimit() == usual
+
+
+def test_a_regular_expression_prints_no_warning():
+    program = (
+        "from collectors.sql.analyse import analyse_script; from collectors.sql.model import Context, Script\n"
+        "sql = 'CREATE TABLE t AS SELECT REGEXP_EXTRACT(a, \"[[:alpha:]]\") AS a FROM s'\n"
+        "print(analyse_script(Script(sql, Context('bigquery')), {}.get)[0].writes[0].lineage.inputs)"
+    )
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
+    assert (ran.stdout, ran.stderr) == ("('default.s',)\n", "")

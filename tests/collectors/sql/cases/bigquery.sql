@@ -62,3 +62,6 @@ CREATE TABLE t AS SELECT a FROM EXTERNAL_QUERY('c', 'SELECT a FROM s');
 -- schema: x.s k ts
 CREATE TABLE t AS SELECT AS VALUE ARRAY_AGG(r ORDER BY ts DESC LIMIT 1)[OFFSET(0)] FROM x.s r GROUP BY k;
 -- > ctas t < x.s | k=x.s.k ts=x.s.ts
+-- case: a snapshot of an earlier time
+CREATE SNAPSHOT TABLE t CLONE s FOR SYSTEM_TIME AS OF TIMESTAMP_SUB(CURRENT_TIMESTAMP(), INTERVAL 1 DAY);
+-- > ctas t < s

@@ -53,3 +53,28 @@ INSERT INTO t SELECT x, y, z FROM s;
 -- case: a call that cannot be parsed costs one column
 INSERT INTO t (a, b) SELECT odd(x USING y z), w FROM s;
 -- > insert t < s | b=s.w
+-- case: a missing semicolon is a failure, not a lost write
+DROP TABLE a
+CREATE TABLE a AS SELECT x FROM s;
+USE d
+INSERT INTO t SELECT x FROM s;
+CREATE TABLE b (x int)
+INSERT INTO t SELECT x FROM s;
+SET hive.exec.parallel=true
+INSERT OVERWRITE TABLE t SELECT x FROM s;
+ADD JAR udf.jar
+INSERT INTO t SELECT x FROM s;
+-- > error syntax | a semicolon is missing before this statement
+-- > error syntax | a semicolon is missing before this statement
+-- > error syntax | a semicolon is missing before this statement
+-- > error syntax | a semicolon is missing before this statement
+-- > error syntax | a semicolon is missing before this statement
+-- case: words of a write that begin no statement
+SET hivevar:q=INSERT INTO t
+SELECT x FROM s;
+SHOW CREATE TABLE s;
+CREATE VIEW v COMMENT 'insert into t' AS SELECT x AS `create table` FROM s; -- insert into t
+-- > view v < s | create table=s.x
+-- case: a scheduled query over a sample
+CREATE SCHEDULED QUERY q EVERY 10 MINUTES EXECUTED AS 'etl' DEFINED AS INSERT INTO t SELECT a FROM s TABLESAMPLE (5M) x;
+-- > insert t < s | a=s.a

@@ -63,3 +63,16 @@ INSERT INTO m SELECT x, y FROM s;
 -- > alter m
 -- > alter m
 -- > insert m < s | z=s.x c=s.y
+-- case: an extension's operators
+CREATE TABLE t AS SELECT a <#> b AS near, c |>> e AS above FROM s WHERE name <% 'x' ORDER BY a USING <;
+-- > ctas t < s | near=s.a+s.b above=s.c+s.e
+-- case: grouped digits and continued strings
+CREATE TABLE t AS SELECT a * 1_000.000_1 AS a, E'one '
+'two' AS b FROM s \crosstabview
+ANALYSE t; UNLISTEN *; SECURITY LABEL ON TABLE t IS NULL;
+-- > ctas t < s | a=s.a b=
+-- > alter t
+-- case: a write inside a CTE of a new table needs no semicolon
+CREATE TABLE t AS WITH moved AS (INSERT INTO u SELECT a FROM s RETURNING a) SELECT a FROM moved;
+-- > insert u < s
+-- > ctas t < s | a=s.a

@@ -28,3 +28,6 @@ MERGE INTO t USING s ON t.k = s.k REMOVE DUPLICATES; GET DIAGNOSTICS c := ROW_CO
 -- schema: y.s a
 SET search_path TO '$user', x, y; CREATE TABLE t AS SELECT DATEADD(day, 1, a) AS a, SYSDATE AS b FROM s;
 -- > ctas x.t < y.s | a=y.s.a b=
+-- case: types that the parser does not know
+ATTACH RLS POLICY p ON s TO PUBLIC; CREATE VIEW v AS SELECT a::pg_catalog.name, b::mood AS c FROM s WHERE acl = '{}'::aclitem[];
+-- > view v < s | a=s.a c=s.b

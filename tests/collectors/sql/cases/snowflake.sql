@@ -57,3 +57,16 @@ CREATE PROCEDURE p() RETURNS INT LANGUAGE JAVASCRIPT AS $$ snowflake.execute({sq
 CREATE TASK k SCHEDULE = '5 MINUTE' AS BEGIN
 CREATE TEMP TABLE m LIKE s; INSERT INTO m (a) SELECT b FROM s; INSERT INTO t (a) SELECT a FROM m; END;
 -- > insert t < s | a=s.b
+-- case: EXECUTE AS does not end a header
+CREATE DYNAMIC TABLE t TARGET_LAG = '1 hour' WAREHOUSE = w EXECUTE AS USER etl AS SELECT a FROM s;
+CREATE TASK k EXECUTE AS USER etl AS INSERT INTO u SELECT a FROM s;
+CREATE PROCEDURE p() RETURNS int LANGUAGE PYTHON IMPORTS = ('@code/p.py') HANDLER = 'p.run' EXECUTE AS OWNER;
+-- > ctas t < s | a=s.a
+-- > insert u < s | a=s.a
+-- > error unsupported | a procedure in a language other than SQL is not understood
+-- case: objects that hold no rows, and one that might
+CREATE STREAMLIT app MAIN_FILE = 'app.py'; CREATE STAGE inbound URL = $bucket;
+CREATE GADGET g AS SELECT a FROM s;
+DEFINE VIEW v AS SELECT a FROM s;
+-- > error unsupported | this kind of CREATE is not understood
+-- > view v < s | a=s.a

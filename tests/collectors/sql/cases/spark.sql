@@ -47,3 +47,28 @@ MERGE INTO delta.`/lake/t` t USING s ON t.k = s.k WHEN MATCHED THEN UPDATE SET v
 -- case: a path into a variant
 CREATE TABLE t AS SELECT a:b.c::string AS x FROM s;
 -- > ctas t < s | x=s.a
+-- case: a table from a query, without AS
+CREATE TABLE t WITH c AS (SELECT a FROM s) SELECT a FROM c;
+CREATE TABLE u USING delta FROM s SELECT a;
+-- > ctas t < s | a=s.a
+-- > ctas u < s | a=s.a
+-- case: a clone of an earlier version
+CREATE TABLE t SHALLOW CLONE s VERSION AS OF 3;
+-- > ctas t < s
+-- case: a lateral view without AS, and a lenient cast
+INSERT INTO t SELECT p, q?::int AS q FROM s LATERAL VIEW OUTER inline(pairs) x p, q WHERE p > 0;
+-- > insert t < s | p=s.pairs q=s.pairs
+-- case: a pipeline's own tables and flows
+-- schema: feed id v op n
+CREATE LIVE TABLE a AS SELECT id FROM s;
+CREATE FLOW f AS INSERT INTO b BY NAME SELECT id FROM STREAM(LIVE.a);
+APPLY CHANGES INTO LIVE.c FROM STREAM(feed) KEYS (id) APPLY AS DELETE WHEN op = 'D' SEQUENCE BY n
+COLUMNS * EXCEPT (op, n) STORED AS SCD TYPE 2;
+CREATE FLOW g AS AUTO CDC INTO e FROM STREAM(feed) KEYS (id) SEQUENCE BY n COLUMNS (id, op);
+-- > ctas a < s | id=s.id
+-- > insert b < a | id=a.id
+-- > merge c < feed | id=feed.id v=feed.v
+-- > merge e < feed | id=feed.id op=feed.op
+-- case: outside a pipeline, live is a schema
+CONVERT TO DELTA s; GENERATE symlink_format_manifest FOR TABLE s; INSERT INTO t SELECT a FROM live.s;
+-- > insert t < live.s | a=live.s.a

@@ -28,3 +28,6 @@ MERGE INTO t USING s ON t.k = s.k WHEN NOT MATCHED THEN INSERT VALUES (s.k, w);
 -- case: a lateral subquery and JSON_TABLE
 CREATE TABLE t AS SELECT l.m, j.n FROM s, LATERAL (SELECT max(u.v) + s.a AS m FROM u) l, JSON_TABLE(s.doc, 'lax $' COLUMNS (n int PATH 'lax $.n')) j;
 -- > ctas t < s u | m=s.a+u.v n=s.doc
+-- case: Athena's external functions
+USING EXTERNAL FUNCTION f(x VARCHAR) RETURNS VARCHAR LAMBDA 'fn' INSERT INTO t SELECT f(a) AS a FROM s WHERE n > 10_000;
+-- > insert t < s | a=s.a
