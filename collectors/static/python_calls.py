@@ -52,7 +52,8 @@ _KEEPS_COLUMNS = re.compile(
 )
 _TAKES_ONLY_SQL = ("sql", "execute_sql", "sql_query")
 _WORDS = re.compile(r"\s*\w+\s+\S")
-_CONNECTION = "job"
+# What a job runs outside a task of its own shares this connection.
+CONNECTION = "job"
 
 
 class Call(NamedTuple):
@@ -115,7 +116,7 @@ class Calls:
         dialect = self._dialect(call)
         schema = constant(call.named.get("schema")) if is_task else None
         # Each task connects anew, so its USE is its own.
-        connection = f"task {call.line}" if is_task else _CONNECTION
+        connection = f"task {call.line}" if is_task else CONNECTION
         for text in map(with_parameters, texts):
             line = text.line or call.line
             self._found.append(Embedded(text.text, line, dialect, connection, default_schema=schema or ""))
@@ -138,9 +139,7 @@ class Calls:
         view = name[0].text
         query = frame.query if isinstance(frame, Frame) else Text(f"SELECT * FROM {hole(view)[0].text}")
         verb = "CREATE" if dialect == "flink" else "CREATE OR REPLACE GLOBAL" if is_global else "CREATE OR REPLACE"
-        script = Embedded(
-            f"{verb} TEMPORARY VIEW {view} AS {query.text}", query.line or call.line, dialect, _CONNECTION
-        )
+        script = Embedded(f"{verb} TEMPORARY VIEW {view} AS {query.text}", query.line or call.line, dialect, CONNECTION)
         self._found.append(script)
         self._views.setdefault(view, script)
 

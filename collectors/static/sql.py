@@ -1,4 +1,4 @@
-"""SQL where teams keep it: in SQL files, Python jobs and shell scripts."""
+"""SQL where teams keep it: in SQL files, Python jobs, notebooks and shell scripts."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from collectors.facts import WRITE_KINDS, Basis, Fact, Failure, Kind, Method, Ob
 from collectors.formats import Capability, Format, Framing, NoOptions, NoState
 from collectors.records import Record
 from collectors.static.embedded import Embedded, TooIntricate, mentions_sql
+from collectors.static.notebooks import is_notebook, sql_in_notebook
 from collectors.static.python import sql_in_python
 from collectors.static.shell import sql_in_shell
 from collectors.static.shell_syntax import Unclosed
@@ -40,7 +41,7 @@ class SqlRepository(Format[NoOptions, NoState]):
 
 
 def scripts_in(path: str, text: str) -> Iterable[Observation | Failure | Skip]:
-    """A file's scripts in the order in which they run. What is not Python or shell is taken for SQL."""
+    """A file's scripts in the order in which they run. What is no program is taken for SQL."""
     text = text.removeprefix("\ufeff")
     if find := _finder(path, text):
         return _embedded_in(path, text, find)
@@ -54,6 +55,8 @@ def scripts_in(path: str, text: str) -> Iterable[Observation | Failure | Skip]:
 
 
 def _finder(path: str, text: str) -> Callable[[str], list[Embedded]] | None:
+    if is_notebook(text):
+        return sql_in_notebook
     suffix = PurePosixPath(path).suffix.lower()
     if not suffix and (interpreter := re.match(r"#!.*?(python|sh\b)", text)):
         suffix = ".py" if interpreter[1] == "python" else ".sh"
