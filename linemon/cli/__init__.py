@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -86,10 +87,16 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Collecting makes many small objects and few cycles; the default would look for those too often.
     gc.set_threshold(20_000)
     try:
-        app(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
+        _built_app()(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
     except (UsageError, StoreError) as error:
         complain(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
+
+
+@cache
+def _built_app() -> Callable[..., object]:
+    """Calling `app` would build every command anew each time."""
+    return typer.main.get_command(app)
 
 
 def _options_first(arguments: Sequence[str]) -> list[str]:
