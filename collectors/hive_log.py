@@ -17,7 +17,7 @@ _STAMP = (
 _LEVELS = "TRACE|DEBUG|INFO|WARN|ERROR|FATAL"
 _LEVEL = rf"(?P<level>{_LEVELS})"
 # One level of brackets may nest, as in `[main([])]`.
-_THREAD = r"\[(?P<thread>(?:[^\[\]]|\[[^\[\]]*\])*+)\]"
+_THREAD = r"\[(?P<thread>(?>[^\[\]]|\[[^\[\]]*\])*+)\]"
 _LOGGER = r"(?P<logger>[\w.$-]+)"
 _LAYOUTS = tuple(
     re.compile(rf"{_STAMP} +{rest} ?")

@@ -33,7 +33,7 @@ from collectors.sql.sessions import Sessions
 _TEMPORARY_NAMES_KEPT = 500
 # The engine takes a routine's body to run, which is right for a repository. In a log, it was only defined.
 _DEFINES_A_ROUTINE = re.compile(
-    r"(?:\s++|--[^\n]*+|/\*(?s:.*?)\*/)*+create\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe)\b",
+    r"(?>\s++|--[^\n]*+|/\*(?s:.*?)\*/)*+create\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe)\b",
     re.IGNORECASE,
 )
 _CALL = re.compile(r";\s*call\b[^;]*;?\s*\Z", re.IGNORECASE)

@@ -8,7 +8,7 @@ from collectors.facts import Status
 from collectors.secrets import excerpt
 
 # Comments and space, and an EXPLAIN ANALYZE, which runs the statement after it.
-_PREAMBLE = re.compile(r"(?:\s++|\(|--[^\n]*+|/\*.*?\*/|explain\s+analyze(?:\s+verbose)?\b)*+", re.I | re.DOTALL)
+_PREAMBLE = re.compile(r"(?>\s++|\(|--[^\n]*+|/\*.*?\*/|explain\s+analyze(?:\s+verbose)?\b)*+", re.I | re.DOTALL)
 _WORDS = re.compile(r"\w+")
 _WITHOUT_LINEAGE = frozenset(
     {"use", "set", "reset", "show", "describe", "desc", "explain", "prepare", "deallocate", "call", "comment"}

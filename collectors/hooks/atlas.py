@@ -45,7 +45,7 @@ _KINDS = {
     "CREATETABLE": Kind.CREATE,
 }
 _OLD_TYPES = ("ENTITY_CREATE", "ENTITY_FULL_UPDATE", "ENTITY_PARTIAL_UPDATE", "ENTITY_DELETE")
-_PARTITION_CLAUSE = re.compile(r"""\bpartition\s*\((?:[^()'"]|'[^']*'|"[^"]*")*+\)""", re.IGNORECASE)
+_PARTITION_CLAUSE = re.compile(r"""\bpartition\s*\((?>[^()'"]|'[^']*'|"[^"]*")*+\)""", re.IGNORECASE)
 # As long as Atlas itself waits for the rest of a split message.
 _PATIENCE = 15 * MINUTE
 

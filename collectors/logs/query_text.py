@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 # Spaces and comments before a statement's first word.
-LEADING = r"(?:\s++|(?:--|//|#)[^\n]*+|/\*.*?\*/)*+"
+LEADING = r"(?>\s++|(?:--|//|#)[^\n]*+|/\*.*?\*/)*+"
 
 _ROUTINE = re.compile(
     rf"{LEADING}(?:call|execute\s+(?:immediate|task)"

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from collectors.names import is_path
 
 _COMMENT = r"--[^\n]*|/\*.*?\*/"
-_COMMENTS_AND_STRINGS = re.compile(rf"""{_COMMENT}|'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?""", re.DOTALL)
+_COMMENTS_AND_STRINGS = re.compile(rf"""{_COMMENT}|'(?>[^'\\]++|\\.)*+'?|"(?>[^"\\]++|\\.)*+"?""", re.DOTALL)
 _STATEMENT = re.compile(
     r"[\s(]*(?:insert\s+(?:into|overwrite)|merge\s+into|delete\s+from|load\s+data|update\s+\S+.*\sset"
     r"|create|replace\s+table|alter|drop|truncate|with|from|select|use|set|cache|uncache)\b",

@@ -34,7 +34,7 @@ _SECRET_NAME = re.compile(
 )
 _NAME_PART = re.compile(r"[\w.-]{0,200}")
 # A space, also as JSON escapes it.
-_GAP = r"(?:\s|\\{1,8}[nrt])"
+_GAP = r"(?>\s|\\{1,8}[nrt])"
 _QUOTE = r"""\\{0,15}["']|\\{1,8}u0027"""
 # CSV doubles a quote, as SQL does inside a string. Unless a value follows, two quotes are an empty one.
 _ANY_QUOTE = rf"""(?:""|'')(?=[^\s,;)}}\]"'\\])|{_QUOTE}"""
@@ -60,7 +60,7 @@ _IDENTIFIED = re.compile(
     rf"identified{_GAP}+(?:with{_GAP}+\S{{1,60}}?{_GAP}+)?(?:by|as){_GAP}+(?:(?:password|values){_GAP}+)?"
     rf"(?:{_OPENING}|(?P<bare>[\w$#]{{1,200}})(?={_GAP}*(?:;|\Z|\\*\"|default|account|profile)))"
 )
-_BARE_VALUE = re.compile(r"""\{[^{}\n"\\]{1,200}\}(?=;)|(?:[^\s"'\\;&]|\\+(?:/|u003d)){1,4096}+""")
+_BARE_VALUE = re.compile(r"""\{[^{}\n"\\]{1,200}\}(?=;)|(?>[^\s"'\\;&]|\\+(?:/|u003d)){1,4096}+""")
 SCHEME_AND_TOKEN = re.compile(r"(?:bearer|basic|token) +([\w.~+/=-]{6,})")
 _URL_PASSWORD = re.compile(
     r""":(?:\\*/){2}[^\s/:@"'\\]*:([^\s/"'\\]{0,1000}|(?!\d+/)[^\s@"'\\]{0,1000}+)@(?=[\w\[/$])"""
@@ -70,7 +70,7 @@ _ESCAPED_LOGIN = re.compile(r"""[\w.-]{0,200}%3a(?!\d+%2f)([^\s@/"'\\]{1,1000}?)
 _URL_TOKEN = re.compile(r"https?://([\w-]{20,1000}+)@")
 _ORACLE_PASSWORD = re.compile(r"""jdbc:oracle:\w+:\w+/([^\s@"'\\]{1,1000}+)@""")
 _SIGNATURE = re.compile(r"""(?:[?&]|\\u0026)(?:sig|(?:x-amz-|x-goog-)?signature)(?:=|\\u003d)([^\s&"'\\]+)""")
-_KEY_BLOCK = re.compile(rf"key-----{_GAP}*+((?:[a-z0-9+/=]++{_GAP}*+)++)")
+_KEY_BLOCK = re.compile(rf"key-----{_GAP}*+((?>[a-z0-9+/=]++{_GAP}*+)++)")
 # Functions that take their key by position: aes_encrypt, pgp_sym_decrypt, encryptbypassphrase, hmac_sha256.
 _CIPHER = re.compile(r"(?:\A|_|\.)(?:(?:en|de)?crypt(?:by\w+|_(?:raw|bytes|string|iv|bytea|mysql))?|hmac(?:_\w+)?)\Z")
 # BigQuery's take the key first.

@@ -13,8 +13,8 @@ _LONGEST_SECRET = 4096
 # Values that say where a secret is, or that there is none.
 _NO_SECRET = re.compile(r"\$\{[^}]*\}?|\{\{.*|\*+|true|false|null|none|\?|%s", re.DOTALL)
 _JSON_START = re.compile(r'\A\s*\[|\{\s*"')
-_JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"')
-_HELD_LINES = re.compile(rf'lines":(\[{_JSON_STRING.pattern}(?:,{_JSON_STRING.pattern})*+\])')
+_JSON_STRING = re.compile(r'"(?>[^"\\]++|\\.)*+"')
+_HELD_LINES = re.compile(rf'lines":(\[{_JSON_STRING.pattern}(?>,{_JSON_STRING.pattern})*+\])')
 # A pair that begins so is a table and its column, and no property and its value.
 _LIKE_A_TABLE = re.compile(r"\w+\.\w*(?:token|secret|credentials?|pass)")
 

@@ -61,10 +61,10 @@ def _scanner(name: str | Dialect) -> re.Pattern[str]:
     """Every token starts with one of a few characters, which lets the search skip quickly to the next."""
     dialect = dialect_named(name) if isinstance(name, str) else name
     known = [
-        r"(?<=[0-9])[0-9]*+(?:\.[0-9]++)?+(?![\w.$])",
+        r"(?<=[0-9])[0-9]*+(?>\.[0-9]++)?+(?![\w.$])",
         *(_quoted(quote, dialect) for quote in "'\""),
         r"(?<=-)-[^\n\r]*+(?=\r*\n)",
-        r"(?<=/)\*(?:[^*/]++|\*(?!/)|/(?!\*))*+\*/",
+        r"(?<=/)\*(?>[^*/]++|\*(?!/)|/(?!\*))*+\*/",
         r"(?<=`)[^`\\]*+`",
         r"(?<=\$)(?<!\w\$)\$.*?\$\$",
     ]
@@ -83,11 +83,11 @@ def _scanner(name: str | Dialect) -> re.Pattern[str]:
 def _quoted(quote: str, dialect: Dialect) -> str:
     doubled = "" if dialect.family in _NO_DOUBLED_QUOTE else f"|{quote}{quote}"
     # Ends at the same place whether or not a backslash escapes, as after a prefix such as r or E.
-    forms = [rf"(?:[^{quote}\\]++|\\[^{quote}]{doubled})*+{quote}"]
+    forms = [rf"(?>[^{quote}\\]++|\\[^{quote}]{doubled})*+{quote}"]
     if dialect.backslash_escapes and (quote == "'" or dialect.family in _DOUBLE_QUOTED_STRINGS):
-        forms.append(rf"(?<!\w{quote})(?:[^{quote}\\]++|\\.{doubled})*+{quote}")
+        forms.append(rf"(?<!\w{quote})(?>[^{quote}\\]++|\\.{doubled})*+{quote}")
     elif dialect.family in _NO_ESCAPE and not dialect.backslash_escapes:
-        forms.append(rf"(?<!\w{quote})(?:[^{quote}]++{doubled})*+{quote}")
+        forms.append(rf"(?<!\w{quote})(?>[^{quote}]++{doubled})*+{quote}")
     single = "|".join(forms)
     if dialect.family == "bigquery":
         return rf"(?<={quote})(?:{quote * 2}[^\\]*?{quote * 3}|(?!{quote * 2})(?:{single}))"

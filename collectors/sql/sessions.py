@@ -17,7 +17,7 @@ MAX_SESSION_CHARACTERS = 250_000
 # What a step costs in JSON besides its text.
 _STEP_OVERHEAD = 100
 
-_COMMENTS = r"(?:\s++|--[^\n]*+|/\*.*?\*/)*+"
+_COMMENTS = r"(?>\s++|--[^\n]*+|/\*.*?\*/)*+"
 _SETTING = re.compile(
     _COMMENTS + r"(?:use\s+(?P<level>(?:catalog|database|role|warehouse|secondary|modules)\s)?(?P<place>.*)"
     r"|(?:re)?set\s+(?:session\s+|local\s+)?(?P<path>search_path|schema|catalog|path)\b"

@@ -39,8 +39,8 @@ def skip_blanks(text: str, at: int, dialect: Dialect) -> int:
 @cache
 def quoted(dialect: Dialect) -> str:
     """A pattern for strings, quoted names and line comments."""
-    escaped = [rf"{q}(?:[^{q}\\{{]++|\\.|{_TEMPLATE_IN_STRING}|\{{)*+{q}" for q in "'\""]
-    plain = [rf"{q}(?:[^{q}{{]++|{_TEMPLATE_IN_STRING}|\{{)*+{q}" for q in "'\""]
+    escaped = [rf"{q}(?>[^{q}\\{{]++|\\.|{_TEMPLATE_IN_STRING}|\{{)*+{q}" for q in "'\""]
+    plain = [rf"{q}(?>[^{q}{{]++|{_TEMPLATE_IN_STRING}|\{{)*+{q}" for q in "'\""]
     patterns = [*(escaped if dialect.backslash_escapes else plain), r"`[^`]*+`", _line_comment(dialect)]
     if dialect.family == "bigquery":
         patterns[:0] = [rf"{q * 3}(?:[^\\]|\\.)*?{q * 3}" for q in "'\""]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 _MAX_VARIANTS = 8
 _MAX_LENGTH = 4_000_000
 
-_NAME = r"(?:\$\{[^}]*+\}|\{\{.*?\}\}|`[^`]*+`|\"[^\"]*+\"|[\w.#$@-])++"
+_NAME = r"(?>\$\{[^}]*+\}|\{\{.*?\}\}|`[^`]*+`|\"[^\"]*+\"|[\w.#$@-])++"
 _WRITE = (
     rf"insert\s+(?:into|overwrite|all|first|ignore|or|{_NAME}\s*(?:\(|select\b))|replace\s+into\s"
     rf"|merge\s+(?:into\s+)?{_NAME}(?:\s+\w+){{0,2}}\s+using\b"
@@ -19,7 +19,7 @@ _WRITE = (
     rf"|copy\s+(?:into\s|\(|{_NAME}\s*(?:\(|from\s|to\s))|unload\s*\(|(?:export|import)\s+(?:table|data)\s"
 )
 _STATEMENT = re.compile(
-    r"(?:\s++|--[^\n]*+|/\*.*?\*/|\{%.*?%\}|\$\{[^}]*+\}|[(;])*+"
+    r"(?>\s++|--[^\n]*+|/\*.*?\*/|\{%.*?%\}|\$\{[^}]*+\}|[(;])*+"
     rf"(?:{_WRITE}|select\b.*?\bfrom\b|with\s+(?:recursive\s+)?{_NAME}\s*(?:\([^)]*+\)\s*)?as\b"
     r"|from\s.*?\binsert\s|(?:drop|alter|truncate|cache|refresh)\s+(?:\w+\s+)?(?:table|view)\s"
     rf"|use\s+(?:\w+\s+)?{_NAME}\s*(?:;|$)|set\s+(?:\w+\s+)?[\w.:'-]+\s*(?:=|to\s)"

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from collectors.static.embedded import Text
 
-_BLANKS = re.compile(r"(?:[ \t\r]++|\\\r?\n|#[^\n]*+)*+")
+_BLANKS = re.compile(r"(?>[ \t\r]++|\\\r?\n|#[^\n]*+)*+")
 _OPERATOR = re.compile(r";;|&&|\|\||\(\s*\)|[;|\n()]|&(?!>)")
 _REDIRECTION = re.compile(r"(?:\d{0,9}|&)(<<<|<<-?|[<>]&|>>|[<>]\|?)[ \t]*")
 _BARE = re.compile(r"""[^\s;&|()<>'"`$\\]+""")
 _QUOTED = re.compile(r'[^"`$\\]+|"')
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!])|\{((?:[^{}]|\{[^{}]*+\})*+)\}|\(\((.{0,1000}?)\)\))")
-_DOLLAR_QUOTED = re.compile(r"\$'((?:[^'\\]|\\.)*+)'", re.DOTALL)
+_VARIABLE = re.compile(r"\$(?:([A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!])|\{((?>[^{}]|\{[^{}]*+\})*+)\}|\(\((.{0,1000}?)\)\))")
+_DOLLAR_QUOTED = re.compile(r"\$'((?>[^'\\]|\\.)*+)'", re.DOTALL)
 _ESCAPES = {"n": "\n", "t": "\t"}
 
 

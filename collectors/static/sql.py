@@ -24,7 +24,7 @@ MAX_PROGRAM_CHARACTERS = 1_000_000
 
 _NO_SQL = Skip("file without SQL")
 _FINDERS = {".py": sql_in_python, ".sh": sql_in_shell, ".bash": sql_in_shell, ".ksh": sql_in_shell}
-_ONLY_COMMENTS = re.compile(r"(?:[\s;]++|--[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+_ONLY_COMMENTS = re.compile(r"(?>[\s;]++|--[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
 _DBT = re.compile(r"\{\{-?\s*(?:ref|source|config)\s*\(|\{%-?\s*(?:snapshot|materialization)\s")
 _ANY_SQL_WORD = re.compile(r"select|insert|update|delete|merge|create|alter|drop|load|copy|truncate", re.IGNORECASE)
 

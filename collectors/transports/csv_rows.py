@@ -171,16 +171,16 @@ class _Patterns(NamedTuple):
 def _patterns(delimiter: str) -> _Patterns:
     """The csv module says neither where a row ends nor whether its quotes were closed."""
     between = re.escape(delimiter)
-    doubled, backslashed = r'(?:[^"]++|"")*+', r'(?:[^"\\]++|\\.)*+'
+    doubled, backslashed = r'(?>[^"]++|"")*+', r'(?>[^"\\]++|\\.)*+'
 
     def cell(inside: str) -> str:
         return rf'(?> *"{inside}" *|(?! *")[^{between}\n]*+)'
 
     def row(inside: str) -> str:
-        return rf"{cell(inside)}(?:{between}{cell(inside)})*+\r?(?:\n|\Z)"
+        return rf"{cell(inside)}(?>{between}{cell(inside)})*+\r?(?:\n|\Z)"
 
     def unfinished(inside: str) -> str:
-        return rf'(?:{cell(inside)}{between})*+ *"{inside}\\?\Z'
+        return rf'(?>{cell(inside)}{between})*+ *"{inside}\\?\Z'
 
     sources = row(doubled), row(backslashed), f"{unfinished(doubled)}|{unfinished(backslashed)}"
     return _Patterns(*(re.compile(source.encode(), re.DOTALL) for source in sources))

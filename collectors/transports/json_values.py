@@ -15,14 +15,14 @@ from collectors.transports.cutting import End, Place
 # An array's own brackets and commas are passed over like spaces, as are comments and the fences of a code
 # block. "[INFO] ..." opens no array.
 _BETWEEN = re.compile(
-    rb"""(?: [\s,\]\0\x1e]+ | \xef\xbb\xbf | (?: ```\w* \r? | //\ [^\n]* ) \n | ``` \Z
+    rb"""(?> [\s,\]\0\x1e]+ | \xef\xbb\xbf | (?: ```\w* \r? | //\ [^\n]* ) \n | ``` \Z
            | \[ (?! (?: \s*+ \[ ){3} ) (?= \s*+ (?: [{\["\]] | (?:-?[\d.]+|null|true|false) \s* [,\]] ) ) )*+""",
     re.VERBOSE,
 )
 _ARRAY_OPENING = re.compile(rb"\[\s*\Z")
 _AFTER_SCALAR = re.compile(r"[ \t\r]*[,\]\n]")
 _NEXT_ITEM = re.compile(r"[ \t]*(?:,\s*\{|\]\s*\Z)")
-_STRING_OR_BRACE = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|[{}"\n]')
+_STRING_OR_BRACE = re.compile(r'"(?>[^"\\\n]++|\\.)*+"|[{}"\n]')
 # The group is any escape but half a surrogate pair, which could not be stored.
 _ESCAPE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _FIRST_SLICE = 16384

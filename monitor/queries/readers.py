@@ -28,7 +28,7 @@ _LATEST_READS = 5000
 _MOST_READERS = 200
 # Some hooks give their times in whole seconds.
 _SAME_MOMENT = 1 * SECOND
-_QUERY = re.compile(r"(?:\s|\(|--[^\n]*\n|/\*[^*]*\*/)*+(?:select|with|from)\b", re.IGNORECASE)
+_QUERY = re.compile(r"(?>\s|\(|--[^\n]*\n|/\*[^*]*\*/)*+(?:select|with|from)\b", re.IGNORECASE)
 
 
 class Reader(Struct, kw_only=True):
