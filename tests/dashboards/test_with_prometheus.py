@@ -171,7 +171,8 @@ def test_every_panel_and_variable_has_data(stack):
         return not wanted
 
     with contextlib.suppress(AssertionError):
-        eventually(all_answered)
+        # The latency panels wait for the demo's next Hive job, which runs once a minute.
+        eventually(all_answered, seconds=180)
     assert all_answered(), list(wanted)
 
 
