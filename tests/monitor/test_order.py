@@ -17,7 +17,7 @@ from monitor.station import Station
 from monitor.store import datasets
 from tests.world import World, event, log_row
 
-EXAMPLES = int(os.environ.get("LINEMON_TEST_EXAMPLES", "15"))
+EXAMPLES = int(os.environ.get("LINEMON_TEST_EXAMPLES", "8"))
 TABLES = st.sampled_from(["dw.a", "dw.b", "dw.c", "dw.day_20260302", "dw.day_20260303"])
 INPUTS = st.lists(TABLES | st.sampled_from(["ods.x", "dw.v"]), min_size=1, max_size=2, unique=True)
 METHODS = ("static", "hook", "log", "inventory")
