@@ -5,18 +5,16 @@ It holds nothing that the store does not, and so may be killed at any moment.
 
 from __future__ import annotations
 
-import gc
 import pickle
 import subprocess
-import sys
 import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from multiprocessing.connection import Connection, Pipe
+from multiprocessing.connection import Connection
 
+from collectors.processes import collect_garbage_seldom, join_parent, start_child
 from collectors.sql.engine import SqlEngine
-from collectors.sql.workers import exit_with_parent
 from monitor.clock import system_clock
 from monitor.collect import Outcome, Runner
 from monitor.config import Config, Source
@@ -25,7 +23,6 @@ from monitor.errors import StoreError
 from monitor.store import Store
 
 _IDLE_SECONDS = 60.0
-_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[2:]; from monitor.inbox_worker import serve; serve()"
 
 
 class InboxWorker:
@@ -64,12 +61,7 @@ class InboxWorker:
 
     def _start(self) -> Connection:
         config = pickle.dumps(self._config)
-        self._pipe, theirs = Pipe()
-        with theirs:
-            command = [sys.executable, "-c", _BOOTSTRAP, str(theirs.fileno()), *sys.path]
-            self._process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, pass_fds=[theirs.fileno()], process_group=0
-            )
+        self._process, self._pipe = start_child(__name__)
         self._pipe.send_bytes(config)
         return self._pipe
 
@@ -84,14 +76,12 @@ class InboxWorker:
 
 
 def serve() -> None:
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-    pipe = Connection(int(sys.argv[1]))
+    pipe = join_parent()
     offset = 0
     with suppress(EOFError, ConnectionError, StoreError), SqlEngine(workers=1) as engine:
         config: Config = pipe.recv()
         runner = Runner(Store(config.store_url), config, engine, lambda: system_clock() + offset)
-        gc.freeze()
-        gc.set_threshold(20_000)
+        collect_garbage_seldom()
         while True:
             offset = pipe.recv() - system_clock()
             pipe.send(runner.collect(config.sources[0]))

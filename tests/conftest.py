@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from collectors.processes import collect_garbage_seldom
+
 pytest_plugins = ["tests.postgres", "tests.databases", "tests.catalogs"]
 
 settings.register_profile(
@@ -16,8 +18,7 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """All that is imported by now lives on, so searching it for garbage only slows the tests."""
     gc.collect()
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_garbage_seldom()
 
 
 @pytest.fixture(scope="session")

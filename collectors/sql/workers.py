@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import gc
-import os
 import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
-from multiprocessing.connection import Connection, Pipe
 from pkgutil import resolve_name
 
+from collectors.processes import collect_garbage_seldom, join_parent, start_child
 from collectors.sql.model import Schemas, Script, Statement
 
 Analyser = Callable[[Script, Schemas], tuple[Statement, ...]]
@@ -22,7 +20,6 @@ ANALYSER = "collectors.sql.analyse:analyse_script"
 _START_SECONDS = 60.0
 # Python seldom gives memory back, so a worker that has parsed this much at once is replaced.
 _RETIRING_LENGTH = 200_000
-_BOOTSTRAP = "import sys; sys.path[:] = sys.argv[4:]; from collectors.sql.workers import serve; serve()"
 
 
 class Overdue(Exception):
@@ -87,17 +84,7 @@ class _Worker:
     def __init__(self, analyser: str, deadline: float) -> None:
         self._deadline = deadline
         self._ready = False
-        self._pipe, theirs = Pipe()
-        with theirs:
-            arguments = [str(theirs.fileno()), analyser, str(deadline), *sys.path]
-            # In a group of its own, Ctrl-C cannot reach it even while it starts.
-            self._process = subprocess.Popen(
-                [sys.executable, "-c", _BOOTSTRAP, *arguments],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                process_group=0,
-            )
+        self._process, self._pipe = start_child(__name__, analyser, str(deadline), stdout=subprocess.DEVNULL)
 
     def analyse(self, script: Script, schemas: Schemas) -> tuple[Statement, ...]:
         if not self._ready:
@@ -149,12 +136,9 @@ class _Worker:
 def serve() -> None:
     """A worker's whole life."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=exit_with_parent, daemon=True).start()
-    pipe = Connection(int(sys.argv[1]))
+    pipe = join_parent()
     analyse: Analyser = resolve_name(sys.argv[2])
-    # A parse makes many short-lived cycles, and each default collection would walk all of sqlglot as well.
-    gc.freeze()
-    gc.set_threshold(20_000)
+    collect_garbage_seldom()
     # Compiled code can keep the watching thread from running. The kernel then ends an orphan by this timer.
     cpu_limit = float(sys.argv[3]) + 5
 
@@ -171,9 +155,3 @@ def serve() -> None:
             pipe.send(analyse(script, ask))
     except (EOFError, ConnectionError):
         return
-
-
-def exit_with_parent() -> None:
-    # The parent holds the other end of standard input, and never writes to it.
-    os.read(0, 1)
-    os._exit(0)
