@@ -28,12 +28,12 @@ from collectors.formats import AnyFormat
 from collectors.names import is_path, split_namespace
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
-from collectors.sql.sessions import Sessions
+from collectors.sql.sessions import LEADING_COMMENTS, Sessions
 
 _TEMPORARY_NAMES_KEPT = 500
 # The engine takes a routine's body to run, which is right for a repository. In a log, it was only defined.
 _DEFINES_A_ROUTINE = re.compile(
-    r"(?>\s++|--[^\n]*+|/\*(?s:.*?)\*/)*+create\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe)\b",
+    LEADING_COMMENTS + r"create\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe)\b",
     re.IGNORECASE,
 )
 _CALL = re.compile(r";\s*call\b[^;]*;?\s*\Z", re.IGNORECASE)
