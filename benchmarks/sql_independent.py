@@ -80,9 +80,8 @@ def _qualified(table: str) -> str:
 
 def expected_tables(label: Label) -> list[set[str]]:
     """Those read, and those written."""
-    return [
-        set(map(_qualified, ast.literal_eval(node) or ())) for node in [*label.expected, *[ast.Constant(None)] * 2][:2]
-    ]
+    read, written, *_ = [*map(ast.literal_eval, label.expected[:2]), None, None]
+    return [set(map(_qualified, names or ())) for names in (read, written)]
 
 
 def found_tables(label: Label) -> tuple[list[set[str]], bool]:
