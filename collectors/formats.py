@@ -83,6 +83,7 @@ class Settings:
     default_schema: str = "default"
     timezone: tzinfo = UTC
     variables: Mapping[str, str] = field(default_factory=dict)
+    encoding: str = "utf-8"
 
 
 class NoOptions(Struct, frozen=True):

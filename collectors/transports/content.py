@@ -22,8 +22,9 @@ _ASCII = bytes(range(128))
 class Content:
     """Offsets count the bytes that `read` gives, so they hold when a file is compressed later."""
 
-    def __init__(self, raw: IO[bytes]) -> None:
+    def __init__(self, raw: IO[bytes], encoding: str = "utf-8") -> None:
         """Raises UnreadableError."""
+        self.encoding = encoding
         self._raw = raw
         self.codec = codec_for(raw.read(16))
         raw.seek(0)
@@ -36,6 +37,10 @@ class Content:
         self.can_seek = not self.codec
         self._find_text()
         self.head = self._peek()
+
+    @property
+    def head_text(self) -> str:
+        return to_text(self.head)
 
     def read(self, size: int) -> bytes:
         """Fewer than `size` bytes only at the end."""

@@ -66,8 +66,9 @@ def _begins_alike(head: bytes, cursor: Cursor) -> bool:
 class Matching:
     """Gives each file the cursor that it continues, if any."""
 
-    def __init__(self, listing: Listing, stored: Mapping[str, Cursor]) -> None:
+    def __init__(self, listing: Listing, stored: Mapping[str, Cursor], encoding: str) -> None:
         self._listing = listing
+        self._encoding = encoding
         self._stored = stored
         self._loose = dict(stored)
         self._heads: dict[str, bytes | None] = {}
@@ -163,7 +164,7 @@ class Matching:
         if file.name not in self._heads:
             try:
                 with self._listing.open(file.name) as raw:
-                    self._heads[file.name] = Content(raw).head[:EDGE_SIZE]
+                    self._heads[file.name] = Content(raw, self._encoding).head[:EDGE_SIZE]
             except UnreadableError:
                 self._heads[file.name] = b""
             except OSError:
@@ -173,6 +174,6 @@ class Matching:
     def _continues(self, file: File, cursor: Cursor) -> bool:
         try:
             with self._listing.open(file.name) as raw:
-                return resume(Content(raw), file, cursor) is not None
+                return resume(Content(raw, self._encoding), file, cursor) is not None
         except (OSError, UnreadableError):
             return False

@@ -14,7 +14,7 @@ from collectors.facts import Method
 from collectors.formats import AnyFormat
 from collectors.records import Chunk, SourceError
 from collectors.transports.compression import UnreadableError
-from collectors.transports.content import Content, is_binary, to_text
+from collectors.transports.content import Content, is_binary
 from collectors.transports.cursors import Cursor, Matching, resume
 from collectors.transports.listing import File, Listing, cause_of, matches
 from collectors.transports.reading import Batch, Reader
@@ -48,7 +48,7 @@ class _Pass:
         # An inventory is a full account each time, so it is never resumed.
         self._resumes = format.method is not Method.INVENTORY
         self._stored = _load(cursors) if self._resumes else {}
-        matching = Matching(listing, self._stored)
+        matching = Matching(listing, self._stored, format.settings.encoding)
         self._files, self._cursors = matching.files, matching.cursors
         for name, file in self._files.items():
             if name not in self._cursors:
@@ -127,7 +127,7 @@ class _Pass:
     def _read_file(self, file: File, is_last: bool) -> Iterator[Chunk]:
         cursor = self._cursors[file.name]
         with self._listing.open(file.name) as raw:
-            content = Content(raw)
+            content = Content(raw, self._format.settings.encoding)
             if cursor.offset == 0:
                 self._check(content)
             edge = resume(content, file, cursor)
@@ -142,7 +142,7 @@ class _Pass:
     def _check(self, content: Content) -> None:
         if is_binary(content.head):
             raise UnreadableError("it is a binary file, or compressed in an unknown way")
-        if content.head.strip() and (reason := self._format.reject(to_text(content.head))):
+        if content.head.strip() and (reason := self._format.reject(content.head_text)):
             raise UnreadableError(reason)
 
     def _chunk(self, file: File, batch: Batch, caught_up: bool, done: int) -> Chunk:
