@@ -103,7 +103,8 @@ class Reader:
         cursor.held = not is_finished and (content.cut_short or bool(self._buffer.strip()))
         # A row that stops at a bare cell is likely whole in an export, but not in a growing file.
         may_be_whole = is_first_read or self._buffer.rstrip().endswith((b'"', b"}"))
-        if self._buffer and (is_finished or may_be_whole):
+        # Where compressed data is cut short, what follows the last whole record is only part of the next.
+        if self._buffer and not content.cut_short and (is_finished or may_be_whole):
             self._send_unfinished(End.FINAL if is_finished else End.LIKELY)
         is_lost = content.cut_short and is_finished
         return self._batch(f"its {content.codec} data is cut short; the start was read" if is_lost else "")
@@ -114,7 +115,7 @@ class Reader:
         if records:
             self._records += self._unsent(records)
             self._cursor.sent = tuple(digest(record.text) for record in records)
-        if taken == len(self._buffer) and not self._content.cut_short:
+        if taken == len(self._buffer):
             self._cursor.held = False
 
     def _batch(self, problem: str = "") -> Batch:
