@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import re
 import time
 from collections.abc import Iterable, Iterator
-from datetime import datetime
-from decimal import Decimal
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -16,17 +13,15 @@ from collectors.facts import Fact, Method, Observation, Sql, Status
 from collectors.formats import Capability, Format, Framing, NoState, Settings
 from collectors.logs.query_columns import Columns, find_columns
 from collectors.logs.query_rows import Row, record_of, row_of, status_in, text_in, time_in
-from collectors.logs.query_times import epoch_scale
 from collectors.records import BadRecord, Page, Record, SourceError
 from collectors.secrets import excerpt
-from collectors.times import DAY, SECOND, parse_duration, to_datetime
+from collectors.times import SECOND, parse_duration
 from collectors.transports.framing import columns_in
 
 if TYPE_CHECKING:
     from collectors.transports.database import Database
 
 _PAGE_SIZE = 2000
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 # Where a database holds schemas, instead of being one.
 _DATABASE_IS_CATALOG = frozenset({"snowflake", "redshift", "postgres", "tsql", "duckdb", "bigquery"})
 
@@ -38,7 +33,7 @@ class Options(Struct, frozen=True):
     # With `url`, one of these two.
     query: str = ""
     table: str = ""
-    # How far before the newest row each pass begins, for rows that come late.
+    # How far before the newest row each pass begins. Older rows are only counted.
     lookback: str = "1h"
 
 
@@ -115,62 +110,34 @@ class QueryLog(Format[Options, NoState]):
         return time_in(row, column, self.settings.timezone, self.options.time_format)
 
     def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
-        """The cursor is the newest time read. It moves with the last page, as rows come in start order."""
-        newest = cursor if isinstance(cursor, int) else None
-        since = None if newest is None else newest - self._lookback
-        # One row dated in the future must not hide all those before it.
-        now = int(time.time() * SECOND)
-        records: list[Record] = []
-        for row in self._rows(database, since):
-            columns = self._columns(tuple(row))
-            if (at := self._last_time(row, columns)) is not None:
-                if since is not None and at < since:
-                    continue
-                newest = max(newest or 0, min(at, now))
-            where = f"{self.options.table or database.name}:{text_in(row, columns.query_id) or at}"
-            records.append(record_of(row, where))
-            if len(records) == _PAGE_SIZE:
-                yield Page(records, cursor)
-                records = []
-        yield Page(records, newest)
-
-    def _last_time(self, row: Row, columns: Columns) -> int | None:
-        try:
-            return self._time(row, columns.end_time) or self._time(row, columns.start_time)
-        except BadRecord:
-            return None
-
-    def _rows(self, database: Database, since: int | None) -> Iterator[dict[str, Any]]:
+        """The cursor is where the next pass begins, with the counts of the rows before that."""
         import sqlalchemy as sa  # slow to import, and files do not need it
+
+        from collectors.logs.query_table import QueryTable
 
         if not (self.options.query or self.options.table):
             raise SourceError('a query-log source with a url needs table = "..." or query = "..."')
         query = self.options.query.strip().rstrip(";")
-        source = (f"({query}\n) query_log" if query else self.options.table).replace(":", r"\:")
-        select = sa.select(sa.text("*")).select_from(sa.text(source))
-        for sample in list(database.rows(select.limit(1))):
+        source = sa.text((f"({query}\n) query_log" if query else self.options.table).replace(":", r"\:"))
+        for sample in list(database.rows(sa.select(sa.text("*")).select_from(source).limit(1))):
             if reason := self._lacking(tuple(sample)):
                 raise SourceError(f"the query log cannot be read: {reason}")
             columns = self._columns(tuple(sample))
-            names = [name for name in (columns.start_time, columns.end_time) if name]
-            times: list[sa.ColumnClause[Any]] = [sa.column(name) for name in names]
-            bounds = [self._bound(sample[name] or sample[names[0]], since) for name in names if since]
-            if bounds and None not in bounds:
-                recent = (column >= bound for column, bound in zip(times, bounds, strict=True))
-                select = select.where(sa.or_(*recent, times[0].is_(None)))
-            yield from database.rows(select.order_by(*times[:1]))
-
-    def _bound(self, sample: object, since: int) -> object:
-        """A value like `sample`, at or before `since`. None if the database cannot compare such values."""
-        # A day's margin covers any time zone; `fetch` drops the excess.
-        day_before = to_datetime(since - DAY)
-        if isinstance(sample, datetime):
-            return day_before if sample.tzinfo else day_before.replace(tzinfo=None)
-        if self.options.time_format:
-            return None
-        if isinstance(sample, int | float | Decimal):
-            return int(since * epoch_scale(float(sample))) or None
-        return day_before.date().isoformat() if _ISO_DATE.match(str(sample)) else None
+            table = QueryTable(database, source, columns, sample, self.settings.timezone)
+            start, following = None, None
+            if table.has_comparable_times and not self.options.time_format:
+                # These counts come first, so that a row which arrives during this pass makes them grow.
+                since = table.newest(int(time.time() * SECOND)) - self._lookback
+                following = [since, table.count_before(since)]
+                start = min(table.start(*cursor), since) if isinstance(cursor, list) else None
+            records: list[Record] = []
+            for row in table.rows(start):
+                name = text_in(row, columns.query_id) or text_in(row, columns.end_time or columns.start_time)
+                records.append(record_of(row, f"{self.options.table or database.name}:{name}"))
+                if len(records) == _PAGE_SIZE:
+                    yield Page(records, cursor)
+                    records = []
+            yield Page(records, following)
 
 
 def _status(row: Row, columns: Columns) -> Status:
