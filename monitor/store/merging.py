@@ -10,9 +10,13 @@ from sqlalchemy import Connection, select
 from collectors.digest import digest
 from collectors.facts import Observation, Status
 from collectors.merge import merge
+from collectors.times import DAY
 from monitor.store import raw, rows
 from monitor.store.codec import compress, decompress
 from monitor.store.schema import partial_runs, runs
+
+# A run's events expire with its raw records. Those of a run that has not ended wait this much longer for its end.
+_LONGEST_RUN = 365 * DAY
 
 
 class Merger:
@@ -57,6 +61,8 @@ class Merger:
         rows.delete_each(db, partial_runs, [source | {"key": key} for key in self.merged if key in self._earlier])
         values = []
         for key, run in self.merged.items():
-            slim = replace(run, raw="") if key in evidenced or run.status is Status.STARTED else run
-            values.append(source | {"key": key, "updated_at": now, "body": compress(slim)})
+            is_open = run.status in (Status.STARTED, Status.RUNNING)
+            slim = replace(run, raw="") if key in evidenced or is_open else run
+            ages_from = now + _LONGEST_RUN if is_open else now
+            values.append(source | {"key": key, "updated_at": ages_from, "body": compress(slim)})
         rows.insert(db, partial_runs, values)
