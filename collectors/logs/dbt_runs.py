@@ -11,7 +11,7 @@ from datetime import date, datetime
 import msgspec
 from msgspec import Struct, field
 
-from collectors.facts import Fact, Failure, Method, Observation, Skip
+from collectors.facts import Fact, Failure, Method, Observation, Skip, Status
 from collectors.formats import Capability, Format, NoOptions
 from collectors.logs.dbt_log import OTHER_LINE, Entry, Invocation
 from collectors.logs.dbt_results import Project, RunResults, result_facts
@@ -34,6 +34,7 @@ _ARTIFACT = re.compile(r'"dbt_schema_version"\s*:\s*"[^"]*/dbt/([\w-]+)/')
 _USUAL_NAMES = ("dbt.log", "manifest.json", "run_results.json")
 _JSON_LOG_VERSION = 3
 _INVOCATIONS_KEPT = 20
+_SUPERSEDED = Skip("run of unknown date whose node ran again")
 
 
 class _Relation(Struct):
@@ -82,6 +83,10 @@ class State(Struct, omit_defaults=True):
     invocations: dict[str, Invocation] = {}
     text: Undated = field(default_factory=Undated)
     text_invocation: Invocation = field(default_factory=Invocation)
+    # The log has been read to its end once, so what comes next has just happened.
+    is_followed: bool = False
+    # Until then, each node's latest run if it has no date. Earlier ones would all count as having run at once.
+    backlog: dict[str, Observation] = {}
 
 
 class DbtRuns(Format[NoOptions, State]):
@@ -128,7 +133,9 @@ class DbtRuns(Format[NoOptions, State]):
         # A statement may go on in lines that are not written yet.
         if state.text.entry and not state.text.entry.message.startswith("On "):
             yield from self._end_entry(state)
-        yield from self._dated(state.text)
+        yield from self._dated(state)
+        yield from state.backlog.values()
+        state.backlog, state.is_followed = {}, state.is_followed or bool(state.text_invocation.id)
 
     def _artifacts(self, documents: Iterable[Record | Failure], state: State) -> Iterator[Fact]:
         for document in documents:
@@ -181,7 +188,7 @@ class DbtRuns(Format[NoOptions, State]):
         line = _COLOUR.sub("", record.text)
         if header := _HEADER.match(line):
             yield from self._end_entry(state)
-            yield from self._dated(state.text)
+            yield from self._dated(state)
             in_path = _DAY_IN_PATH.search(file_of(record.where))
             state.text = Undated(_real_day(header["date"] or (in_path[0] if in_path else "")))
             state.text_invocation = Invocation(header["id"])
@@ -214,10 +221,11 @@ class DbtRuns(Format[NoOptions, State]):
             else:
                 yield fact
         if text.date:
-            yield from self._dated(text)
+            yield from self._dated(state)
 
-    def _dated(self, text: Undated) -> Iterator[Observation]:
+    def _dated(self, state: State) -> Iterator[Fact]:
         """With no date they get no times, and count as having run when they were read."""
+        text = state.text
 
         def moment(since_midnight: int | None) -> int | None:
             if not text.date or since_midnight is None:
@@ -228,7 +236,13 @@ class DbtRuns(Format[NoOptions, State]):
         observations, text.observations = text.observations, []
         for observation in observations:
             observation.started_at, observation.ended_at = moment(observation.started_at), moment(observation.ended_at)
-            yield observation
+            is_old_run = not state.is_followed and observation.job and observation.status is Status.SUCCEEDED
+            if is_old_run and state.backlog.pop(observation.job, None):
+                yield _SUPERSEDED
+            if is_old_run and not text.date:
+                state.backlog[observation.job] = observation
+            else:
+                yield observation
 
 
 def _real_day(written: str) -> str:

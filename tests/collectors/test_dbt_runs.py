@@ -171,3 +171,24 @@ def test_results_date_the_text_log_of_their_invocation(tmp_path):
         (tmp_path / name).write_text(text)
     table = Site(tmp_path, {"name": "runs", "type": "dbt-runs", "path": "."}).collect().tables()["db.dw.orders"]
     assert (table["last_written_at"], table["upstreams"]) == ("2026-12-25T00:00:01Z", ["db.raw.logged"])
+
+
+def invocation(number, source):
+    return [HEADER.replace("run-1", f"run-{number}"), *model(f"create table db.dw.orders as select id from {source}")]
+
+
+def test_the_undated_past_of_a_text_log_does_not_outrank_the_latest_run(tmp_path):
+    written = results(timing=[{"completed_at": "2026-12-25T00:00:00.9Z"}])
+    written["metadata"]["generated_at"] = "2026-12-25T00:00:02Z"
+    log = [*invocation(8, "raw.old"), *invocation(9, "raw.old"), *invocation(1, "raw.new"), ""]
+    for name, text in (("logs/dbt.log", "\n".join(log)), ("target/run_results.json", json.dumps(written))):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).write_text(text)
+    table = Site(tmp_path, {"name": "runs", "type": "dbt-runs", "path": "."}).collect().tables()["db.dw.orders"]
+    assert (table["last_written_at"], table["upstreams"]) == ("2026-12-25T00:00:01Z", ["db.raw.new"])
+
+
+def test_every_undated_run_counts_once_the_text_log_is_followed():
+    lines = [line for number in range(4) for line in invocation(number, "raw.orders")]
+    runs = observations(decode(DbtRuns, lines, cuts=[len(lines) // 2]))
+    assert [run.job_run for run in runs] == ["run-1", "run-2", "run-3"]
