@@ -24,6 +24,12 @@ _INSERT = re.compile(r"\binsert\s+(?:into|overwrite)\b", re.IGNORECASE)
 _QUERY = re.compile(r"[\s(]*(?:select|with|from)\b(?!.*\bmerge\s+into\b)", re.IGNORECASE | re.DOTALL)
 _MICRO_BATCH = re.compile(r"\nrunId = [\w-]+\nbatch = ")
 _USE = re.compile(r"\s*use\b", re.IGNORECASE)
+_TEMPORARY_VIEW = re.compile(
+    r"\s*(?:create\s+(?:or\s+replace\s+)?temp(?:orary)?\s+(?:view|table)\s+(?:if\s+not\s+exists\s+)?"
+    r"|cache\s+(?:lazy\s+)?table\s+(?=.*\bselect\b))`?(\w+)",
+    re.IGNORECASE | re.DOTALL,
+)
+_BARE_NAME = re.compile(r"(?<![\w.])\w+")
 # These put each statement into the job description. Any other caller puts there what it likes.
 _SQL_FRONT_ENDS = ("org.apache.spark.sql.hive.thriftserver.", "org.apache.kyuubi.")
 _SHARED_SERVERS = ("SparkExecuteStatementOperation", "org.apache.kyuubi.")
@@ -46,9 +52,23 @@ def statement_in(description: str, stack: str, limit: int | None) -> str:
     if _CALL_SITE.fullmatch(description) or not _STATEMENT.match(code):
         return ""
     # The log does not say which of a server's connections a USE belongs to.
-    if _USE.match(code) and any(server in stack for server in _SHARED_SERVERS):
+    if _USE.match(code) and is_shared_server(stack):
         return ""
     return description.strip()
+
+
+def is_shared_server(stack: str) -> bool:
+    return any(server in stack for server in _SHARED_SERVERS)
+
+
+def temporary_view_in(sql: str) -> str:
+    """The name of the view that the statement defines for its own connection, or ""."""
+    match = _TEMPORARY_VIEW.match(_code(sql))
+    return match[1].lower() if match else ""
+
+
+def bare_names(sql: str) -> set[str]:
+    return set(_BARE_NAME.findall(_code(sql).lower().replace("`", "")))
 
 
 def is_query(sql: str) -> bool:

@@ -12,7 +12,7 @@ from msgspec import Struct, field
 from collectors.facts import Fact, Failure, Method, Skip, Status
 from collectors.formats import Capability, Format, NoOptions
 from collectors.logs import spark_events as events
-from collectors.logs.spark_description import is_dataframe_write, is_micro_batch, statement_in
+from collectors.logs.spark_description import is_dataframe_write, is_micro_batch, is_shared_server, statement_in
 from collectors.logs.spark_plan import is_command, is_wrapper, read_plan
 from collectors.logs.spark_scans import reads_of
 from collectors.logs.spark_statement import Application, Statement
@@ -159,6 +159,8 @@ def _on_start(event: events.Start, record: Record, state: State) -> Iterator[Fac
     plan_info = bytes(event.spark_plan_info)
     plan = read_plan(event.physical_plan_description or "", plan_info)
     fresh = _statement(event, record, state)
+    if is_shared_server(event.details or ""):
+        state.application.note_shared(fresh.sql)
     yield from _close_abandoned(state, event.time)
     statement = next((other for other in state.open if _continues(other, fresh)), None)
     if is_wrapper(plan):

@@ -20,7 +20,14 @@ from collectors.facts import (
     Status,
     Write,
 )
-from collectors.logs.spark_description import count_inserts, current_schema, is_query, mentions
+from collectors.logs.spark_description import (
+    bare_names,
+    count_inserts,
+    current_schema,
+    is_query,
+    mentions,
+    temporary_view_in,
+)
 from collectors.logs.spark_writes import PlannedWrite
 from collectors.names import is_path
 
@@ -28,12 +35,21 @@ NO_TABLES = Skip("statement that touches no table")
 UNNAMED_SINK = Skip("streaming batch whose plan names no sink")
 NOTHING_WRITTEN = Skip("table to create already existed")
 
+_MAX_SHARED_VIEWS = 2000
+
 
 class Application(Struct, omit_defaults=True):
     # With its attempt, if it has one.
     id: str = ""
     job: str = ""
     user: str = ""
+    # The temporary views of a server's connections, oldest first. The log does not say which belongs to which.
+    shared_views: list[str] = []
+
+    def note_shared(self, sql: str) -> None:
+        if view := temporary_view_in(sql):
+            others = [name for name in self.shared_views if name != view]
+            self.shared_views = [*others[-_MAX_SHARED_VIEWS:], view]
 
 
 class Statement(Struct, omit_defaults=True):
@@ -123,9 +139,22 @@ class Statement(Struct, omit_defaults=True):
             return None
         if not all(mentions(self.sql, write.lineage.target) for write in writes):
             return None
+        # Only the plan shows whose view it was, or whether it was a table of the same name.
+        views = application.shared_views
+        if views and self._plan_is_enough(writes) and not bare_names(self.sql).isdisjoint(views):
+            return None
         tables = [name for write in writes for name in (write.lineage.target, *write.lineage.inputs)]
         schema = current_schema(self.sql, tables or [read.name for read in self.reads])
         return Sql(self.sql, session=application.id, default_schema=schema)
+
+    def _plan_is_enough(self, writes: list[PlannedWrite]) -> bool:
+        """A view's definition is not planned, and Delta Lake's plans hide their query."""
+        if not writes:
+            return not self.has_command
+        return all(
+            w.lineage.kind in WRITE_KINDS and w.lineage.inputs and not w.opaque and w.basis is not Basis.WITNESS
+            for w in self.writes
+        )
 
     def _observation(
         self,
