@@ -28,7 +28,7 @@ from collectors.formats import AnyFormat
 from collectors.names import is_path, split_namespace
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
-from collectors.sql.sessions import LEADING_COMMENTS, Sessions
+from collectors.sql.sessions import LEADING_COMMENTS, MAX_SESSIONS, Sessions
 
 _TEMPORARY_NAMES_KEPT = 500
 # The engine takes a routine's body to run, which is right for a repository. In a log, it was only defined.
@@ -45,6 +45,15 @@ class SqlMemory(Struct, omit_defaults=True):
     sessions: Sessions = field(default_factory=Sessions)
     # Tables that a hook's SQL declared temporary, oldest first.
     temporary: list[str] = []
+    # The database that a session connected to, where one of its writes has shown it. Oldest first.
+    connected_to: dict[str, str] = {}
+
+    def note_database(self, session: str, schema: str) -> None:
+        if session:
+            self.connected_to.pop(session, None)
+            self.connected_to[session] = schema
+            if len(self.connected_to) > MAX_SESSIONS:
+                del self.connected_to[next(iter(self.connected_to))]
 
 
 class Claim(Struct, gc=False):
@@ -105,9 +114,12 @@ class Interpreter:
             return reading
         if self._basis is Basis.EXECUTED and _DEFINES_A_ROUTINE.match(sql.text) and not _CALL.search(sql.text):
             return Reading(observation, [])
+        if not sql.default_schema and sql.session in memory.connected_to:
+            sql = replace(sql, default_schema=memory.connected_to[sql.session])
         script = memory.sessions.script(sql.session, sql.text, self._context_of(sql))
         reading = self.read_script(observation, script, schemas)
         if observation.writes and (schema := _true_schema(reading)):
+            memory.note_database(sql.session, schema)
             script = replace(script, context=replace(script.context, default_schema=schema))
             reading = self.read_script(observation, script, schemas)
         assert reading.analysis
