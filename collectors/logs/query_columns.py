@@ -21,7 +21,7 @@ _SPELLINGS = {
     "user": "user user_name executed_by user_email usename executed_as run_by login user_id owner",
     "status": "status execution_status state query_status query_state final_status outcome result success",
     "aborted": "aborted",
-    "session": "session session_id",
+    "session": "session session_id session_handle connection_id conn_id pid backend_pid spid",
     "schema": "schema schema_name default_schema current_schema",
     "database": "database database_name db db_name default_database current_database",
     "catalog": "catalog catalog_name default_catalog current_catalog",

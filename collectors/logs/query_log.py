@@ -13,6 +13,7 @@ from collectors.facts import Fact, Method, Observation, Sql, Status
 from collectors.formats import Capability, Format, Framing, NoState, Settings
 from collectors.logs.query_columns import Columns, find_columns
 from collectors.logs.query_rows import Row, record_of, row_of, status_in, text_in, time_in
+from collectors.logs.query_text import presumed_session
 from collectors.records import BadRecord, Page, Record, SourceError
 from collectors.secrets import excerpt
 from collectors.times import SECOND, parse_duration
@@ -80,7 +81,7 @@ class QueryLog(Format[Options, NoState]):
         text = row[columns.sql] if columns.sql else None
         if not isinstance(text, str) or not text or text.isspace():
             raise BadRecord("missing_sql", self._lacking(tuple(row)) or "the row has no SQL text")
-        query_id, user = text_in(row, columns.query_id), text_in(row, columns.user)
+        query_id, user, job = text_in(row, columns.query_id), text_in(row, columns.user), text_in(row, columns.job)
         catalog, schema = text_in(row, columns.catalog), text_in(row, columns.schema)
         if database := text_in(row, columns.database):
             if columns.schema or self.settings.dialect in _DATABASE_IS_CATALOG:
@@ -94,7 +95,7 @@ class QueryLog(Format[Options, NoState]):
             run_id=query_id,
             engine_run_id=query_id,
             engine=text_in(row, columns.engine).lower(),
-            job=text_in(row, columns.job),
+            job=job,
             user=user,
             started_at=self._time(row, columns.start_time),
             ended_at=self._time(row, columns.end_time),
@@ -102,7 +103,7 @@ class QueryLog(Format[Options, NoState]):
                 text,
                 default_catalog=catalog.lower(),
                 default_schema=schema.lower(),
-                session=text_in(row, columns.session) or user,
+                session=text_in(row, columns.session) or presumed_session(text, user, job, schema),
             ),
         )
 

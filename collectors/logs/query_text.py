@@ -13,6 +13,7 @@ _ROUTINE = re.compile(
     r"|(?:create|alter)\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe|alert))\b",
     re.IGNORECASE | re.DOTALL,
 )
+_USE = re.compile(rf"{LEADING}use\s[^;]*+;?\s*\Z", re.IGNORECASE | re.DOTALL)
 _BARE_TABLE = re.compile(
     r'\b(?:from|join|into|table|update|merge|insert|using|view|exists|copy|clone)\s++[`"]?+(\w++)[`"]?+(?![.-])',
     re.IGNORECASE,
@@ -22,6 +23,15 @@ _BARE_TABLE = re.compile(
 def is_routine(sql: str) -> bool:
     """Whether it defines or calls other statements, which the log lists one by one when they run."""
     return _ROUTINE.match(sql) is not None
+
+
+def presumed_session(sql: str, user: str, job: str, schema: str) -> str:
+    """A stand-in for the session, in a log that names none. One user may have many connections at once."""
+    session = f"{user} {job}" if job else user
+    if not (session and schema):
+        return session
+    # A row that names its schema needs no USE, which may have been another connection's.
+    return "" if _USE.match(sql) else f"{session} with schemas"
 
 
 def implied_schema(sql: str, tables: Iterable[str]) -> str:
