@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import hmac
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,19 +11,18 @@ from functools import partial
 from prometheus_client import CONTENT_TYPE_LATEST
 from sqlalchemy import func, select
 from starlette.applications import Starlette
-from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from monitor.config import Source
 from monitor.errors import StoreError
 from monitor.metrics import scrape
 from monitor.server import spline
 from monitor.server.bodies import Bodies, Claim
+from monitor.server.guards import Guard
 from monitor.server.receiver import Overloaded, Receiver
 from monitor.station import Station
 from monitor.store import inbox, rows, schema, sources
@@ -65,9 +63,8 @@ class Api:
             Route("/healthz", self._health),
         ]
         handlers = dict.fromkeys((HTTPException, StoreError, Overloaded, ClientDisconnect), _refusal)
-        token = self._station.config.server.token
-        guards = [Middleware(_TokenGuard, token)] if token else []
-        return Starlette(routes=routes, exception_handlers=handlers, middleware=guards)
+        guard = Middleware(Guard, self._station.config.server.token)
+        return Starlette(routes=routes, exception_handlers=handlers, middleware=[guard])
 
     async def _openlineage(self, request: Request) -> Response:
         return await self._receive_as("openlineage", request, 200)
@@ -128,25 +125,6 @@ class Api:
         except StoreError:
             return False
         return True
-
-
-class _TokenGuard:
-    """In front of all routes, so that a new one cannot be left open."""
-
-    def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app = app
-        self._token = token.encode()
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] == "/healthz" or self._admits(Headers(scope=scope)):
-            await self._app(scope, receive, send)
-        else:
-            problem = {"error": "send the server's token as Authorization: Bearer"}
-            await JSONResponse(problem, 401, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
-
-    def _admits(self, headers: Headers) -> bool:
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        return scheme.lower() == "bearer" and hmac.compare_digest(given.encode("latin-1"), self._token)
 
 
 async def _refusal(_: Request, error: Exception) -> Response:
