@@ -84,6 +84,7 @@ class Service:
                 self._replica.leaps.count()  # a follower too must note when it happens
                 if self._leader and (self._leader.is_outdated or not lock.acquire()):
                     self._resign()
+                    log.info("this process stops leading")
                     # So that what is left of its passes cannot write beside the next one's.
                     lock.release()
                 if self._leader is None and lock.acquire():

@@ -111,6 +111,9 @@ class Courier:
                 if self._stopping.is_set():
                     return
                 tried.add(waiting.id)
+                # A leader that was frozen fails here, before it repeats what its successor sends.
+                with store.write():
+                    pass
                 problem = _attempt(route, waiting.letter, waiting.id)
                 with store.write() as db:
                     if problem:

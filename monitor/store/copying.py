@@ -103,7 +103,8 @@ def _held_still(source: Store) -> Iterator[None]:
                 "stop `linemon run` first, or use `linemon db backup`"
             )
         # A service that starts now can acknowledge nothing.
-        with source.write():
+        with source.write() as db:
+            source.allow_pauses(db)
             yield
 
 
@@ -114,6 +115,7 @@ def _copy(source: Store, target: Store, progress: Progress) -> int:
         counts = {table: old.count(table) for table in whole_metadata().sorted_tables}
         done, total = 0, sum(counts.values())
         with target.write() as db:
+            target.allow_pauses(db)
             new = Bulk(target, db)
             if migrations.table_names(target, db) != {UNFINISHED_COPY}:
                 raise StoreError(f"the store {target.place} was filled by another copy meanwhile")

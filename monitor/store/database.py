@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
 from typing import Any
@@ -16,10 +17,13 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
 from monitor.errors import StoreError, UsageError
 from monitor.store.migrations import ensure_current
+from monitor.store.permissions import create_private
 
 # Advisory locks are numbered from here, which no other program is likely to use. Each schema has its own.
 WRITER_KEY = 0x6C6D0000
 LOCK_ARGUMENTS = ":key, hashtext(current_schema())"
+# A process that holds a lock and sends PostgreSQL nothing for this long counts as frozen, and loses its session.
+FROZEN_SECONDS = 15
 
 _PATIENCE_SECONDS = 60.0
 # A lock is waited for in turns of this length, between which the wait can be given up.
@@ -40,6 +44,17 @@ _POSTGRESQL_SESSION = (
     f"SET lock_timeout = '{_TURN_SECONDS}s'; SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; "
     "SET tcp_keepalives_count = 3; SET tcp_user_timeout = 25000"
 )
+# Only writes are limited. A read keeps nobody waiting, and may pause for as long as it likes.
+_BEGIN_WRITING = (
+    f"SELECT set_config('idle_in_transaction_session_timeout', :limit, true), pg_advisory_xact_lock({LOCK_ARGUMENTS})"
+)
+# No time-out runs while the server waits for the rest of a pipeline of statements, or for a client to take its rows.
+_END_FROZEN_WRITER = """
+    SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid)
+    WHERE locktype = 'advisory' AND granted AND classid::bigint = :key AND objid = hashtext(current_schema())::oid
+    AND datname = current_database() AND usename = current_user
+    AND state = 'active' AND wait_event_type = 'Client' AND state_change < now() - CAST(:limit AS interval)
+"""
 
 # Called in each writing transaction. Raises StoreError if it may not go on.
 Fence = Callable[[Connection], None]
@@ -74,6 +89,8 @@ class Store:
         self._fences: tuple[Fence, ...] = ()
         self._give_up: Callable[[], bool] = lambda: False
         event.listen(self.engine, "connect", _prepare_sqlite if self.file else _prepare_postgresql)
+        if self.file:
+            event.listen(self.engine, "do_connect", self._create_file)
         if prepare:
             self._prepare()
 
@@ -124,6 +141,11 @@ class Store:
         finally:
             self._writer.release()
 
+    def allow_pauses(self, connection: Connection) -> None:
+        """Keeps this one write from counting as frozen, however long it pauses between statements."""
+        if not self.file:
+            connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+
     @contextmanager
     def explained(self) -> Iterator[None]:
         """Turns the database's troubles into StoreError. A fault of ours keeps its traceback."""
@@ -141,6 +163,14 @@ class Store:
                 raise StoreError(f"the store {self.place}: {cause}") from error
             raise
 
+    def _create_file(self, *_: object) -> None:
+        """SQLite would leave the mode to the umask. It gives its -wal, -shm and -journal the mode of this file."""
+        assert self.file
+        with suppress(OSError):  # SQLite meets the same trouble, and reports it
+            create_private(self.file)
+        if os.path.isfile(self.file) and not os.access(self.file, os.R_OK):  # noqa: PTH113
+            raise StoreError(f"the store {self.place}: this user may not read it; run linemon as the file's owner")
+
     def _prepare(self) -> None:
         try:
             ensure_current(self)
@@ -155,8 +185,15 @@ class Store:
     def _begin_writing(self, connection: Connection) -> None:
         if self.file:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
-        else:
-            connection.execute(text(f"SELECT pg_advisory_xact_lock({LOCK_ARGUMENTS})"), {"key": WRITER_KEY})
+            return
+        values = {"key": WRITER_KEY, "limit": f"{FROZEN_SECONDS}s"}
+        try:
+            connection.execute(text(_BEGIN_WRITING), values)
+        except OperationalError as error:
+            if is_busy(error):
+                connection.rollback()
+                connection.execute(text(_END_FROZEN_WRITER), values)
+            raise
 
     def _insist(self, connection: Connection, step: Callable[[Connection], None], deadline: float) -> None:
         while True:

@@ -1,9 +1,13 @@
-"""Locks that die with their process: advisory locks on PostgreSQL, and files beside a SQLite store."""
+"""Locks that die with their process: advisory locks on PostgreSQL, and files beside a SQLite store.
+
+PostgreSQL also takes its locks away from a process that is frozen.
+"""
 
 from __future__ import annotations
 
 import fcntl
 import secrets
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,10 +18,13 @@ from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
 from monitor.errors import StoreError
+from monitor.store import database
 from monitor.store.database import LOCK_ARGUMENTS, WRITER_KEY, Store, is_busy
+from monitor.store.permissions import create_private
 
 _LEADER, _SERVICES, _FIRST_SOURCE = 1, 2, 16
 _POLL_SECONDS = 0.01
+_RENEWALS_PER_LIMIT = 10
 _BOTH_HELD = (
     "SELECT count(*) = 2 FROM pg_locks "
     "WHERE locktype = 'advisory' AND granted AND pid = :pid AND classid::bigint IN (:key, :token)"
@@ -25,14 +32,16 @@ _BOTH_HELD = (
 
 
 class _FileHold:
-    def __init__(self, path: Path, shared: bool) -> None:
-        self._path = path
+    def __init__(self, store_file: Path, name: str, shared: bool) -> None:
+        self._store_file = store_file
+        self._path = store_file.with_name(f".{store_file.name}.{name}.lock")
         self._mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         self._file: IO[bytes] | None = None
 
     def take(self, wait: bool) -> bool:
         try:
-            self._file = self._file or self._path.open("ab")
+            create_private(self._path, like=self._store_file)
+            self._file = self._path.open("ab")
             fcntl.flock(self._file, self._mode | fcntl.LOCK_NB)
         except BlockingIOError:
             time.sleep(_POLL_SECONDS if wait else 0)
@@ -53,7 +62,10 @@ class _FileHold:
 
 
 class _AdvisoryHold:
-    """A session can end unnoticed, so each write asks the server whether this very hold still stands."""
+    """The server ends the session once it is idle. A thread keeps it busy, however long the holder's work takes.
+
+    A session can end unnoticed, so each write asks the server whether this very hold still stands.
+    """
 
     def __init__(self, store: Store, number: int, shared: bool) -> None:
         self._store = store
@@ -61,9 +73,13 @@ class _AdvisoryHold:
         # A second lock, with a random number, tells this hold from a later one under the same process id.
         self._names = {"key": WRITER_KEY + number, "token": secrets.randbits(30), "pid": 0}
         self._session: Connection | None = None
+        self._asking = threading.RLock()
+        self._ended = threading.Event()
 
     def take(self, wait: bool) -> bool:
         with self._store.explained():
+            self._session = self._store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+            self._limit_idleness(f"'{database.FROZEN_SECONDS}s'")
             try:
                 if wait:
                     self._ask(f"SELECT pg_{self._function}({LOCK_ARGUMENTS})")
@@ -74,28 +90,46 @@ class _AdvisoryHold:
                     return False
                 raise
             self._names["pid"] = self._ask("SELECT pg_backend_pid(), pg_advisory_lock_shared(:token, 0)")
+        threading.Thread(target=self._renew, name="lock", daemon=True).start()
         return True
 
     def stands(self, db: Connection | None = None) -> bool:
         if db is not None:
             return bool(db.scalar(text(_BOTH_HELD), self._names))
-        try:
-            return bool(self._ask(_BOTH_HELD))
-        except DBAPIError:
-            return False
+        with self._asking:
+            try:
+                return self._is_connected() and bool(self._ask(_BOTH_HELD))
+            except DBAPIError:
+                return False
 
     def end(self) -> None:
-        if session := self._session:
-            try:
-                self._ask("SELECT pg_advisory_unlock_all()")
-            except DBAPIError:
-                session.invalidate()
-            self._session = None
-            session.close()
+        self._ended.set()
+        with self._asking:
+            if session := self._session:
+                try:
+                    if self._is_connected():
+                        self._ask("SELECT pg_advisory_unlock_all()")
+                        self._limit_idleness("DEFAULT")
+                except DBAPIError:
+                    session.invalidate()
+                self._session = None
+                session.close()
+
+    def _renew(self) -> None:
+        while not self._ended.wait(database.FROZEN_SECONDS / _RENEWALS_PER_LIMIT) and self.stands():
+            pass
+
+    def _is_connected(self) -> bool:
+        """SQLAlchemy would replace a lost session with a new one, which holds nothing."""
+        return self._session is not None and not self._session.invalidated
+
+    def _limit_idleness(self, limit: str) -> None:
+        assert self._session is not None
+        if (self._session.dialect.server_version_info or ()) >= (14,):
+            self._session.exec_driver_sql(f"SET idle_session_timeout = {limit}")
 
     def _ask(self, sql: str) -> Any:
-        if self._session is None:
-            self._session = self._store.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
+        assert self._session is not None
         try:
             return self._session.scalar(text(sql), self._names)
         finally:
@@ -118,7 +152,7 @@ class _Lock:
         file = self._store.file
         hold: _FileHold | _AdvisoryHold
         if file:
-            hold = _FileHold(file.resolve().with_name(f".{file.resolve().name}.{self._name}.lock"), self._shared)
+            hold = _FileHold(file.resolve(), self._name, self._shared)
         else:
             hold = _AdvisoryHold(self._store, self._number, self._shared)
         try:

@@ -33,6 +33,7 @@ def ensure_current(store: Store) -> None:
         if found is None:
             create(connection)
         elif found != CURRENT:
+            store.allow_pauses(connection)
             upgrade(connection)
 
 
