@@ -121,7 +121,7 @@ class Station:
     def _ask_holder(self, lock: LeaderLock, chosen: Sequence[Source], reread: bool, progress: Progress) -> list[bytes]:
         """Its answers; or none, with the lock taken, if it goes away first."""
         with self.store.write() as db:
-            source_ids = sources.register(db, chosen, self.clock())
+            source_ids = sources.register(db, self.config.sources, self.clock())
             asked = requests.ask(db, [source_ids[source.name] for source in chosen], reread)
         try:
             while not lock.acquire():

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
 from collectors.digest import digest
 from collectors.facts import Method
+from collectors.secrets import mask
 from collectors.times import HOUR
 from monitor import latency
 from monitor.config import Source
@@ -26,8 +27,9 @@ def ids(db: Connection) -> dict[str, int]:
     return {row.name: row.id for row in db.execute(select(sources.c.name, sources.c.id))}
 
 
-def register(db: Connection, configured: Iterable[Source], now: int) -> dict[str, int]:
-    """Make sure that each source has its row."""
+def register(db: Connection, configured: Sequence[Source], now: int) -> dict[str, int]:
+    """Make sure that each source has its row. `configured` are all of the config's sources."""
+    _follow_renames(db, configured)
     known = {row.name: row for row in db.execute(select(sources))}
     for source in configured:
         settings = digest(repr((source.type, source.scope, source.format.settings, source.format.options)))
@@ -38,7 +40,33 @@ def register(db: Connection, configured: Iterable[Source], now: int) -> dict[str
             change(db, row.id, settings=settings)
             if source.method is Method.STATIC:
                 rewind(db, row.id)
-    return ids(db)
+    found = ids(db)
+    for source in configured:
+        mark, identity = _identity_mark(found[source.name]), _identity(source)
+        if rows.get_mark(db, mark) != identity:
+            rows.set_mark(db, mark, identity)
+    return found
+
+
+def _follow_renames(db: Connection, configured: Sequence[Source]) -> None:
+    """A new name takes over the row of a name that has left the config, if only those two read the same thing."""
+    stored, names = ids(db), {source.name for source in configured}
+    new = [source for source in configured if source.name not in stored]
+    for source in new:
+        identity = _identity(source)
+        left = [id for name, id in stored.items() if name not in names]
+        same = [id for id in left if rows.get_mark(db, _identity_mark(id)) == identity]
+        if len(same) == 1 and sum(_identity(other) == identity for other in new) == 1:
+            change(db, same[0], name=source.name)
+
+
+def _identity(source: Source) -> int:
+    place = (source.type, source.transport, mask(source.address), mask(repr(source.format.options)))
+    return digest(repr((*place, source.scope, source.tables, source.engine)))
+
+
+def _identity_mark(source_id: int) -> str:
+    return f"identity of source {source_id}"
 
 
 def change(db: Connection, source_id: int, **values: Any) -> None:
