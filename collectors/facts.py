@@ -193,6 +193,8 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     run_id: str = ""
     # Set by the runner, so that a row can be retried without its file's header.
     row: dict[str, str | None] | None = None
+    # The encoding that its bytes did not fit, if that is why it failed.
+    encoding: str = ""
 
 
 class Skip(Struct, frozen=True):

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from collectors.encoding import misfit_in_file
 from collectors.facts import Failure, Lineage, Observation, Skip
 from collectors.formats import NoOptions, NoState, Settings
 from collectors.interpret import Interpreter, Reading, SqlMemory
@@ -95,7 +96,10 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
         return known.get(table.lower()) or known.get(table.lower().removeprefix(default))
 
     memory = SqlMemory()
-    for fact in repository.decode(record, NoState()):
+    misfit = misfit_in_file(record.text, record.where, repository.settings.encoding)
+    if misfit:
+        misfit.message = misfit.message.replace("`encoding`", "--encoding")
+    for fact in [misfit] if misfit else repository.decode(record, NoState()):
         if isinstance(fact, Observation):
             _add_reading(parsed, interpreter.read(mask_fact(fact), memory, columns_of))
         elif isinstance(fact, Failure):

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from collectors.encoding import decode
 from collectors.records import BadRecord
-from collectors.transports.content import to_text
 from collectors.transports.json_values import row_of
 
 SHIPPERS = ("filebeat", "logstash", "flume")
@@ -79,7 +79,7 @@ def open_flume(text: str) -> list[Shipment]:
     ]
 
 
-def flume_avro_as_json(data: bytes) -> bytes | None:
+def flume_avro_as_json(data: bytes, encoding: str) -> bytes | None:
     """Flume's binary event: an Avro map of strings, then the body. None for anything else."""
     stream = io.BytesIO(data)
     headers = {}
@@ -93,7 +93,7 @@ def flume_avro_as_json(data: bytes) -> bytes | None:
         body = _avro_bytes(stream)
     except ValueError:
         return None
-    return None if stream.read(1) else msgspec.json.encode({"headers": headers, "body": to_text(body)})
+    return None if stream.read(1) else msgspec.json.encode({"headers": headers, "body": decode(body, encoding)})
 
 
 def _avro_long(stream: io.BytesIO) -> int:

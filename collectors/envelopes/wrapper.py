@@ -78,9 +78,9 @@ class Enveloped(Format[Any, State[Any]]):
         super().__init__(inner.settings, inner.options)
         self.inner = inner
 
-    def as_text(self, message: bytes) -> bytes:
-        """For transports of binary messages."""
-        return (self.shipper == "flume" and flume_avro_as_json(message)) or message
+    def as_json(self, message: bytes) -> bytes | None:
+        """A shipper's binary event as JSON in UTF-8. None for any other message."""
+        return flume_avro_as_json(message, self.settings.encoding) if self.shipper == "flume" else None
 
     def decode(self, record: Record, state: State[Any]) -> Iterator[Fact]:
         if record.row and _HOST in record.row:

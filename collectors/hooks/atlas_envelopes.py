@@ -65,9 +65,9 @@ def unpack(packed: str, compression: str) -> str:
                 raise BadRecord("too_large", f"the message expands to more than {MOST_MESSAGE_BYTES >> 20} MB")
             if not unzipper.eof:
                 raise BadRecord("invalid_message", "the compressed message is cut off")
+        return data.decode()
     except (binascii.Error, ValueError, zlib.error):
         raise BadRecord("invalid_message", "the packed message is cut off or damaged") from None
-    return data.decode(errors="replace")
 
 
 class _Split(Struct, omit_defaults=True):

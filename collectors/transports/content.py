@@ -1,28 +1,28 @@
-"""A file's text as a stream of bytes in which a newline is one byte, however the file is stored."""
+"""A file's text as a stream of UTF-8, however the file is stored."""
 
 from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import chain
 from typing import IO
 
+from collectors.encoding import UTF8, as_utf8, decode, first_mark, misfit_message
 from collectors.transports.compression import CutShortError, UnreadableError, codec_for, decompress
 
 HEAD_SIZE = 64 * 1024
 
 _CONTROL_BYTES = bytes(set(range(32)) - set(b"\t\n\r\f\x1b\x01\x1e"))
-_LONE_HIGH_BYTE = re.compile(rb"(?<![\x80-\xff])[\x80-\xff](?![\x80-\xff])")
-_FIRST_LINE_ENDS_IN_CR = re.compile(rb"[^\r\n]++\r++[^\n]")
-_ASCII = bytes(range(128))
+# F4 begins a mark, which here may be a half-written LF.
+_FIRST_LINE_ENDS_IN_CR = re.compile(rb"[^\r\n]++\r++[^\n\xf4]")
 
 
 class Content:
     """Offsets count the bytes that `read` gives, so they hold when a file is compressed later."""
 
-    def __init__(self, raw: IO[bytes], encoding: str = "utf-8") -> None:
+    def __init__(self, raw: IO[bytes], encoding: str = UTF8) -> None:
         """Raises UnreadableError."""
         self.encoding = encoding
         self._raw = raw
@@ -40,7 +40,12 @@ class Content:
 
     @property
     def head_text(self) -> str:
-        return to_text(self.head)
+        return decode(self.head)
+
+    @property
+    def head_fits(self) -> bool:
+        """The last character is left out, as the head may end in the middle of it."""
+        return first_mark(self.head_text[:-3]) is None and not has_zeros_between_letters(self.head)
 
     def read(self, size: int) -> bytes:
         """Fewer than `size` bytes only at the end."""
@@ -75,7 +80,15 @@ class Content:
         except UnreadableError as error:
             self.damage = str(error)
 
+    def _transcoded(self, pieces: Iterator[bytes]) -> Iterator[bytes]:
+        try:
+            yield from as_utf8(pieces, self.encoding)
+        except UnicodeError as error:
+            self.damage = f"{misfit_message(self.encoding)} ({error})"
+
     def _find_text(self) -> None:
+        if self.encoding != UTF8:
+            self._replace(self._transcoded(self._rest()))
         head = self._peek()
         # A log that was truncated under its writer begins with a hole.
         while head.startswith(b"\0\0\0\0") or (self._origin and head.startswith(b"\0")):
@@ -83,8 +96,6 @@ class Content:
             head = self._peek()
         if head.startswith(codecs.BOM_UTF8):
             self._drop(len(codecs.BOM_UTF8))
-        elif encoding := _wide_encoding(head):
-            self._replace(_as_utf8(self._rest(), encoding))
         head = self._peek()
         if _FIRST_LINE_ENDS_IN_CR.match(head):
             self._replace(piece.replace(b"\r", b"\n") for piece in self._rest())
@@ -109,42 +120,6 @@ def is_binary(head: bytes) -> bool:
     return b"\n" not in text or (len(text) - len(text.translate(None, _CONTROL_BYTES))) * 20 > len(text)
 
 
-def to_text(data: bytes) -> str:
-    """UTF-8, or else the likeliest of damaged UTF-8, GB18030 and Windows-1252. Never fails."""
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        pass
-    high = len(data.translate(None, _ASCII))
-    valid = len(data.decode(errors="ignore").encode().translate(None, _ASCII))
-    # Western accents stand alone among ASCII letters, where Chinese comes in pairs of high bytes.
-    if len(_LONE_HIGH_BYTE.findall(data)) * 3 < high and not _is_utf8_cut_short(data):
-        try:
-            return data.decode("gb18030")
-        except UnicodeDecodeError:
-            pass
-    return data.decode("utf-8" if valid else "cp1252", "replace")
-
-
-def _is_utf8_cut_short(data: bytes) -> bool:
-    try:
-        return not codecs.utf_8_decode(data, "strict", False)[0].isascii()
-    except UnicodeDecodeError:
-        return False
-
-
-def _wide_encoding(head: bytes) -> str:
-    if head.startswith(codecs.BOM_UTF32_LE):
-        return "utf-32"
-    if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = head[0:64:2], head[1:64:2]
-    for encoding, letters, zeros in (("utf-16-le", even, odd), ("utf-16-be", odd, even)):
-        if len(zeros) > 1 and zeros.count(0) * 2 > len(zeros) and 0 not in letters:
-            return encoding
-    return ""
-
-
-def _as_utf8(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    decoder = codecs.getincrementaldecoder(encoding)("replace")
-    return (decoder.decode(piece).encode() for piece in pieces)
+def has_zeros_between_letters(head: bytes) -> bool:
+    """Whether it is text in a wider encoding than it was read in. Zeros are valid UTF-8, so they get no marks."""
+    return is_binary(head) and not is_binary(head.replace(b"\0", b""))

@@ -10,8 +10,9 @@ from functools import lru_cache
 from itertools import zip_longest
 from typing import NamedTuple
 
+from collectors.encoding import decode
 from collectors.records import Record
-from collectors.transports.content import HEAD_SIZE, to_text
+from collectors.transports.content import HEAD_SIZE
 from collectors.transports.cutting import End, Place
 
 _DELIMITERS = ",\t;|"
@@ -92,7 +93,7 @@ def cut_csv(buffer: bytes, place: Place, name: str, end: End) -> tuple[list[Reco
 
 def _take_header(buffer: bytes, place: Place, end: End) -> int:
     """Waits for a row under the header: until then it could be a title."""
-    header = find_header(to_text(buffer[:HEAD_SIZE]))
+    header = find_header(decode(buffer[:HEAD_SIZE]))
     if header is None:
         return 0
     *above, rest = buffer.split(b"\n", header.lines)
@@ -144,7 +145,7 @@ def _well_formed_row(buffer: bytes, at: int, place: Place) -> tuple[int, str, li
 
 
 def _text(row: bytes) -> str:
-    return to_text(row).replace("\r\n", "\n").rstrip("\r\n")
+    return decode(row).replace("\r\n", "\n").rstrip("\r\n")
 
 
 def _is_decoration(text: str, cells: list[str], header: tuple[str, ...]) -> bool:

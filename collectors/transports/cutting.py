@@ -6,8 +6,8 @@ from enum import IntEnum
 
 from msgspec import Struct
 
+from collectors.encoding import decode
 from collectors.records import Record
-from collectors.transports.content import to_text
 
 
 class End(IntEnum):
@@ -34,10 +34,7 @@ def lines_of(data: bytes, place: Place, name: str) -> list[Record]:
     """`data` is whole lines, without the last newline."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").removesuffix(b"\r")
-    try:
-        lines = data.decode().split("\n")
-    except UnicodeDecodeError:
-        lines = [to_text(line) for line in data.split(b"\n")]
+    lines = decode(data).split("\n")
     first = place.line
     place.line += len(lines)
     return [Record(line, f"{name}:{number}") for number, line in enumerate(lines, first)]

@@ -11,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, NoSuchTableError, SQLAlchemyError
 
+from collectors.encoding import decode
 from collectors.formats import AnyFormat
 from collectors.records import Chunk, Page, SourceError
 from collectors.secrets import MASK, mask
@@ -77,7 +78,7 @@ class DatabaseTransport:
         self._url, self._format = url, format
 
     def read(self, cursors: Mapping[str, Any]) -> Iterator[Chunk]:
-        with _connected(self._url) as database:
+        with _connected(self._url, self._format.settings.encoding) as database:
             # One page is read ahead, as only the last is caught up.
             previous: Page | None = None
             done = 0
@@ -95,10 +96,10 @@ def _chunk(page: Page, done: int, caught_up: bool) -> Chunk:
 
 
 @contextmanager
-def _connected(text: str) -> Iterator[Database]:
+def _connected(text: str, encoding: str) -> Iterator[Database]:
     url = _parse(text)
     shown = mask(url.render_as_string(hide_password=True))
-    engine = _engine(url, shown)
+    engine = _engine(url, shown, encoding)
     failure = "cannot connect to"
     try:
         with engine.connect() as connection:
@@ -127,11 +128,11 @@ def _parse(text: str) -> sa.URL:
     return url
 
 
-def _engine(url: sa.URL, shown: str) -> sa.Engine:
+def _engine(url: sa.URL, shown: str, encoding: str) -> sa.Engine:
     url = url.set(drivername=_DRIVERS.get(url.drivername, url.drivername))
     backend = url.get_backend_name()
     if backend == "sqlite":
-        return _sqlite_engine(url)
+        return _sqlite_engine(url, encoding)
     sets_timeout = backend in _READ_ONLY and "connect_timeout" not in url.query
     arguments = {"connect_timeout": _CONNECT_TIMEOUT_SECONDS} if sets_timeout else {}
     try:
@@ -152,7 +153,7 @@ def _missing(url: sa.URL, error: Exception) -> str:
     return f"a SQLAlchemy dialect for {url.drivername}; install one"
 
 
-def _sqlite_engine(url: sa.URL) -> sa.Engine:
+def _sqlite_engine(url: sa.URL, encoding: str) -> sa.Engine:
     path = Path((url.database or "").removeprefix("file:")).absolute()
     if not path.is_file():
         raise SourceError(f"the SQLite database {path} does not exist")
@@ -160,7 +161,7 @@ def _sqlite_engine(url: sa.URL) -> sa.Engine:
     def connect() -> sqlite3.Connection:
         uri = f"{path.as_uri()}?mode=ro"
         connection = sqlite3.connect(uri, uri=True, timeout=_CONNECT_TIMEOUT_SECONDS, check_same_thread=False)
-        connection.text_factory = lambda data: data.decode(errors="replace")
+        connection.text_factory = lambda data: decode(data, encoding)
         return connection
 
     return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)

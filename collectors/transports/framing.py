@@ -5,10 +5,11 @@ from __future__ import annotations
 import io
 import re
 
+from collectors.encoding import UTF8, decode
 from collectors.formats import Framing
 from collectors.records import Record, SourceError
 from collectors.transports.compression import UnreadableError
-from collectors.transports.content import HEAD_SIZE, Content, to_text
+from collectors.transports.content import HEAD_SIZE, Content
 from collectors.transports.csv_rows import cut_csv, find_header
 from collectors.transports.cutting import End, Place, lines_of
 from collectors.transports.json_values import cut_json, is_json
@@ -20,10 +21,10 @@ _OBJECT_LINE = re.compile(r'^\{\s*".*\}\r?$', re.MULTILINE)
 _COLUMN_SAMPLE = 200
 
 
-def records_in(body: bytes, framing: Framing, where: str) -> list[Record]:
+def records_in(body: bytes, framing: Framing, where: str, encoding: str = UTF8) -> list[Record]:
     """The records of a complete body. Raises SourceError if it is compressed and damaged or too large."""
     try:
-        content = Content(io.BytesIO(body))
+        content = Content(io.BytesIO(body), encoding)
     except UnreadableError as error:
         raise SourceError(f"{where}: {error}") from error
     limit = max(MAX_RECORD_SIZE, 2 * len(body))
@@ -33,7 +34,7 @@ def records_in(body: bytes, framing: Framing, where: str) -> list[Record]:
     if content.damage or content.cut_short:
         raise SourceError(f"{where}: {content.damage or f'its {content.codec} data is cut short'}")
     if framing is Framing.WHOLE:
-        return [Record(to_text(data).replace("\r\n", "\n"), where)]
+        return [Record(decode(data).replace("\r\n", "\n"), where)]
     return cut(data, framing, Place(), where, End.FINAL)[0]
 
 
@@ -42,7 +43,7 @@ def columns_in(head: str) -> list[str]:
     if not _holds_json(head):
         header = find_header(head) if "\n" in head else None
         return [name for name in header.names if name] if header else []
-    records, _ = cut_json(head.encode(errors="replace"), Place(), "", End.FOR_NOW, rows=True)
+    records, _ = cut_json(head.encode(), Place(), "", End.FOR_NOW, rows=True)
     return list({name: None for record in records[:_COLUMN_SAMPLE] for name in record.row or ()})
 
 
@@ -53,7 +54,7 @@ def cut(buffer: bytes, framing: Framing, place: Place, name: str, end: End) -> t
     if framing is Framing.ROWS and not (place.is_json or place.header):
         if not buffer.strip():
             return [], 0
-        place.is_json = _holds_json(buffer[:HEAD_SIZE].decode("latin-1"))
+        place.is_json = _holds_json(decode(buffer[:HEAD_SIZE]))
     if framing is Framing.JSON or place.is_json:
         return cut_json(buffer, place, name, end, rows=framing is Framing.ROWS)
     return cut_csv(buffer, place, name, end)

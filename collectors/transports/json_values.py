@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
+from collectors.encoding import decode
 from collectors.records import Record
-from collectors.transports.content import to_text
 from collectors.transports.cutting import End, Place
 
 # An array's own brackets and commas are passed over like spaces, as are comments and the fences of a code
@@ -84,7 +84,7 @@ def cut_json(buffer: bytes, place: Place, name: str, end: End, rows: bool) -> tu
         stop = _value_end(scannable, start, place.by_line, end)
         if stop is None:
             return records, at
-        text = to_text(buffer[start:stop].rstrip())
+        text = decode(buffer[start:stop].rstrip())
         place.line += buffer.count(b"\n", at, start)
         records.append(Record(text, f"{name}:{place.line}", row_of(text) if rows else None))
         place.line += buffer.count(b"\n", start, stop)
@@ -97,12 +97,12 @@ def cut_json(buffer: bytes, place: Place, name: str, end: End, rows: bool) -> tu
 def _cut_object_lines(buffer: bytes, at: int, place: Place, name: str, rows: bool, records: list[Record]) -> int:
     """The fast way, for as long as each line is one object."""
     line = place.line
-    decode = _decode_row if rows else _check
+    parse = _decode_row if rows else _check
     is_line_start = at == 0 or buffer[at - 1] == ord("\n")
     while is_line_start and buffer.startswith(b"{", at) and (stop := buffer.find(b"\n", at)) > 0:
         data = buffer[at:stop].rstrip()
         try:
-            value: Any = decode(data)
+            value: Any = parse(data)
             records.append(Record(data.decode(), f"{name}:{line}", value if rows else None))
         except (ValueError, RecursionError):
             break

@@ -5,10 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from collectors.encoding import UTF8, decode, marks_for
 from collectors.envelopes import Enveloped
 from collectors.formats import AnyFormat, Framing
 from collectors.records import Record, SourceError
 from collectors.transports.compression import UnreadableError, codec_for
+from collectors.transports.content import HEAD_SIZE, has_zeros_between_letters
 from collectors.transports.cutting import End, Place
 from collectors.transports.framing import cut, records_in
 
@@ -22,9 +24,10 @@ def records_of(message: Message, format: AnyFormat) -> list[Record]:
     value = message.value()
     if value is None:
         return [_skipped(where, "a message without a value")]
-    if isinstance(format, Enveloped):
-        value = format.as_text(value)
-    records = _cut(value, format.framing, where)
+    if isinstance(format, Enveloped) and (event := format.as_json(value)):
+        records = _cut(event, format.framing, where, UTF8)
+    else:
+        records = _cut(value, format.framing, where, format.settings.encoding)
     if len(records) == 1:
         records[0].where = where
     if format.framing is not Framing.ROWS and (pairs := message.headers()):
@@ -34,17 +37,20 @@ def records_of(message: Message, format: AnyFormat) -> list[Record]:
     return records or [_skipped(where, "an empty message")]
 
 
-def _cut(value: bytes, framing: Framing, where: str) -> list[Record]:
+def _cut(value: bytes, framing: Framing, where: str, encoding: str) -> list[Record]:
     # What cannot be unpacked goes on as it is: it must fail as one record, and not block its partition.
     with suppress(SourceError, UnreadableError):
         if framing is Framing.WHOLE or codec_for(value[:16]):
-            return records_in(value, framing, where)
+            return records_in(value, framing, where, encoding)
+    text = decode(value, encoding).removeprefix("\ufeff").encode()
+    if has_zeros_between_letters(text[:HEAD_SIZE]):
+        return [Record(marks_for(value), where)]
     # An empty line may be part of a statement.
-    return cut(value or b"\n", framing, Place(), where, End.FINAL)[0]
+    return cut(text or b"\n", framing, Place(), where, End.FINAL)[0]
 
 
 def _text(value: str | bytes | None) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else value or ""
+    return decode(value) if isinstance(value, bytes) else value or ""
 
 
 def _skipped(where: str, reason: str) -> Record:

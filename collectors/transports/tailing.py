@@ -10,11 +10,12 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from collectors.encoding import misfit_message
 from collectors.facts import Method
 from collectors.formats import AnyFormat
 from collectors.records import Chunk, SourceError
 from collectors.transports.compression import UnreadableError
-from collectors.transports.content import Content, is_binary
+from collectors.transports.content import Content, has_zeros_between_letters, is_binary
 from collectors.transports.cursors import Cursor, Matching, resume
 from collectors.transports.listing import File, Listing, cause_of, matches
 from collectors.transports.reading import Batch, Reader
@@ -140,10 +141,12 @@ class _Pass:
                 yield self._chunk(file, batch, is_last and has_ended, self._done + read)
 
     def _check(self, content: Content) -> None:
+        if has_zeros_between_letters(content.head):
+            raise UnreadableError(misfit_message(content.encoding))
         if is_binary(content.head):
             raise UnreadableError("it is a binary file, or compressed in an unknown way")
         if content.head.strip() and (reason := self._format.reject(content.head_text)):
-            raise UnreadableError(reason)
+            raise UnreadableError(reason if content.head_fits else f"{reason}; {misfit_message(content.encoding)}")
 
     def _chunk(self, file: File, batch: Batch, caught_up: bool, done: int) -> Chunk:
         return Chunk(

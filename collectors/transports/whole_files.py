@@ -10,11 +10,12 @@ import msgspec
 from msgspec import Struct
 
 from collectors.digest import digest
+from collectors.encoding import decode, first_mark, marks_for, misfit_message
 from collectors.facts import Method
 from collectors.formats import AnyFormat
 from collectors.records import Chunk, Record, SourceError
 from collectors.transports.compression import UnreadableError
-from collectors.transports.content import HEAD_SIZE, Content, is_binary, to_text
+from collectors.transports.content import HEAD_SIZE, Content, has_zeros_between_letters, is_binary
 from collectors.transports.framing import MAX_RECORD_SIZE
 from collectors.transports.git import UNCOMMITTED, revisions
 from collectors.transports.listing import File, Listing, Stamp, cause_of, matches
@@ -117,20 +118,29 @@ class WholeFileTransport:
 
     def _record(self, listing: Listing, file: File) -> Record:
         skipped = Record("", file.name, {"skipped": "binary file"})
+        encoding = self._format.settings.encoding
         with listing.open(file.name) as raw:
             try:
-                content = Content(raw)
+                content = Content(raw, encoding)
             except UnreadableError:
                 return skipped
-            if is_binary(content.head):
+            is_wide = has_zeros_between_letters(content.head)
+            if is_binary(content.head) and not is_wide:
                 return skipped
             data = content.read(MAX_RECORD_SIZE + 1)
+        if content.damage and not content.codec:
+            raise UnreadableError(content.damage)
         if content.damage or content.cut_short:
             return skipped
         if len(data) > MAX_RECORD_SIZE:
             raise UnreadableError(f"it is larger than {MAX_RECORD_SIZE >> 20} MB")
-        text = to_text(data).replace("\r\n", "\n")
-        if text.strip() and (reason := self._format.reject(text[:HEAD_SIZE])):
+        text = marks_for(data[:HEAD_SIZE]) if is_wide else decode(data).replace("\r\n", "\n")
+        if (at := first_mark(text)) is not None:
+            # A file by itself becomes a kept failure. One of several must hold back the others.
+            if self._format.together:
+                line = text.count("\n", 0, at) + 1
+                raise UnreadableError(f"at line {line}, {misfit_message(encoding)}")
+        elif text.strip() and (reason := self._format.reject(text[:HEAD_SIZE])):
             raise UnreadableError(reason)
         return Record(text, file.name)
 

@@ -24,10 +24,12 @@ def parse(
     var: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable's value. May be repeated.")
     ] = None,
+    encoding: Annotated[str, typer.Option(help="What the files are saved in, such as gb18030.")] = "utf-8",
     columns: Annotated[bool, typer.Option("--columns", help="Also list column edges.")] = False,
     as_json: JsonFlag = False,
 ) -> None:
     """Show the lineage of SQL files, with no config or store. Exits 1 if any has a failure."""
+    from collectors.encoding import encoding_named
     from collectors.formats import Settings
     from collectors.sql import dialects
     from linemon.parsing import parse_files, read_schema
@@ -37,8 +39,12 @@ def parse(
         raise UsageError(f'--dialect: "{dialect}" is unknown; {suggestion(dialect, dialects.names())}')
     if wrong := [pair for pair in var or () if "=" not in pair]:
         raise UsageError(f'--var: "{wrong[0]}" is not NAME=VALUE')
+    try:
+        encoding = encoding_named(encoding)
+    except ValueError as error:
+        raise UsageError(f"--encoding: {error}") from None
     variables = dict(pair.split("=", 1) for pair in var or ())
-    settings = Settings(dialect.lower(), default_schema=default_schema.lower(), variables=variables)
+    settings = Settings(dialect.lower(), default_schema=default_schema.lower(), variables=variables, encoding=encoding)
     found = parse_files(files, settings, read_schema(schema) if schema else {})
     if as_json:
         show_json(to_builtins(found))

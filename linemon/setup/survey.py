@@ -8,10 +8,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from collectors.encoding import misfit_message
 from collectors.formats import AnyFormat, Framing, Settings, installed_formats, load_format
 from collectors.records import SourceError
 from collectors.transports.compression import UnreadableError
-from collectors.transports.content import Content, is_binary, to_text
+from collectors.transports.content import Content, has_zeros_between_letters, is_binary
 from collectors.transports.files import file_transport
 from collectors.transports.listing import Listing, cause_of, matches
 from collectors.transports.rotation import live_name, unpacked
@@ -84,13 +85,15 @@ def _sample(found: Survey, path: PurePosixPath) -> Sample:
         with file.open("rb") as raw:
             sample.is_sqlite = raw.read(len(_SQLITE)) == _SQLITE
             raw.seek(0)
-            head = Content(raw).head
+            content = Content(raw)
     except (OSError, UnreadableError) as error:
         if isinstance(error, OSError):
             found.notes.append(f"{path} cannot be read: {cause_of(error)}")
         sample.trials = {name: Trial(problems=[cause_of(error)]) for name, _ in readers}
         return sample
-    text = "" if is_binary(head) else to_text(head)
+    text = "" if is_binary(content.head) else content.head_text
+    if readers and (has_zeros_between_letters(content.head) or (text and not content.head_fits)):
+        found.notes.append(f"{path}: {misfit_message(content.encoding)}")
     sample.head = text[:4096]
     for name, format in readers:
         if text.strip() and (reason := _rejection(format, text)):

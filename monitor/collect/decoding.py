@@ -9,8 +9,9 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from collectors.encoding import first_mark, misfit, misfit_in_file
 from collectors.facts import Contents, Fact, Failure, Inventory, Observation, Skip
-from collectors.formats import AnyFormat
+from collectors.formats import AnyFormat, Framing
 from collectors.interpret import SqlMemory
 from collectors.records import Chunk, Record
 from collectors.secrets import excerpt, mask_fact, mask_state, may_hold_secret
@@ -42,12 +43,30 @@ class Stream:
                 record.where = _whole_characters(record.where)
             if record.row and not record.text and "skipped" in record.row:
                 self.skips[record.row["skipped"]] += 1
+            elif failure := self._misfit(record):
+                facts.append((_masked(failure, record), record.received_at))
             else:
                 facts += self._guarded(record, self._format.decode, record, self._state)
         if chunk.caught_up:
             end = Record("", chunk.stream, received_at=chunk.records[-1].received_at if chunk.records else None)
             facts += self._guarded(end, self._format.pause, self._state)
         return facts
+
+    def _misfit(self, record: Record) -> Failure | None:
+        """A line is left to its decoder, as the rest of a statement would give wrong lineage without it."""
+        framing, encoding = self._format.framing, self._format.settings.encoding
+        if framing is Framing.LINES or first_mark(record.text) is None:
+            return None
+        if framing is Framing.WHOLE:
+            return misfit_in_file(record.text, record.where, encoding)
+        return misfit(record.text, record.where, encoding)
+
+    def _unless_misread(self, fact: Observation | Failure | Inventory) -> Observation | Failure | Inventory:
+        if self._format.framing is not Framing.LINES or isinstance(fact, Inventory):
+            return fact
+        if first_mark(msgspec.json.encode(fact).decode()) is None:
+            return fact
+        return misfit(fact.raw, fact.where, self._format.settings.encoding)
 
     def _guarded(self, record: Record, step: Callable[..., Iterable[Fact]], *arguments: object) -> list[Decoded]:
         facts: list[Decoded] = []
@@ -56,7 +75,7 @@ class Stream:
                 if isinstance(fact, Skip):
                     self.skips[fact.reason] += 1
                 else:
-                    facts.append((_cleaned(fact, record), record.received_at))
+                    facts.append((_cleaned(self._unless_misread(fact), record), record.received_at))
         except Exception as error:  # a decoder's fault must not cost the record or its neighbours
             message = f"{type(error).__name__}: {error}"
             raw, where, message = (

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 from sqlalchemy import select
 
+from collectors.encoding import decode_again, first_mark
 from collectors.envelopes import Enveloped
 from collectors.facts import Failure
 from collectors.records import Chunk, Record
@@ -56,6 +57,11 @@ def _parse_again(intake: Intake, found: Sequence[tuple[Any, Kept]], now: int) ->
 def _decode_again(intake: Intake, row: Any, kept: Kept, now: int) -> None:
     format = intake.source.format
     stream = Stream(format)
+    if kept.encoding:
+        try:
+            kept = _in_encoding(kept, format.settings.encoding)
+        except UnicodeError:
+            return
     if kept.row and (isinstance(format, Enveloped) or not kept.text.lstrip().startswith("{")):
         records = [Record(kept.text, row.place, kept.row)]
     else:
@@ -64,7 +70,13 @@ def _decode_again(intake: Intake, row: Any, kept: Kept, now: int) -> None:
         ]
     chunk = Chunk(stream="retry", records=records)
     facts = stream.decode(chunk)
-    if not facts or any(isinstance(fact, Failure) for fact, _ in facts):
+    failed = [fact for fact, _ in facts if isinstance(fact, Failure)]
+    if kept.encoding:
+        # Once its bytes fit, it counts as what it says, be that nothing or a failure of another class.
+        is_read = facts or stream.skips or intake.source.transport == "path"
+        if not is_read or any(fact.encoding for fact in failed) or first_mark(kept.text) is not None:
+            return
+    elif failed or not facts:
         return
     save = intake.take(chunk, facts, stream.memory, now)
     with intake.store.write() as db:
@@ -72,3 +84,11 @@ def _decode_again(intake: Intake, row: Any, kept: Kept, now: int) -> None:
         rows.delete_each(db, failures, [{"id": row.id}])
         # The record was counted when it failed, and has just been counted again.
         sources.count_records(db, intake.source_id, [row.at], [row.at], sign=-1)
+
+
+def _in_encoding(kept: Kept, encoding: str) -> Kept:
+    def again(text: str) -> str:
+        return decode_again(text, kept.encoding, encoding)
+
+    row = kept.row and {again(name): value and again(value) for name, value in kept.row.items()}
+    return msgspec.structs.replace(kept, text=again(kept.text), row=row)

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec.structs import asdict
 
 from collectors import envelopes
+from collectors.encoding import UTF8, encoding_named
 from collectors.formats import AnyFormat, Settings, installed_formats, load_format
 from collectors.records import SourceError
 from collectors.sql import dialects
@@ -25,7 +26,7 @@ from monitor.naming import DEFAULT_WAREHOUSE, Scope
 
 TRANSPORT_KEYS = ("path", "http", "kafka", "url")
 COMMON_KEYS = (
-    *("name", "type", *TRANSPORT_KEYS, "envelope"),
+    *("name", "type", *TRANSPORT_KEYS, "envelope", "encoding"),
     *("every", "cron", "timeout"),
     *("tables", "settle", "sample_rate", "engine"),
     *SOURCE_KEYS,
@@ -52,6 +53,7 @@ def read_source(section: Section, folder: Path) -> Source:
         default_schema=section.get("default_schema", "default").lower(),
         timezone=read_timezone(section),
         variables=section.mapping("vars"),
+        encoding=_encoding(section),
     )
     try:
         decoder = format_type(settings, section.convert(option_keys, format_type.options_type))
@@ -106,6 +108,13 @@ def read_timezone(section: Section) -> tzinfo:
         return UTC if name.upper() == "UTC" else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise section.error("timezone", f'"{name}" is unknown; use a name like "Asia/Shanghai"') from None
+
+
+def _encoding(section: Section) -> str:
+    try:
+        return encoding_named(section.get("encoding", UTF8))
+    except ValueError as error:
+        raise section.error("encoding", str(error)) from None
 
 
 def _format_type(section: Section) -> type[AnyFormat]:

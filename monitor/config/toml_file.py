@@ -10,6 +10,7 @@ from monitor.errors import UsageError
 
 _LINE = re.compile(r"\(at line (\d+),")
 _SLIPS = (
+    (r"\x00", "the line has zero bytes, as UTF-16 has; save the file as UTF-8"),
     (r"^\s*```", "remove the fence of the code block"),
     (r"[\xa0\u2000-\u200b\u202f\u3000\ufeff]", "the line has a no-break or other special space; type a plain one"),
     (r"[\u2018\u2019\u201c\u201d]", "the line has curly quotes; type straight ones"),
@@ -20,14 +21,12 @@ _SLIPS = (
 
 def read_toml(path: Path) -> dict[str, object]:
     try:
-        data = path.read_bytes()
-        # Windows editors add a byte order mark, or save as UTF-16.
-        is_utf16 = data.startswith((b"\xff\xfe", b"\xfe\xff"))
-        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        text = path.read_text("utf-8-sig")
     except OSError as error:
         raise UsageError(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError as error:
-        raise UsageError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from None
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
     try:
         return tomllib.loads(text)
     except ValueError as error:

@@ -91,7 +91,7 @@ class Api:
         if source_id in self._full_inboxes:
             raise Overloaded(f"too much of {source.name} is waiting to be read")
         with Claim(self._bodies) as claim:
-            body = await self._bodies.read(request, source.format.framing, claim)
+            body = await self._bodies.read(request, source.format, claim)
             await self._receiver.store(inbox.Delivery(source_id, self._station.clock(), body.data, body.is_object))
         if body.problem:
             raise HTTPException(400, f"{body.problem}; the body is kept, see `linemon failures`")

@@ -13,9 +13,10 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from collectors.formats import Framing
+from collectors.encoding import UTF8, misfit_message
+from collectors.formats import AnyFormat, Framing
 from collectors.transports.compression import CutShortError, UnreadableError, codec_for, decompress
-from collectors.transports.content import Content
+from collectors.transports.content import Content, has_zeros_between_letters
 from collectors.transports.cutting import End, Place
 from collectors.transports.framing import cut
 from collectors.transports.json_values import is_json
@@ -38,7 +39,7 @@ _check_json = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class Body(NamedTuple):
-    # Unpacked, and in an encoding in which secrets can be found.
+    # Unpacked, and in UTF-8, in which secrets can be found.
     data: bytes
     # Why it holds no JSON at all, where it should. A bad record among good ones is left to the decoder.
     problem: str
@@ -75,7 +76,7 @@ class Bodies:
         self.held = 0
         self._thread = asyncio.Lock()
 
-    async def read(self, request: Request, framing: Framing, claim: Claim) -> Body:
+    async def read(self, request: Request, format: AnyFormat, claim: Claim) -> Body:
         """Raises HTTPException or Overloaded."""
         encoding = request.headers.get("content-encoding", "identity").lower()
         if encoding not in ("identity", "gzip", "x-gzip"):
@@ -85,8 +86,8 @@ class Bodies:
             data = _gunzipped_if_small(data)
         elif data and encoding != "identity":
             raise HTTPException(400, "the body is not gzip, as its Content-Encoding says")
-        if len(data) <= _SMALL and _is_plain(data):
-            body = _examined(data, framing)
+        if len(data) <= _SMALL and _is_plain(data) and format.settings.encoding == UTF8:
+            body = _examined(data, format.framing)
         else:
             try:
                 async with asyncio.timeout(_QUEUE_SECONDS):
@@ -94,7 +95,7 @@ class Bodies:
             except TimeoutError:
                 raise Overloaded from None
             try:
-                outcome = await asyncio.to_thread(_unpacked_and_examined, data, framing)
+                outcome = await asyncio.to_thread(_unpacked_and_examined, data, format)
             finally:
                 self._thread.release()
             if not isinstance(outcome, Body):
@@ -138,15 +139,15 @@ def _gunzipped_if_small(data: bytes) -> bytes:
     return plain if member.eof and not member.unused_data and len(data) <= _SMALL and _is_plain(plain) else data
 
 
-def _unpacked_and_examined(data: bytes, framing: Framing) -> Body | tuple[int, str]:
+def _unpacked_and_examined(data: bytes, format: AnyFormat) -> Body | tuple[int, str]:
     """A refusal is returned: raised through a future, it would keep its frames' buffers until the next collection."""
     try:
-        return _examined(_unpacked(data), framing)
+        return _examined(_unpacked(data, format.settings.encoding), format.framing)
     except HTTPException as refusal:
         return refusal.status_code, refusal.detail
 
 
-def _unpacked(data: bytes) -> bytes:
+def _unpacked(data: bytes, encoding: str) -> bytes:
     if codec := _codec_of(data):
         try:
             data = _joined(decompress(io.BytesIO(data), codec))
@@ -154,8 +155,12 @@ def _unpacked(data: bytes) -> bytes:
             raise HTTPException(400, f"the {codec} body is cut off") from None
         except UnreadableError as error:
             raise HTTPException(400, f"the body cannot be read: {error}") from None
-    if not (_is_plain(data) or _codec_of(data)):
-        data = _joined(iter(partial(Content(io.BytesIO(data)).read, _MB), b""))
+    if not ((_is_plain(data) and encoding == UTF8) or _codec_of(data)):
+        content = Content(io.BytesIO(data), encoding)
+        # Secrets could not be found in such a body, so it is refused and not kept.
+        if content.damage or has_zeros_between_letters(content.head):
+            raise HTTPException(415, f"the body: {misfit_message(encoding)}")
+        data = _joined(iter(partial(content.read, _MB), b""))
     if _codec_of(data):
         raise HTTPException(415, "the body is compressed twice")
     return data

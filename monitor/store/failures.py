@@ -33,6 +33,8 @@ class Kept(Struct, omit_defaults=True):
     run_key: int = 0
     # The fields of a row, which its text does not give without the file's header.
     row: dict[str, str | None] | None = None
+    # The encoding that the record's bytes did not fit, from which a retry gets them back.
+    encoding: str = ""
 
 
 class Entry(Struct):
@@ -43,7 +45,7 @@ class Entry(Struct):
 
 
 def of_record(failure: Failure, scope: Scope) -> Entry:
-    kept = Kept(failure.raw, tuple(map(scope.name, failure.tables)), row=failure.row)
+    kept = Kept(failure.raw, tuple(map(scope.name, failure.tables)), row=failure.row, encoding=failure.encoding)
     return Entry(failure.error, failure.message, failure.where, kept)
 
 

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
+from collectors.encoding import decode
 from collectors.formats import Framing
 from collectors.records import Chunk, Record
 from collectors.times import format_time
-from collectors.transports.content import to_text
 from collectors.transports.framing import records_in
 from monitor.store import rows
 from monitor.store.codec import compress, decompress
@@ -110,8 +110,8 @@ class InboxTransport:
 
     def _records(self, body: bytes, is_object: bool, where: str) -> list[Record]:
         if self._framing is Framing.JSON and is_object:
-            return [Record(to_text(body.rstrip()), f"{where}:1")]
+            return [Record(decode(body.rstrip()), f"{where}:1")]
         try:
             return records_in(body, self._framing, where)
         except Exception:  # it was acknowledged, so it must end as a kept failure, and block nothing behind it
-            return [Record(to_text(body), where)]
+            return [Record(decode(body), where)]

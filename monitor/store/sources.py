@@ -10,13 +10,14 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, select, update
 
 from collectors.digest import digest
+from collectors.encoding import WRONG_ENCODING
 from collectors.facts import Method
 from collectors.secrets import mask
 from collectors.times import HOUR
 from monitor import latency
 from monitor.config import Source
 from monitor.store import rows
-from monitor.store.schema import activity, cursors, latencies, skips, sources, states
+from monitor.store.schema import activity, cursors, failures, latencies, skips, sources, states
 from monitor.text import shortened
 
 # A cursor whose key does not fit its column keeps the key beside its value, under this name.
@@ -38,7 +39,9 @@ def register(db: Connection, configured: Sequence[Source], now: int) -> dict[str
             db.execute(sources.insert(), {"name": source.name, "settings": settings, "first_seen_at": now})
         elif row.settings != settings:
             change(db, row.id, settings=settings)
-            if source.method is Method.STATIC:
+            # A record that was misread may make sense only among its neighbours, so its files are read again.
+            misread = select(failures.c.id).where(failures.c.source_id == row.id, failures.c.error == WRONG_ENCODING)
+            if source.method is Method.STATIC or (source.transport == "path" and db.scalar(misread.limit(1))):
                 rewind(db, row.id)
     found = ids(db)
     for source in configured:

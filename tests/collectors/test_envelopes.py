@@ -199,7 +199,7 @@ def avro(body):
 
 @pytest.mark.parametrize("data", [b"", b"2026-12-25 INFO text", avro("text")[:-1], avro("text") + b"x", b"\xff" * 20])
 def test_other_bytes_are_not_taken_for_avro(data):
-    assert flume_avro_as_json(data) is None
+    assert flume_avro_as_json(data, "utf-8") is None
 
 
 def test_flume_avro_events_come_through_kafka(kafka, tmp_path):  # noqa: F811

@@ -24,7 +24,7 @@ def test_edges_are_listed_with_a_files_own_schema_added_to_the_shared_one(tmp_pa
 
 def test_every_file_is_reported_and_a_failure_sets_the_exit_status(tmp_path):
     (tmp_path / "bad.sql").write_text("INSERT INTO t SELECT * FROM a;\n\nINSERT INTO u SELEC (;")
-    (tmp_path / "good.hql").write_text("-- 订单\nCREATE TABLE b AS SELECT `名` FROM a", "gb18030")
+    (tmp_path / "good.hql").write_text("-- 订单\nCREATE TABLE b AS SELECT `名` FROM a", "utf-8-sig")
     status, (missing, bad, good) = parse(tmp_path / "none.sql", tmp_path)
     assert status == 1
     assert "none.sql" in missing["failures"][0]["error"]

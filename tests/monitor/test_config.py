@@ -50,7 +50,7 @@ def test_a_wrong_config_gets_one_message_with_the_file_and_the_cause(tmp_path, t
     assert ran.err.count("\n") == 1
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_paths_start_at_the_file_and_variables_come_from_the_environment(tmp_path, monkeypatch, encoding):
     monkeypatch.setenv("DAY", "monday")
     (tmp_path / "linemon.toml").write_text(SOURCE + 'vars = { day = "${DAY}", a.b = 1, c = "$${kept}" }', encoding)

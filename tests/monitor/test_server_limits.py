@@ -28,8 +28,8 @@ SECRET = b'{"url": "postgresql://u:hunter2@db/x", "n": %d}'
 
 
 @contextlib.contextmanager
-def serving(folder, **server):
-    site = Site(folder, HOOK, now=None, server=ANY_PORT | server)
+def serving(folder, source=HOOK, **server):
+    site = Site(folder, source, now=None, server=ANY_PORT | server)
     with (
         Station(load_config(site.config)) as station,
         Service(station) as service,
@@ -89,12 +89,22 @@ def test_a_body_that_says_it_is_too_large_is_refused_before_it_is_sent(client):
 
 
 def test_secrets_are_masked_however_the_body_is_packed(client):
-    packers = (gzip.compress, zstandard.compress, bz2.compress, lambda body: body.decode().encode("utf-16"))
+    packers = (gzip.compress, zstandard.compress, bz2.compress)
     with source_turn(client.station.store, 1, lambda: False):
         for number, pack in enumerate(packers):
             assert client.post(PATH, content=pack(SECRET % number)).status_code == 200
         waiting = [zstandard.decompress(row.body) for row in stored(client.site, schema.inbox)]
     assert sum(body.count(b"u:***@db") for body in waiting) == len(packers)
+
+
+def test_a_body_in_utf16_is_refused_unless_the_source_says_so_and_then_its_secrets_are_masked(client, tmp_path):
+    body = (SECRET % 0).decode().encode("utf-16")
+    answer = client.post(PATH, content=body)
+    assert (answer.status_code, "set `encoding`" in answer.json()["error"]) == (415, True)
+    with serving(tmp_path, HOOK | {"encoding": "utf-16"}) as wide, source_turn(wide.station.store, 1, lambda: False):
+        assert wide.post(PATH, content=body).status_code == 200
+        [waiting] = stored(wide.site, schema.inbox)
+    assert b"u:***@db" in zstandard.decompress(waiting.body)
 
 
 def test_deep_nesting_is_a_kept_failure_and_holds_up_nothing(client):

@@ -153,12 +153,6 @@ def test_sparks_lz4_is_read(shared):
     assert "SparkListenerApplicationEnd" in texts[-1]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "gb18030"])
-def test_encodings_give_the_same_text(log, encoding):
-    append(log, "select '订单明细'\r\nfrom t\r\n".encode(encoding))
-    assert follow(log).texts() == ["select '订单明细'", "from t"]
-
-
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
