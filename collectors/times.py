@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import lru_cache
 
 SECOND = 1000
 MINUTE = 60 * SECOND
@@ -16,6 +17,8 @@ DAY_IN_NAME = r"(?:19|20)[0-9][0-9][-_./]?(?:0[1-9]|1[0-2])[-_./]?(?:0[1-9]|[12]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+# Clocks are changed only at whole quarters of an hour.
+_QUARTER = 15 * MINUTE
 _UNITS = {"w": WEEK, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": 1}
 # Any longer one, counted back from now, would end before the epoch.
 _LONGEST_DURATION = 50 * 366 * DAY
@@ -31,6 +34,23 @@ def to_millis(moment: datetime, zone: tzinfo = UTC) -> int:
 
 def to_datetime(millis: int) -> datetime:
     return _EPOCH + millis * _MILLISECOND
+
+
+def other_reading(at: int, zone: tzinfo) -> int:
+    """The other moment with the same local time, in the hour that comes twice when summer time ends. Otherwise `at`."""
+    return at if zone is UTC else at + _repeat_after(at - at % _QUARTER, zone)
+
+
+def latest_reading(at: int, zone: tzinfo, until: int) -> int:
+    """The last moment with the same local time as `at`, unless that is after `until`."""
+    other = other_reading(at, zone)
+    return other if at < other <= until else at
+
+
+@lru_cache(maxsize=8192)
+def _repeat_after(at: int, zone: tzinfo) -> int:
+    local = to_datetime(at).astimezone(zone)
+    return to_millis(local.replace(fold=1 - local.fold)) - at
 
 
 def parse_time(text: str, zone: tzinfo = UTC) -> int:

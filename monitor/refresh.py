@@ -106,6 +106,7 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
             schemas=frozenset(one.schema for one in reached),
             since=min(since, row.first_seen_at) if source.is_pushed else since,
             is_pushed=source.is_pushed,
+            zone=source.format.settings.timezone,
         )
 
     return Rules(config.window, {s.name: rules_of(s) for s in config.sources}, config.roots, config.exclude)
@@ -117,7 +118,9 @@ def _expire_outdated(db: Connection, rules: Rules, now: int) -> None:
     has_catalog = any(source.method is Method.CATALOG for source in rules.sources.values())
     general = [replace(s, schemas=s.schemas if has_catalog else frozenset()) for s in rules.sources.values()]
     reporting = [bool(source.schemas) for source in rules.sources.values()]
-    fingerprint = digest(msgspec.json.encode((replace(rules, sources={}), general, reporting), order="sorted"))
+    fingerprint = digest(
+        msgspec.json.encode((replace(rules, sources={}), general, reporting), enc_hook=str, order="sorted")
+    )
     if rows.get_mark(db, _RULES) != fingerprint:
         rows.set_mark(db, _RULES, fingerprint)
         datasets.make_due_afresh(db)

@@ -3,26 +3,31 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import UTC, tzinfo
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
+from collectors.digest import digest
 from collectors.facts import Fact, Method, Observation, Sql, Status
-from collectors.formats import Capability, Format, Framing, NoState, Settings
+from collectors.formats import Capability, Format, Framing, Settings
+from collectors.hive_log import remember
 from collectors.logs.query_columns import Columns, find_columns
 from collectors.logs.query_rows import Row, record_of, row_of, status_in, text_in, time_in
 from collectors.logs.query_text import presumed_session
 from collectors.records import BadRecord, Page, Record, SourceError
 from collectors.secrets import excerpt
-from collectors.times import SECOND, parse_duration
+from collectors.times import SECOND, other_reading, parse_duration
 from collectors.transports.framing import columns_in
 
 if TYPE_CHECKING:
     from collectors.transports.database import Database
 
 _PAGE_SIZE = 2000
+_REPEATED_ROWS_KEPT = 10_000
 # Where a database holds schemas, instead of being one.
 _DATABASE_IS_CATALOG = frozenset({"snowflake", "redshift", "postgres", "tsql", "duckdb", "bigquery"})
 
@@ -38,10 +43,16 @@ class Options(Struct, frozen=True):
     lookback: str = "1h"
 
 
-class QueryLog(Format[Options, NoState]):
+class State(Struct, omit_defaults=True):
+    # The places of the rows without an id that are dated in a repeated hour, by the digest of their text.
+    repeated_hour: dict[str, str] = {}
+
+
+class QueryLog(Format[Options, State]):
     method = Method.LOG
     capability = Capability(failed_runs=True)
     options_type = Options
+    state_type = State
     transports = ("path", "http", "url")
     framing = Framing.ROWS
 
@@ -59,11 +70,39 @@ class QueryLog(Format[Options, NoState]):
         names = columns_in(head)
         return self._lacking(tuple(names)) if names else None
 
-    def decode(self, record: Record, state: NoState) -> Iterable[Fact]:
+    def decode(self, record: Record, state: State) -> Iterable[Fact]:
         try:
-            return (self._observation(record),)
+            observation = self._observation(record)
         except BadRecord as bad:
             return (bad.failure(record),)
+        if self._is_second_pass(record, state):
+            zone = self.settings.timezone
+            observation.run_id = f"{digest(record.text)}#2"
+            observation.started_at = observation.started_at and other_reading(observation.started_at, zone)
+            observation.ended_at = observation.ended_at and other_reading(observation.ended_at, zone)
+        return (observation,)
+
+    def _is_second_pass(self, record: Record, state: State) -> bool:
+        """Whether an equal row came before. Equal rows are duplicates, except in the hour that comes twice."""
+        if not self._needs_counting(row_of(record)):
+            return False
+        key = str(digest(record.text))
+        first_place = state.repeated_hour.get(key, record.where)
+        remember(state.repeated_hour, key, first_place, _REPEATED_ROWS_KEPT)
+        return first_place != record.where
+
+    def _needs_counting(self, row: Row) -> bool:
+        """Whether the row has no id, and a local time that comes twice."""
+        zone = self.settings.timezone
+        if zone is UTC or text_in(row, (columns := self._columns(tuple(row))).query_id):
+            return False
+        column = columns.end_time if text_in(row, columns.end_time) else columns.start_time
+        try:
+            at = self._time(row, column)
+            # A time that states its offset is the same in any zone.
+            return at is not None and other_reading(at, zone) != at and self._time(row, column, UTC) != at
+        except (BadRecord, OverflowError, ValueError):
+            return False
 
     def _lacking(self, names: tuple[str, ...]) -> str | None:
         columns = self._columns(names)
@@ -107,8 +146,8 @@ class QueryLog(Format[Options, NoState]):
             ),
         )
 
-    def _time(self, row: Row, column: str | None) -> int | None:
-        return time_in(row, column, self.settings.timezone, self.options.time_format)
+    def _time(self, row: Row, column: str | None, zone: tzinfo | None = None) -> int | None:
+        return time_in(row, column, zone or self.settings.timezone, self.options.time_format)
 
     def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
         """The cursor is where the next pass begins, with the counts of the rows before that."""
@@ -132,9 +171,15 @@ class QueryLog(Format[Options, NoState]):
                 following = [since, table.count_before(since)]
                 start = min(table.start(*cursor), since) if isinstance(cursor, list) else None
             records: list[Record] = []
+            copies: Counter[str] = Counter()
             for row in table.rows(start):
                 name = text_in(row, columns.query_id) or text_in(row, columns.end_time or columns.start_time)
-                records.append(record_of(row, f"{self.options.table or database.name}:{name}"))
+                record = record_of(row, f"{self.options.table or database.name}:{name}")
+                if self._needs_counting(row):
+                    # Equal rows need places of their own, which are the same in each pass.
+                    copies[record.text] += 1
+                    record.where += f"#{copies[record.text]}"
+                records.append(record)
                 if len(records) == _PAGE_SIZE:
                     yield Page(records, cursor)
                     records = []

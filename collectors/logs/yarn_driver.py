@@ -15,7 +15,7 @@ from collectors.logs.yarn_paths import lasting, table_at
 from collectors.names import parse_partition, partition_name, printed_partition
 from collectors.numbers import DIGITS
 from collectors.records import Record
-from collectors.times import DAY, to_millis
+from collectors.times import DAY, latest_reading, to_millis
 
 _LOADING = re.compile(r"New loading path = (?>(?P<path>.*?) with partSpec \{)(?P<spec>.*)\}\s*")
 _STAGED = re.compile(r"(?P<root>(?P<parent>.*?)/(?P<folder>[^/]*hive_(?P<time>[\d-]{10}_[\d-]{8})_[^/]*))/(?P<rest>.*)")
@@ -102,6 +102,7 @@ def _start(stamp: str, loaded_at: int, zone: tzinfo) -> int:
         started_at = to_millis(datetime.strptime(stamp, "%Y-%m-%d_%H-%M-%S"), zone)  # noqa: DTZ007
     except ValueError:
         return loaded_at
+    started_at = latest_reading(started_at, zone, loaded_at)
     return started_at if 0 <= loaded_at - started_at < DAY else loaded_at
 
 

@@ -80,7 +80,9 @@ class RunIntake(Intake):
             seen = runs.already_seen(db, self.source_id, arrivals)
             run_ids = (f.run_id for f, _ in facts if isinstance(f, Observation)) if merges else ()
             merger = Merger(db, self.source_id, run_ids)
-        batch = runs.RunBatch(self.source_id, self.source.scope, self.source.engine, now)
+        batch = runs.RunBatch(
+            self.source_id, self.source.scope, self.source.engine, now, self.source.format.settings.timezone
+        )
         for identity, item in _fullest(arrivals).items():
             if identity not in seen:
                 batch.count(item)

@@ -13,6 +13,7 @@ from monitor.naming import matches, schema_of, split_warehouse
 from monitor.reconcile.facts import CLOCK_SKEW, Rules, Run, SourceRules
 from monitor.reconcile.history import History
 from monitor.reconcile.matching import Occasion
+from monitor.reconcile.repeated_hour import other_end
 from monitor.reconcile.report import Evidence, Gap, GapKind, Miss
 from monitor.reconcile.words import counted, listed, moment
 
@@ -57,12 +58,17 @@ def shortfalls(history: History) -> list[Shortfall]:
             if any(run.source == source.name for run in occasion.runs):
                 shortfall.reported += 1
             elif _is_expected(history, source, occasion, known_since) and history.now.reached(
-                occasion.ended_at + source.settle
+                _latest_end(occasion, history.rules) + source.settle
             ):
                 shortfall.missed.append(occasion)
         if shortfall.missed:
             found.append(shortfall)
     return found
+
+
+def _latest_end(occasion: Occasion, rules: Rules) -> int:
+    """A write that seems to be from the first pass of a repeated hour may be from the second, and still on its way."""
+    return max(occasion.ended_at, min(other_end(run, rules) for run in occasion.runs))
 
 
 def _is_expected(history: History, source: SourceRules, occasion: Occasion, known_since: int | None) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import UTC, tzinfo
 
 from msgspec import Struct
 
@@ -169,6 +170,8 @@ class SourceRules:
     # From when it can be asked for runs.
     since: int = 0
     is_pushed: bool = False
+    # That of its local times.
+    zone: tzinfo = UTC
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Facts, Now, Repeats
 from monitor.reconcile.identity import Identity
 from monitor.reconcile.jobs import Job, jobs_of, stretched_window
 from monitor.reconcile.matching import Occasion, match, unexplained
+from monitor.reconcile.repeated_hour import placed
 
 
 class History:
@@ -22,7 +23,7 @@ class History:
         # Set once a judgement depends on the time of a catalog's snapshot.
         self.awaits_snapshot = False
 
-        runs = [run for run in facts.runs if now.reached(run.ended_at - CLOCK_SKEW)]
+        runs = [run for run in placed(facts.runs, rules, now) if now.reached(run.ended_at - CLOCK_SKEW)]
         self.statements = [run for run in runs if run.method is not Method.INVENTORY]
         self.inventory_writes = [run for run in runs if run.method is Method.INVENTORY]
         self.window = window_of(runs, facts.repeats, rules.window)

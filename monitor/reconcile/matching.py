@@ -13,7 +13,7 @@ from monitor.reconcile.facts import CLOCK_SKEW, Run
 # Hive's hook and metastore round to the second.
 _ROUNDING = 2 * SECOND
 # How many neighbours by end time are tried as a run's partner.
-_NEIGHBOURS = 4
+NEIGHBOURS = 4
 # An inventory shows one statement's partitions at several times.
 _ONE_STATEMENT = 5 * MINUTE
 
@@ -27,6 +27,11 @@ class Occasion:
         self.runs = runs
         self.started_at = min(run.started_at for run in runs)
         self.ended_at = max(run.ended_at for run in runs)
+
+
+def gap_between(one: Run, other: Run | Occasion) -> int:
+    """0 if they overlap."""
+    return max(one.started_at - other.ended_at, other.started_at - one.ended_at, 0)
 
 
 def match(runs: Sequence[Run]) -> list[Occasion]:
@@ -61,9 +66,9 @@ def _pairs(runs: Sequence[Run], left: list[int], right: list[int]) -> list[tuple
         ends = [runs[b].ended_at for b in theirs]
         for a in ours:
             middle = bisect_left(ends, runs[a].ended_at)
-            for b in theirs[max(middle - _NEIGHBOURS, 0) : middle + _NEIGHBOURS]:
+            for b in theirs[max(middle - NEIGHBOURS, 0) : middle + NEIGHBOURS]:
                 one, other = runs[a], runs[b]
-                gap = max(one.started_at - other.ended_at, other.started_at - one.ended_at, 0)
+                gap = gap_between(one, other)
                 # Where two sources share their ids, different ones are different runs.
                 if gap <= CLOCK_SKEW and not (shared_ids and one.engine_run and other.engine_run):
                     yield gap, abs(one.ended_at - other.ended_at), a, b
@@ -90,7 +95,7 @@ def unexplained(inventory_writes: Sequence[Run], statements: Sequence[Run]) -> l
     groups: list[list[Run]] = []
     for write in inventory_writes:
         first = bisect_left(ends, write.ended_at - CLOCK_SKEW)
-        if any(run.started_at - CLOCK_SKEW <= write.ended_at for run in statements[first : first + _NEIGHBOURS]):
+        if any(run.started_at - CLOCK_SKEW <= write.ended_at for run in statements[first : first + NEIGHBOURS]):
             continue
         if groups and write.ended_at - groups[-1][0].ended_at <= _ONE_STATEMENT:
             groups[-1].append(write)

@@ -17,6 +17,7 @@ from monitor.reconcile.history import History, is_upkeep
 from monitor.reconcile.jobs import RECENT_RUNS
 from monitor.reconcile.matching import Occasion
 from monitor.reconcile.partitions import is_blind
+from monitor.reconcile.repeated_hour import other_end
 from monitor.reconcile.report import LINEAGE_METHODS, GapKind, Result
 
 # These rest on a job's latest writes alone.
@@ -35,6 +36,8 @@ def routine_of(history: History, result: Result) -> Routine | None:
     if (
         result.misses
         or result.awaits_listing
+        # Where a run of the repeated hour belongs depends on all the runs around it.
+        or any(other_end(run, history.rules) != run.ended_at for run in facts.runs)
         or history.window != history.rules.window
         or any(gap.kind not in _ABRIDGEABLE_GAPS for gap in result.report.gaps)
         or not may_abridge(facts.runs, facts.declarations)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from datetime import UTC, tzinfo
 from typing import Any
 
 from msgspec import Struct
@@ -12,7 +13,7 @@ from sqlalchemy import Connection, func, select
 from collectors.digest import digest
 from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
 from collectors.interpret import Claim, Reading
-from collectors.times import DAY, MINUTE, WEEK
+from collectors.times import DAY, MINUTE, WEEK, latest_reading
 from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
 from monitor.store import columns, datasets, failures, lineages, pulses, raw, rows, sources
 from monitor.store.codec import pack
@@ -67,11 +68,12 @@ def already_seen(db: Connection, source_id: int, arrivals: Sequence[Arrival]) ->
 class RunBatch:
     """Gathers one chunk outside any transaction, and saves it in one."""
 
-    def __init__(self, source_id: int, scope: Scope, engine: str, now: int) -> None:
+    def __init__(self, source_id: int, scope: Scope, engine: str, now: int, zone: tzinfo = UTC) -> None:
         self._source_id = source_id
         self._scope = scope
         self._engine = engine
         self._now = now
+        self._zone = zone
         self._lineages = lineages.LineageBatch(source_id, scope)
         self._pulses = pulses.PulseBatch(source_id, now)
         self._arrivals: list[Arrival] = []
@@ -94,7 +96,11 @@ class RunBatch:
         """Note a record that was not seen before."""
         self._arrivals.append(item)
         if isinstance(item.fact, Observation):
-            self._pulses.note_record(item.fact, item.at, item.received_at)
+            self._pulses.note_record(item.fact, self._latest(item.at, item.received_at), item.received_at)
+
+    def _latest(self, at: int, received_at: int) -> int:
+        """A source must not look silent or late while its local times repeat an hour."""
+        return latest_reading(at, self._zone, received_at + _FUTURE)
 
     def redo(self, item: Arrival) -> None:
         """Note a record that replaces what was stored of it."""
@@ -108,7 +114,7 @@ class RunBatch:
 
     def add_run(self, reading: Reading, key: int, at: int) -> None:
         observation = reading.observation
-        self._pulses.note_run(observation, reading.claims, at)
+        self._pulses.note_run(observation, reading.claims, self._latest(at, self._now))
         for table, path in observation.locations:
             pair = (self._scope.name(table), self._scope.name(path))
             self._locations[pair] = max(at, self._locations.get(pair, at))
@@ -231,7 +237,7 @@ class RunBatch:
             sources.note_events(db, self._source_id, min(times), max(times))
         if measure_latency:
             delays = (
-                item.received_at - fact.ended_at
+                item.received_at - self._latest(fact.ended_at, item.received_at)
                 for item, fact in observed
                 if fact.ended_at is not None and fact.status is not Status.STARTED
             )

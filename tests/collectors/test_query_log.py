@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from collectors.facts import Status
 from collectors.formats import NoState, Settings
-from collectors.logs.query_log import Options, QueryLog
+from collectors.logs.query_log import Options, QueryLog, State
 from collectors.records import Record, SourceError
 from collectors.times import parse_time
 from collectors.transports.database import DatabaseTransport
@@ -15,7 +15,7 @@ from tests.collectors.transports.following import Follower
 
 def decode(row, **options):
     log = QueryLog(Settings(timezone=ZoneInfo("Europe/Berlin")), Options(**options))
-    [fact] = log.decode(Record("raw", "x:1", row), NoState())
+    [fact] = log.decode(Record("raw", "x:1", row), State())
     return fact
 
 
@@ -59,6 +59,19 @@ def test_columns_are_found_by_their_usual_names_or_a_mapping(row, options):
 )
 def test_times_are_read_in_their_usual_forms(time):
     assert decode({"sql": "q", "end": time}).ended_at == parse_time("2026-12-25T13:00Z")
+
+
+@pytest.mark.parametrize(
+    "time",
+    ["02.11.2026 14:00", "2.11.2026, 14:00:00", "2. 11. 2026 14:00", "02.11.26 14:00", "Mon 02.11.2026 13:00 UTC"],
+)
+def test_a_date_with_dots_has_the_day_first(time):
+    assert decode({"sql": "q", "end": time}).ended_at == parse_time("2026-11-02T13:00Z")
+
+
+@pytest.mark.parametrize("time", ["2026.11.02 14:00", "2026. 11. 02. 14:00", "2 Nov. 2026 14:00"])
+def test_other_dates_may_have_dots_too(time):
+    assert decode({"sql": "q", "end": time}).ended_at == parse_time("2026-11-02T13:00Z")
 
 
 def test_an_ambiguous_date_needs_a_time_format():
