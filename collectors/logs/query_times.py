@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import product
 from zoneinfo import ZoneInfo
@@ -17,6 +18,7 @@ _SPACED_OFFSET = re.compile(r"(\d{4}-\d\d-\d\d \d\d:\d\d:[\d.]+) ([+-]\d\d:?\d\d
 _CLOCK = re.compile(r"[\sT,]+(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?\s*([ap]m)?\Z", re.IGNORECASE)
 _DATE_SEPARATORS = re.compile(r"[\s,./年月日-]+")
 _DATE_FORMS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%d %b %y")
+_DOTTED_DATE = re.compile(r"(?<![\d.])\d\d?\. ?\d\d?\. ?\d\d")
 # A spreadsheet counts days. These are those from 1982 to 2119.
 _SERIAL_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001
 _FIRST_SERIAL, _LAST_SERIAL = 30_000, 80_000
@@ -70,15 +72,21 @@ def _from_words(text: str, zone: tzinfo) -> int:
     if clock := _CLOCK.search(text):
         text, since_midnight = text[: clock.start()], _clock_time(*clock.groups())
     words = _DATE_SEPARATORS.sub(" ", text).strip()
-    days = set()
-    for weekday, form in product(("", "%a "), _DATE_FORMS):
-        try:
-            days.add(datetime.strptime(words, weekday + form))  # noqa: DTZ007
-        except ValueError:
-            continue
+    # Dates with dots have the day first.
+    days = _days(words, ("%d %m %Y", "%d %m %y")) if _DOTTED_DATE.search(text) else set()
+    days = days or _days(words, _DATE_FORMS)
     if len(days) != 1:
         raise ValueError(f"{'could be day or month first' if days else 'is not a time'}; {_ADVICE}")
     return to_millis(days.pop() + since_midnight, zone)
+
+
+def _days(words: str, forms: tuple[str, ...]) -> set[datetime]:
+    """Each day that the words can mean."""
+    days = set()
+    for weekday, form in product(("", "%a "), forms):
+        with suppress(ValueError):
+            days.add(datetime.strptime(words, weekday + form))  # noqa: DTZ007
+    return days
 
 
 def _zone(hours: str | None, minutes: str | None, name: str | None) -> tzinfo:
