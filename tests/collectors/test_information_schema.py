@@ -134,3 +134,13 @@ def test_a_refused_login_and_an_empty_catalog_fail_the_source(postgres_url, tmp_
 
 def test_space_around_a_cell_is_no_part_of_a_name():
     assert list(tables_of({"tables.csv": TABLES.replace(",", " , ")})) == ["hive.dw.t", "hive.ods.t"]
+
+
+@pytest.mark.parametrize("rest", ['hive,dw,"b', "hive,dw", "hive,d"])
+def test_an_export_that_is_cut_off_drops_no_table(tmp_path, rest):
+    start = "table_catalog,table_schema,table_name,table_type\nhive,dw,a,BASE TABLE\n"
+    (tmp_path / "tables.csv").write_text(f"{start}hive,dw,b,BASE TABLE\nhive,dw,c,BASE TABLE\n")
+    site = Site(tmp_path, {"name": "all", "type": "information-schema", "path": "tables.csv"}).collect()
+    (tmp_path / "tables.csv").write_text(start + rest)
+    site.run("collect")
+    assert site.tables().keys() == {"hive.dw.a", "hive.dw.b", "hive.dw.c"}
