@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,6 +16,10 @@ from collectors.hive_log import resembles_entry
 # Several times what Filebeat sends again after a broken connection.
 MOST_REMEMBERED = 10_000
 FLUME_LINE_LIMIT = 2048
+
+_MOST_HOLES = 100
+# A log's entry begins with a time, a colour or JSON. Any other line continues the entry before it.
+_ENTRY_START = re.compile(r"\d\d|[{\x1b]")
 
 
 class Piece(Struct, array_like=True, gc=False):
@@ -54,6 +59,17 @@ class Queue(Struct, omit_defaults=True):
     # By offset.
     held: list[Piece] = []
     size: int = 0
+    # Where the text resumed, by the offset of each stretch that was not waited for; and when that text was read.
+    holes: dict[int, tuple[int, str]] = {}
+
+    def is_orphan(self, piece: Piece) -> bool:
+        """Whether the line continues an entry that was already read without it."""
+        end, read_at = self.holes.get(piece.offset, (0, ""))
+        if piece.end > end or piece.read_at > read_at or _ENTRY_START.match(piece.text):
+            return False
+        del self.holes[piece.offset]
+        self.holes[piece.end] = (end, read_at)
+        return True
 
     def add(self, piece: Piece) -> Iterator[Piece]:
         """The lines that can now be read."""
@@ -75,8 +91,11 @@ class Queue(Struct, omit_defaults=True):
     def flush(self) -> list[Piece]:
         """Stop waiting: the shipper may drop empty or filtered lines, or have begun in the middle of the file."""
         held, self.held, self.size = self.held, [], 0
-        if held:
-            self.expected = held[-1].end
+        for piece in held:
+            if 0 < self.expected < piece.offset:
+                self.holes[self.expected] = (piece.offset, piece.read_at)
+            self.expected = piece.end
+        self.holes = dict(list(self.holes.items())[-_MOST_HOLES:])
         return held
 
 

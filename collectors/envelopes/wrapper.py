@@ -136,9 +136,13 @@ class Enveloped(Format[Any, State[Any]]):
             message = "the shipper cut the record short; raise multiline.max_lines and message_max_bytes"
             yield Failure(raw=record.text, where=where, error="cut_record", message=message)
         elif offset is not None:
-            end = offset + len(shipment.text.encode()) + 1
+            piece = Piece(shipment.text, where, offset, offset + len(shipment.text.encode()) + 1, shipment.read_at)
+            if self.inner.framing is Framing.LINES and file.queue.is_orphan(piece):
+                message = "the line came after its log entry was read without it; have the shipper keep lines in order"
+                yield Failure(raw=record.text, where=where, error="late_line", message=message)
+                return
             state.held -= file.queue.size
-            ready = list(file.queue.add(Piece(shipment.text, where, offset, end, shipment.read_at)))
+            ready = list(file.queue.add(piece))
             state.held += file.queue.size
             yield from self._feed(ready, file)
             if state.held > MOST_HELD_CHARACTERS:

@@ -99,6 +99,19 @@ def test_lines_that_overtook_others_are_put_back_in_order(seed):
     assert statements(unwrap(records)) == [sql_of("a"), sql_of("b")]
 
 
+def test_a_line_that_comes_a_pass_late_is_a_failure_and_joins_no_other_statement():
+    records = beats([*statement(1, "a"), *statement(2, "b")])
+    facts = unwrap([*records[:2], *records[4:8], *records[2:4], *records[8:]], pauses=True)
+    assert errors(facts) == ["late_line"] * 2
+    assert observations(facts)[1].sql.text == sql_of("b")
+
+
+def test_a_whole_statement_that_comes_a_pass_late_is_read():
+    records = beats([*statement(1, "a"), *statement(2, "b"), *statement(3, "c")])
+    facts = unwrap([*records[:6], *records[12:], *records[6:12]], pauses=True)
+    assert statements(facts) == [sql_of("a"), sql_of("c"), sql_of("b")]
+
+
 def test_a_multiline_record_is_read_line_by_line():
     lines = statement(1)
     assert statements(unwrap(beats(["\n".join(lines[:4]), *lines[4:]]))) == [sql_of()]
