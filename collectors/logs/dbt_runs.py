@@ -236,8 +236,9 @@ class DbtRuns(Format[NoOptions, State]):
         observations, text.observations = text.observations, []
         for observation in observations:
             observation.started_at, observation.ended_at = moment(observation.started_at), moment(observation.ended_at)
-            is_old_run = not state.is_followed and observation.job and observation.status is Status.SUCCEEDED
-            if is_old_run and state.backlog.pop(observation.job, None):
+            is_old_run = not state.is_followed and bool(observation.job) and observation.status is Status.SUCCEEDED
+            if is_old_run and observation.job in state.backlog:
+                del state.backlog[observation.job]
                 yield _SUPERSEDED
             if is_old_run and not text.date:
                 state.backlog[observation.job] = observation

@@ -33,8 +33,9 @@ class QueryTable:
 
     def __init__(self, database: Database, source: sa.TextClause, columns: Columns, sample: Row, zone: tzinfo) -> None:
         self._database, self._source, self._zone = database, source, zone
-        self._status = sa.column(columns.status) if columns.status else sa.literal_column("0")
+        self._status: sa.ColumnClause[Any] = sa.column(columns.status) if columns.status else sa.literal_column("0")
         names = [name for name in (columns.start_time, columns.end_time) if name]
+        self._times: list[sa.ColumnClause[Any]] = [sa.column(name) for name in names]
         self._samples = {name: sample[name] or sample[names[0]] for name in names}
 
     @property
@@ -45,11 +46,11 @@ class QueryTable:
         select = sa.select(sa.text("*")).select_from(self._source)
         if since is not None:
             select = select.where(self._is_since(since))
-        return self._database.rows(select.order_by(*map(sa.column, list(self._samples)[:1])))
+        return self._database.rows(select.order_by(*self._times[:1]))
 
     def newest(self, now: int) -> int:
         """The latest time in the log. A row that is dated in the future counts as of now."""
-        latest = (sa.func.max(sa.column(name)).label(f"t{at}") for at, name in enumerate(self._samples))
+        latest = (sa.func.max(column).label(f"t{at}") for at, column in enumerate(self._times))
         [row] = self._database.rows(sa.select(*latest).select_from(self._source))
         try:
             return min(max(time_in(row, name, self._zone) or 0 for name in row), now)
@@ -80,9 +81,8 @@ class QueryTable:
         return since - max(grown, default=0)
 
     def _is_since(self, at: int) -> sa.ColumnElement[bool]:
-        times: list[sa.ColumnClause[Any]] = [sa.column(name) for name in self._samples]
-        recent = (column >= self._like(self._samples[column.name], max(at, 0)) for column in times)
-        return sa.or_(*recent, times[0].is_(None))
+        recent = (column >= self._like(self._samples[column.name], max(at, 0)) for column in self._times)
+        return sa.or_(*recent, self._times[0].is_(None))
 
     def _like(self, sample: object, at: int) -> object:
         """`at` as a value like `sample`, or None if the database cannot compare such values.
