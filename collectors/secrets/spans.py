@@ -7,60 +7,79 @@ from collections.abc import Iterator
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-_Span = tuple[int, int]
+from collectors.secrets import positions
+from collectors.secrets.names import SECRET_KEY_KINDS, is_secret_name
+from collectors.secrets.quoting import (
+    ANY_QUOTE,
+    BARE_VALUE,
+    GAP,
+    LONG_NUMBER,
+    OPENING,
+    QUOTE,
+    Number,
+    Span,
+    quoted,
+    quoted_or_bare,
+)
 
 # As Hive escapes a URL that is a partition's value.
 _ESCAPED_SCHEME = "%3a%2f%2f"
 # One of these, or an "@", is in every text that has a secret.
 _KEYWORDS = (
-    *("pass", "pwd", "secret", "token", "key", "credential", "authorization", "auth.user.info"),
+    *("pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie:"),
     *("identified", "crypt", "hmac", "sig=", "signature=", "sig\\u003d", "signature\\u003d"),
-    *("beeline ", "mysql ", "sqlplus ", "curl ", _ESCAPED_SCHEME),
+    *positions.FUNCTION_KEYWORDS,
+    *("beeline", "mysql ", 'mysql"', "mysql'", "mysql\\", "sqlplus", "curl", _ESCAPED_SCHEME),
 )
 # Of the kinds of match, only the leftmost ones search with SIMD.
 _FINDER = BytesAhoCorasick([keyword.encode() for keyword in _KEYWORDS], matchkind=MatchKind.LeftmostFirst)
-# Other keys are columns: `order_key`, `partition_key`.
-_SECRET_KEY_KINDS = (
-    *("secret", "access", "private", "api", "account", "encryption"),
-    *("symmetric", "master", "sse", "signing", "shared"),
-    *("aes", "enc", "crypt", "cipher", "hmac", "ssh", "ssl", "license"),
-)
-_SECRET_NAME = re.compile(
-    rf"""(?: pass(?:word|wd|phrase) | (?<![a-z])pass | pwd | secret | token | credentials? | authorization
-           | (?: {"|".join(_SECRET_KEY_KINDS)} ) [._-]? key (?: [._-]? id )?
-         ) (?: [._-]? (?: value | string | json | base64 | \d+ ) )? \Z
-         | azure\.account\.key\. | basic\.auth\.user\.info\Z""",
+_NAME_PART = re.compile(r"[\w.-]{0,200}")
+_ASSIGNMENT = re.compile(
+    rf"""(?P<closing>""|''|{QUOTE}|`|\])?{GAP}*+
+         (?P<operator>=>|:=|[=!]=|<>|[=:,]|\\+u003d|(?:not\ )?i?like\b)?{GAP}*+(?:{OPENING})?""",
     re.VERBOSE,
 )
-_NAME_PART = re.compile(r"[\w.-]{0,200}")
-# A space, also as JSON escapes it.
-_GAP = r"(?>\s|\\{1,8}[nrt])"
-_QUOTE = r"""\\{0,15}["']|\\{1,8}u0027"""
-# CSV doubles a quote, as SQL does inside a string. Unless a value follows, two quotes are an empty one.
-_ANY_QUOTE = rf"""(?:""|'')(?=[^\s,;)}}\]"'\\])|{_QUOTE}"""
-_OPENING = rf"""(?:[ebnr](?=\\*['"]))?(?P<opening>{_ANY_QUOTE}|\$\$)"""
-_ASSIGNMENT = re.compile(
-    rf"""(?P<closing>""|''|{_QUOTE}|`)?{_GAP}*+(?P<operator>=>|:=|[=:,]|\\+u003d)?{_GAP}*+(?:{_OPENING})?"""
+# What may follow a secret's name and holds its value in brackets: `IN (`, or `= md5(`.
+_BRACKETS = re.compile(
+    rf"""(?:""|{QUOTE}|`|\])?{GAP}*+
+         (?:(?:not{GAP}++)?in|={GAP}*+(?:md5|sha\d*|hashbytes|unhex|to_binary|cast|concat|lower|upper))
+         {GAP}*+\((?!{GAP}*+(?:select|with)\b)""",
+    re.VERBOSE,
 )
-_XML_VALUE = re.compile(rf"</name>{_GAP}*+<value>([^<\"]*+)</value>")
-# {"name": "DB_PASSWORD", "value": "x"}
-_JSON_VALUE = re.compile(r"""(?P<quote>""|\\*")\s*,\s*(?P=quote)value(?P=quote)\s*:\s*(?P=quote)""")
+_NUMBER = re.compile(LONG_NUMBER)
+# MySQL's `SET PASSWORD FOR user = 'new' REPLACE 'old'`, and its function `PASSWORD('x')`.
+_SET_PASSWORD = re.compile(rf"(?:{GAP}++for{GAP}[^=;]{{1,200}}+=|{GAP}++to|{GAP}*+\(){GAP}*+{OPENING}")
+_REPLACE = re.compile(rf"""[\\"']{{1,16}}(?:u0027)?\)?{GAP}++replace{GAP}++{OPENING}""")
+_XML_VALUE = re.compile(rf"</name>{GAP}*+<value>([^<\"]*+)</value>")
+# The parts of {"name": "DB_PASSWORD", "type": "text", "value": "x"}, which may come in any order.
+_FIELD_QUOTE = f'""|{QUOTE}'
+_COLON = rf"(?P=quote){GAP}*+:{GAP}*+"
+_NEXT_FIELD = (
+    rf"(?P<quote>{_FIELD_QUOTE}){GAP}*+,{GAP}*+(?:(?P=quote)\w++{_COLON}[^,{{}}]{{0,200}}+,{GAP}*+){{0,4}}?(?P=quote)"
+)
+_THEN_VALUE = re.compile(rf"{_NEXT_FIELD}(?:parameter)?value{_COLON}(?P=quote)")
+_THEN_NAME = re.compile(rf"{_NEXT_FIELD}(?:parameter)?(?:name|key){_COLON}(?P=quote)(?P<name>[\w.-]++)")
+_VALUE_FIELD = re.compile(rf"value(?P<quote>{_FIELD_QUOTE}){GAP}*+:{GAP}*+(?P=quote)")
+_NAME_FIELD = re.compile(r"""(?:name|key)[\\"']+\s*:\s*[\\"']+\Z""")
+# Between two words of a command, which may be given as a list: ["beeline", "-p", "x"].
+_NEXT_WORD = rf"(?: +|(?:{_FIELD_QUOTE}),{GAP}*+)"
+_OPTION = rf"""(?:{GAP}|["'])"""
 # What stands between a client's name and the password on its command line.
 _BEFORE_PASSWORD = {
-    "beeline": rf"{_GAP}-p +",
-    "mysql": rf"{_GAP}-p(?!\s)",
+    "beeline": rf"{_OPTION}-p{_NEXT_WORD}",
+    "mysql": rf"""{_OPTION}-p(?!\s|[\\"']+[,\]])""",
     "sqlplus": r" \w+/",
-    "curl": rf"""{_GAP}(?:-u|--user) +(?:{_QUOTE})?[\w.@-]+:""",
+    "curl": rf"""{_OPTION}(?:-u|--user){_NEXT_WORD}(?:{_FIELD_QUOTE})?[\w.@-]+:""",
 }
 _COMMAND_LINES = {
-    client: re.compile(rf"(?:\\\n|[^\n]){{0,1000}}?{before}(?P<opening>{_QUOTE})?")
+    client: re.compile(rf"(?:\\\n|[^\n]){{0,1000}}?{before}(?P<opening>{ANY_QUOTE})?")
     for client, before in _BEFORE_PASSWORD.items()
 }
 _IDENTIFIED = re.compile(
-    rf"identified{_GAP}+(?:with{_GAP}+\S{{1,60}}?{_GAP}+)?(?:by|as){_GAP}+(?:(?:password|values){_GAP}+)?"
-    rf"(?:{_OPENING}|(?P<bare>[\w$#]{{1,200}})(?={_GAP}*(?:;|\Z|\\*\"|default|account|profile)))"
+    rf"identified{GAP}+(?:(?:with|via){GAP}+\S{{1,60}}?{GAP}+)?(?:by|as|using){GAP}+"
+    rf"(?:(?:password|values){GAP}+)?"
+    rf"(?:{OPENING}|(?P<bare>[\w$#]{{1,200}})(?={GAP}*(?:;|\Z|\\*\"|default|account|profile|using|replace)))"
 )
-_BARE_VALUE = re.compile(r"""\{[^{}\n"\\]{1,200}\}(?=;)|(?>[^\s"'\\;&]|\\+(?:/|u003d)){1,4096}+""")
 SCHEME_AND_TOKEN = re.compile(r"(?:bearer|basic|token) +([\w.~+/=-]{6,})")
 _URL_PASSWORD = re.compile(
     r""":(?:\\*/){2}[^\s/:@"'\\]*:([^\s/"'\\]{0,1000}|(?!\d+/)[^\s@"'\\]{0,1000}+)@(?=[\w\[/$])"""
@@ -70,21 +89,15 @@ _ESCAPED_LOGIN = re.compile(r"""[\w.-]{0,200}%3a(?!\d+%2f)([^\s@/"'\\]{1,1000}?)
 _URL_TOKEN = re.compile(r"https?://([\w-]{20,1000}+)@")
 _ORACLE_PASSWORD = re.compile(r"""jdbc:oracle:\w+:\w+/([^\s@"'\\]{1,1000}+)@""")
 _SIGNATURE = re.compile(r"""(?:[?&]|\\u0026)(?:sig|(?:x-amz-|x-goog-)?signature)(?:=|\\u003d)([^\s&"'\\]+)""")
-_KEY_BLOCK = re.compile(rf"key-----{_GAP}*+((?>[a-z0-9+/=]++{_GAP}*+)++)")
-# Functions that take their key by position: aes_encrypt, pgp_sym_decrypt, encryptbypassphrase, hmac_sha256.
-_CIPHER = re.compile(r"(?:\A|_|\.)(?:(?:en|de)?crypt(?:by\w+|_(?:raw|bytes|string|iv|bytea|mysql))?|hmac(?:_\w+)?)\Z")
-# BigQuery's take the key first.
-_KEYSET_FUNCTIONS = ("aead.", "keys.", "deterministic_", "dlp_")
-_CALL = re.compile(rf"{_GAP}*+\(")
-_IN_CALL = re.compile(rf"(?P<opening>{_ANY_QUOTE})|[(),;]")
-_LONGEST_CALL = 4000
-_DEEPEST_CALL = 20
-_SET_COMMAND = re.compile(rf"(?:\A|[;,\"'>:\n]|\\n){_GAP}*set{_GAP}+(?:\w+:)?\Z")
+_KEY_BLOCK = re.compile(rf"key-----{GAP}*+((?>[a-z0-9+/=]++{GAP}*+)++)")
+_SET_COMMAND = re.compile(rf"(?:\A|[;,\"'>:\n]|\\n){GAP}*set{GAP}+(?:\w+:)?\Z")
 _UPDATE = re.compile(r"(?:\b|\\[nt])update\b[^;]*\Z")
-_BARE_CONTEXT = re.compile(r"(?:[?&;']|\\u002[67]|(?:conf|hivevar|define)[ =]['\"]?|(?:host|user|dbname)=\S+ )\Z")
+_BARE_CONTEXT = re.compile(r"(?:[?&;']|\\u002[67]|(?:conf|hivevar|define)[ =]['\"]?)\Z")
+_IN_LIBPQ_STRING = re.compile(r"(?:host|hostaddr|port|user|dbname|sslmode|_timeout|application_name) ?= ?[^\s,]+ +\Z")
+_HEADER_VALUE = re.compile(r""": *+(?:(?:bearer|basic|token) +)?([^\s"'\\]{1,4096}+)""")
+_COOKIES = re.compile(r""": ([\w.-]++=[^\r\n"'\\]{1,4096}+)""")
 _CLAUSE = re.compile(r"(?:\b|\\[nt])(select|from|options|create|alter|copy)\b")
 _SQL_CLAUSE = re.compile(r"(?:\b|\\[nt])(?:select|where|join|on|and|or|when|set|having|partition)\b")
-_AFTER_JSON_STRING = re.compile(r'\s*(?:[,:]\s*["{\[]|[}\]]+(?:[,\s]|\Z))')
 _LOOK_BACK = 400
 _LONGEST_URL = 2000
 
@@ -94,14 +107,10 @@ def may_hold_secret(text: str) -> bool:
     return "@" in text or bool(_keywords_in(text.lower()))
 
 
-def is_secret_name(name: str) -> bool:
-    return len(name) < _LOOK_BACK and _SECRET_NAME.search(name) is not None
-
-
-def secret_spans(text: str) -> list[_Span]:
+def secret_spans(text: str) -> list[Span]:
     """In no order, and they may overlap."""
-    spans: list[_Span] = []
-    stop, is_signed = 0, False
+    spans: list[Span] = []
+    stop, is_signed, is_named, is_field = 0, False, False, False
     for index, at, end in _keywords_in(text):
         keyword = _KEYWORDS[index]
         if keyword.startswith("sig"):
@@ -110,10 +119,19 @@ def secret_spans(text: str) -> list[_Span]:
             spans += [login.span(1)] if (login := _ESCAPED_LOGIN.match(text, end)) else []
         elif at >= stop and (keyword != "key" or _may_name_a_key(text, at)):
             start, stop = _name_around(text, at)
+            name = text[start:stop]
+            # Other secrets may stand between the name of a client or a function and its own.
+            spans += [*_on_command_line(text, name, stop), *positions.in_call(text, start, stop)]
+            if is_secret_name(name):
+                is_named = True
+                is_field = is_field or _NAME_FIELD.search(text, max(start - 40, 0), start) is not None
             for span in _after_name(text, start, stop):
                 spans.append(span)
-                # Other secrets may stand between a client's name and its password.
-                stop = stop if keyword.endswith(" ") else max(stop, span[1])
+                stop = max(stop, span[1])
+    if is_named and ("value" in text or "insert" in text):
+        spans += positions.in_rows(text)
+    if is_field:
+        spans += _values_before_names(text)
     if is_signed:
         spans += (match.span(1) for match in _SIGNATURE.finditer(text))
     if "@" in text:
@@ -127,11 +145,11 @@ def _keywords_in(text: str) -> list[tuple[int, int, int]]:
 
 
 def _may_name_a_key(text: str, at: int) -> bool:
-    before = text[max(at - 12, 0) : at].rstrip("._- ")
-    return before.endswith(_SECRET_KEY_KINDS) or text.startswith("keys.", at)
+    before = text[max(at - 16, 0) : at].rstrip("._- ")
+    return before.endswith(SECRET_KEY_KINDS) or text.startswith("keys.", at)
 
 
-def _name_around(text: str, at: int) -> _Span:
+def _name_around(text: str, at: int) -> Span:
     stop = _NAME_PART.match(text, at).end()  # type: ignore[union-attr]
     start = at - _NAME_PART.match(text[max(at - 200, 0) : at][::-1]).end()  # type: ignore[union-attr]
     if start and text[start - 1] == "\\":
@@ -139,22 +157,42 @@ def _name_around(text: str, at: int) -> _Span:
     return start, stop
 
 
-def _after_name(text: str, start: int, stop: int) -> Iterator[_Span]:
+def _after_name(text: str, start: int, stop: int) -> Iterator[Span]:
     name = text[start:stop]
     if name == "identified":
         yield from _identified_by(text, start)
-    elif name in _COMMAND_LINES:
-        if (option := _COMMAND_LINES[name].match(text, stop)) and not text.startswith("$", option.end()):
-            yield from _quoted_or_bare(text, option.end(), option["opening"])
-    elif (call := _CALL.match(text, stop)) and (name.startswith("keys.") or _CIPHER.search(name)):
-        yield from _literals_of_call(text, call.end(), key_is_first=name.startswith(_KEYSET_FUNCTIONS))
-    elif _SECRET_NAME.search(name):
+    elif name.endswith("password") and (given := _SET_PASSWORD.match(text, stop)):
+        yield from _with_replaced(text, given)
+    elif name in ("cookie", "set-cookie") and (cookies := _COOKIES.match(text, stop)):
+        yield cookies.span(1)
+    elif is_secret_name(name):
         yield from _value_of(text, start, stop)
     elif text.endswith("private ", 0, start) and (block := _KEY_BLOCK.match(text, start)):
         yield block.span(1)
 
 
-def _in_urls(text: str) -> Iterator[_Span]:
+def _on_command_line(text: str, client: str, at: int) -> Iterator[Span]:
+    pattern = _COMMAND_LINES.get(client)
+    if pattern and (option := pattern.match(text, at)) and not text.startswith("$", option.end()):
+        yield from quoted_or_bare(text, option.end(), option["opening"])
+
+
+def _values_before_names(text: str) -> Iterator[Span]:
+    for field in _VALUE_FIELD.finditer(text):
+        for span in quoted(text, field.end(), field["quote"]):
+            if (named := _THEN_NAME.match(text, span[1])) and is_secret_name(named["name"]):
+                yield span
+
+
+def _with_replaced(text: str, opened: re.Match[str]) -> Iterator[Span]:
+    """The string that `opened` ends in, and the old password if `REPLACE 'old'` follows."""
+    for span in quoted(text, opened.end(), opened["opening"]):
+        yield span
+        if old := _REPLACE.match(text, span[1]):
+            yield from quoted(text, old.end(), old["opening"])
+
+
+def _in_urls(text: str) -> Iterator[Span]:
     at = text.find("@")
     while at >= 0:
         # JSON's own keys, such as "@timestamp" and "@class", are most of them.
@@ -165,49 +203,30 @@ def _in_urls(text: str) -> Iterator[_Span]:
         at = text.find("@", at + 1)
 
 
-def _literals_of_call(text: str, at: int, key_is_first: bool) -> Iterator[_Span]:
-    """Every string among the arguments, as the key's place differs by engine. Lineage needs none of them."""
-    depth, limit = 1, at + _LONGEST_CALL
-    # Double quotes make a name in some dialects and a string in others. The first argument tells which.
-    in_first, quotes_are_names = not key_is_first, False
-    while 0 < depth <= _DEEPEST_CALL and (token := _IN_CALL.search(text, at, limit)) and token[0] != ";":
-        at = token.end()
-        if quote := token["opening"]:
-            span = next(_quoted(text, at, quote), None)
-            if span is None or not text.startswith(quote, span[1]):
-                yield from filter(None, [span])
-                return
-            at = span[1] + len(quote)
-            is_double = quote.endswith('"')
-            quotes_are_names |= is_double and (in_first or text.startswith(".", at))
-            if not (is_double and (quotes_are_names or text[token.start() - 1] == ".")):
-                yield span
-        elif token[0] == ",":
-            in_first = in_first and depth > 1
-        else:
-            depth += 1 if token[0] == "(" else -1
-
-
-def _identified_by(text: str, at: int) -> Iterator[_Span]:
+def _identified_by(text: str, at: int) -> Iterator[Span]:
     if match := _IDENTIFIED.match(text, at):
-        yield from _quoted(text, match.end(), match["opening"]) if match["opening"] else [match.span("bare")]
+        yield from _with_replaced(text, match) if match["opening"] else [match.span("bare")]
 
 
-def _value_of(text: str, start: int, stop: int) -> Iterator[_Span]:
+def _value_of(text: str, start: int, stop: int) -> Iterator[Span]:
     """The secret that follows the name at `start:stop`, if it is given one."""
     if xml := _XML_VALUE.match(text, stop):
         yield xml.span(1)
         return
-    if pair := _JSON_VALUE.match(text, stop):
-        yield from _quoted(text, pair.end(), pair["quote"])
+    if pair := _THEN_VALUE.match(text, stop):
+        yield from quoted(text, pair.end(), pair["quote"])
+        return
+    if brackets := _BRACKETS.match(text, stop):
+        yield from positions.in_list(text, brackets.end())
         return
     match = _ASSIGNMENT.match(text, stop)
     assert match
     closing, operator, opening = match["closing"], match["operator"], match["opening"]
     before = text[max(start - _LOOK_BACK, 0) : start]
-    if closing and not before.endswith((closing[-1], "u0027")):
+    is_option = text.startswith("-", start) and not text.startswith("--", match.end())
+    if closing and not before.endswith((closing[-1].replace("]", "["), "u0027")):
         return  # the name merely ends a string
-    if operator == "," and not (closing and opening and _opens_pair(before)):
+    if operator == "," and not (closing and opening and (is_option or _opens_pair(before))):
         return
     if text.endswith("authorization", start, stop):
         # Without a scheme it is a user's name, as in Trino's events.
@@ -216,9 +235,18 @@ def _value_of(text: str, start: int, stop: int) -> Iterator[_Span]:
     elif opening:
         is_spaced = match.start("opening") > (match.end("closing") if closing else stop)
         if operator or (is_spaced and not _is_alias(text, before, match.end())):
-            yield from _quoted(text, match.end(), opening)
-    elif not closing and (operator or text.startswith("--", start)):
-        yield from _bare(text, start, stop, match.end(), before)
+            # In `password = "u"."password"`, the quotes hold a table's name.
+            yield from (span for span in _with_replaced(text, match) if not text.startswith(f"{opening}.", span[1]))
+    elif "-" in text[start:stop] and (header := _HEADER_VALUE.match(text, stop)):
+        yield header.span(1)
+    elif (
+        not closing
+        and (operator or text.startswith("--", start))
+        and (bare := list(_bare(text, start, stop, match.end(), before)))
+    ):
+        yield from bare
+    elif operator not in (None, ":") and (number := _NUMBER.match(text, match.end())):
+        yield Number(*number.span())
 
 
 def _is_alias(text: str, before: str, at: int) -> bool:
@@ -232,44 +260,11 @@ def _opens_pair(before: str) -> bool:
     return before.rstrip("\"'\\ ").endswith(("option(", "config(", "set(", "put(", "property(", "map(", "[[", "],["))
 
 
-def _quoted(text: str, start: int, quote: str) -> Iterator[_Span]:
-    """To the quote's twin. Inside JSON, its own unescaped quote ends the search, as the text was cut."""
-    if quote == '"' and _AFTER_JSON_STRING.match(text, start):
-        return
-    at = start
-    while (stop := text.find(quote, at, start + 16384)) >= 0:
-        inside = text[start:stop]
-        backslashes = len(inside) - len(inside.rstrip("\\"))
-        at = stop + len(quote)
-        if backslashes % (2 * len(quote)) if quote.endswith('"') else backslashes % 4 in (1, 2):
-            continue
-        if quote == "'" and text.startswith("'", at):
-            at += 1
-            continue
-        if quote in ('"', '""') or not _leaves_json_string(inside):
-            yield start, stop
-            return
-        break
-    if bare := _BARE_VALUE.match(text, start):
-        yield bare.span()
-
-
-def _quoted_or_bare(text: str, start: int, quote: str | None) -> Iterator[_Span]:
-    if quote:
-        yield from _quoted(text, start, quote)
-    elif bare := _BARE_VALUE.match(text, start):
-        yield bare.span()
-
-
-def _leaves_json_string(value: str) -> bool:
-    return re.search(r'(?<!\\)(?:\\\\)*"\s*(?:,\s*["{]|[}\]])', value) is not None
-
-
-def _bare(text: str, start: int, stop: int, at: int, before: str) -> Iterator[_Span]:
+def _bare(text: str, start: int, stop: int, at: int, before: str) -> Iterator[Span]:
     """An unquoted value is a secret only where it cannot be a column: `password = u.password` stays."""
     name, between = text[start:stop], text[stop:at]
-    value = _BARE_VALUE.match(text, at)
-    if value is None or "\n" in between or "\\n" in between:
+    value = BARE_VALUE.match(text, at)
+    if value is None or value[0].startswith(("password(", "old_password(")) or "\n" in between or "\\n" in between:
         return
     is_tight = between in ("=", "\\u003d")
     is_property = name.count(".") > 2 or name.startswith(("fs.", "spark.", "hive.", "javax.", "--", "-d"))
@@ -279,5 +274,6 @@ def _bare(text: str, start: int, stop: int, at: int, before: str) -> Iterator[_S
     # Where a list goes back further than is looked, it may be an UPDATE's.
     may_be_in_list = len(before) == _LOOK_BACK and not semicolon and statement.rstrip().endswith(",")
     is_plain = before[-1:] in ("", " ", "\n", '"', ",") and not (may_be_in_list or _SQL_CLAUSE.search(statement))
-    if (":" not in between and is_set) or is_property or (is_tight and (is_plain or _BARE_CONTEXT.search(before))):
+    is_setting = (is_set and ":" not in between) or (between.strip() == "=" and _IN_LIBPQ_STRING.search(before))
+    if is_setting or is_property or (is_tight and (is_plain or _BARE_CONTEXT.search(before))):
         yield value.span()

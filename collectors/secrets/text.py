@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import re
 
-from collectors.secrets.spans import SCHEME_AND_TOKEN, is_secret_name, may_hold_secret, secret_spans
+from collectors.secrets.names import is_secret_name
+from collectors.secrets.quoting import Number
+from collectors.secrets.spans import SCHEME_AND_TOKEN, may_hold_secret, secret_spans
 
 MASK = "***"
+_NUMBER_MASK = "000"
 
 _LONGEST_SECRET = 4096
 # Values that say where a secret is, or that there is none.
@@ -15,8 +18,10 @@ _NO_SECRET = re.compile(r"\$\{[^}]*\}?|\{\{.*|\*+|true|false|null|none|\?|%s", r
 _JSON_START = re.compile(r'\A\s*\[|\{\s*"')
 _JSON_STRING = re.compile(r'"(?>[^"\\]++|\\.)*+"')
 _HELD_LINES = re.compile(rf'lines":(\[{_JSON_STRING.pattern}(?>,{_JSON_STRING.pattern})*+\])')
+# What comes before the password in one word of a command: `-px`, or `user:x`.
+_LOGIN_IN_LIST = re.compile(r"-p|[\w.@-]+:(?!/)")
 # A pair that begins so is a table and its column, and no property and its value.
-_LIKE_A_TABLE = re.compile(r"\w+\.\w*(?:token|secret|credentials?|pass)")
+_LIKE_A_TABLE = re.compile(r"\w+\.\w*(?:token|secret|credentials?|pass|auth|hash)")
 
 
 def mask(text: str) -> str:
@@ -28,12 +33,14 @@ def mask(text: str) -> str:
     if not spans:
         return text
     if (opening := _JSON_START.search(text)) and _is_json(text[opening.start() :]):
-        return mask(text[: opening.start()]) + _mask_json(text[opening.start() :])
+        starts = {start - opening.start() for start, _ in spans}
+        return mask(text[: opening.start()]) + _mask_json(text[opening.start() :], starts)
     pieces: list[str] = []
     at = 0
-    for start, stop in sorted(spans, key=lambda span: (span[0], -span[1])):
+    for span in sorted(spans, key=lambda span: (span[0], -span[1])):
+        start, stop = span
         if at <= start < stop:
-            pieces += text[at:start], MASK
+            pieces += text[at:start], _NUMBER_MASK if isinstance(span, Number) else MASK
             at = stop
     return "".join(pieces) + text[at:]
 
@@ -72,18 +79,24 @@ def _is_json(text: str) -> bool:
     return True
 
 
-def _mask_json(text: str) -> str:
-    """String by string, so that no quote of the document's own is taken for a secret's."""
+def _mask_json(text: str, starts: set[int]) -> str:
+    """String by string, so that no quote of the document's own is taken for a secret's.
+
+    `starts` has where the secrets of the whole text begin. It finds those that another string gives away, as in
+    `["--password", "x"]` and `{"value": "x", "name": "DB_PASSWORD"}`.
+    """
     pieces: list[str] = []
-    # `subject` is what a "value" would be the value of.
-    at, name, subject, may_be_pair = 0, "", "", False
+    at, name, may_be_pair = 0, "", False
     for token in _JSON_STRING.finditer(text):
         gap = "".join(text[at : token.start()].split())
         value = json.loads(token[0])
-        is_named = gap == ":" or (gap == "," and may_be_pair)
-        masked = mask_named((subject if name == "value" else name) if is_named else "", value)
-        if is_named:
-            subject = value if name in ("name", "key") else ""
+        is_value = (gap == "," and name.startswith("-")) or (gap == ":" and name.lower().endswith("value"))
+        if is_value and value and token.start() + 1 in starts:
+            masked = MASK
+        elif gap == "," and (login := _LOGIN_IN_LIST.match(value)) and token.start() + 1 + login.end() in starts:
+            masked = login[0] + MASK
+        else:
+            masked = mask_named(name if gap == ":" or (gap == "," and may_be_pair) else "", value)
         pieces += text[at : token.start()], token[0] if masked == value else json.dumps(masked)
         at, name = token.end(), masked
         may_be_pair = gap.endswith(("[[", "],[")) and not _LIKE_A_TABLE.fullmatch(name)

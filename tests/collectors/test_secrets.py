@@ -49,6 +49,39 @@ SECRETS = [
     "https://§§§@git.example.com/r.git",
     "wasbs://c@a.blob.core.windows.net/x?sv=1&sig=§&se=2",
     "-----BEGIN RSA PRIVATE KEY-----\n§-----END RSA PRIVATE KEY-----",
+    "SET PASSWORD FOR 'loader'@'%' = '§' REPLACE '§'",
+    "SET PASSWORD FOR loader = PASSWORD('§')",
+    "SET PASSWORD = PASSWORD('§')",
+    "ALTER USER u IDENTIFIED BY '§' REPLACE '§'",
+    "CREATE DATABASE LINK l CONNECT TO u IDENTIFIED BY § USING 'db'",
+    "SET spark.redis.auth=§ ; SELECT 1",
+    "UPDATE u SET name = 'n', [password] = N'§', `api_key` = '§', password_hash = md5('§') WHERE id = 1",
+    "SELECT a FROM u WHERE token IN ('§', '§') OR u.secret <> '§' OR pwd LIKE '§' OR pwd == '§' OR b = 'c'",
+    "INSERT INTO u (id, password, note, `api_key`) VALUES (f(1, 2), '§', 'a, (b', '§'),\n(2, md5('§'), '', '§')",
+    'INSERT INTO u ("id", "password") VALUES (ARRAY[1, 2], \'§\')',
+    "INSERT INTO u (id, token) SELECT 'a', '§' FROM t WHERE b IN ('c', 'd')",
+    "MERGE INTO u USING s ON a = b WHEN NOT MATCHED THEN INSERT (id, secret) VALUES (s.id, '§')",
+    "ALTER TABLE t SET TBLPROPERTIES ('es.net.http.auth.pass' = '§', 'a' = 'b')",
+    '["sqoop", "--password", "§", "--table", "t"]',
+    "run(['job', '--api-key', '§'])",
+    '["beeline", "-n", "etl", "-p", "§"]',
+    '["mysql", "-uetl", "-p§"]',
+    '["curl", "-u", "etl:§"]',
+    "curl -H 'X-Api-Key: §' -H 'X-Auth-Token:§' -H 'Accept: text/csv' url",
+    "GET /\nOcp-Apim-Subscription-Key: §\nHost: h",
+    '[{"value": "x", "name": "HOME"}, {"value": "§", "name": "DB_PASSWORD"}]',
+    '[{"Key": "api.token", "type": "text", "Value": "§"}, {"Key": "a", "Value": "b"}]',
+    "env=[{'value': '§', 'hidden': True, 'key': 'secret'}]",
+    "SELECT a FROM mysql('h:3306', 'db', 't', '§', '§') WHERE b = 'c'",
+    "CREATE DATABASE d ENGINE = PostgreSQL ('h', 'db', 'u', '§')",
+    "SELECT a FROM remoteSecure('h', db.t, 'u', '§')",
+    "SELECT a FROM s3('https://b/k', '§', '§', 'CSVWithNames', 'a Int8')",
+    "SELECT a FROM s3Cluster('c', 'https://b/k', '§', '§', '§', 'Parquet')",
+    "SELECT a FROM azureBlobStorage('https://a', 'box', 'k', 'account', '§', 'CSV')",
+    "SELECT a FROM OPENROWSET('SQLOLEDB', 'h'; 'u'; '§', 'SELECT a FROM t')",
+    "SELECT a FROM OPENROWSET('MSOLEDBSQL', 'Server=h;UID=u;PWD=§;', 'SELECT a FROM t')",
+    "SELECT a FROM dblink('host=h port=5432 password=§', 'q') t(a int)",
+    "EXEC sp_addlinkedsrvlogin 'h', 'false', NULL, 'u', '§'",
 ]
 HARMLESS = [
     "SELECT token, password FROM t JOIN u ON password = u.password WHERE token=u.token",
@@ -67,6 +100,13 @@ HARMLESS = [
     "beeline -n etl -p $PASSWORD; mysql -p shop",
     "UPDATE t SET " + "a=b, " * 100 + "token=u.token",
     '{"@class": "a", "keys.x": "b", "password": "", "c": "d"}',
+    "INSERT INTO u (id, password) SELECT 'a', password FROM t WHERE b IN ('c', 'd')",
+    "INSERT INTO u (id, token) VALUES ('a', (SELECT t FROM read_csv('/in/t.csv')))",
+    'UPDATE t SET user=u.name, token=u.token, password = "u"."password" WHERE token IN (SELECT \'a\')',
+    "SELECT a FROM s3('https://b/k', 'CSV', 'a Int8') JOIN s3('https://b/l', NOSIGN, 'TSV') ON author = 'x'",
+    "SELECT a FROM OPENROWSET(BULK 'f.csv', FORMAT = 'CSV') r; SELECT 'a'; SELECT 'b'",
+    '["job", "--ask-password", "--table", "t"]',
+    '[{"name": "password", "type": "string"}, {"value": "x", "name": "id"}]',
 ]
 
 
@@ -99,6 +139,18 @@ def test_calls_that_never_close_do_not_each_search_all_the_others():
     assert mask("encrypt(a, " * 20_000 + "'Hunter2x'").endswith("'***'")
 
 
+def test_a_number_stays_a_number():
+    sql = "INSERT INTO u (id, passcode) VALUES (12345, {0}); UPDATE u SET a = 12345, password = {0} WHERE token={0}"
+    assert mask(sql.format(987654)) == sql.format("000")
+
+
+@pytest.mark.parametrize(
+    "piece", ["(password) values (", "mysql('a', ", "token in (", '"value":"a","name":"token",', "sp_addlogin 1, "]
+)
+def test_lists_that_never_close_do_not_each_search_all_the_others(piece):
+    assert mask(piece * 5_000 + "; password='Hunter2x'").endswith("'***'")
+
+
 def test_a_secret_that_begins_like_the_mask_is_masked():
     assert mask("PASSWORD '*Hunter2x'") == "PASSWORD '***'"
 
@@ -119,6 +171,10 @@ PIECES = [
     "password",
     "set ",
     "encrypt(",
+    "(token) values (",
+    "s3(",
+    "-",
+    "value",
     "identified by ",
     "a://u:",
     "@h",
