@@ -10,16 +10,18 @@ from __future__ import annotations
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from collectors.formats import AnyFormat, Framing
 from collectors.records import Chunk, Record, SourceError
+from collectors.transports.kafka_identity import Landmarks, Watermarks, topic_id
 from collectors.transports.kafka_messages import records_of
 from collectors.transports.kafka_options import KafkaOptions
 
 try:
     from confluent_kafka import Consumer, KafkaError, KafkaException, TopicPartition
+    from confluent_kafka.admin import AdminClient
 except ImportError:
     HAS_CLIENT = False
 else:
@@ -41,6 +43,7 @@ class KafkaTransport:
     def __init__(self, options: KafkaOptions, format: AnyFormat, source_name: str) -> None:
         self._options, self._format, self._source_name = options, format, source_name
         self._consumer: Consumer | None = None
+        self._admin: AdminClient | None = None
         self._errors: deque[KafkaError] = deque(maxlen=20)
         self._reading = threading.Lock()
         self._is_closed = False
@@ -77,7 +80,27 @@ class KafkaTransport:
 
     def _chunks(self, cursors: Mapping[str, Any], was_interrupted: bool) -> Iterator[Chunk]:
         self._forget_errors()
-        return self._topic().read_to_end(cursors, self._ignores_group, was_interrupted)
+        place = yield from self._start(cursors, self._ignores_group)
+        yield from place.read_to_end(was_interrupted)
+
+    def _start(self, cursors: Mapping[str, Any], ignores_group: bool) -> Generator[Chunk, None, Topic]:
+        place = self._topic()
+        yield from place.start(cursors, ignores_group, self._topic_id)
+        if place.is_new:
+            self._reconnect()
+            assert self._consumer is not None
+            place.consumer = self._consumer
+        return place
+
+    def _topic_id(self) -> str:
+        if self._admin is None:
+            self._admin = AdminClient(dict(self._options.client_properties(self._source_name)))
+        return topic_id(self._admin, self._options.topic, self._options.timeout_seconds)
+
+    def _reconnect(self) -> None:
+        """A client remembers the id and the leaders' epochs of a topic that was deleted."""
+        self._disconnect()
+        self._connect()
 
     def _topic(self) -> Topic:
         assert self._consumer is not None
@@ -97,7 +120,7 @@ class KafkaTransport:
         self._errors.clear()
 
     def _disconnect(self) -> None:
-        consumer, self._consumer = self._consumer, None
+        consumer, self._consumer, self._admin = self._consumer, None, None
         if consumer is not None:
             consumer.close()
 
@@ -115,57 +138,94 @@ class Topic:
     """A client's place in the topic."""
 
     def __init__(self, consumer: Consumer, options: KafkaOptions, format: AnyFormat, errors: deque[KafkaError]) -> None:
-        self._consumer, self._options, self._format, self._errors = consumer, options, format, errors
+        self.consumer, self._options, self._format, self._errors = consumer, options, format, errors
         self._topic = options.topic
         self._key = ""
+        # How often the topic was found to be new. Each generation has cursors of its own, so that a member which
+        # still moves the earlier ones cannot keep the new ones from being stored.
+        self.generation = 0
         # By partition: the next offset to read, and the end, as of this pass's start, of those not yet read to it.
         self.offsets: dict[int, int] = {}
         self.ends: dict[int, int] = {}
         self._committed: dict[int, int] = {}
         self._problems: list[str] = []
         self._total = 0
+        self._has_controller = False
+        # The cursors were those of an earlier topic of this name.
+        self.is_new = False
 
-    def start(self, cursors: Mapping[str, Any], ignores_group: bool) -> Iterator[Chunk]:
+    def start(self, cursors: Mapping[str, Any], ignores_group: bool, ask_id: Callable[[], str]) -> Iterator[Chunk]:
         """Finds each partition's offset and end, and gives it a cursor that lies within it."""
-        self._find_start(cursors, ignores_group)
-        if moved := {p: at for p, at in self.offsets.items() if cursors.get(self._cursor(p)) != at}:
-            yield Chunk(stream=self.stream(min(moved)), cursors=self._cursors(moved), caught_up=False)
+        watermarks = {number: self._watermarks(number) for number in self.describe(cursors)}
+        # Only a controller answers the request for an id.
+        changes = self._identify(cursors, watermarks, ask_id() if self._has_controller else "")
+        self._find_start(cursors, watermarks, ignores_group)
+        changes |= self._cursors(self.offsets)
+        if changes := {key: value for key, value in changes.items() if cursors.get(key) != value}:
+            yield Chunk(stream=self.stream(min(self.offsets)), cursors=changes, caught_up=False)
         for problem in self._problems:
             yield Chunk(stream=self._topic, problem=problem, caught_up=False)
 
-    def read_to_end(self, cursors: Mapping[str, Any], ignores_group: bool, was_interrupted: bool) -> Iterator[Chunk]:
-        yield from self.start(cursors, ignores_group)
+    def read_to_end(self, was_interrupted: bool) -> Iterator[Chunk]:
         problem = self._commit({p: at for p, at in self.offsets.items() if self._committed.get(p) != at})
 
         streams = set(map(self.stream, self.offsets if was_interrupted else ()))
         if self.ends:
-            self._consumer.assign(self.partitions(self.offsets))
+            self.consumer.assign(self.partitions(self.offsets))
             for messages in self._batches():
                 for chunk, offsets in self.chunks_of(messages):
                     streams.add(chunk.stream)
                     yield chunk
                     problem = problem or self._commit(offsets)
-            self._consumer.unassign()
+            self.consumer.unassign()
         for stream in sorted(streams):
             yield Chunk(stream=stream, done=self._total, total=self._total)
         if problem:
             yield Chunk(stream=self._topic, problem=problem, caught_up=False)
 
-    def _find_start(self, cursors: Mapping[str, Any], ignores_group: bool) -> None:
+    def _identify(self, cursors: Mapping[str, Any], watermarks: Watermarks, id: str) -> dict[str, Any]:
+        """Decides whether the topic is new, and returns the cursors by which the next pass will know it."""
+        known_id = cursors.get(self._cursor("id"))
+        known = {p: mark for p in watermarks if (mark := cursors.get(f"{self._cursor(p)}/landmark"))}
+        landmarks = Landmarks(self.consumer, self._topic, watermarks, self._options.timeout_seconds)
+        if id and known_id:
+            self.is_new = id != known_id
+        else:
+            self.is_new = self._has_shrunk(cursors, watermarks) or landmarks.have_changed(known)
+        earlier = tuple(self._prefix(generation) for generation in range(self.generation))
+        changes: dict[str, Any] = {key: None for key in cursors if key.startswith(earlier)}
+        if self.is_new:
+            self.generation += 1
+            changes[f"{self._key}#"] = self.generation
+            self._problems.append(f"{self._options.address}: the topic was made anew, and is read from its start")
+        if id:
+            return changes | {self._cursor("id"): id}
+        newer = landmarks.newer_than({} if self.is_new else known)
+        return changes | {f"{self._cursor(p)}/landmark": mark for p, mark in newer.items()}
+
+    def _has_shrunk(self, cursors: Mapping[str, Any], watermarks: Watermarks) -> bool:
+        """Whether it has fewer partitions than were read, or one that ends before its cursor."""
+        stored = self.stored(cursors, range(len(watermarks) + 1))
+        return any(p not in watermarks or offset > watermarks[p][1] for p, offset in stored.items())
+
+    def generation_in(self, cursors: Mapping[str, Any]) -> int:
+        return int(cursors.get(f"{self._key}#", 0))
+
+    def _find_start(self, cursors: Mapping[str, Any], watermarks: Watermarks, ignores_group: bool) -> None:
         timeout = self._options.timeout_seconds
-        partitions = [TopicPartition(self._topic, number) for number in self.describe()]
-        for each in self._consumer.committed(partitions, timeout):
+        partitions = [TopicPartition(self._topic, number) for number in watermarks]
+        for each in self.consumer.committed(partitions, timeout):
             if each.error:
                 raise KafkaException(each.error)
             if each.offset >= 0:
                 self._committed[each.partition] = each.offset
-        stored = self.stored(cursors, (each.partition for each in partitions))
+        stored = self.stored(cursors, watermarks)
+        # The group's offsets may be those of the earlier topic too.
+        ignores_group = ignores_group or self.is_new
         known = stored if ignores_group else self._committed | stored
         # A partition that is added later is read whole.
         skips_history = self._options.start == "latest" and not (known or ignores_group)
-        for partition in partitions:
-            number = partition.partition
-            low, high = self._watermarks(partition)
+        for number, (low, high) in watermarks.items():
             self.offsets[number] = offset = known.get(number, high if skips_history else low)
             if not low <= offset <= high:
                 self.offsets[number] = low
@@ -179,15 +239,15 @@ class Topic:
     def stored(self, cursors: Mapping[str, Any], partitions: Iterable[int]) -> dict[int, int]:
         return {partition: cursors[key] for partition in partitions if (key := self._cursor(partition)) in cursors}
 
-    def describe(self) -> list[int]:
+    def describe(self, cursors: Mapping[str, Any]) -> list[int]:
         """The topic's partitions. Asks in short turns, so that a refused login need not wait for the time-out."""
         deadline, turn = time.monotonic() + self._options.timeout_seconds, 1.0
         while True:
             try:
-                cluster = self._consumer.list_topics(self._topic, max(min(turn, deadline - time.monotonic()), 0.1))
+                cluster = self.consumer.list_topics(self._topic, max(min(turn, deadline - time.monotonic()), 0.1))
                 break
             except KafkaException:
-                self._consumer.poll(0)
+                self.consumer.poll(0)
                 if _refusal(self._errors) or time.monotonic() >= deadline:
                     raise
                 turn *= 2
@@ -198,10 +258,14 @@ class Topic:
             raise SourceError(f"{self._options.address}: there is no such topic")
         # Offsets mean nothing on another cluster.
         self._key = f"kafka/{cluster.cluster_id}/{self._topic}"
+        self.generation = self.generation_in(cursors)
+        self._has_controller = cluster.controller_id in cluster.brokers
         return sorted(topic.partitions)
 
-    def _watermarks(self, partition: TopicPartition) -> tuple[int, int]:
-        marks = self._consumer.get_watermark_offsets(partition, self._options.timeout_seconds)
+    def _watermarks(self, partition: int) -> tuple[int, int]:
+        marks = self.consumer.get_watermark_offsets(
+            TopicPartition(self._topic, partition), self._options.timeout_seconds
+        )
         if marks is None:
             raise KafkaException(KafkaError(KafkaError._TIMED_OUT))
         return marks
@@ -211,7 +275,7 @@ class Topic:
         size, moved_at = 0, time.monotonic()
         linger_until = None
         while linger_until is None or time.monotonic() < linger_until:
-            message = self._consumer.poll(_QUIET)
+            message = self.consumer.poll(_QUIET)
             if message is not None:
                 self.note(message)
                 batch.append(message)
@@ -261,7 +325,7 @@ class Topic:
     def _commit(self, offsets: dict[int, int]) -> str:
         """Returns why it failed. That loses nothing, as the cursors are stored."""
         try:
-            answers = self._consumer.commit(offsets=self.partitions(offsets), asynchronous=False) if offsets else []
+            answers = self.consumer.commit(offsets=self.partitions(offsets), asynchronous=False) if offsets else []
             error = next((answer.error for answer in answers if answer.error), None)
         except KafkaException as failure:
             error = failure.args[0]
@@ -273,8 +337,11 @@ class Topic:
     def _left(self) -> int:
         return sum(end - self.offsets[partition] for partition, end in self.ends.items())
 
-    def _cursor(self, partition: int) -> str:
-        return f"{self._key}/{partition}"
+    def _prefix(self, generation: int) -> str:
+        return f"{self._key}#{generation}/" if generation else f"{self._key}/"
+
+    def _cursor(self, name: int | str) -> str:
+        return f"{self._prefix(self.generation)}{name}"
 
     def _cursors(self, offsets: dict[int, int]) -> dict[str, int]:
         return {self._cursor(partition): offset for partition, offset in offsets.items()}

@@ -38,12 +38,16 @@ class KafkaMember(KafkaTransport):
         self._was_rebalanced = False
 
     def _chunks(self, cursors: Mapping[str, Any], was_interrupted: bool) -> Iterator[Chunk]:
+        # The overseer has found the topic made anew.
+        if self._place and not was_interrupted and self._place.generation_in(cursors) != self._place.generation:
+            self._reconnect()
+            was_interrupted = True
         consumer = self._consumer
         assert consumer is not None
         self.is_behind = False
         if was_interrupted or self._was_rebalanced or self._place is None:
             self._place, self._was_rebalanced = self._topic(), False
-            self._place.describe()
+            self._place.describe(cursors)
         if was_interrupted:
             self._assigned = []
             callback = self._on_revoke
@@ -114,8 +118,8 @@ class KafkaOverseer(KafkaTransport):
         began = self._moved_at = time.monotonic()
         while True:
             # Asked again after a long wait, as a pass that ends says that nothing older than its end is unread.
-            asked_at, place = time.monotonic(), self._topic()
-            yield from place.start(cursors, ignores_group=False)
+            asked_at = time.monotonic()
+            place = yield from self._start(cursors, ignores_group=False)
             was_quiet = not place.ends
             try:
                 yield from self._wait_for_members(place, asked_at)
