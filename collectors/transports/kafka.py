@@ -197,7 +197,7 @@ class Topic:
         if self.is_new:
             self.generation += 1
             changes[f"{self._key}#"] = self.generation
-            self._problems.append(f"{self._options.address}: the topic was made anew, and is read from its start")
+            self._problems.append(f"{self._options.address}: the topic was made anew, and is read again from its start")
         if id:
             return changes | {self._cursor("id"): id}
         newer = landmarks.newer_than({} if self.is_new else known)
