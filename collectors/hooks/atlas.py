@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from copy import copy
 from typing import Any
 
 import msgspec
@@ -15,6 +16,7 @@ from collectors.facts import (
     Basis,
     Column,
     Fact,
+    Failure,
     Kind,
     Lineage,
     Method,
@@ -28,7 +30,7 @@ from collectors.facts import (
 )
 from collectors.formats import Capability, Format, Framing, NoOptions
 from collectors.hooks.atlas_entities import Entities, Entity, column_of, dataset_of
-from collectors.hooks.atlas_envelopes import Splits, read_envelope, unpack
+from collectors.hooks.atlas_envelopes import Splits, read_envelope, unpack, without_packed
 from collectors.hooks.messages import Millis, facts_or_failure, rejection
 from collectors.names import is_path
 from collectors.records import BadRecord, Record
@@ -87,7 +89,9 @@ class Atlas(Format[NoOptions, State]):
     file_patterns = ("*.json", "*.json.*", "*.jsonl", "*.jsonl.*", "*.ndjson", "*.ndjson.*", "*.log", "*.log.*")
 
     def decode(self, record: Record, state: State) -> Iterable[Fact]:
-        return facts_or_failure(record, "an Atlas hook message", lambda: _read(record.text, record.where, state))
+        record = copy(record)
+        facts = facts_or_failure(record, "an Atlas hook message", lambda: _read(record, state))
+        return [replace(fact, raw=without_packed(fact.raw)) if isinstance(fact, Failure) else fact for fact in facts]
 
     def pause(self, state: State) -> Iterable[Fact]:
         """Nothing may ever follow, so split messages are reported now. Late parts still complete them."""
@@ -103,7 +107,9 @@ class Atlas(Format[NoOptions, State]):
         return "atlas"
 
 
-def _read(text: str, where: str, state: State) -> Iterator[Fact]:
+def _read(record: Record, state: State) -> Iterator[Fact]:
+    """A packed message takes the place of the record's text, so that a failure keeps it whole and can be masked."""
+    text, where = record.text, record.where
     if "message" not in _decode_fields(text):
         yield from _notification(text, Observation(raw=text, where=where))
         return
@@ -119,7 +125,7 @@ def _read(text: str, where: str, state: State) -> Iterator[Fact]:
             yield _PART
             yield from state.splits.make_room()
             return
-        text = unpack(packed, envelope.msg_compression_kind)
+        text = record.text = unpack(packed, envelope.msg_compression_kind)
         envelope = read_envelope(text)
     sent_at = _time(envelope.msg_creation_time)
     state.part_at = state.part_at or sent_at or 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import binascii
+import re
 import zlib
 from collections.abc import Iterator
 from typing import Any
@@ -13,12 +14,13 @@ from msgspec import Raw, Struct
 
 from collectors.facts import Failure
 from collectors.records import BadRecord
-from collectors.secrets import excerpt
+from collectors.secrets import MASK, excerpt
 
 MOST_MESSAGE_BYTES = 64 * 2**20
 MOST_WAITING_BYTES = 32 * 2**20
 _MOST_WAITING = 100
 _FINISHED_KEPT = 200
+_PACKED = re.compile(r'("message"\s*:\s*")[\w+/=\\]+')
 
 
 class _Version(Struct):
@@ -53,6 +55,11 @@ def read_envelope(text: str) -> Envelope:
     if envelope.msg_compression_kind not in ("NONE", "GZIP"):
         raise BadRecord("unknown_version", f'the compression "{excerpt(envelope.msg_compression_kind, 20)}" is unknown')
     return envelope
+
+
+def without_packed(text: str) -> str:
+    """No secret can be found in base64, so a message that could not be unpacked is masked whole."""
+    return _PACKED.sub(rf"\1{MASK}", text)
 
 
 def unpack(packed: str, compression: str) -> str:

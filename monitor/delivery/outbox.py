@@ -12,6 +12,7 @@ from collectors.times import DAY, MINUTE, SECOND
 from monitor.alerts.model import Incident
 from monitor.config.routes import Channel, Route, Routing
 from monitor.delivery.letters import Alert, Change, Letter, Message
+from monitor.delivery.redaction import redacted_evidence
 from monitor.store import rows
 from monitor.store.codec import pack, unpack
 from monitor.store.outbox_tables import announced, deliveries, outbox
@@ -86,7 +87,17 @@ def due(db: Connection, route: Route, now: int | None) -> list[Waiting]:
     if now is not None:
         clock_went_back = outbox.c.due_at > now + _LONGEST_WAIT
         query = query.where(or_(outbox.c.attempts == 0, outbox.c.due_at <= now, clock_went_back))
-    return [Waiting(row.id, row.attempts, _LETTERS.decode(row.body)) for row in db.execute(query)]
+    return [Waiting(row.id, row.attempts, _redacted(_LETTERS.decode(row.body))) for row in db.execute(query)]
+
+
+def _redacted(letter: Letter) -> Letter:
+    if isinstance(letter, Message):
+        return letter
+    return Change(_redacted_alert(letter.alert), letter.previous and _redacted_alert(letter.previous))
+
+
+def _redacted_alert(alert: Alert) -> Alert:
+    return msgspec.structs.replace(alert, evidence=redacted_evidence(alert.kind, alert.evidence))
 
 
 def mark_sent(db: Connection, route: Route, waiting: Waiting, now: int) -> None:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from monitor.exports.columns import ColumnNames
 from monitor.queries.lineage import Edge, Node
 from monitor.queries.trace import Changes, Trace
 from monitor.text import inert
@@ -26,6 +27,7 @@ class _Drawing:
         added, removed = (set(changes.added), changes.removed) if changes else (set(), [])
         ends = (node for edge in (*trace.edges, *removed) for node in (edge.source, edge.target))
         self._ids = {node: f"n{at}" for at, node in enumerate(dict.fromkeys((trace.start, *ends)))}
+        self._columns = ColumnNames()
         self._blind = trace.blind_spots
         self.arrows = [self._arrow(edge, "added" if edge in added else "") for edge in trace.edges]
         self.arrows += [self._arrow(edge, "removed") for edge in removed]
@@ -40,7 +42,8 @@ class _Drawing:
         return ((id, self._label(node)) for node, id in self._ids.items())
 
     def _label(self, node: Node) -> str:
-        return inert(str(node)) + (" (blind spot)" if node.table in self._blind else "")
+        shown = Node(node.table, node.column and self._columns.of(node.table, node.column))
+        return inert(str(shown)) + (" (blind spot)" if node.table in self._blind else "")
 
 
 def mermaid(trace: Trace, changes: Changes | None = None) -> str:

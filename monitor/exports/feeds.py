@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from collectors.facts import Method, Origin
 from collectors.names import is_pattern
+from monitor.exports.columns import ColumnNames
 from monitor.naming import matches
 from monitor.queries.graph import Graph
 from monitor.reconcile.report import Absence, Report
@@ -18,18 +19,14 @@ class Feed(Struct):
     report: Report
     # Each upstream, with the methods that vouch for it.
     upstreams: dict[str, tuple[Method, ...]]
-
-    @property
-    def origins(self) -> list[Origin]:
-        """Without sources in the table itself."""
-        return [
-            Origin(origin.column, tuple(source for source in origin.sources if source[0] != self.name))
-            for origin in self.report.columns
-        ]
+    # Under their exported names, and without sources in the table itself.
+    origins: list[Origin]
+    columns_without_origin: list[str]
 
 
 def feeds(graph: Graph, patterns: tuple[str, ...] = ()) -> Iterator[Feed]:
     """In order of name. A dropped table is among them only while it links two others."""
+    columns = ColumnNames()
     for name, judgement in graph.everything(paths=True):
         report = judgement.report
         if judgement.is_other_name or (patterns and not matches(name, patterns)):
@@ -37,7 +34,18 @@ def feeds(graph: Graph, patterns: tuple[str, ...] = ()) -> Iterator[Feed]:
         # A catalog would take a name that is known only at run time for a real table.
         upstreams = [upstream for upstream in report.upstreams if not is_pattern(upstream)]
         if upstreams and (report.absence not in (Absence.DROPPED, Absence.EXCLUDED) or _is_read(graph, name)):
-            yield Feed(name, report, {upstream: graph.vouching(upstream, report) for upstream in upstreams})
+            yield Feed(
+                name,
+                report,
+                {upstream: graph.vouching(upstream, report) for upstream in upstreams},
+                [_exported(origin, name, columns) for origin in report.columns],
+                [columns.of(name, column) for column in report.columns_without_origin],
+            )
+
+
+def _exported(origin: Origin, target: str, columns: ColumnNames) -> Origin:
+    sources = tuple((table, columns.of(table, column)) for table, column in origin.sources if table != target)
+    return Origin(columns.of(target, origin.column), sources)
 
 
 def _is_read(graph: Graph, name: str) -> bool:

@@ -73,7 +73,7 @@ class Events:
 
     def _output_facets(self, feed: Feed) -> Json:
         facets = {}
-        if names := [*(origin.column for origin in feed.origins), *feed.report.columns_without_origin]:
+        if names := [*(origin.column for origin in feed.origins), *feed.columns_without_origin]:
             facets["schema"] = self._facet("SchemaDatasetFacet", fields=[{"name": name} for name in names])
         fields = {
             origin.column: {"inputFields": [{**self._dataset(table), "field": name} for table, name in origin.sources]}

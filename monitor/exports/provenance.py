@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 from collectors.facts import FEEDING_KINDS, Basis
 from collectors.names import is_path
+from collectors.sql.literals import with_sql_as_shape
 from collectors.times import to_datetime
 from monitor.exports.feeds import Feed
 from monitor.queries.evidence import RunRow, runs_of
@@ -70,7 +71,7 @@ class Provenance:
             attributes["prov:startTime"] = to_datetime(runs[0].started_at).isoformat()
             attributes["prov:endTime"] = to_datetime(runs[0].ended_at).isoformat()
         if job := next((run.job for run in runs if run.job), ""):
-            attributes["linemon:job"] = job
+            attributes["linemon:job"] = with_sql_as_shape(job)
         self._declare("activity", id, attributes)
         if user := next((run.user for run in runs if run.user), ""):
             self._relate("wasAssociatedWith", {"prov:activity": id, "prov:agent": self._agent("user", user)})

@@ -19,6 +19,7 @@ from monitor.queries.view import View
 from monitor.reports import collection
 from monitor.reports.census import Census, Standing, change_between
 from monitor.reports.model import Stretch, WeeklyReport, WeekPoint
+from monitor.reports.redaction import redacted
 from monitor.reports.weeks import Week
 from monitor.store import Store, rows
 from monitor.store.codec import compress, decompress
@@ -172,7 +173,7 @@ class _Archive:
         incidents = collection.incident_lines(view, week.start, until)
         blind = [Stretch(*pair) for pair in alerts.blind_stretches(view, week.start, until)]
         since = watched_since(view.db)
-        return WeeklyReport(
+        report = WeeklyReport(
             week=week.name,
             timezone=str(week.zone),
             starts_at=week.start,
@@ -197,3 +198,4 @@ class _Archive:
             failure_groups=list(collection.failure_lines(view, week.start, at)),
             fixes=census.fixes(),
         )
+        return redacted(report)

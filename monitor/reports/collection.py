@@ -19,7 +19,6 @@ from monitor.store.failures import Kept
 from monitor.store.schema import activity, failures, ignored_causes
 
 _MOST_FAILURE_GROUPS = 5
-_TEXT_KEPT = 240
 
 
 def incident_lines(view: View, start: int, end: int) -> list[IncidentLine]:
@@ -94,12 +93,11 @@ def failure_lines(view: View, start: int, end: int) -> Iterator[FailureLine]:
     ).all():
         members = select(failures).where(*in_week, failures.c.cause == cause)
         latest = view.db.execute(members.order_by(failures.c.at.desc(), failures.c.place).limit(1)).one()
-        text = " ".join(decompress(latest.body, Kept).text.split())
         yield FailureLine(
             source=view.source_names[latest.source_id],
             error=latest.error,
             message=latest.message,
             count=count,
             where=latest.place,
-            text=text[:_TEXT_KEPT] + "…" * (len(text) > _TEXT_KEPT),
+            text=decompress(latest.body, Kept).text,
         )

@@ -19,6 +19,7 @@ from monitor.queries.figures import Ratio
 from monitor.reconcile.words import counted, listed
 from monitor.reports import wording
 from monitor.reports.model import FailureLine, WeeklyReport
+from monitor.reports.redaction import redacted
 from monitor.text import inert
 
 # An underscore inside a word is no emphasis, and most names have one.
@@ -29,6 +30,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def render(report: WeeklyReport, format: str) -> str:
+    # A report that release 1 stored still has its literals.
+    report = redacted(report)
     if format == "json":
         return json.dumps(_plain(report), indent=2) + "\n"
     return _csv(report) if format == "csv" else _from_template(report, format)
