@@ -59,6 +59,8 @@ class Chunk(Struct, kw_only=True):
     gone: bool = False
     # A part of the source that could not be read. The pass goes on, and ends as failed.
     problem: str = ""
+    # Files in the source's folder that are not read, and that no earlier pass has reported.
+    passed_over: Sequence[str] = ()
     # With `Framing.WHOLE`: the last commit that touched the file.
     revision: str = ""
     # For progress bars, in any one unit: how much of this pass is done, and its size if known.

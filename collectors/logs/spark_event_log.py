@@ -32,7 +32,8 @@ _NO_START = Skip("end of an execution whose start is not in the log")
 _EVENT_NAME = re.compile(r'\s*\{\s*"Event"\s*:\s*"(?:[^"]*\.)?([^".]+)"')
 _PARTITION_COUNTER = re.compile(rb'"number of dynamic part",\s*"accumulatorId":\s*(\d{1,18})')
 _ROLLING_FILE = re.compile(r"(.*eventlog_v2_[^/\\]+)[/\\]events_\d+_[^/\\]+")
-_FILE_SUFFIXES = re.compile(r"(?:\.(?:lz4|lzf|snappy|zstd))?(?:\.inprogress)?(?:\.gz)?$")
+# Databricks rolls `eventlog` into eventlog-2026-12-24--08-00.gz.
+_FILE_SUFFIXES = re.compile(r"(?:(?<=eventlog)-\d[\d-]+)?(?:\.(?:lz4|lzf|snappy|zstd))?(?:\.inprogress)?(?:\.gz)?$")
 _DESCRIPTION_LIMIT = "spark.sql.event.truncate.length"
 _CATALOG_SETTING = re.compile(r"spark\.sql\.catalog\.([^.]+)")
 

@@ -7,6 +7,7 @@ import posixpath
 import re
 import stat
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -18,6 +19,10 @@ from collectors.secrets import mask
 _WILDCARD = re.compile(r"[*?\[]")
 _SCRATCH_SUFFIXES = (".tmp", ".crc", ".swp", "~", "._COPYING_")
 _TIME_KEYS = ("mtime", "LastModified", "last_modified", "updated", "modificationTime", "created")
+
+
+class MovedError(OSError):
+    """The file under a name is not the one that was listed."""
 
 
 class Stamp(NamedTuple):
@@ -125,6 +130,8 @@ class Listing:
         self._store, location = _locate(path)
         self.is_local = not isinstance(self._store, _Remote)
         self.files: list[File] = []
+        # The files in a folder that `wanted` did not pick.
+        self.unwanted: list[File] = []
         # Each folder that could not be listed, with the message for it.
         self.unreadable: dict[str, str] = {}
         # Why nothing is at `path`, if so. A log is missing for a moment while it is rotated.
@@ -149,13 +156,35 @@ class Listing:
     def open(self, name: str) -> IO[bytes]:
         return self._store.open(self.full_path(name))
 
-    def files_in(self, folder: str) -> list[File]:
-        """Also those that the `path` does not name."""
+    @contextmanager
+    def open_listed(self, file: File) -> Iterator[IO[bytes]]:
+        """Raises MovedError if the name has been given to another file, as far as inodes show that."""
         try:
-            entries = _visible(self._store.entries(self.full_path(folder)))
+            raw = self.open(file.name)
+        except FileNotFoundError as error:
+            raise MovedError from error
+        with raw:
+            if file.stamp.inode and os.fstat(raw.fileno()).st_ino != file.stamp.inode:
+                raise MovedError
+            yield raw
+
+    def has_changed(self, file: File) -> bool:
+        try:
+            return self._store.stamp(self.full_path(file.name)) != file.stamp
         except OSError:
-            return []
-        return [File(posixpath.join(folder, name), stamp) for name, stamp in entries if stamp]
+            return True
+
+    def files_in(self, folder: str, depth: int = 0) -> Iterator[File]:
+        """Every file in a folder and `depth` levels under it, whether the `path` names it or not."""
+        try:
+            entries = list(self._store.entries(self.full_path(folder)))
+        except OSError:
+            return
+        for name, stamp in entries:
+            if stamp:
+                yield File(posixpath.join(folder, name), stamp)
+            elif depth and not name.startswith("."):
+                yield from self.files_in(posixpath.join(folder, name), depth - 1)
 
     def may_hide(self, name: str) -> bool:
         """Whether a file is under a folder that could not be listed, so is not known to be gone."""
@@ -205,8 +234,8 @@ class Listing:
         for name, stamp in _visible(self._entries(folder)):
             if stamp is None:
                 self._walk(posixpath.join(folder, name))
-            elif self._wanted(name):
-                self.files.append(File(posixpath.join(folder, name), stamp))
+            else:
+                (self.files if self._wanted(name) else self.unwanted).append(File(posixpath.join(folder, name), stamp))
 
     def _glob(self, folder: str, parts: list[str]) -> None:
         if not parts:
@@ -236,9 +265,12 @@ def matches(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
+def is_scratch(name: str) -> bool:
+    return posixpath.basename(name).startswith(".") or name.endswith(_SCRATCH_SUFFIXES)
+
+
 def _visible(entries: Iterator[_Entry] | list[_Entry]) -> list[_Entry]:
-    shown = (e for e in entries if not e.name.startswith(".") and not e.name.endswith(_SCRATCH_SUFFIXES))
-    return sorted(shown, key=lambda entry: entry.name)
+    return sorted((entry for entry in entries if not is_scratch(entry.name)), key=lambda entry: entry.name)
 
 
 def _locate(path: str) -> tuple[_Disk, str]:

@@ -266,6 +266,8 @@ class Runner:
         stream = Stream(source.format, stored)
         intake.schemas.renew()
         save = intake.take(chunk, stream.decode(chunk), stream.memory, self._clock())
+        if chunk.passed_over:
+            stream.skips["file that is not read; `linemon doctor` names it"] += len(chunk.passed_over)
         with store.write() as db:
             save(db)
             sources.count_skips(db, source_id, stream.skips)

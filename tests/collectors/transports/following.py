@@ -22,11 +22,14 @@ class Follower:
         self.chunks = []
         for chunk in self.transport.read(dict(self.cursors)):
             self.chunks.append(chunk)
-            stored = self.cursors | json.loads(json.dumps(chunk.cursors))
-            self.cursors = {key: value for key, value in stored.items() if value is not None}
+            self.commit(chunk)
             if len(self.chunks) == stop_after:
                 break
         return [record for chunk in self.chunks for record in chunk.records]
+
+    def commit(self, chunk):
+        stored = self.cursors | json.loads(json.dumps(chunk.cursors))
+        self.cursors = {key: value for key, value in stored.items() if value is not None}
 
     def texts(self, stop_after=None):
         return [record.text for record in self.records(stop_after)]
