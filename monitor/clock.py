@@ -28,7 +28,7 @@ class Leaps:
     """Notices that the system's clock has been set, or that the machine has slept. For one thread."""
 
     def __init__(self) -> None:
-        self._first_offset = self._offset = time.time() - time.monotonic()
+        self._offset = time.time() - time.monotonic()
         self._noticed_at: list[float] = []
 
     def count(self) -> int:
@@ -40,7 +40,3 @@ class Leaps:
 
     def has_leapt_within(self, seconds: float) -> bool:
         return self.count() > 0 and time.monotonic() - self._noticed_at[-1] < seconds
-
-    def seconds(self) -> float:
-        """How far it has been set forward in all."""
-        return time.time() - time.monotonic() - self._first_offset

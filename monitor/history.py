@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from weakref import WeakKeyDictionary
 
+from sqlalchemy import select
+
 from collectors.times import DAY, HOUR, MINUTE
 from monitor.config import Config
 from monitor.queries import trends
@@ -21,11 +23,14 @@ def record(store: Store, config: Config, now: int) -> None:
     """For the lock holder, after each refresh. It looks at the store at most once a minute."""
     if 0 <= now - _recorded_at.get(store, now + 1) < MINUTE:
         return
-    _recorded_at[store] = now
+    _recorded_at[store], hour = now, now // HOUR
     with store.read() as db:
+        # A clock that is behind must not rewrite an hour that is over.
+        if db.scalar(select(hourly_figures.c.hour).where(hourly_figures.c.hour.between(hour + 1, hour + 24)).limit(1)):
+            return
         reading = trends.reading(View(db, config, now))
     with store.write() as db:
-        rows.upsert(db, hourly_figures, [{"hour": now // HOUR, **reading._asdict()}], put=reading._fields)
+        rows.upsert(db, hourly_figures, [{"hour": hour, **reading._asdict()}], put=reading._fields)
 
 
 def keep_weeks(store: Store, config: Config, now: int) -> None:

@@ -75,7 +75,7 @@ class Leader:
             self._scheduler.add_job(self._collect, trigger, [source], next_run_time=datetime.now(UTC))
         self._courier = Courier(station)
         self._reports = ReportSchedule(station)
-        self._sweeper = Sweeper(station.store, station.config, station.clock, replica.leaps)
+        self._sweeper = Sweeper(station.store, station.config, station.clock)
         self._scheduler.start()
         self._courier.start()
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
+from typing import Protocol
 
 import msgspec
 from sqlalchemy import Connection, select, update
@@ -28,6 +30,14 @@ _RULES = "rules"
 Progress = Callable[[int, int], None]
 
 
+class Transactions(Protocol):
+    """The store, or a reader's preview of it."""
+
+    def read(self) -> AbstractContextManager[Connection]: ...
+
+    def write(self) -> AbstractContextManager[Connection]: ...
+
+
 def refresh(
     store: Store,
     config: Config,
@@ -38,6 +48,31 @@ def refresh(
     """For the holder of the leader lock. Returns how many judgements it made."""
     with store.write() as db:
         source_ids = sources.register(db, config.sources, now)
+    return judge_due(store, config, source_ids, now, progress, should_stop)
+
+
+def is_current(db: Connection, config: Config, source_ids: Mapping[str, int], now: int) -> bool:
+    """Whether the stored results hold at this time, under this config."""
+    waiting = (
+        select(schema.datasets.c.id).where(schema.datasets.c.due_at <= now),
+        select(schema.reach.c.schema).where(schema.reach.c.is_new),
+    )
+    return (
+        rows.get_mark(db, _RULES) == _fingerprint(load_rules(db, config, source_ids))
+        and now >= (rows.get_mark(db, JUDGED_AT) or now)
+        and not any(db.scalar(select(query.exists())) for query in waiting)
+    )
+
+
+def judge_due(
+    store: Transactions,
+    config: Config,
+    source_ids: Mapping[str, int],
+    now: int,
+    progress: Progress | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> int:
+    with store.write() as db:
         rules = load_rules(db, config, source_ids)
         _expire_outdated(db, rules, now)
 
@@ -61,7 +96,7 @@ def refresh(
     return done
 
 
-def _batches(store: Store, ids: Iterable[int], since: int) -> Iterator[list[int]]:
+def _batches(store: Transactions, ids: Iterable[int], since: int) -> Iterator[list[int]]:
     for some in rows.batched(ids, _BATCH):
         with store.read() as db:
             batches = histories.in_batches(db, some, schema.runs.c.ended_at >= since)
@@ -69,7 +104,13 @@ def _batches(store: Store, ids: Iterable[int], since: int) -> Iterator[list[int]
 
 
 def _judged(
-    store: Store, ids: Collection[int], rules: Rules, source_ids: Mapping[str, int], now: int, *, abridge: bool = True
+    store: Transactions,
+    ids: Collection[int],
+    rules: Rules,
+    source_ids: Mapping[str, int],
+    now: int,
+    *,
+    abridge: bool = True,
 ) -> list[results.Judged]:
     with store.read() as db:
         due = list(rows.select_in(db, select(schema.datasets), schema.datasets.c.id, ids))
@@ -112,15 +153,17 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
     return Rules(config.window, {s.name: rules_of(s) for s in config.sources}, config.roots, config.exclude)
 
 
-def _expire_outdated(db: Connection, rules: Rules, now: int) -> None:
-    """Results hold only under the rules that they were made by, and from the time at which they were."""
+def _fingerprint(rules: Rules) -> int:
     # Which schemas a source reports on matters only to their own tables, and to what catalogs show.
     has_catalog = any(source.method is Method.CATALOG for source in rules.sources.values())
     general = [replace(s, schemas=s.schemas if has_catalog else frozenset()) for s in rules.sources.values()]
     reporting = [bool(source.schemas) for source in rules.sources.values()]
-    fingerprint = digest(
-        msgspec.json.encode((replace(rules, sources={}), general, reporting), enc_hook=str, order="sorted")
-    )
+    return digest(msgspec.json.encode((replace(rules, sources={}), general, reporting), enc_hook=str, order="sorted"))
+
+
+def _expire_outdated(db: Connection, rules: Rules, now: int) -> None:
+    """Results hold only under the rules that they were made by, and from the time at which they were."""
+    fingerprint = _fingerprint(rules)
     if rows.get_mark(db, _RULES) != fingerprint:
         rows.set_mark(db, _RULES, fingerprint)
         datasets.make_due_afresh(db)

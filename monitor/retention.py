@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from sqlalchemy import Column, ColumnElement, Connection, func, select
 
 from collectors.facts import Method
-from collectors.times import DAY, SECOND, WEEK
-from monitor.clock import Clock, Leaps
+from collectors.times import DAY, WEEK
+from monitor.alerts.tracks import KEPT_FOR
+from monitor.clock import Clock
 from monitor.config import Config
-from monitor.reports.archive import needs_runs_from, unkept_weeks
-from monitor.store import Store, expiry, histories, rollups, rows, schema, sources
+from monitor.reports.archive import forget_outdated, needs_runs_from, unkept_weeks
+from monitor.store import Store, elapsed, expiry, histories, pulses, rollups, rows, schema, sources
 from monitor.store.schema import actors, datasets, failures, partial_runs, raw_blocks, seen
 
 _SWEPT_AT = "swept_at"
@@ -25,25 +26,24 @@ _REST_SECONDS = 600.0
 
 
 def sweep(store: Store, config: Config, now: int) -> None:
-    for _ in _steps(store, config, now, leap=0):
+    for _ in _steps(store, config, now):
         pass
 
 
 class Sweeper:
     """Sweeps a slice at a time, between the service's other work."""
 
-    def __init__(self, store: Store, config: Config, clock: Clock, leaps: Leaps) -> None:
+    def __init__(self, store: Store, config: Config, clock: Clock) -> None:
         self._store = store
         self._config = config
         self._clock = clock
-        self._leaps = leaps
         self._steps: Iterator[None] | None = None
         self._rests_until = time.monotonic()
 
     def tick(self) -> None:
         now = time.monotonic()
         if self._steps is None and now >= self._rests_until:
-            self._steps = _steps(self._store, self._config, self._clock(), round(self._leaps.seconds() * SECOND))
+            self._steps = _steps(self._store, self._config, self._clock())
             self._rests_until = now + _REST_SECONDS
         for _ in self._steps or ():
             if time.monotonic() > now + _SLICE_SECONDS:
@@ -51,24 +51,30 @@ class Sweeper:
         self._steps = None
 
 
-def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
-    """`leap` is how far the clock has been set forward while linemon ran."""
+def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
+    kept = config.retention
     with store.read() as db:
         is_swept = (rows.get_mark(db, _SWEPT_AT) or 0) // DAY == now // DAY
-        # What a wrong clock deletes is gone for good, so the engines' clocks must agree that the time has passed.
-        present = min(now, _newest_event(db, config))
-    raw_horizon = max(present, now - max(leap, 0)) - config.retention.raw
-    yield from _deleting(store, raw_blocks.c.stored_at, _BLOCKS, raw_blocks.c.stored_at < raw_horizon)
-    yield from _deleting(store, partial_runs.c.updated_at, _ROWS, partial_runs.c.updated_at < raw_horizon)
+        raw_horizon = elapsed.horizon(db, now, kept.raw)
+        old_blocks = _stored_before(db, raw_blocks.c.stored_at, raw_horizon, now)
+        old_parts = _stored_before(db, partial_runs.c.updated_at, raw_horizon, now)
+    yield from _deleting(store, raw_blocks.c.stored_at, _BLOCKS, *old_blocks)
+    yield from _deleting(store, partial_runs.c.updated_at, _ROWS, *old_parts)
     if is_swept:
         return
-    horizon = present - config.retention.runs
     with store.write() as db:
+        # Runs stay while nothing new comes.
+        newest = _newest_event(db, config)
+        horizon, oldest = (min(elapsed.horizon(db, now, age), newest - age) for age in (kept.runs, kept.versions))
+        present = horizon + kept.runs
         # A week keeps its runs until its report is stored.
+        forget_outdated(db, config)
         waiting = unkept_weeks(db, config, now + WEEK)
         horizon = min([horizon, *(needs_runs_from(week, config) for week in waiting)])
         horizons = _move_horizons(db, horizon, known_before=raw_horizon)
-    oldest = min(horizon, present - config.retention.versions)
+        pulses.expire(db, elapsed.horizon(db, now, KEPT_FOR))
+        elapsed.forget_dates(db, now)
+    oldest = min(horizon, oldest)
     for source_id, until in horizons.items():
         # A record without a time is dated 0, and must be known for ever.
         yield from _deleting(store, seen.c.at, _ROWS, seen.c.source_id == source_id, seen.c.at.between(1, until - 1))
@@ -85,6 +91,13 @@ def _steps(store: Store, config: Config, now: int, leap: int) -> Iterator[None]:
         rows.set_mark(db, _SWEPT_AT, now)
 
 
+def _stored_before(db: Connection, time: Column[int], horizon: int, now: int) -> list[ColumnElement[bool]]:
+    """A row that was stored after one that stays is not old, whatever the clock said then."""
+    id = time.table.c.id
+    first_staying = db.scalar(select(func.min(id)).where(time.between(horizon, now)))
+    return [time < horizon, *([] if first_staying is None else [id < first_staying])]
+
+
 def _deleting(store: Store, order: Column[int], most: int, *old: ColumnElement[bool]) -> Iterator[None]:
     return _repeating(store, lambda db: expiry.delete_some(db, order, most, *old))
 
@@ -98,8 +111,8 @@ def _move_horizons(db: Connection, horizon: int, known_before: int) -> dict[int,
     """Up to when each source's runs expire. A new source is spared, so that it can be given old logs."""
     found = {}
     for row in db.execute(select(schema.sources).where(schema.sources.c.first_seen_at < known_before)).all():
-        # A source that was away may yet bring what it has never delivered.
-        found[row.id] = min(horizon, (row.last_event_at or 0) + 1)
+        # Only what may repeat an expired record is too old, so a record that is newer than those is always taken.
+        found[row.id] = sources.newest_before(db, row.id, horizon) + 1
         sources.change(db, row.id, expired_until=max(found[row.id], row.expired_until or 0))
     return found
 

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from collectors.facts import Method
 from monitor import history, retention
-from monitor.alerts.lifecycle import Ledger
 from monitor.clock import Clock, system_clock
 from monitor.config import Config, Source
 from monitor.config.section import suggestion
 from monitor.errors import UsageError
+from monitor.preview import Preview
 from monitor.queries import failures as failure_queries
 from monitor.queries import tables
 from monitor.queries.view import View
@@ -47,8 +47,10 @@ class Station:
         self.config = config
         self.clock = clock
         self.store = Store(config.store_url)
+        self._preview = Preview(self.store)
 
     def close(self) -> None:
+        self._preview.close()
         self.store.close()
 
     def __enter__(self) -> Station:
@@ -60,12 +62,12 @@ class Station:
     def on(self, store: Store) -> Station:
         """The same station, on a fenced or impatient copy of its store."""
         other = copy(self)
-        other.store = store
+        other.store, other._preview = store, Preview(store)
         return other
 
     @contextmanager
     def view(self) -> Iterator[View]:
-        with self.store.read() as db:
+        with self._preview.newest() as db:
             yield View(db, self.config, self.clock())
 
     def source(self, name: str) -> Source:
@@ -74,14 +76,15 @@ class Station:
             raise UsageError(f'no source "{name}" in {self.config.path}; {suggestion(name, named)}')
         return named[name]
 
-    def catch_up(self, progress: Progress = _unseen) -> None:
-        """Judge what has fallen due, unless a lock holder is there to do it. Alerts need a pass, and get none."""
+    def preview(self, progress: Progress = _unseen) -> None:
+        """Have later views show what holds at the clock's time. Nothing is stored."""
+        self._preview.update(self.config, self.clock(), partial(progress, "reconciling"))
+
+    def catch_up(self) -> None:
+        """Judge and store what has fallen due after an action, unless a lock holder is there to do it."""
         with LeaderLock(self.store) as lock:
             if lock.acquire():
-                store = lock.fenced_store()
-                refresh(store, self.config, self.clock(), partial(progress, "reconciling"))
-                with store.write() as db:
-                    Ledger(db, self.config, self.clock()).apply_silences()
+                refresh(lock.fenced_store(), self.config, self.clock())
 
     def collect(
         self, names: Sequence[str] = (), *, reread: bool = False, progress: Progress = _unseen

@@ -106,7 +106,7 @@ class Dashboard(OrderlyApp):
 
         try:
             with suppress(_Leaving):
-                await asyncio.to_thread(self.station.catch_up, leave_if_asked)
+                await asyncio.to_thread(self.station.preview, leave_if_asked)
             await self._read_vitals(trouble="")
         except (StoreError, OSError) as error:
             self._tell(trouble=str(error))

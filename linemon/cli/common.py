@@ -49,7 +49,7 @@ def current_view(context: typer.Context) -> Iterator[View]:
     """The store as of now, also when no service keeps it so."""
     with open_station(context) as station:
         with progress_bars() as progress:
-            station.catch_up(progress)
+            station.preview(progress)
         with station.view() as view:
             yield view
 

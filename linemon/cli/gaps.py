@@ -57,7 +57,7 @@ def accept(
     """Stop counting a table's gap as open, for a while."""
     with open_station(context) as station:
         expiry = read_expiry(until, "--until", station.clock())
-        station.catch_up()
+        station.preview()
         for row in station.accept_gaps(table, kind or "", method, reason, expiry):
             show(f"Accepted {row.gap.kind} on {row.table} until {time_json(expiry)}.")
 

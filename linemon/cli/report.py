@@ -33,15 +33,16 @@ def report(
     output: OutputOption = None,
 ) -> None:
     """Write the weekly coverage report."""
-    from monitor.reports.archive import weekly_report
+    from monitor.reports.archive import read_report
     from monitor.reports.formats import render
     from monitor.reports.weeks import Week
 
     with open_station(context) as station, progress_bars() as progress:
         config, now = station.config, station.clock()
         chosen = None if week is None else Week.named(week, now, config.report.timezone)
-        station.catch_up(progress)
+        station.preview(progress)
         progress("judging the week", 0, None)
-        found = weekly_report(station.store, config, now, chosen)
+        with station.view() as view:
+            found = read_report(view, chosen)
     by_name = next((each for each in ReportFormat if output and output.suffix.lower() == f".{each}"), ReportFormat.HTML)
     write_out([render(found, format or by_name)], output)

@@ -19,6 +19,8 @@ _LARGEST_ID = 2**63 - 1
 def acknowledge(station: Station, incident_id: int) -> Incident:
     """Say that someone is on it. It stays open until its cause is gone."""
     with station.store.write() as db:
+        ledger = Ledger(db, station.config, station.clock())
+        ledger.apply_silences()
         incident = incidents.by_id(db, incident_id) if 0 < incident_id <= _LARGEST_ID else None
         if incident is None:
             raise UsageError(f"there is no incident {incident_id}; `linemon alerts` lists them")
@@ -26,7 +28,7 @@ def acknowledge(station: Station, incident_id: int) -> Incident:
             raise UsageError(f"incident {incident_id} is already resolved")
         if incident.state is not State.FIRING:
             return incident
-        return Ledger(db, station.config, station.clock()).move(incident.id, State.ACKNOWLEDGED, incident.kind)
+        return ledger.move(incident.id, State.ACKNOWLEDGED, incident.kind)
 
 
 def silence(station: Station, *, source: str = "", kind: str = "", until: int, reason: str = "") -> list[Incident]:

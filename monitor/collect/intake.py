@@ -147,7 +147,7 @@ class RepositoryIntake(Intake):
         def save(db: Connection) -> None:
             # What the first read finds is taken to have always been there.
             unit.save(db, now, valid_from=0 if self.is_first else now, overwrite=self.reread)
-            sources.note_events(db, self.source_id, now, now)
+            sources.note_events(db, self.source_id, now, now, now)
 
         return save
 

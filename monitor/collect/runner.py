@@ -26,7 +26,7 @@ from monitor.collect.intake import Intake, InventoryIntake, RepositoryIntake, Ru
 from monitor.collect.schemas import StoredSchemas
 from monitor.config import Config, Source
 from monitor.errors import StoreError
-from monitor.store import Store, inbox, lineages, rows, sources
+from monitor.store import Store, inbox, leaps, lineages, rows, sources
 from monitor.store.lock import source_turn
 
 if TYPE_CHECKING:
@@ -100,6 +100,7 @@ class Runner:
         self._clock = clock
         with store.write() as db:
             self.source_ids = sources.register(db, config.sources, clock())
+            leaps.mend(db, clock(), config.retention.runs)
         self._schemas = {source.name: StoredSchemas(store, source.scope) for source in config.sources}
         self._turns = {source.name: threading.Lock() for source in config.sources}
         self._hung: dict[str, list[_Pass]] = {source.name: [] for source in config.sources}

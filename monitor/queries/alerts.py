@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from msgspec.structs import replace
 from sqlalchemy import select
 
 from monitor.alerts.model import AlertKind, Incident, Severity, Silence, State, Transition
@@ -24,11 +25,19 @@ __all__ = [
 
 def incidents(view: View, *, resolved: bool = False, since: int | None = None) -> list[Incident]:
     """The open ones, most urgent first. With `resolved`, then those that ended (at or after `since`), newest first."""
-    found = stored.load(view.db, stored.IS_OPEN)
+    in_force = silences(view)
+    found = [_under(in_force, one) for one in stored.load(view.db, stored.IS_OPEN)]
     found.sort(key=lambda one: (list(State).index(one.state), one.severity != "critical", one.since))
     if resolved:
         found += reversed(stored.load(view.db, alert_tables.incidents.c.resolved_at >= (since or 0)))
     return found
+
+
+def _under(in_force: list[Silence], incident: Incident) -> Incident:
+    """Shows a silence as ended when its time is up, though only the next pass stores that."""
+    if any(one.covers(incident.source, incident.kind) for one in in_force):
+        return replace(incident, state=State.SILENCED)
+    return replace(incident, state=State.FIRING) if incident.state is State.SILENCED else incident
 
 
 def silences(view: View) -> list[Silence]:

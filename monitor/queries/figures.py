@@ -95,18 +95,22 @@ class Status(Struct, kw_only=True):
 
 
 def status(view: View) -> Status:
-    seen_at = rows.get_mark(view.db, SERVICE_SEEN_AT)
     open_gaps = select(gaps.c.kind, func.count()).where(gaps.c.accepted.is_(False)).group_by(gaps.c.kind)
     return Status(
         now=view.now,
         window=view.config.window,
         judged_at=judged_at(view),
-        service_running=seen_at is not None and abs(view.now - seen_at) < _SERVICE_SILENCE,
+        service_running=is_service_running(view),
         has_inventory=any(source.method is Method.INVENTORY for source in view.config.sources),
         coverage=coverage_of(sum(tallies_by_schema(view).values(), Counter())),
         open_gaps={row[0]: row[1] for row in view.db.execute(open_gaps.order_by(gaps.c.kind))},
         sources=[source_health(view, source) for source in view.config.sources],
     )
+
+
+def is_service_running(view: View) -> bool:
+    seen_at = rows.get_mark(view.db, SERVICE_SEEN_AT)
+    return seen_at is not None and abs(view.now - seen_at) < _SERVICE_SILENCE
 
 
 def judged_at(view: View) -> int | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from msgspec import Struct
-from sqlalchemy import Connection, Table, func, select
+from sqlalchemy import Connection, Table, delete, func, select
 
 from collectors.digest import digest
 from collectors.facts import Method
@@ -67,13 +67,41 @@ def unkept_weeks(db: Connection, config: Config, ended_by: int) -> list[Week]:
     return found
 
 
-def weekly_report(
-    store: Store, config: Config, now: int, week: Week | None = None, should_stop: Callable[[], bool] = lambda: False
-) -> WeeklyReport:
+def forget_outdated(db: Connection, config: Config) -> None:
+    """Deletes the reports that later records or settings have overtaken, so that `unkept_weeks` lists them again."""
+    expired = expired_until(db)
+    week = Week.containing(max(watched_since(db) or 0, expired), config.report.timezone)
+    query = select(week_reports, week_standings.c.runs.label("own_runs")).where(week_reports.c.week >= week.name)
+    kept = {
+        row.week: row for row in db.execute(query.join(week_standings, week_standings.c.week == week_reports.c.week))
+    }
+    while week.name <= max(kept, default=""):
+        row = kept.get(week.name)
+        if row and needs_runs_from(week, config) >= expired and (own := _count_runs(db, week.start, week.end)):
+            has_more = own > row.own_runs or own + _count_runs(db, week.shifted(-1).start, week.start) > row.runs
+            if has_more or decompress(row.body, _KeptReport).settings != _settings_of(config):
+                db.execute(delete(week_reports).where(week_reports.c.week == week.name))
+        week = week.shifted(1)
+
+
+def _settings_of(config: Config) -> int:
+    shaping = (config.window, config.roots, config.exclude, sorted(source.name for source in config.sources))
+    return digest(repr((shaping, config.report.target, config.report.owners, str(config.report.timezone))))
+
+
+def read_report(view: View, week: Week | None = None) -> WeeklyReport:
     """By default of the last finished week, or of the week so far if nothing is earlier. Raises UsageError."""
+    archive = _Archive(view, should_stop=lambda: False)
+    return archive.report(week or archive.default_week)
+
+
+def weekly_report(
+    store: Store, config: Config, now: int, week: Week, should_stop: Callable[[], bool] = lambda: False
+) -> WeeklyReport:
+    """Makes the report, and stores it if the week is finished."""
     with store.read() as db:
         archive = _Archive(View(db, config, now), should_stop)
-        report = archive.report(week or archive.default_week)
+        report = archive.report(week)
     if archive.to_keep:
         with store.write() as db:
             for table, values in archive.to_keep:
@@ -88,10 +116,7 @@ class _Archive:
         config = view.config
         self._this_week = Week.containing(view.now, config.report.timezone)
         self._first_week = Week.containing(self._first_known(), config.report.timezone)
-        shaping = (config.window, config.roots, config.exclude, sorted(source.name for source in config.sources))
-        self._settings = digest(
-            repr((shaping, config.report.target, config.report.owners, str(config.report.timezone)))
-        )
+        self._settings = _settings_of(config)
         self.to_keep: list[tuple[Table, dict[str, Any]]] = []
 
     def _first_known(self) -> int:

@@ -134,7 +134,7 @@ def _writes(table: Inventory, stored: Any, now: int) -> dict[tuple[int, bool], l
             found = (at, False)
         else:
             found = (now, True) if stored else None
-        if found and found[0] > now - _HISTORY:
+        if found and (stored or found[0] > now - _HISTORY):
             writes[found].append(partition)
     return writes
 

@@ -79,8 +79,6 @@ class PulseBatch:
         common = {"source_id": self._source_id, "revision": revision}
         values = [common | {"producer": name, "hour": hour, "body": pack(one)} for (name, hour), one in merged.items()]
         rows.upsert(db, pulses, values, put=["revision", "body"])
-        newest = min(max(hour for _, hour in merged), self._now // HOUR)
-        db.execute(delete(pulses).where(mine, pulses.c.hour < newest - KEPT_FOR // HOUR))
 
     def _note_delays(self, db: Connection) -> None:
         """Only up to the pass before: the time in which nobody looked is not the source's doing."""
@@ -93,6 +91,15 @@ class PulseBatch:
                     pulse.most_delay = delay
                 if pulse.least_delay is None or delay < pulse.least_delay:
                     pulse.least_delay = delay
+
+
+def expire(db: Connection, horizon: int) -> None:
+    """Deletes the hours before `horizon`. A source that has gone quiet keeps its last weeks."""
+    for id, newest in db.execute(
+        select(pulses.c.source_id, func.max(pulses.c.hour)).group_by(pulses.c.source_id)
+    ).all():
+        before = min(horizon // HOUR, newest - KEPT_FOR // HOUR)
+        db.execute(delete(pulses).where(pulses.c.source_id == id, pulses.c.hour < before))
 
 
 class TrackReader:

@@ -13,17 +13,15 @@ from sqlalchemy import Connection, func, select
 from collectors.digest import digest
 from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
 from collectors.interpret import Claim, Reading
-from collectors.times import DAY, MINUTE, WEEK, latest_reading
+from collectors.times import DAY, WEEK, latest_reading
 from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
-from monitor.store import columns, datasets, failures, lineages, pulses, raw, rows, sources
+from monitor.store import columns, datasets, elapsed, failures, lineages, pulses, raw, rows, sources
 from monitor.store.codec import pack
 from monitor.store.datasets import id_of
 from monitor.store.schema import actors, reach, runs, seen
 
 # A record that comes later than this is a backfill, and no measure of latency.
 _BACKFILL = DAY
-# A clock this far ahead is wrong, and must not make a source look alive until then.
-_FUTURE = 5 * MINUTE
 
 _READ = {"lineage_id": None, "basis": Basis.WITNESS, "parsed": False, "vague": False}
 
@@ -100,7 +98,7 @@ class RunBatch:
 
     def _latest(self, at: int, received_at: int) -> int:
         """A source must not look silent or late while its local times repeat an hour."""
-        return latest_reading(at, self._zone, received_at + _FUTURE)
+        return latest_reading(at, self._zone, received_at + sources.CLOCK_TOLERANCE)
 
     def redo(self, item: Arrival) -> None:
         """Note a record that replaces what was stored of it."""
@@ -194,7 +192,8 @@ class RunBatch:
         for row in self._rows:
             row["raw_block"], row["raw_index"] = links[row["raw_index"]]
         rows.insert(db, runs, self._rows)
-        met_at = self._now - self._now % WEEK
+        # An actor must outlive its runs, also if the clock is behind them.
+        met_at = max([self._now, *(row["ended_at"] for row in self._rows)]) // WEEK * WEEK
         named = [
             {"id": id, "engine": engine, "producer": producer, "job": job, "user": user, "met_at": met_at}
             for (engine, producer, job, user), id in self._actors.items()
@@ -233,8 +232,10 @@ class RunBatch:
 
     def _note_times(self, db: Connection, measure_latency: bool) -> None:
         observed = [(item, item.fact) for item in self._arrivals if isinstance(item.fact, Observation)]
-        if times := [item.at for item, _ in observed if item.at <= item.received_at + _FUTURE]:
-            sources.note_events(db, self._source_id, min(times), max(times))
+        past = [item for item, _ in observed if item.at <= item.received_at + sources.CLOCK_TOLERANCE]
+        if times := [item.at for item in past]:
+            sources.note_events(db, self._source_id, min(times), max(times), self._now)
+            elapsed.note_dates(db, (item.stamp for item in past if item.stamp))
         if measure_latency:
             delays = (
                 item.received_at - self._latest(fact.ended_at, item.received_at)

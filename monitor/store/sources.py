@@ -13,13 +13,15 @@ from collectors.digest import digest
 from collectors.encoding import WRONG_ENCODING
 from collectors.facts import Method
 from collectors.secrets import mask
-from collectors.times import HOUR
+from collectors.times import HOUR, MINUTE
 from monitor import latency
 from monitor.config import Source
 from monitor.store import rows
-from monitor.store.schema import activity, cursors, failures, latencies, skips, sources, states
+from monitor.store.schema import activity, cursors, failures, latencies, runs, seen, skips, sources, states, versions
 from monitor.text import shortened
 
+# A clock this far ahead is wrong, and must not make a source look alive until then.
+CLOCK_TOLERANCE = 5 * MINUTE
 # A cursor whose key does not fit its column keeps the key beside its value, under this name.
 _WHOLE_KEY = "whole key"
 
@@ -143,13 +145,15 @@ def count_records(db: Connection, source_id: int, times: Iterable[int], failures
         )
 
 
-def note_events(db: Connection, source_id: int, first: int, last: int) -> None:
+def note_events(db: Connection, source_id: int, first: int, last: int, now: int) -> None:
     row = db.execute(select(sources).where(sources.c.id == source_id)).one()
+    # A time in the future was stored under a wrong clock, and would hide every later event.
+    known = row.last_event_at if 0 < (row.last_event_at or 0) <= now + CLOCK_TOLERANCE else last
     change(
         db,
         source_id,
         first_event_at=min(first, row.first_event_at or first),
-        last_event_at=max(last, row.last_event_at or last),
+        last_event_at=max(last, known),
     )
 
 
@@ -177,6 +181,15 @@ def expired_until(db: Connection, source_id: int | None = None) -> int:
     """Runs before this have been rolled up: of one source, or of any."""
     query = select(func.max(sources.c.expired_until))
     return db.scalar(query if source_id is None else query.where(sources.c.id == source_id)) or 0
+
+
+def newest_before(db: Connection, source_id: int, before: int) -> int:
+    """The time of the source's last record, run or version before this time, or 0."""
+    queries = (
+        select(at).where(at.table.c.source_id == source_id, at < before).order_by(at.desc()).limit(1)
+        for at in (seen.c.at, runs.c.ended_at, versions.c.last_at)
+    )
+    return max(db.scalar(query) or 0 for query in queries)
 
 
 def is_caught_up(db: Connection, source_id: int) -> bool:

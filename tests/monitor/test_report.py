@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from collectors.times import HOUR, parse_time
 from monitor.config import load_config
 from monitor.queries import trends
+from monitor.reports.archive import weekly_report
 from monitor.reports.schedule import ReportSchedule
 from monitor.reports.weeks import Week
 from monitor.station import Station
@@ -104,6 +105,9 @@ def test_failures_belong_to_the_week_of_their_statement(two_weeks):
 
 def test_a_finished_week_comes_out_the_same_after_its_records_expire(two_weeks):
     before = [report(two_weeks, "--week", "2026-W11", format=format) for format in FORMATS]
+    with station_at(two_weeks, 2 * WEEK + 3) as station:
+        week = Week.named("2026-W11", station.clock(), station.config.report.timezone)
+        weekly_report(station.store, station.config, station.clock(), week)
     expire_records(two_weeks)
     two_weeks.at(50 * WEEK)
     assert [report(two_weeks, "--week", "2026-W11", format=format) for format in FORMATS] == before

@@ -132,19 +132,14 @@ def test_a_view_and_a_monthly_table_keep_their_lineage(world):
     assert (w.upstreams("dw.v"), w.upstreams("dw.rare")) == (["dw.a"], ["dw.v"])
 
 
-def test_a_clock_that_leaps_years_ahead_expires_nothing_in_a_service(world):
-    class Leapt:
-        def seconds(self):
-            return 3000 * DAY / 1000
-
+def test_a_clock_that_leaps_years_ahead_expires_nothing(world):
     w = live(world("hook", "log"), range(3))
     before = rows_in(w)
     with station_of(w) as station:
-        retention.Sweeper(station.store, station.config, lambda: station.clock() + 3000 * DAY, Leapt()).tick()
+        retention.Sweeper(station.store, station.config, lambda: station.clock() + 3000 * DAY).tick()
     assert rows_in(w) == before
-    # One pass cannot know that its clock is wrong, and loses only raw records.
     w.at(3000 * 24).collect()
-    assert (rows_in(w)["runs"], rows_in(w)["raw_blocks"]) == (before["runs"], 0)
+    assert (rows_in(w)["runs"], rows_in(w)["raw_blocks"]) == (before["runs"], before["raw_blocks"])
     assert live(w, [3]).table("dw.a")["methods"]["hook"]["runs"] == 16
 
 
