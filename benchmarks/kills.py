@@ -1,18 +1,20 @@
-"""kill -9 under load by HTTP, file and Kafka, while an incident is open.
+"""kill -9 and SIGSTOP under load by HTTP, a rotating file and Kafka, while an incident is open.
 
-python -m benchmarks.kills [--postgres URL] [--kills N]
+python -m benchmarks.kills [--postgres URL] [--kills N] [--freezes N]
 
 It runs one service on SQLite. With a URL it also runs one, and then two replicas, in schemas of their own in that
-database, which are dropped afterwards. Kafka is librdkafka's mock cluster. The exit status is 1 if anything was lost
-or doubled, or a second incident opened.
+database, which are dropped afterwards. Only replicas are frozen. Kafka is librdkafka's mock cluster. The exit status
+is 1 if anything was lost or doubled, a second incident opened, or a frozen replica held the other up for 30 seconds.
 """
 
 from __future__ import annotations
 
 import argparse
+import gzip
 import itertools
 import json
 import random
+import signal
 import sys
 import threading
 import time
@@ -21,6 +23,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -32,6 +35,7 @@ from sqlalchemy import Table, create_engine, make_url, select
 
 from benchmarks.serving import Served, wait_for
 from monitor.clock import system_clock
+from monitor.errors import StoreError
 from monitor.store import Store, alert_tables, schema
 
 CONFIG = """
@@ -69,6 +73,8 @@ every = "200ms"
 TRANSPORTS = ("http", "file", "kafka")
 HTTP_SENDERS = 4
 PAUSE_SECONDS = 0.01
+ROTATE_SECONDS = 3
+MOST_HELD_UP_SECONDS = 30
 # A record that is read twice is stored once all the same. This one is only counted, and so shows it.
 SKIPPED = json.dumps(
     {
@@ -87,6 +93,14 @@ class Count(NamedTuple):
     doubled: int
 
 
+class Freeze(NamedTuple):
+    """Seconds from freezing a replica until the other one did each thing."""
+
+    took_an_event: float
+    judged_alerts: float
+    stored_from_all: float
+
+
 class Result(NamedTuple):
     counts: dict[str, Count]
     incidents: int
@@ -94,11 +108,14 @@ class Result(NamedTuple):
     transitions: int
     # From killing the leader until a leader has judged alerts again.
     takeover_seconds: list[float]
+    freezes: list[Freeze]
+    rotations: int
 
     @property
     def holds(self) -> bool:
         is_whole = all(count.acknowledged and not (count.lost or count.doubled) for count in self.counts.values())
-        return is_whole and (self.incidents, self.transitions) == (1, 1)
+        is_prompt = all(max(one.took_an_event, one.judged_alerts) < MOST_HELD_UP_SECONDS for one in self.freezes)
+        return is_whole and is_prompt and (self.incidents, self.transitions) == (1, 1)
 
 
 def event(at: int) -> str:
@@ -126,7 +143,8 @@ class Load:
         self._producer = Producer({"test.mock.num.brokers": 1, "log_level": 0, "linger.ms": 200})
         (broker,) = self._producer.list_topics(timeout=10).brokers.values()
         self.bootstrap = f"{broker.host}:{broker.port}"
-        self._client = httpx.Client(trust_env=False, timeout=60)
+        self._client = httpx.Client(trust_env=False, timeout=10)
+        self.rotations, self._rotated_at = 0, time.monotonic()
         self._times = itertools.count(system_clock())
         self.acknowledged: dict[str, set[int]] = {name: set() for name in TRANSPORTS}
         self._ending, self._abandoned = threading.Event(), threading.Event()
@@ -162,10 +180,36 @@ class Load:
             # A dead one's port may be anybody's.
             if service.process.poll() is None and (port := service.port):
                 with suppress(httpx.TransportError):
-                    return self._client.post(f"http://127.0.0.1:{port}/sources/http", content=event(at)).is_success
+                    return self._post_to(port, at)
         return False
 
+    def _post_to(self, port: int, at: int) -> bool:
+        return self._client.post(f"http://127.0.0.1:{port}/sources/http", content=event(at)).is_success
+
+    def post_until_taken(self, service: Served) -> None:
+        def post() -> bool:
+            with suppress(httpx.TransportError):
+                return self._post_to(service.port, at)
+            return False
+
+        at = next(self._times)
+        wait_for(post)
+        self.acknowledged["http"].add(at)
+
+    def _rotate(self) -> None:
+        """As logrotate does with `compress` and `delaycompress`."""
+        for number in range(self.rotations, 1, -1):
+            Path(f"{self._file}.{number}.gz").rename(f"{self._file}.{number + 1}.gz")
+        if self.rotations:
+            plain = Path(f"{self._file}.1").rename(f"{self._file}.2")
+            Path(f"{plain}.gz").write_bytes(gzip.compress(plain.read_bytes()))
+            plain.unlink()
+        self._file.rename(f"{self._file}.1")
+        self.rotations, self._rotated_at = self.rotations + 1, time.monotonic()
+
     def _append(self, at: int) -> bool:
+        if time.monotonic() - self._rotated_at > ROTATE_SECONDS:
+            self._rotate()
         with self._file.open("a") as file:
             file.write(f"{event(at)}\n{SKIPPED}\n")
         return True
@@ -196,6 +240,11 @@ class Ledger:
     def was_watched_after(self, at: int) -> bool:
         return any(row.name == "watched_at" and row.value > at for row in self.rows(schema.marks))
 
+    def is_locked(self) -> bool:
+        with suppress(StoreError), self._store.impatient(0).write():
+            return False
+        return True
+
     def count(self, name: str, acknowledged: set[int]) -> Count:
         (source,) = (row for row in self.rows(schema.sources) if row.name == name)
         runs = schema.runs.c
@@ -212,8 +261,31 @@ class Ledger:
         )
 
 
-def trial(folder: Path, url: str, kills: int, replicas: int = 1) -> Result:
-    """With several replicas, the leader and another are killed in turn."""
+def freeze(victim: Served, other: Served, ledger: Ledger, load: Load) -> Freeze:
+    """Stops a replica in the middle of a write, and lets it go on once the other does all the work."""
+    for _ in range(5000):
+        victim.process.send_signal(signal.SIGSTOP)
+        began, frozen_at = time.monotonic(), system_clock()
+        if ledger.is_locked():
+            break
+        victim.process.send_signal(signal.SIGCONT)
+        time.sleep(random.uniform(0, 0.1))
+    else:
+        raise TimeoutError("the replica was never caught in a write")
+    load.post_until_taken(other)
+    took_an_event, before = time.monotonic() - began, ledger.records()
+    wait_for(lambda: other.leads() and ledger.was_watched_after(frozen_at))
+    judged_alerts = time.monotonic() - began
+    wait_for(lambda: ledger.has_grown_since(before))
+    stored_from_all = time.monotonic() - began
+    victim.process.send_signal(signal.SIGCONT)
+    load.post_until_taken(victim)
+    wait_for(lambda: not victim.leads())
+    return Freeze(took_an_event, judged_alerts, stored_from_all)
+
+
+def trial(folder: Path, url: str, kills: int, replicas: int = 1, freezes: int = 0) -> Result:
+    """With two replicas, the leader and the other are killed in turn, and then frozen in turn."""
     chance, takeovers = random.Random(0), []
     services: list[Served] = []
     with Store(url) as store, ExitStack() as cleanup:
@@ -242,6 +314,13 @@ def trial(folder: Path, url: str, kills: int, replicas: int = 1) -> Result:
             if replicas > 1:
                 victim.start()
 
+        frozen = []
+        for number in range(freezes):
+            wait_for(partial(ledger.has_grown_since, ledger.records()))
+            wait_for(lambda: any(map(Served.leads, services)))
+            victim, other = sorted(services, key=Served.leads, reverse=number % 2 == 0)
+            frozen.append(freeze(victim, other, ledger, load))
+
         load.end()
 
         def counts() -> dict[str, Count]:
@@ -258,7 +337,7 @@ def trial(folder: Path, url: str, kills: int, replicas: int = 1) -> Result:
         ended_at = system_clock()
         wait_for(lambda: ledger.was_watched_after(ended_at))
         incidents, transitions = (len(ledger.rows(t)) for t in (alert_tables.incidents, alert_tables.transitions))
-        return Result(counts(), incidents, transitions, takeovers)
+        return Result(counts(), incidents, transitions, takeovers, frozen, load.rotations)
 
 
 @contextmanager
@@ -277,7 +356,10 @@ def report(title: str, result: Result) -> None:
     for name, count in result.counts.items():
         print(f"{name:8}", *(f"{number:13,}" for number in count))
     seconds = result.takeover_seconds
-    print(f"incidents {result.incidents}, changes of state {result.transitions}")
+    print(f"incidents {result.incidents}, changes of state {result.transitions}, rotations {result.rotations}")
+    for number, one in enumerate(result.freezes):
+        times = ", ".join(f"{what.replace('_', ' ')} after {took:.1f} s" for what, took in one._asdict().items())
+        print(f"frozen {'follower' if number % 2 else 'leader'}: the other {times}")
     print(
         f"led again after {median(seconds):.1f} s (median of {len(seconds)}), {max(seconds):.1f} s at most\n",
         flush=True,
@@ -288,6 +370,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--postgres", metavar="URL")
     parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--freezes", type=int, default=4)
     options = parser.parse_args()
     setups = {"SQLite": 1} | ({"PostgreSQL": 1, "PostgreSQL, two replicas": 2} if options.postgres else {})
     results = []
@@ -295,7 +378,7 @@ def main() -> None:
         with TemporaryDirectory() as folder, ExitStack() as cleanup:
             is_sqlite = title == "SQLite"
             url = f"sqlite:///{folder}/l.db" if is_sqlite else cleanup.enter_context(scratch_schema(options.postgres))
-            results.append(trial(Path(folder), url, options.kills, replicas))
+            results.append(trial(Path(folder), url, options.kills, replicas, options.freezes if replicas > 1 else 0))
         report(f"{title}, {options.kills} kills", results[-1])
     sys.exit(not all(result.holds for result in results))
 

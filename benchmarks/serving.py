@@ -61,7 +61,8 @@ class Served:
         return f"{own:.0f} MB, and {sum(workers):.0f} MB in workers"
 
     def leads(self) -> bool:
-        return "this process leads" in self._log.read_text()
+        log = self._log.read_text()
+        return log.rfind("this process leads") > log.rfind("this process stops leading")
 
     def _port(self) -> str | None:
         log = self._log.read_text()
