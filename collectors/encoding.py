@@ -56,12 +56,18 @@ def first_mark(text: str) -> int | None:
     return found.start() if found else None
 
 
+def show_marks(text: str) -> str:
+    """Writes each mark as the escape of its byte, for people to read."""
+    return _MARKS.sub(lambda marks: "".join(f"\\x{byte:02x}" for byte in _bytes_of(marks[0])), text)
+
+
+def _bytes_of(marks: str) -> bytes:
+    return bytes(ord(mark) - _FIRST_MARK for mark in marks)
+
+
 def decode_again(text: str, was: str, encoding: str) -> str:
     """Reads in `encoding` the bytes that gave `text` when they were read in `was`. Raises UnicodeError."""
-    parts = (
-        bytes(ord(mark) - _FIRST_MARK for mark in part) if number % 2 else part.encode(was)
-        for number, part in enumerate(_MARKS.split(text))
-    )
+    parts = (_bytes_of(part) if number % 2 else part.encode(was) for number, part in enumerate(_MARKS.split(text)))
     return decode(b"".join(parts), encoding).removeprefix("\ufeff")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from collectors.digest import digest
+from collectors.encoding import show_marks
 
 # Control characters but for tab and newline, and the marks that reorder the text around them.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -14,7 +15,8 @@ _HEAD_BYTES, _TAIL_BYTES = 1000, 250
 
 
 def inert(text: str) -> str:
-    """Shows each such character as its escape."""
+    """Shows each such character, and each byte that did not fit its encoding, as its escape."""
+    text = text if text.isascii() else show_marks(text)
     return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from collectors.encoding import first_mark
 from tests.support import Site, linemon
 from tests.world import at, event, log_row
 
@@ -62,7 +63,9 @@ def test_a_record_that_does_not_fit_is_kept_and_read_once_the_key_is_set(tmp_pat
     [failure] = site.json("failures")
     assert failure["count"] == 1
     assert failure["error"].startswith("wrong_encoding: it is not utf-8 text; set `encoding`")
-    assert f"{name}:" in site.run("failures").out
+    shown = site.run("failures").out
+    assert f"{name}:" in shown
+    assert first_mark(shown) is None
     site.run("failures", "retry")
     assert site.json("failures") == [failure]
 
