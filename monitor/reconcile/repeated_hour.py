@@ -32,7 +32,7 @@ def other_end(run: Run, rules: Rules) -> int:
 def placed(runs: list[Run], rules: Rules, now: Now) -> list[Run]:
     """The runs in order of their ends, each in the pass of the repeated hour that fits the other sources' runs."""
     doubtful: dict[str, list[Run]] = defaultdict(list)
-    settled = []
+    settled: list[Run] = []
     for run in runs:
         (settled if other_end(run, rules) == run.ended_at else doubtful[run.source]).append(run)
     for name in sorted(doubtful, key=lambda name: (_MOST_TRUSTED_FIRST.index(doubtful[name][0].method), name)):
