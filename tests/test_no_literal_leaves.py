@@ -8,7 +8,8 @@ import pytest
 from sqlalchemy import select
 
 from monitor.reports.archive import _KeptReport
-from monitor.reports.model import FailureLine
+from monitor.reports.model import FailureLine, Fix
+from monitor.reports.redaction import _detail
 from monitor.store import Store
 from monitor.store.codec import compress, decompress
 from monitor.store.history_tables import week_reports
@@ -42,7 +43,7 @@ def hook_event():
 
 
 def sources(folder):
-    """Each log fails in one way, and all five ways are among a report's failure groups."""
+    """The logs fail in five ways, as a report shows the five commonest."""
     every = ", ".join(LITERALS).replace("4242", "424242")
     rows = {
         "call": {"sql": "/* Zq7 */ CALL privacy.erase('Zq7', \"Zq7\", 424242, $$Zq7$$)"},
@@ -112,6 +113,13 @@ def test_no_export_has_one(site):
     assert "INSERT INTO dw.named SELECT a FROM ods.s WHERE b = ? AND c = ?" in output(site, "export", "prov")
     exported = json.loads(output(site, "export", "openlineage", "--tables", "dw.named"))
     assert set(exported["outputs"][0]["facets"]["columnLineage"]["fields"]) == {"concat(?)", "concat(?) 2", "(?)"}
+
+
+def test_a_fix_names_no_partition_value():
+    detail = "no run named 2 written partitions: k=Zq7/d=1 and k=a; Zq7; probably from 1 run that log saw"
+    gains = dict.fromkeys(("tables_gained", "columns_gained", "partitions_gained", "downstream"), 0)
+    fix = Fix(kind="missing_partitions", tables=["dw.p"], detail=detail, fix="", owners=[], **gains)
+    assert _detail(fix) == "no run named 2 written partitions: k=?; probably from 1 run that log saw"
 
 
 def test_no_metric_has_one(site):

@@ -17,9 +17,9 @@ _VERBS = (
 _STATEMENT = re.compile(rf"[\s(]*+(?:(?:{_VERBS})\b|[a-z]++ (?:into|overwrite|table|view) )", re.IGNORECASE)
 # Where SQL begins inside other text. A verb alone would also fit plain English.
 _EMBEDDED = re.compile(
-    r"""\b(?: select[\s('"*] | (?:insert|replace|merge)\s+(?:into|overwrite)\b | update\s+\S{1,200}\s+set\b
+    r"""\b(?: select[\s('"*] | (?:insert|replace|merge)\s+(?:into|overwrite)\b | update\s+(?:\S{1,200}\s+){1,3}set\b
             | delete\s+from\b | (?:create|alter|drop)\s+(?:\w+\s+){0,4}(?:table|view|user|function|procedure)\b
-            | (?:call\s+[\w.]{1,200}|values|with\s+\w+\s+as)\s*\( | (?:where|and)\s+[\w.]{1,200}\s*[=<>]
+            | (?:call\s+[\w.]{1,200}|values|partition|with\s+\w+\s+as)\s*\( | (?:where|and)\s+[\w.]{1,200}\s*[=<>]
             | copy\s+\S{1,200}\s+from\b | copy\s+into\b | load\s+data\b | (?-i:SET|EXEC|EXECUTE)\s | set\s+[\w.:]+=
         ) | (?<!\S)(?:--\s|/\*[\s+])""",
     re.IGNORECASE | re.VERBOSE,
@@ -70,6 +70,8 @@ def with_sql_as_shape(text: str) -> str:
     sql = _EMBEDDED.search(text)
     if sql is None:
         return text
+    if _STATEMENT.match(text):
+        return shape(text)
     before, rest = text[: sql.start()], text[sql.start() :]
     # The statement may begin earlier than it was recognised, or stand inside quotes.
     if opening := re.search(r"""(?<!\w)['"]|--|/\*|\#""", before):

@@ -12,6 +12,7 @@ from collectors.hooks.atlas import Atlas
 from collectors.transports.framing import records_in
 from tests.collectors.decoding import decode, errors, observations, rejection
 from tests.support import Site
+from tests.test_no_secret_is_kept import all_stored
 
 NOON = 1_798_200_000_000
 SQL = "insert overwrite table totals partition (region='eu') select amount from ods.orders"
@@ -83,6 +84,23 @@ def test_a_packed_message_is_read_from_its_parts_in_any_order(count, kind):
         facts = decode(Atlas, [*parts, *parts[: count - 1]])
         assert errors(facts) == []
         assert [(run.raw, run.writes) for run in observations(facts)] == [(plain.raw, plain.writes)]
+
+
+@pytest.mark.parametrize("kind", ["GZIP", "NONE"])
+@pytest.mark.parametrize("fault", ["", "unknown type", "cut off"])
+def test_a_secret_in_a_split_message_is_stored_neither_plain_nor_packed(tmp_path, kind, fault):
+    secret = "Hunter2x" * 200
+    message = query() | {"password": secret} | ({"type": "OTHER"} if fault == "unknown type" else {})
+    parts = packed(envelope(message), 8, kind)
+    pieces = [json.loads(part)["message"][:40] for part in parts]
+    if fault == "cut off":
+        parts[-1] = parts[-1].replace(pieces[-1], pieces[-1][:-1] if kind == "NONE" else pieces[-1][:8])
+    (tmp_path / "hook.jsonl").write_text("\n".join(parts) + "\n")
+    site = Site(tmp_path, {"name": "atlas", "type": "atlas", "path": "hook.jsonl"}).collect()
+    stored = all_stored(site)
+    assert len(site.json("failures")) == bool(fault)
+    assert ('"password": "***"' in stored) == (fault != "cut off")
+    assert [piece for piece in ("Hunter2x", *(piece[:8] for piece in pieces)) if piece in stored] == []
 
 
 def test_a_missing_part_fails_once_and_may_still_come():

@@ -84,6 +84,8 @@ def test_the_shape_of_a_shape_is_the_same(pieces):
         ("logs/*.csv: no such file: '/var/log'", "logs/*.csv: no such file: '/var/log'"),
         ("Hive: delete from t where id = 5", "Hive: delete from t where id = ?"),
         ("INSERT OVERWRITE TABLE t...Zq7'(Stage-1)", "INSERT OVERWRITE TABLE t…"),
+        ("truncate table t partition (k=4242)", "truncate table t partition (k=?)"),
+        ("update t as x set a = 4242", "update t as x set a = ?"),
         ("/* Zq7 */ select 'Zq7'", "select ?"),
         ("run(\"SELECT 'Zq7'\")", "run(…"),
     ],
