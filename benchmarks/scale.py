@@ -145,7 +145,7 @@ class Platform:
                         for source_id in {run["source_id"] for run in copies}:
                             times = [run["ended_at"] for run in copies if run["source_id"] == source_id]
                             sources.count_records(db, source_id, times, ())
-                            sources.note_events(db, source_id, min(times), max(times))
+                            sources.note_events(db, source_id, min(times), max(times), max(times))
         self.days, self.now = days, START + days * DAY
 
     def _shifted(self, run: dict[str, Any], number: int, day: int) -> dict[str, Any]:

@@ -136,6 +136,7 @@ class Listing:
         self.unreadable: dict[str, str] = {}
         # Why nothing is at `path`, if so. A log is missing for a moment while it is rotated.
         self.missing = ""
+        self._folders: dict[str, list[_Entry]] = {}
         self._visited: set[str] = set()
         self.root = posixpath.dirname(location)
         try:
@@ -164,7 +165,7 @@ class Listing:
         except FileNotFoundError as error:
             raise MovedError from error
         with raw:
-            if file.stamp.inode and os.fstat(raw.fileno()).st_ino != file.stamp.inode:
+            if file.stamp.inode and os.fstat(raw.fileno()).st_ino != file.stamp.inode and self.has_changed(file):
                 raise MovedError
             yield raw
 
@@ -177,7 +178,7 @@ class Listing:
     def files_in(self, folder: str, depth: int = 0) -> Iterator[File]:
         """Every file in a folder and `depth` levels under it, whether the `path` names it or not."""
         try:
-            entries = list(self._store.entries(self.full_path(folder)))
+            entries = self._list(folder)
         except OSError:
             return
         for name, stamp in entries:
@@ -208,9 +209,14 @@ class Listing:
             self.root = location
             self._walk("")
 
+    def _list(self, folder: str) -> list[_Entry]:
+        if folder not in self._folders:
+            self._folders[folder] = list(self._store.entries(self.full_path(folder)))
+        return self._folders[folder]
+
     def _entries(self, folder: str) -> list[_Entry]:
         try:
-            entries = list(self._store.entries(self.full_path(folder)))
+            entries = self._list(folder)
         except OSError as error:
             if not folder:
                 raise

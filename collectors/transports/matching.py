@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import posixpath
 import time
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import takewhile
 from zlib import crc32
@@ -19,7 +18,7 @@ from collectors.formats import AnyFormat
 from collectors.transports.cursors import Cursor
 from collectors.transports.heads import Heads
 from collectors.transports.listing import File, Listing, is_scratch
-from collectors.transports.rotation import earlier_names, live_name, naming_scheme, stem, unpacked
+from collectors.transports.rotation import earlier_names, first_word, live_name, naming_scheme, stem, unpacked
 
 # How long the cursor of a vanished log waits for its file to turn up, as from a slow upload.
 _SEARCH_SECONDS = 15 * 60
@@ -62,16 +61,13 @@ class Matching:
 
     def passed_over(self) -> list[str]:
         """The files with content that a folder's patterns leave out, or that are named after a log beside them."""
-        stems = defaultdict(list)
-        for name in self._listed:
-            stems[posixpath.dirname(name)].append(stem(name))
+        logs = set(map(first_word, self._listed))
         unwanted = {file.name for file in self.listing.unwanted}
 
         def is_passed_over(name: str) -> bool:
             if name in self.cursors:
                 return self.cursors[name].is_foreign and self.cursors[name].head_size > 0
-            folder, base = posixpath.split(name)
-            return name in unwanted or any(each in base for each in stems[folder])
+            return name in unwanted or first_word(name) in logs
 
         files = self._files | {file.name: file for file in self.listing.unwanted}
         return sorted(n for n, file in files.items() if file.stamp.size and not is_scratch(n) and is_passed_over(n))
@@ -81,7 +77,9 @@ class Matching:
         if any(self._files[name] in self._heads.moved for name in self._files.keys() & self._stored.keys()):
             return False
         unread = (c for name, c in self.cursors.items() if not c.is_read and c != self._stored.get(name))
-        logs = {unpacked(log) for log in (*self._rotated, *(cursor.origin for cursor in unread))}
+        copied = (name for file in self._fresh for name in earlier_names(file.name) if name != file.name)
+        logs = {*self._rotated, *(cursor.origin for cursor in unread), *self._listed.intersection(copied)}
+        logs = set(map(unpacked, logs))
         if not logs:
             return True
         listing = list_again()
@@ -233,7 +231,7 @@ class Matching:
             if file in self._heads or unpacked(file.name) in names or self.cursors[file.name].first in firsts
         ]
         files = sorted(
-            (file for file in {*files, *fresh} if self._heads.is_distinctive(self._heads.of(file))),
+            (file for file in {*files, *fresh} if self._has_record_or_row(self._heads.of(file))),
             key=lambda file: (self._heads.of(file), file.name),
         )
         for index, one in enumerate(files, 1):
@@ -251,6 +249,10 @@ class Matching:
                         ),
                     )
                     self._keep_longer(*pair)
+
+    def _has_record_or_row(self, head: bytes) -> bool:
+        """Half a row under a header could pass for a whole one."""
+        return self._heads.is_distinctive(head) or (b"\n" in head and not head.endswith(b"\n"))
 
     def _may_be_copies(self, one: File, other: File) -> bool:
         first, second = self.cursors[one.name], self.cursors[other.name]

@@ -67,6 +67,12 @@ def stem(name: str) -> str:
     return posixpath.splitext(posixpath.basename(unpacked(name)))[0]
 
 
+def first_word(name: str) -> tuple[str, str]:
+    """With the folder."""
+    folder, base = posixpath.split(name)
+    return folder, _SEPARATOR.split(base)[0]
+
+
 def naming_scheme(name: str, origin: str) -> str:
     """What the names of one log's rotated files have in common. Digits in the log's own name are kept."""
     return stem(origin).join(_DIGITS.sub("#", part) for part in unpacked(name).split(stem(origin) or "/"))

@@ -20,6 +20,7 @@ from monitor.reconcile.words import counted
 _ENOUGH = 200
 _MOST_RECORDS = 50_000
 _SCRIPTS_PARSED = 30
+_FILES_NAMED = 10
 # Some failures are normal; more than this share points to a setting.
 _TOLERATED = 0.2
 _RUN_TIME = (Method.HOOK, Method.LOG, Method.INVENTORY)
@@ -33,6 +34,19 @@ def check_source(source: Source, config: Config, engine: SqlEngine) -> Check:
         return _check_topic(source, subject)
     transport = (url_transport if source.transport == "url" else file_transport)(source.address, source.format)
     trial = try_reading(transport, source.format, enough=_ENOUGH, most_records=_MOST_RECORDS)
+    return _name_passed_over(_judge(source, subject, trial, engine), source, trial.passed_over)
+
+
+def _name_passed_over(check: Check, source: Source, names: list[str]) -> Check:
+    if not names:
+        return check
+    more = f" and {len(names) - _FILES_NAMED} more" if names[_FILES_NAMED:] else ""
+    detail = f"{check.detail}; passed over {counted(len(names), 'file')}: {mask(', '.join(names[:_FILES_NAMED]))}{more}"
+    fix = check.fix or f'If they hold "{source.type}" records that are not stored yet, name them with a glob in path.'
+    return Check(check.subject, State.WARNING if check.state is State.OK else check.state, detail, fix)
+
+
+def _judge(source: Source, subject: str, trial: Trial, engine: SqlEngine) -> Check:
     if trial.problems:
         more = f" (and {len(trial.problems) - 1} more)" if trial.problems[1:] else ""
         fix = f'Mend its {source.transport}, or the access to it, and check that it holds "{source.type}" records.'

@@ -19,6 +19,8 @@ class Trial:
     failures: list[Failure] = field(default_factory=list)
     # Why the source, or a part of it, could not be read.
     problems: list[str] = field(default_factory=list)
+    # The files in its folder that are not read.
+    passed_over: list[str] = field(default_factory=list)
     # The decoder kept something in mind for later records.
     remembered: bool = False
 
@@ -48,6 +50,7 @@ def try_reading(transport: Transport, format: AnyFormat, *, enough: int, most_re
         for chunk in transport.read({}):
             if chunk.problem:
                 trial.problems.append(mask(chunk.problem))
+            trial.passed_over += chunk.passed_over
             take(chunk)
             if trial.findings >= enough or trial.records >= most_records:
                 break
