@@ -44,6 +44,16 @@ def test_a_sound_config_passes_and_no_store_is_made(site, tmp_path):
     assert not (tmp_path / "linemon.db").exists()
 
 
+def test_a_file_that_is_passed_over_is_counted_and_named(site, tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "logs/events.jsonl").touch()
+    (tmp_path / "logs/more.dat").write_text("{}")
+    made = site({"name": "hook", "type": "openlineage", "path": "logs"})
+    assert "passed over 1 file: more.dat" in made.run("doctor").out
+    (source,) = made.collect().collect().json("status")["sources"]
+    assert source["skipped"] == {"file that is not read; `linemon doctor` names it": 1}
+
+
 def test_nothing_in_the_store_changes(site, tmp_path):
     def dump():
         with closing(sqlite3.connect(tmp_path / "linemon.db")) as db:
