@@ -22,6 +22,9 @@ _NO_ESCAPE = ("postgres", "trino", "flink")
 _NO_DOUBLED_QUOTE = ("hive", "spark", "flink", "bigquery")
 _DOUBLE_QUOTED_STRINGS = ("hive", "spark", "bigquery", "mysql")
 
+# `\w` alone lacks the combining marks that words in Hindi, Thai or decomposed Latin hold.
+LETTERS = r"\w\u0300-\u167f\u1681-\u1fff\u3099\u309a"
+
 _INK = re.compile(r"[^\n]")
 _UNIT = re.compile(r"\w+|\S")
 # Wider than a day: a year, a month, a time, date folders and epoch times all differ between runs of one job.
@@ -77,7 +80,7 @@ def _scanner(name: str | Dialect) -> re.Pattern[str]:
     # What is left open, nested or oddly escaped swallows the rest, and so marks the scan as in doubt.
     doubtful = r"""(?:(?<=['"`])|(?<=/)\*|(?<=-)-|(?<=\$)(?<!\w\$)(?:[A-Za-z_]\w*+)?\$).*"""
     # Most candidates are digits inside names, so those are turned away first.
-    return re.compile(rf"""([-0-9'"`/$#\[](?<![\w.$][0-9])(?:{"|".join(known)}|{doubtful}))""", re.DOTALL)
+    return re.compile(rf"""([-0-9'"`/$#\[](?<![{LETTERS}.$][0-9])(?:{"|".join(known)}|{doubtful}))""", re.DOTALL)
 
 
 def _quoted(quote: str, dialect: Dialect) -> str:

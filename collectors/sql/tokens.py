@@ -19,7 +19,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 from sqlglot.tokens import Tokenizer
 
 from collectors.sql.dialects import Dialect
-from collectors.sql.fingerprint import without_comments
+from collectors.sql.fingerprint import LETTERS, without_comments
 from collectors.sql.problems import MAX_NESTING, Problem, too_deep
 
 # What sqlglot would log is reported as a statement's error instead.
@@ -43,7 +43,7 @@ _PREFIXES = frozenset({"NOT", "-", "+", "~", "!", "INTERVAL"})
 _DEEPENING = _OPENERS | _PREFIXES | {"<"}
 _NESTING = _OPENERS | _CLOSERS | {"END"}
 _NESTED_TYPES = frozenset({"ARRAY", "MAP", "STRUCT", "ROW", "UNIONTYPE", "MULTISET"})
-_PART = re.compile(r'`((?:[^`]|``)*)`|"((?:[^"]|"")*)"|\[([^\]]*)\]|([\w$#]+(?:-\w+)*)')
+_PART = re.compile(rf'`((?:[^`]|``)*)`|"((?:[^"]|"")*)"|\[([^\]]*)\]|([{LETTERS}$#]+(?:-[{LETTERS}]+)*)')
 _DOT = re.compile(r"\s*\.\s*")
 _KINDS = Tokenizer.KEYWORDS | Tokenizer.SINGLE_TOKENS
 

@@ -181,3 +181,8 @@ def test_the_least_recently_used_answers_are_forgotten():
         cache.put(fingerprint, (Statement(1, 0, len(fingerprint.script.text), (Write(Lineage("t")),)),), ())
         cache.get(prints[0], {}.get)
     assert [cache.get(prints[at], {}.get) is not None for at in (0, 1, 99)] == [True, False, True]
+
+
+def test_a_digit_after_a_combining_mark_is_part_of_the_name():
+    texts = [f"CREATE TABLE t AS SELECT ที่{digit} FROM s" for digit in "12"]
+    assert len({analysis.job for analysis in analyses(*texts)}) == 2

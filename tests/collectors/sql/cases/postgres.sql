@@ -76,3 +76,6 @@ ANALYSE t; UNLISTEN *; SECURITY LABEL ON TABLE t IS NULL;
 CREATE TABLE t AS WITH moved AS (INSERT INTO u SELECT a FROM s RETURNING a) SELECT a FROM moved;
 -- > insert u < s
 -- > ctas t < s | a=s.a
+-- case: names with combining marks are read whole
+CREATE TABLE dw.बिक्री AS SELECT ที่1 AS a FROM dw.informações;
+-- > ctas dw.बिक्री < dw.informações | a=dw.informações.ที่1
