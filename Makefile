@@ -8,11 +8,13 @@ demo: .venv/ready
 
 PYTEST = .venv-dev/bin/pytest -m "not engines"
 # These run a second time, with PostgreSQL as the store and fewer random histories. Any other test can too.
-ON_BOTH = tests/monitor tests/test_captures.py tests/test_agreement.py tests/tui/test_snapshots.py tests/tui/test_actions.py
+ON_BOTH = tests/monitor tests/end_to_end/test_captures.py tests/end_to_end/test_agreement.py tests/tui/test_snapshots.py tests/tui/test_actions.py
 # All of those take up to ten minutes, so `make test` repeats the ones that lean most on the database.
-CORE = $(patsubst %,tests/monitor/test_%.py,collecting delivery identity incidents metrics odd_text order store) \
-	tests/monitor/test_retention.py::test_expiry_changes_no_figure_version_past_lineage_or_past_report \
-	tests/test_captures.py tests/test_agreement.py
+CORE = tests/monitor/collect/test_collecting.py tests/monitor/delivery/test_delivery.py tests/monitor/store \
+	tests/monitor/reconcile/test_identity.py tests/monitor/alerts/test_incidents.py \
+	tests/monitor/server/test_metrics.py tests/monitor/pipeline/test_order.py \
+	tests/monitor/pipeline/test_retention.py::test_expiry_changes_no_figure_version_past_lineage_or_past_report \
+	tests/end_to_end/test_captures.py tests/end_to_end/test_agreement.py
 
 # Side by side, as many tests mostly wait for a server.
 test: .venv-dev/ready

@@ -20,24 +20,24 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from collectors.facts import Method
-from collectors.records import Chunk
+from collectors.model.facts import Method
+from collectors.model.records import Chunk
+from collectors.model.times import DAY, HOUR, MINUTE, format_duration, format_time, parse_time
 from collectors.sql.engine import SqlEngine
-from collectors.times import DAY, HOUR, MINUTE, format_duration, format_time, parse_time
 from linemon.simulator import Quirk, Scenario, Simulator, generated_scenario, random_faults
 from linemon.simulator.conditions import METASTORE
 from linemon.simulator.faults import CollectorHangs, Fault, InputsLost
 from linemon.simulator.model import Run
-from monitor import history
-from monitor.alerts.tracks import WHOLE
 from monitor.alerts.watch import Duty, Watch
 from monitor.collect import Runner
 from monitor.config import Source, load_config
+from monitor.model.activity import WHOLE
+from monitor.pipeline import history
+from monitor.pipeline.refresh import refresh
 from monitor.queries.alerts import Incident, incidents
-from monitor.refresh import refresh
-from monitor.station import Station
+from monitor.service.backend import Station
 from monitor.store import sources
-from monitor.store.pulses import TrackReader
+from monitor.store.activity import TrackReader
 
 # The ninety days from here hold Berlin's change of clocks.
 START = parse_time("2026-01-14T10:00:00Z")

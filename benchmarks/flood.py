@@ -20,7 +20,7 @@ import zstandard
 
 from benchmarks.kills import event
 from benchmarks.serving import Served, wait_for
-from monitor.clock import system_clock
+from monitor.model.clock import system_clock
 from monitor.store import Store, inbox
 
 CONFIG = 'server = { listen = "127.0.0.1:0" }\nsource = [{ name = "hook", type = "openlineage", http = true }]\n'

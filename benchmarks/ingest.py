@@ -22,11 +22,11 @@ from sqlalchemy import select
 
 from benchmarks.serving import Served
 from benchmarks.workload import Job
-from collectors.times import HOUR, MINUTE
-from monitor.clock import system_clock
+from collectors.model.times import HOUR, MINUTE
 from monitor.config import load_config
+from monitor.model.clock import system_clock
 from monitor.queries import figures
-from monitor.station import Station
+from monitor.service.backend import Station
 from monitor.store.schema import datasets, sources
 
 CONFIG = """

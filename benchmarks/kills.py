@@ -34,9 +34,10 @@ from confluent_kafka import Producer
 from sqlalchemy import Table, create_engine, make_url, select
 
 from benchmarks.serving import Served, wait_for
-from monitor.clock import system_clock
-from monitor.errors import StoreError
-from monitor.store import Store, alert_tables, schema
+from monitor.model.clock import system_clock
+from monitor.model.errors import StoreError
+from monitor.store import Store, schema
+from monitor.store.schema import alerts
 
 CONFIG = """
 store = {{ url = "{url}" }}
@@ -296,7 +297,7 @@ def trial(folder: Path, url: str, kills: int, replicas: int = 1, freezes: int = 
         for number in range(replicas):
             services.append(Served.linemon(folder / "linemon.toml", name=f"replica{number}"))
             cleanup.callback(services[-1].kill)
-        wait_for(lambda: ledger.rows(alert_tables.incidents))
+        wait_for(lambda: ledger.rows(alerts.incidents))
 
         for number in range(kills):
             before = ledger.records()
@@ -336,7 +337,7 @@ def trial(folder: Path, url: str, kills: int, replicas: int = 1, freezes: int = 
                 time.sleep(1)
         ended_at = system_clock()
         wait_for(lambda: ledger.was_watched_after(ended_at))
-        incidents, transitions = (len(ledger.rows(t)) for t in (alert_tables.incidents, alert_tables.transitions))
+        incidents, transitions = (len(ledger.rows(t)) for t in (alerts.incidents, alerts.transitions))
         return Result(counts(), incidents, transitions, takeovers, frozen, load.rotations)
 
 

@@ -28,17 +28,17 @@ from sqlalchemy import func, select
 
 from benchmarks.serving import Served
 from benchmarks.workload import Job, day_of
-from collectors.digest import digest
-from collectors.facts import Partitions
+from collectors.model.digest import digest
+from collectors.model.facts import Partitions
+from collectors.model.times import DAY, HOUR, MINUTE, format_time, parse_time
 from collectors.sql.engine import SqlEngine
-from collectors.times import DAY, HOUR, MINUTE, format_time, parse_time
-from monitor import retention
 from monitor.alerts.watch import Watch
 from monitor.collect import Runner
 from monitor.config import load_config
+from monitor.pipeline import retention
+from monitor.pipeline.refresh import refresh
 from monitor.queries import figures
-from monitor.refresh import refresh
-from monitor.station import Station
+from monitor.service.backend import Station
 from monitor.store import datasets, rows, schema, sources
 from monitor.store.codec import pack
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from collectors.names import is_path
+from collectors.model.names import is_path
 from collectors.sql.analyse import analyse_script
 from collectors.sql.model import Context, Script
 

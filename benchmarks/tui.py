@@ -25,17 +25,17 @@ from typing import Any
 from sqlalchemy import Connection
 from textual import events
 
-from collectors.facts import Method, Origin
-from collectors.times import HOUR
+from collectors.model.facts import Method, Origin
+from collectors.model.times import HOUR
 from monitor.config import load_config
-from monitor.naming import schema_of
-from monitor.reconcile.report import Account, Gap, GapKind, Report, Verdict
-from monitor.station import Station
+from monitor.model.naming import schema_of
+from monitor.reconcile.results import Account, Gap, GapKind, Report, Verdict
+from monitor.service.backend import Station
 from monitor.store import rows, schema
 from monitor.store.codec import compress, pack
 from monitor.store.datasets import Tie, id_of
 from tui.app import Dashboard
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 SIZES = (1_000, 100_000)
 CONFIG = """

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from collectors.times import DAY
+from collectors.model.times import DAY
 
 _WORDS = ("order", "user", "click", "refund", "stock", "session", "payment", "shipment", "review", "cart", "store")
 _MEASURES = ("id", "name", "status", "amount", "count", "country", "channel", "price", "score", "type", "at")

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from collectors.digest import digest
-from collectors.facts import (
+from collectors.model.digest import digest
+from collectors.model.facts import (
     NO_PARTITIONS,
     Basis,
     Kind,
@@ -24,11 +24,11 @@ from collectors.facts import (
     Status,
     Write,
 )
-from collectors.formats import AnyFormat
-from collectors.names import is_path, split_namespace
+from collectors.model.format import AnyFormat
+from collectors.model.names import is_path, split_namespace
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
-from collectors.sql.sessions import LEADING_COMMENTS, MAX_SESSIONS, Sessions
+from collectors.sql.runtime.sessions import LEADING_COMMENTS, MAX_SESSIONS, Sessions
 
 _TEMPORARY_NAMES_KEPT = 500
 # The engine takes a routine's body to run, which is right for a repository. In a log, it was only defined.

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from collectors.facts import Column, Kind, Observation, Origin, Read, Status, Write
 from collectors.interpret import united
+from collectors.model.facts import Column, Kind, Observation, Origin, Read, Status, Write
 
 _PROGRESS = (Status.STARTED, Status.RUNNING, Status.SUCCEEDED, Status.FAILED)
 

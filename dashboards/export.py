@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from dashboards import boards
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 _PROVIDER = """\
 apiVersion: 1

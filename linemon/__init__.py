@@ -4,7 +4,7 @@ The names below are linemon's whole public Python interface: what a package need
 `linemon.formats` entry point. Everything else, in this package and the others, may change in any release.
 """
 
-from collectors.facts import (
+from collectors.model.facts import (
     Basis,
     Contents,
     Fact,
@@ -23,8 +23,8 @@ from collectors.facts import (
     Status,
     Write,
 )
-from collectors.formats import Capability, Format, Framing, NoOptions, NoState, Settings
-from collectors.records import Record
+from collectors.model.format import Capability, Format, Framing, NoOptions, NoState, Settings
+from collectors.model.records import Record
 
 __all__ = [
     "Basis",

@@ -9,14 +9,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from collectors.times import HOUR, MINUTE
+from collectors.model.times import HOUR, MINUTE
 from linemon.simulator import Simulator, demo_scenario
-from monitor import history
-from monitor.clock import Clock, stopped_clock
 from monitor.config import load_config
-from monitor.errors import UsageError
-from monitor.refresh import refresh
-from monitor.station import Progress, Station
+from monitor.model.clock import Clock, stopped_clock
+from monitor.model.errors import UsageError
+from monitor.pipeline import history
+from monitor.pipeline.refresh import refresh
+from monitor.service.backend import Progress, Station
 
 _LIVE_STEP_SECONDS = 1
 _FIRST_PASS_AGO = MINUTE

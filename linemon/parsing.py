@@ -8,18 +8,18 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from collectors.encoding import misfit_in_file
-from collectors.facts import Failure, Lineage, Observation, Skip
-from collectors.formats import NoOptions, NoState, Settings
+from collectors.formats.sql_files.repository import SqlRepository
+from collectors.framing.encoding import misfit_in_file
 from collectors.interpret import Interpreter, Reading, SqlMemory
-from collectors.names import is_path, is_pattern
-from collectors.records import Record, SourceError
+from collectors.model.facts import Failure, Lineage, Observation, Skip
+from collectors.model.format import NoOptions, NoState, Settings
+from collectors.model.names import is_path, is_pattern
+from collectors.model.records import Record, SourceError
 from collectors.secrets import mask_fact
 from collectors.sql.engine import SqlEngine
-from collectors.static.sql import SqlRepository
-from collectors.transports.files import file_transport
-from monitor.errors import UsageError
-from monitor.naming import Scope
+from collectors.transports.files.transport import file_transport
+from monitor.model.errors import UsageError
+from monitor.model.naming import Scope
 
 Edge = tuple[str, str]
 Schemas = Mapping[str, tuple[str, ...]]

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from collectors.processes import collect_garbage_seldom
 
-pytest_plugins = ["tests.postgres", "tests.databases", "tests.catalogs"]
+pytest_plugins = ["tests.support.postgres", "tests.support.databases", "tests.support.catalogs"]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -10,8 +10,8 @@ import linemon
 from linemon.cli import app
 from monitor.config import load_config
 from monitor.server.app import Api
-from monitor.station import Station
-from tests.support import Site
+from monitor.service.backend import Station
+from tests.support.site import Site
 
 LISTED = Path(__file__).with_name("public_interface.txt")
 

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 
 from textual.binding import Binding, BindingType
 
-from monitor.errors import StoreError, UsageError
+from monitor.model.errors import StoreError, UsageError
+from monitor.model.text import inert
 from monitor.queries import alerts, figures
 from monitor.queries.alerts import Incident
 from monitor.queries.failures import FailureGroup
@@ -19,8 +20,7 @@ from monitor.queries.lineage import Node
 from monitor.queries.tables import GapRow
 from monitor.queries.view import View
 from monitor.reconcile.words import counted
-from monitor.station import Station
-from monitor.text import inert
+from monitor.service.backend import Station
 from tui import commands, look
 from tui.lists.sources import SourceRow
 from tui.messages import Asked, Claims, Commanded, ReadFailed, Walk

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from typing import NamedTuple
 
 from monitor.config.section import suggestion
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 from monitor.queries import tables
 from monitor.queries.lineage import Direction, Node, neighbours
 from monitor.queries.view import View

@@ -14,7 +14,7 @@ from textual.keys import format_key
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
-from collectors.times import parse_duration
+from collectors.model.times import parse_duration
 from tui.commands import COMMANDS
 from tui.look import ACCENT, BAD, MUTED, lines, text
 from tui.messages import Asked

@@ -10,15 +10,15 @@ import msgspec
 from textual.content import Content
 from textual.highlight import HighlightTheme, highlight
 
-from collectors.facts import Basis, Contents, Partitions
-from collectors.names import partition_name
-from collectors.times import format_duration
+from collectors.model.facts import Basis, Contents, Partitions
+from collectors.model.names import partition_name
+from collectors.model.times import format_duration
+from monitor.model.text import inert
 from monitor.queries import evidence
 from monitor.queries.evidence import Claim, DeclarationRow, ListingRow, RunRow
 from monitor.queries.failures import FailureGroup
 from monitor.queries.view import View
 from monitor.reconcile.words import counted, listed
-from monitor.text import inert
 from tui import look
 from tui.look import ACCENT, GOOD, MUTED, WARN, joined, text
 from tui.widgets.facts import Fact

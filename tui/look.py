@@ -9,10 +9,10 @@ from textual.content import Content
 from textual.style import Style
 from textual.theme import Theme
 
-from collectors.times import DAY, to_datetime
+from collectors.model.times import DAY, to_datetime
+from monitor.model.text import inert
 from monitor.queries.alerts import Incident
-from monitor.reconcile.report import Report, Verdict
-from monitor.text import inert
+from monitor.reconcile.results import Report, Verdict
 
 BAD = "$text-error"
 WARN = "$text-warning"

@@ -11,7 +11,7 @@ from textual.message import Message
 from monitor.queries.evidence import Claim
 from monitor.queries.lineage import Direction, Node
 from monitor.queries.view import View
-from monitor.station import Station
+from monitor.service.backend import Station
 
 
 @dataclass

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection
 
-from collectors.times import MINUTE
+from collectors.model.times import MINUTE
 from monitor.queries import tables
 from monitor.queries.lineage import downstream_reach
 from monitor.queries.view import View

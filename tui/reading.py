@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
 from textual.widget import Widget
 
-from monitor.errors import StoreError
+from monitor.model.errors import StoreError
 from monitor.queries.view import View
-from monitor.station import Station
+from monitor.service.backend import Station
 from tui.messages import ReadFailed
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from textual import events
 from textual.app import App
 from textual.widgets import Input
 
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 _PATIENCE_SECONDS = 1.0
 _POLL_SECONDS = 0.005

@@ -9,9 +9,9 @@ from functools import cached_property
 
 from msgspec import Struct
 
-from collectors.digest import digest
-from collectors.facts import Failure
-from collectors.hive_log import resembles_entry
+from collectors.framing.log_lines import resembles_entry
+from collectors.model.digest import digest
+from collectors.model.facts import Failure
 
 # Several times what Filebeat sends again after a broken connection.
 MOST_REMEMBERED = 10_000

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from collectors.encoding import decode
-from collectors.records import BadRecord
-from collectors.transports.json_values import row_of
+from collectors.framing.encoding import decode
+from collectors.framing.json_values import row_of
+from collectors.model.records import BadRecord
 
 SHIPPERS = ("filebeat", "logstash", "flume")
 

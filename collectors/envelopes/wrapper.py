@@ -8,16 +8,16 @@ from typing import Any, ClassVar, Generic
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from collectors.digest import digest
 from collectors.envelopes.ordering import Joiner, Piece, Queue, Recent
 from collectors.envelopes.shippers import Shipment, flume_avro_as_json, open_beat, open_flume
-from collectors.facts import Fact, Failure, Method, Observation, Skip
-from collectors.formats import AnyFormat, Format, Framing, StateT
-from collectors.hooks.messages import rejection
-from collectors.records import BadRecord, Record
+from collectors.framing.cutting import End, Place
+from collectors.framing.framer import cut
+from collectors.framing.json_messages import rejection
+from collectors.model.digest import digest
+from collectors.model.facts import Fact, Failure, Method, Observation, Skip
+from collectors.model.format import AnyFormat, Format, Framing, StateT
+from collectors.model.records import BadRecord, Record
 from collectors.secrets import excerpt
-from collectors.transports.cutting import End, Place
-from collectors.transports.framing import cut
 
 MOST_FILES = 500
 MOST_HELD_CHARACTERS = 4 * 2**20

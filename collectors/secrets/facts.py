@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from collectors.facts import Failure, Inventory, Lineage, Observation, Partition, Partitions, Read, Sql
+from collectors.model.facts import Failure, Inventory, Lineage, Observation, Partition, Partitions, Read, Sql
 from collectors.secrets.spans import may_hold_secret, secret_spans
 from collectors.secrets.text import MASK, mask, mask_named
 

@@ -10,11 +10,12 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from collectors.facts import NO_PARTITIONS, Read, Write
-from collectors.names import WILDCARD
+from collectors.model.facts import NO_PARTITIONS, Read, Write
+from collectors.model.names import WILDCARD
 from collectors.sql import dialects
-from collectors.sql.fingerprint import without_comments, without_strings
+from collectors.sql.columns.relations import Reads, Rest
 from collectors.sql.model import Schemas, Script, SqlError, Statement
+from collectors.sql.parse.tokens import read_name
 from collectors.sql.problems import (
     MAX_SCRIPT_CHARACTERS,
     MAX_STATEMENT_CHARACTERS,
@@ -22,12 +23,11 @@ from collectors.sql.problems import (
     too_deep,
     too_large,
 )
-from collectors.sql.relations import Reads, Rest
-from collectors.sql.splitter import split
 from collectors.sql.state import State
-from collectors.sql.statements import Runner
-from collectors.sql.templates import Rendered, render
-from collectors.sql.tokens import read_name
+from collectors.sql.statements.dispatch import Runner
+from collectors.sql.text.fingerprint import without_comments, without_strings
+from collectors.sql.text.splitter import split
+from collectors.sql.text.templates import Rendered, render
 
 # sqlglot takes some thirty frames for each level of nesting.
 _RECURSION_LIMIT = 8000

@@ -8,11 +8,11 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from collectors.sql.cache import AnalysisCache
 from collectors.sql.dialects import dialect_named
 from collectors.sql.model import Analysis, Schemas, Script, SqlError, Statement
-from collectors.sql.splitter import split
-from collectors.sql.workers import ANALYSER, Analyser, Crashed, Overdue, WorkerPool
+from collectors.sql.runtime.cache import AnalysisCache
+from collectors.sql.runtime.workers import ANALYSER, Analyser, Crashed, Overdue, WorkerPool
+from collectors.sql.text.splitter import split
 
 # Finding each costs a whole deadline, so a script with more fails as a whole.
 _MAX_RUNAWAYS = 2

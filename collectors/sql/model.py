@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from collectors.facts import Read, Write
+from collectors.model.facts import Read, Write
 
 # A table's columns in order, partition keys last, or None if they are unknown.
 Schemas = Callable[[str], tuple[str, ...] | None]

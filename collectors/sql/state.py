@@ -5,11 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from collectors.facts import NO_PARTITIONS, Kind, Lineage, Origin, Partitions, Write
-from collectors.names import WILDCARD, is_path, is_pattern
-from collectors.sql.dialects import Dialect
-from collectors.sql.model import Context, Schemas
-from collectors.sql.relations import (
+from collectors.model.facts import NO_PARTITIONS, Kind, Lineage, Origin, Partitions, Write
+from collectors.model.names import WILDCARD, is_path, is_pattern
+from collectors.sql.columns.relations import (
     CONSTANT,
     SOMETHING,
     Derived,
@@ -23,8 +21,10 @@ from collectors.sql.relations import (
     is_complete,
     union_by_name,
 )
-from collectors.sql.templates import HOLE, variable_key, with_wildcards
-from collectors.sql.tokens import Part
+from collectors.sql.dialects import Dialect
+from collectors.sql.model import Context, Schemas
+from collectors.sql.parse.tokens import Part
+from collectors.sql.text.templates import HOLE, variable_key, with_wildcards
 
 _FILE_FORMATS = frozenset(
     {"parquet", "orc", "json", "csv", "text", "avro", "delta", "binaryfile", "hudi", "iceberg", "xml"}

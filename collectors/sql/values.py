@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 
-from collectors.facts import NO_PARTITIONS, Partitions
-from collectors.names import NULL_PARTITION_VALUE
+from collectors.model.facts import NO_PARTITIONS, Partitions
+from collectors.model.names import NULL_PARTITION_VALUE
+from collectors.sql.parse.tokens import STRING, Cursor, Part, read_name
 from collectors.sql.problems import MAX_STATEMENT_CHARACTERS, too_large
 from collectors.sql.state import State
-from collectors.sql.templates import HOLE
-from collectors.sql.tokens import STRING, Cursor, Part, read_name
+from collectors.sql.text.templates import HOLE
 
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?([%sILdtT])")
 _QUOTING = frozenset({"QUOTE_IDENT", "TO_VARCHAR"})

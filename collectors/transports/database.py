@@ -11,9 +11,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, NoSuchTableError, SQLAlchemyError
 
-from collectors.encoding import decode
-from collectors.formats import AnyFormat
-from collectors.records import Chunk, Page, SourceError
+from collectors.framing.encoding import decode
+from collectors.model.format import AnyFormat
+from collectors.model.records import Chunk, Page, SourceError
 from collectors.secrets import MASK, mask
 
 STREAM = "database"

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collectors.formats import AnyFormat, ServiceFormat
-from collectors.records import Transport
+from collectors.model.format import AnyFormat, ServiceFormat
+from collectors.model.records import Transport
 
 
 def url_transport(url: str, format: AnyFormat) -> Transport:
     if isinstance(format, ServiceFormat):
-        from collectors.transports.service import ServiceTransport
+        from collectors.transports.http import ServiceTransport
 
         return ServiceTransport(url, format)
     from collectors.transports.database import DatabaseTransport

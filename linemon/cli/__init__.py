@@ -32,7 +32,7 @@ from linemon.cli import (
 )
 from linemon.cli.common import Options, read_time
 from linemon.cli.printing import complain
-from monitor.errors import StoreError, UsageError
+from monitor.model.errors import StoreError, UsageError
 
 app = typer.Typer(
     help="Tells whether your data lineage can be trusted, by holding static SQL, hooks and logs against each other.",

@@ -7,11 +7,11 @@ from typing import Annotated, Any
 
 import typer
 
-from collectors.times import format_age
+from collectors.model.times import format_age
 from linemon.cli.common import JsonFlag, current_view, open_station, read_expiry
 from linemon.cli.printing import Entry, cell, grid, or_not_collected, show, show_entries, show_json, time_json
-from monitor.alerts.model import AlertKind, Incident, State
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
+from monitor.model.incidents import AlertKind, Incident, State
 from monitor.reconcile.words import counted, listed
 
 app = typer.Typer()
@@ -99,7 +99,7 @@ def silence(
 @alerts.command("test")
 def _test(context: typer.Context) -> None:
     """Send a test alert on every route. Exits 1 if one fails."""
-    from monitor.delivery.courier import Courier
+    from monitor.delivery.dispatcher import Courier
 
     with open_station(context) as station:
         results = Courier(station).send_test()

@@ -8,7 +8,7 @@ import typer
 
 from linemon.cli.common import JsonFlag, current_view
 from linemon.cli.printing import cell, grid, show, show_json
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 app = typer.Typer()
 

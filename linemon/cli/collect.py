@@ -13,10 +13,10 @@ import typer
 
 from linemon.cli.common import open_station
 from linemon.cli.printing import complain, grid, progress_bars, show
-from monitor.text import inert
+from monitor.model.text import inert
 
 if TYPE_CHECKING:
-    from monitor.station import Station
+    from monitor.service.backend import Station
 
 app = typer.Typer()
 
@@ -48,7 +48,7 @@ def run(context: typer.Context) -> None:
 
 
 def serve_until_stopped(station: Station) -> None:
-    from monitor.service import Service
+    from monitor.service.process import Service
 
     _log_to_stderr()
     stop = threading.Event()

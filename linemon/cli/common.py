@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from collectors.times import parse_duration, parse_time
+from collectors.model.times import parse_duration, parse_time
 from linemon.cli.printing import progress_bars
-from monitor.clock import Clock, shifted_clock, stopped_clock, system_clock
-from monitor.errors import UsageError
+from monitor.model.clock import Clock, shifted_clock, stopped_clock, system_clock
+from monitor.model.errors import UsageError
 
 if TYPE_CHECKING:
     from monitor.queries.view import View
-    from monitor.station import Station
+    from monitor.service.backend import Station
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AtOption = Annotated[str | None, typer.Option(metavar="TIME", help="As of this time, or this long ago, like 7d.")]
@@ -38,7 +38,7 @@ class Options:
 
 def open_station(context: typer.Context, *, running: bool = False) -> Station:
     from monitor.config import find_config, load_config
-    from monitor.station import Station
+    from monitor.service.backend import Station
 
     options: Options = context.obj
     return Station(load_config(find_config(options.config)), options.clock(running=running))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from linemon.cli.printing import progress_bars, show
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 if TYPE_CHECKING:
     from monitor.store import Store

@@ -11,7 +11,7 @@ import typer
 from linemon.cli.common import Options, open_station
 from linemon.cli.printing import grid, progress_bars, show
 from linemon.cli.status import show_status
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 app = typer.Typer()
 
@@ -28,7 +28,7 @@ def demo(
     from linemon.cli.collect import serve_until_stopped
     from linemon.demo import Demo
     from monitor.queries import figures
-    from monitor.service import Service
+    from monitor.service.process import Service
 
     options: Options = context.obj
     with Demo(folder, seed, listen, options.clock(running=True)) as running:

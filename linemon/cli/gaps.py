@@ -8,7 +8,7 @@ import typer
 
 from linemon.cli.common import JsonFlag, TableArgument, current_view, open_station, read_expiry
 from linemon.cli.printing import Entry, cell, or_not_collected, show, show_entries, show_json, time_json
-from monitor.reconcile.report import GapKind
+from monitor.reconcile.results import GapKind
 
 if TYPE_CHECKING:
     from monitor.queries.tables import GapRow

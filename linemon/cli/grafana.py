@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from linemon.cli.printing import complain, show
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 app = typer.Typer()
 _commands = typer.Typer(help="Write or upload Grafana dashboards and Prometheus rules.", no_args_is_help=True)

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from linemon.cli.printing import show
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 app = typer.Typer()
 hooks = typer.Typer(help="Write one of linemon's own hooks.", no_args_is_help=True)

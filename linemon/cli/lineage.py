@@ -11,11 +11,11 @@ import typer
 from msgspec.structs import asdict
 from rich.text import Text
 
-from collectors.names import is_path
+from collectors.model.names import is_path
 from linemon.cli.common import AtOption, JsonFlag, TableArgument, current_view, read_past
 from linemon.cli.printing import cell, grid, show, show_json, time_json
-from monitor.errors import UsageError
-from monitor.reconcile.report import Verdict
+from monitor.model.errors import UsageError
+from monitor.reconcile.results import Verdict
 from monitor.reconcile.words import counted, listed, moment
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")]
 

@@ -10,7 +10,7 @@ from msgspec import to_builtins
 
 from linemon.cli.common import JsonFlag
 from linemon.cli.printing import cell, grid, show, show_json
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 app = typer.Typer()
 
@@ -29,8 +29,8 @@ def parse(
     as_json: JsonFlag = False,
 ) -> None:
     """Show the lineage of SQL files, with no config or store. Exits 1 if any has a failure."""
-    from collectors.encoding import encoding_named
-    from collectors.formats import Settings
+    from collectors.framing.encoding import encoding_named
+    from collectors.model.format import Settings
     from collectors.sql import dialects
     from linemon.parsing import parse_files, read_schema
     from monitor.config.section import suggestion

@@ -13,12 +13,12 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from collectors.times import format_time
-from monitor.text import inert
+from collectors.model.times import format_time
+from monitor.model.text import inert
 
 if TYPE_CHECKING:
     from monitor.queries.view import View
-    from monitor.station import Progress
+    from monitor.service.backend import Progress
 
 # Where no terminal limits it, a row stays on one line for grep.
 _PIPE_WIDTH = 10_000

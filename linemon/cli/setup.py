@@ -10,7 +10,7 @@ import typer
 
 from linemon.cli.common import JsonFlag, Options
 from linemon.cli.printing import cell, grid, progress_bars, show, show_json
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 app = typer.Typer()
 
@@ -27,7 +27,7 @@ def init(
     force: Annotated[bool, typer.Option("--force", help="Overwrite an existing config.")] = False,
 ) -> None:
     """Find sources under a folder, and write a config."""
-    from collectors.records import SourceError
+    from collectors.model.records import SourceError
     from linemon.setup.config_text import config_text, relative_path
     from linemon.setup.discovery import discover
     from monitor.config.load import FILE_NAME

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from collectors.times import SECOND, format_age, format_duration
+from collectors.model.times import SECOND, format_age, format_duration
 from linemon.cli.common import JsonFlag, current_view
 from linemon.cli.printing import cell, grid, show, show_json, time_json
 

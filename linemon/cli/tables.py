@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from rich.text import Text
 
-from collectors.times import format_age
+from collectors.model.times import format_age
 from linemon.cli.common import JsonFlag, TableArgument, current_view
 from linemon.cli.printing import cell, grid, show, show_json, time_json
-from monitor.reconcile.report import LINEAGE_METHODS, Report, Verdict
+from monitor.reconcile.results import LINEAGE_METHODS, Report, Verdict
 
 if TYPE_CHECKING:
     from monitor.queries.tables import TableRow

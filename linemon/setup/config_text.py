@@ -6,10 +6,10 @@ import json
 import textwrap
 from pathlib import Path
 
-from collectors.facts import Method
+from collectors.model.facts import Method
 from linemon.setup.discovery import Discovery, Proposal
+from monitor.model.text import inert
 from monitor.reconcile.words import counted
-from monitor.text import inert
 
 _ROLES = {
     Method.STATIC: "Static: what the code says should happen",

@@ -11,10 +11,10 @@ from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path, PurePosixPath
 
-from collectors.facts import Method
-from collectors.formats import AnyFormat
+from collectors.model.facts import Method
+from collectors.model.format import AnyFormat
 from collectors.transports.database import DatabaseTransport
-from collectors.transports.files import file_transport
+from collectors.transports.files.transport import file_transport
 from linemon.setup import repositories
 from linemon.setup.survey import Sample, Survey, series_of, survey
 from linemon.setup.trial import try_reading

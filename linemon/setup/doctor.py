@@ -17,16 +17,16 @@ from urllib.parse import urlsplit
 
 import requests
 
+from collectors.model.times import MINUTE, SECOND, format_duration
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
-from collectors.times import MINUTE, SECOND, format_duration
 from linemon.setup.checks import Check, State
 from linemon.setup.source_checks import check_source, check_witnesses
-from monitor.clock import system_clock
 from monitor.config import Config
 from monitor.config.routes import Channel, Route
 from monitor.delivery.web import why_unreachable
-from monitor.errors import StoreError, UsageError
+from monitor.model.clock import system_clock
+from monitor.model.errors import StoreError, UsageError
 from monitor.queries.figures import SERVICE_SEEN_AT
 from monitor.store import Store, rows
 
@@ -125,7 +125,7 @@ def _check_route(route: Route) -> Check:
     subject = f"route {route.name}"
     if route.channel is not Channel.APPRISE:
         return _check_host(subject, route.url, route.timeout)
-    from monitor.delivery.people import Apprise  # type: ignore[attr-defined]  # there, it may not log the URL
+    from monitor.delivery.apprise import Apprise
 
     if Apprise.instantiate(route.url) is None:
         return Check(subject, State.BROKEN, "apprise does not accept its URL", "Check its scheme and each part.")

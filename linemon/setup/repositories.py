@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
-from collectors.facts import Sql
+from collectors.model.facts import Sql
 from linemon.setup.survey import Sample, Survey
 
 _FLAGS = re.IGNORECASE | re.DOTALL

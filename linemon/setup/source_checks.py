@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import closing
 
-from collectors.facts import Method, Observation, SqlUse
 from collectors.interpret import Interpreter, SqlMemory
-from collectors.names import fits
+from collectors.model.facts import Method, Observation, SqlUse
+from collectors.model.names import fits
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
-from collectors.transports.files import file_transport
+from collectors.transports.files.transport import file_transport
 from collectors.transports.urls import url_transport
 from linemon.setup.checks import Check, State
 from linemon.setup.trial import Trial, try_reading

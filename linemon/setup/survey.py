@@ -8,15 +8,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from collectors.encoding import misfit_message
-from collectors.formats import AnyFormat, Framing, Settings, installed_formats, load_format
-from collectors.records import SourceError
-from collectors.transports.compression import UnreadableError
-from collectors.transports.content import Content, has_zeros_between_letters, is_binary
-from collectors.transports.files import file_transport
-from collectors.transports.listing import Listing, cause_of, matches
-from collectors.transports.rotation import live_name, unpacked
-from collectors.transports.whole_files import is_vendored
+from collectors.framing.compression import UnreadableError
+from collectors.framing.content import Content, has_zeros_between_letters, is_binary
+from collectors.framing.encoding import misfit_message
+from collectors.model.format import AnyFormat, Framing, Settings
+from collectors.model.records import SourceError
+from collectors.registry import installed_formats, load_format
+from collectors.transports.files.listing import Listing, cause_of, matches
+from collectors.transports.files.rotation import live_name, unpacked
+from collectors.transports.files.transport import file_transport
+from collectors.transports.files.whole_files import is_vendored
 from linemon.setup.trial import Trial, try_reading
 
 # Of files whose paths differ only in their numbers, these few speak for all.

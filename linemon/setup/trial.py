@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from collectors.facts import Failure, Inventory, Observation
-from collectors.formats import AnyFormat
-from collectors.records import Chunk, SourceError, Transport
+from collectors.model.facts import Failure, Inventory, Observation
+from collectors.model.format import AnyFormat
+from collectors.model.records import Chunk, SourceError, Transport
 from collectors.secrets import mask
 from monitor.collect.decoding import Stream
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from inspect import cleandoc
 
-from collectors.times import DAY, HOUR, MINUTE
+from collectors.model.times import DAY, HOUR, MINUTE
 from linemon.simulator.conditions import ETL, HIVE_HOOK, HIVE_LOG, SPARK_HOOK
 from linemon.simulator.faults import PARSE_FAILURE, Planted, SourceStops
 from linemon.simulator.model import Engine, Job, create_as, insert, tables_filled_by

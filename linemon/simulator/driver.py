@@ -11,7 +11,7 @@ from random import Random
 from typing import NamedTuple
 from uuid import UUID
 
-from collectors.times import SECOND, to_datetime
+from collectors.model.times import SECOND, to_datetime
 from linemon.simulator.conditions import Condition, Erasure, ExtraRun, Message, Phase
 from linemon.simulator.faults import Fault
 from linemon.simulator.model import Job, Run

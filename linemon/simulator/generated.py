@@ -10,7 +10,7 @@ from functools import partial
 from random import Random
 from zoneinfo import ZoneInfo
 
-from collectors.times import DAY, HOUR, MINUTE, SECOND
+from collectors.model.times import DAY, HOUR, MINUTE, SECOND
 from linemon.simulator.conditions import HIVE_HOOK, HIVE_LOG, METASTORE, SPARK_HOOK, SPARK_LOG, Condition
 from linemon.simulator.faults import (
     CollectorHangs,

@@ -8,8 +8,8 @@ from enum import StrEnum
 from inspect import cleandoc
 from string import Template
 
-from collectors.facts import Kind, Partition
-from collectors.times import MINUTE
+from collectors.model.facts import Kind, Partition
+from collectors.model.times import MINUTE
 from linemon.simulator.queries import Flow, flow_of
 from linemon.simulator.schedules import Schedule
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from collectors.facts import Column
+from collectors.model.facts import Column
 
 _SHAPE = re.compile(r"SELECT\s(?P<items>.+?)\s(?P<rows>FROM\s.+?)(?:\s(?:GROUP BY|ORDER BY|LIMIT)\s.+)?", re.S)
 _TABLE = re.compile(r"(?:FROM|JOIN) ([\w.]+) (\w+)")

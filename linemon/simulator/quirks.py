@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from collectors.names import fits
-from collectors.times import DAY, MINUTE, SECOND
+from collectors.model.names import fits
+from collectors.model.times import DAY, MINUTE, SECOND
 from linemon.simulator.conditions import Condition, ExtraRun, Message, SourceSettings, happens
 
 

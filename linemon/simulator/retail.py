@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collectors.times import HOUR, MINUTE, SECOND
+from collectors.model.times import HOUR, MINUTE, SECOND
 from linemon.simulator.model import Engine, Job, Table, create_as, insert, load, select, view
 from linemon.simulator.schedules import WEEKDAYS, Daily, Every
 

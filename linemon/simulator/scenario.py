@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 
-from collectors.facts import Kind
-from collectors.names import WILDCARD
+from collectors.model.facts import Kind
+from collectors.model.names import WILDCARD
 from linemon.simulator.conditions import Condition
 from linemon.simulator.faults import Fault, Planted
 from linemon.simulator.model import Job, Table, tables_filled_by

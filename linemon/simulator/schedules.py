@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
 
-from collectors.times import DAY, to_datetime, to_millis
+from collectors.model.times import DAY, to_datetime, to_millis
 
 WEEKDAYS = range(5)
 

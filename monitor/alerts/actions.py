@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from monitor.alerts.lifecycle import Ledger
-from monitor.alerts.model import AlertKind, Incident, Silence, State
 from monitor.config.section import suggestion
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
+from monitor.model.incidents import AlertKind, Incident, Silence, State
 from monitor.store import incidents
 
 if TYPE_CHECKING:
-    from monitor.station import Station
+    from monitor.service.backend import Station
 
 _LARGEST_ID = 2**63 - 1
 

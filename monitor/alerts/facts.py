@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from monitor.alerts.model import AlertKind
 from monitor.alerts.rhythm import Span
-from monitor.alerts.tracks import WHOLE, Track
 from monitor.config import Source
+from monitor.model.activity import WHOLE, Track
+from monitor.model.incidents import AlertKind
 
 # One lost record is a gap; this many in a row are an outage.
 ENOUGH = 3

@@ -9,22 +9,23 @@ from typing import Any
 
 from sqlalchemy import select
 
-from collectors.facts import Method
-from collectors.times import DAY, HOUR
+from collectors.model.facts import Method
+from collectors.model.times import DAY, HOUR
 from monitor.alerts import thresholds
 from monitor.alerts.facts import Failures, Finding, Passes, SourceFacts, Subject
-from monitor.alerts.model import LOSSES, OUTAGES, AlertKind, Incident
 from monitor.alerts.rhythm import Span
 from monitor.alerts.silence import TOGETHER
-from monitor.alerts.tracks import KEPT_FOR, WHOLE, Track
 from monitor.config import Source
+from monitor.model.activity import KEPT_FOR, WHOLE, Track
+from monitor.model.incidents import LOSSES, OUTAGES, AlertKind, Incident
 from monitor.queries import alerts, trends
 from monitor.queries.figures import Ratio
 from monitor.queries.view import View
-from monitor.reconcile.report import Verdict
-from monitor.store import alert_tables, schema
+from monitor.reconcile.results import Verdict
+from monitor.store import schema
 from monitor.store.alert_facts import EvidenceReader
-from monitor.store.history_tables import hourly_figures
+from monitor.store.schema.alerts import incidents
+from monitor.store.schema.history import hourly_figures
 
 _REPORT_RUNS = (Method.HOOK, Method.LOG)
 _READINGS_COMPARED = 24
@@ -48,7 +49,7 @@ class Gatherer:
 
     @cached_property
     def _past(self) -> Sequence[Any]:
-        table = alert_tables.incidents
+        table = incidents
         query = select(table.c.source, table.c.producer, table.c.kind, table.c.since, table.c.resolved_at)
         return self.view.db.execute(
             query.where(table.c.resolved_at.between(self.view.now - KEPT_FOR, self.view.now))

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import groupby
 
-from collectors.facts import Method
-from collectors.times import HOUR
+from collectors.model.facts import Method
+from collectors.model.times import HOUR
 from monitor.alerts.facts import ENOUGH, Finding, SourceFacts, Subject
-from monitor.alerts.model import AlertKind
 from monitor.alerts.silence import concerns, proof, still_sends, testimony, who, worst
+from monitor.model.incidents import AlertKind
 from monitor.reconcile.words import counted, moment
 
 # Without a witness, a fault must show in this many records, or in `ENOUGH` different hours.

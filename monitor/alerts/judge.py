@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from collectors.times import MINUTE, format_duration
+from collectors.model.times import MINUTE, format_duration
 from monitor.alerts import hollow, silence, thresholds
 from monitor.alerts.facts import Finding, SourceFacts
-from monitor.alerts.model import AlertKind
 from monitor.alerts.rhythm import expected_by
 from monitor.config.alerts import Expect, Thresholds
+from monitor.model.incidents import AlertKind
 from monitor.reconcile.words import moment
 
 # A service tries again before it pages: twice more, or for this long.

@@ -10,9 +10,9 @@ from typing import Any
 from sqlalchemy import Connection
 
 from monitor.alerts.facts import Finding
-from monitor.alerts.model import AlertKind, Incident, Silence, State, Transition
 from monitor.config import Config
 from monitor.delivery import outbox
+from monitor.model.incidents import AlertKind, Incident, Silence, State, Transition
 from monitor.store import incidents
 
 _TABLES_NAMED = 50

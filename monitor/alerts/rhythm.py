@@ -8,10 +8,10 @@ from datetime import timedelta, tzinfo
 from functools import lru_cache
 from itertools import islice, pairwise
 
-from collectors.times import DAY, HOUR, MINUTE, to_datetime, to_millis
-from monitor.alerts.tracks import Track
+from collectors.model.times import DAY, HOUR, MINUTE, to_datetime, to_millis
 from monitor.config.alerts import Expect
-from monitor.cron import cron_trigger
+from monitor.model.activity import Track
+from monitor.model.cron import cron_trigger
 
 Span = tuple[int, int]
 

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from collectors.times import DAY, HOUR
+from collectors.model.times import DAY, HOUR
 from monitor.alerts.facts import ENOUGH, Finding, Missed, SourceFacts, Subject, telling_streak
-from monitor.alerts.model import AlertKind
 from monitor.alerts.rhythm import SHORTEST_SILENCE, expected_by, rhythm_of
+from monitor.model.incidents import AlertKind
 from monitor.reconcile.words import counted, listed, moment
 
 # Sources that fall silent this close together have one cause.

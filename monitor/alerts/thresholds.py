@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from statistics import median_low
 
-from collectors.times import DAY, HOUR, format_duration
+from collectors.model.times import DAY, HOUR, format_duration
 from monitor.alerts.facts import Finding, SourceFacts
-from monitor.alerts.model import AlertKind
-from monitor.alerts.tracks import Pulse
 from monitor.config.alerts import Thresholds
+from monitor.model.activity import Pulse
+from monitor.model.incidents import AlertKind
 from monitor.queries.figures import Ratio
 from monitor.reconcile.words import counted, moment
 

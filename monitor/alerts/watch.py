@@ -7,18 +7,18 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
-from collectors.times import MINUTE
+from collectors.model.times import MINUTE
 from monitor.alerts.facts import Finding, Passes
 from monitor.alerts.gather import Gatherer
 from monitor.alerts.judge import judge
 from monitor.alerts.lifecycle import Ledger
-from monitor.alerts.model import LOSSES, AlertKind
 from monitor.alerts.silence import folded
 from monitor.config import Config, Source
+from monitor.model.incidents import LOSSES, AlertKind
 from monitor.queries.view import View
 from monitor.store import Store, incidents, rows
-from monitor.store.alert_tables import blind_stretches
-from monitor.store.pulses import TrackReader
+from monitor.store.activity import TrackReader
+from monitor.store.schema.alerts import blind_stretches
 
 _WATCHED_AT = "watched_at"
 # The first one-shot pass since a service last watched.

@@ -9,13 +9,13 @@ from functools import partial
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from collectors.facts import NO_PARTITIONS, Basis, Failure, Lineage, Observation
 from collectors.interpret import Claim, Reading, SqlMemory
-from collectors.records import Chunk
+from collectors.model.facts import NO_PARTITIONS, Basis, Failure, Lineage, Observation
+from collectors.model.records import Chunk
 from monitor.collect.decoding import Decoded
 from monitor.collect.intake import Intake, Save
+from monitor.model.text import storable
 from monitor.store import catalogs, declarations, lineages, rows, sources
-from monitor.text import storable
 
 _TABLES_AT_ONCE = 100
 # Each edge of a record keeps its own copy.

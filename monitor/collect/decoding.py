@@ -9,11 +9,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from collectors.encoding import first_mark, misfit, misfit_in_file
-from collectors.facts import Contents, Fact, Failure, Inventory, Observation, Skip
-from collectors.formats import AnyFormat, Framing
+from collectors.framing.encoding import first_mark, misfit, misfit_in_file
 from collectors.interpret import SqlMemory
-from collectors.records import Chunk, Record
+from collectors.model.facts import Contents, Fact, Failure, Inventory, Observation, Skip
+from collectors.model.format import AnyFormat, Framing
+from collectors.model.records import Chunk, Record
 from collectors.secrets import excerpt, mask_fact, mask_state, may_hold_secret
 
 _YEAR_3000 = 32_503_680_000_000

@@ -13,14 +13,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from collectors.digest import digest
-from collectors.facts import Failure, Inventory, Observation, Sql
 from collectors.interpret import Interpreter, Reading, SqlMemory
-from collectors.records import Chunk
+from collectors.model.digest import digest
+from collectors.model.facts import Failure, Inventory, Observation, Sql
+from collectors.model.records import Chunk
 from monitor.collect.decoding import Decoded
 from monitor.collect.schemas import StoredSchemas
 from monitor.config import Source
-from monitor.naming import matches
+from monitor.model.naming import matches
 from monitor.store import Store, declarations, listings, runs, sources
 from monitor.store.merging import Merger
 

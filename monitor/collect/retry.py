@@ -8,12 +8,12 @@ from typing import Any
 import msgspec
 from sqlalchemy import select
 
-from collectors.encoding import decode_again, first_mark
 from collectors.envelopes import Enveloped
-from collectors.facts import Failure
-from collectors.records import Chunk, Record
-from collectors.sql.variables import with_own_variables
-from collectors.transports.framing import records_in
+from collectors.framing.encoding import decode_again, first_mark
+from collectors.framing.framer import records_in
+from collectors.model.facts import Failure
+from collectors.model.records import Chunk, Record
+from collectors.sql.runtime.variables import with_own_variables
 from monitor.collect.decoding import Stream
 from monitor.collect.intake import Intake
 from monitor.store import rows, runs, sources

@@ -12,25 +12,25 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
-from collectors.facts import Method
 from collectors.interpret import Interpreter
-from collectors.records import Chunk, SourceError, Transport
+from collectors.model.facts import Method
+from collectors.model.records import Chunk, SourceError, Transport
+from collectors.model.times import SECOND, format_duration
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
-from collectors.times import SECOND, format_duration
 from collectors.transports.urls import url_transport
-from monitor.clock import Clock
 from monitor.collect.catalog_intake import CatalogIntake
 from monitor.collect.decoding import Stream
 from monitor.collect.intake import Intake, InventoryIntake, RepositoryIntake, RunIntake
 from monitor.collect.schemas import StoredSchemas
 from monitor.config import Config, Source
-from monitor.errors import StoreError
-from monitor.store import Store, inbox, leaps, lineages, rows, sources
+from monitor.model.clock import Clock
+from monitor.model.errors import StoreError
+from monitor.store import Store, clock_jumps, inbox, lineages, rows, sources
 from monitor.store.lock import source_turn
 
 if TYPE_CHECKING:
-    from collectors.transports.kafka import KafkaTransport
+    from collectors.transports.kafka.transport import KafkaTransport
 
 log = logging.getLogger(__name__)
 
@@ -100,7 +100,7 @@ class Runner:
         self._clock = clock
         with store.write() as db:
             self.source_ids = sources.register(db, config.sources, clock())
-            leaps.mend(db, clock(), config.retention.runs)
+            clock_jumps.mend(db, clock(), config.retention.runs)
         self._schemas = {source.name: StoredSchemas(store, source.scope) for source in config.sources}
         self._turns = {source.name: threading.Lock() for source in config.sources}
         self._hung: dict[str, list[_Pass]] = {source.name: [] for source in config.sources}
@@ -283,7 +283,7 @@ class Runner:
         if source.is_pushed:
             return inbox.InboxTransport(self._store, self.source_ids[source.name], source.format.framing)
         if source.kafka:
-            from collectors.transports.kafka import KafkaTransport
+            from collectors.transports.kafka.transport import KafkaTransport
 
             consumer = self._consumers.setdefault(source.name, KafkaTransport(source.kafka, source.format, source.name))
             if reread:
@@ -291,7 +291,7 @@ class Runner:
             return consumer
         if source.transport == "url":
             return url_transport(source.address, source.format)
-        from collectors.transports.files import file_transport
+        from collectors.transports.files.transport import file_transport
 
         return file_transport(source.address, source.format)
 

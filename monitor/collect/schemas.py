@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from monitor.naming import Scope
+from monitor.model.naming import Scope
 from monitor.store import Store, columns, rows
 from monitor.store.datasets import id_of
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from datetime import UTC
 
-from collectors.times import MINUTE, parse_duration
+from collectors.model.times import MINUTE, parse_duration
 from monitor.config.section import Section
-from monitor.cron import cron_trigger
+from monitor.model.cron import cron_trigger
 
 SOURCE_KEYS = ("expect", "max_failure_rate", "max_latency")
 

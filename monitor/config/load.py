@@ -7,7 +7,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from collectors.times import DAY, MINUTE
+from collectors.model.times import DAY, MINUTE
 from monitor.config.alerts import read_thresholds
 from monitor.config.model import Config, Server
 from monitor.config.report import read_report
@@ -16,7 +16,7 @@ from monitor.config.routes import read_routes
 from monitor.config.section import Section
 from monitor.config.sources import anchor_url, read_source
 from monitor.config.toml_file import read_toml
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 FILE_NAME = "linemon.toml"
 

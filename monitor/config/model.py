@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from collectors.facts import Method
-from collectors.formats import AnyFormat
-from collectors.transports.kafka_options import KafkaOptions
+from collectors.model.facts import Method
+from collectors.model.format import AnyFormat
+from collectors.transports.kafka.options import KafkaOptions
 from monitor.config.alerts import SourceAlerts, Thresholds
 from monitor.config.report import ReportSettings
 from monitor.config.retention import Retention
 from monitor.config.routes import Routing
-from monitor.naming import Scope
+from monitor.model.naming import Scope
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from monitor.config.routes import read_routes
 from monitor.config.section import Section, anchor_path, suggestion
-from monitor.cron import cron_trigger
-from monitor.errors import UsageError
-from monitor.naming import matches
+from monitor.model.cron import cron_trigger
+from monitor.model.errors import UsageError
+from monitor.model.naming import matches
 
 FORMATS = ("html", "md", "csv", "json")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from collectors.times import DAY, HOUR, format_duration
+from collectors.model.times import DAY, HOUR, format_duration
 from monitor.config.section import Section
 
 

@@ -7,11 +7,11 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from collectors.times import MINUTE, SECOND
-from monitor.alerts.model import AlertKind
+from collectors.model.times import MINUTE, SECOND
 from monitor.config.section import Section, suggestion
-from monitor.errors import UsageError
-from monitor.urls import is_http_url
+from monitor.model.errors import UsageError
+from monitor.model.incidents import AlertKind
+from monitor.model.urls import is_http_url
 
 # Mildest first.
 _SEVERITIES = ("warning", "critical")

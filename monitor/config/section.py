@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from collectors.times import parse_duration
-from monitor.errors import UsageError
+from collectors.model.times import parse_duration
+from monitor.model.errors import UsageError
 
 T = TypeVar("T")
 

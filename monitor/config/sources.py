@@ -11,18 +11,19 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from msgspec.structs import asdict
 
 from collectors import envelopes
-from collectors.encoding import UTF8, encoding_named
-from collectors.formats import AnyFormat, Settings, installed_formats, load_format
-from collectors.records import SourceError
+from collectors.framing.encoding import UTF8, encoding_named
+from collectors.model.format import AnyFormat, Settings
+from collectors.model.records import SourceError
+from collectors.model.times import HOUR, MINUTE, SECOND
+from collectors.registry import installed_formats, load_format
 from collectors.sql import dialects
-from collectors.times import HOUR, MINUTE, SECOND
-from collectors.transports.kafka_options import KafkaOptions
+from collectors.transports.kafka.options import KafkaOptions
 from monitor.config.alerts import SOURCE_KEYS, read_source_alerts
 from monitor.config.model import Source
 from monitor.config.section import Section, anchor_path, suggestion
-from monitor.cron import cron_trigger
-from monitor.errors import UsageError
-from monitor.naming import DEFAULT_WAREHOUSE, Scope
+from monitor.model.cron import cron_trigger
+from monitor.model.errors import UsageError
+from monitor.model.naming import DEFAULT_WAREHOUSE, Scope
 
 TRANSPORT_KEYS = ("path", "http", "kafka", "url")
 COMMON_KEYS = (

@@ -6,7 +6,7 @@ import re
 import tomllib
 from pathlib import Path
 
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 
 _LINE = re.compile(r"\(at line (\d+),")
 _SLIPS = (

@@ -6,11 +6,11 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from collectors.times import DAY, MINUTE, format_time
-from monitor.clock import system_clock
+from collectors.model.times import DAY, MINUTE, format_time
 from monitor.config.routes import Route
 from monitor.delivery import web
-from monitor.delivery.letters import TEST, Alert, Change, Letter, Rejected
+from monitor.delivery.notifications import TEST, Alert, Change, Letter, Rejected
+from monitor.model.clock import system_clock
 
 # An alert that lapses is announced as resolved. This outlasts a dead linemon, and a `collect` from a weekly cron.
 _HOLD = 8 * DAY

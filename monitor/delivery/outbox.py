@@ -8,14 +8,14 @@ from typing import NamedTuple
 import msgspec
 from sqlalchemy import Connection, delete, func, or_, select, update
 
-from collectors.times import DAY, MINUTE, SECOND
-from monitor.alerts.model import Incident
+from collectors.model.times import DAY, MINUTE, SECOND
 from monitor.config.routes import Channel, Route, Routing
-from monitor.delivery.letters import Alert, Change, Letter, Message
+from monitor.delivery.notifications import Alert, Change, Letter, Message
 from monitor.delivery.redaction import redacted_evidence
+from monitor.model.incidents import Incident
 from monitor.store import rows
 from monitor.store.codec import pack, unpack
-from monitor.store.outbox_tables import announced, deliveries, outbox
+from monitor.store.schema.outbox import announced, deliveries, outbox
 
 # Alertmanager keeps alerts in memory only, so this is how long its restart can hide one.
 _REPEAT_EVERY = MINUTE

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collectors.sql.literals import with_sql_as_shape, without_values
-from monitor.alerts.model import AlertKind
+from collectors.sql.text.literals import with_sql_as_shape, without_values
+from monitor.model.incidents import AlertKind
 
 # These end in a colon and an error's text. The evidence of the other kinds has only names, counts and times.
 _QUOTING = {AlertKind.PARSE_FAILURES_HIGH.value: without_values, AlertKind.COLLECTOR_FAILING.value: with_sql_as_shape}

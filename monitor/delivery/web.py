@@ -11,8 +11,8 @@ from typing import Any
 
 import requests
 
-from collectors.times import SECOND, format_duration
-from monitor.delivery.letters import Rejected, Undelivered
+from collectors.model.times import SECOND, format_duration
+from monitor.delivery.notifications import Rejected, Undelivered
 
 # Its warnings quote the URL.
 logging.getLogger("urllib3").setLevel(logging.ERROR)

@@ -6,11 +6,11 @@ from typing import Any
 
 import msgspec
 
-from collectors.digest import digest
-from collectors.times import format_time
+from collectors.model.digest import digest
+from collectors.model.times import format_time
 from monitor.config.routes import Route
 from monitor.delivery import web
-from monitor.delivery.letters import Letter, Message
+from monitor.delivery.notifications import Letter, Message
 from monitor.store.codec import pack
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
-from collectors.sql.literals import without_expression
+from collectors.sql.text.literals import without_expression
 
 
 class ColumnNames:

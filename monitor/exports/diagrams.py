@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from monitor.exports.columns import ColumnNames
+from monitor.model.text import inert
 from monitor.queries.lineage import Edge, Node
 from monitor.queries.trace import Changes, Trace
-from monitor.text import inert
 
 _MERMAID_SPECIAL = re.compile(r"[^\w .,/()=+-]|(?<![^\W_])_|_(?![^\W_])")
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;", "\n": " "})

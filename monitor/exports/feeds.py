@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from collectors.facts import Method, Origin
-from collectors.names import is_pattern
+from collectors.model.facts import Method, Origin
+from collectors.model.names import is_pattern
 from monitor.exports.columns import ColumnNames
-from monitor.naming import matches
+from monitor.model.naming import matches
 from monitor.queries.graph import Graph
-from monitor.reconcile.report import Absence, Report
+from monitor.reconcile.results import Absence, Report
 
 
 class Feed(Struct):

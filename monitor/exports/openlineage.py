@@ -9,15 +9,15 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from collectors.names import is_path
-from collectors.times import SECOND, format_time
+from collectors.model.names import is_path
+from collectors.model.times import SECOND, format_time
 from monitor.config import Config
 from monitor.delivery import web
-from monitor.delivery.letters import Rejected, Undelivered
-from monitor.errors import UsageError
+from monitor.delivery.notifications import Rejected, Undelivered
 from monitor.exports.feeds import Feed
-from monitor.naming import DEFAULT_WAREHOUSE, split_warehouse
-from monitor.urls import is_http_url
+from monitor.model.errors import UsageError
+from monitor.model.naming import DEFAULT_WAREHOUSE, split_warehouse
+from monitor.model.urls import is_http_url
 
 Json = dict[str, Any]
 

@@ -11,14 +11,14 @@ from itertools import count
 from typing import Any
 from urllib.parse import quote
 
-from collectors.facts import FEEDING_KINDS, Basis
-from collectors.names import is_path
-from collectors.sql.literals import with_sql_as_shape
-from collectors.times import to_datetime
+from collectors.model.facts import FEEDING_KINDS, Basis
+from collectors.model.names import is_path
+from collectors.model.times import to_datetime
+from collectors.sql.text.literals import with_sql_as_shape
 from monitor.exports.feeds import Feed
+from monitor.model.text import inert
 from monitor.queries.evidence import RunRow, runs_of
 from monitor.queries.graph import Graph
-from monitor.text import inert
 
 _PREFIXES = {"linemon": "urn:linemon:"} | {
     prefix: f"urn:linemon:{prefix}:" for prefix in ("table", "column", "write", "user", "engine")

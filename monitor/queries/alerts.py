@@ -5,10 +5,10 @@ from __future__ import annotations
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from monitor.alerts.model import AlertKind, Incident, Severity, Silence, State, Transition
+from monitor.model.incidents import AlertKind, Incident, Severity, Silence, State, Transition
 from monitor.queries.view import View
-from monitor.store import alert_tables
 from monitor.store import incidents as stored
+from monitor.store.schema import alerts
 
 __all__ = [
     "AlertKind",
@@ -29,7 +29,7 @@ def incidents(view: View, *, resolved: bool = False, since: int | None = None) -
     found = [_under(in_force, one) for one in stored.load(view.db, stored.IS_OPEN)]
     found.sort(key=lambda one: (list(State).index(one.state), one.severity != "critical", one.since))
     if resolved:
-        found += reversed(stored.load(view.db, alert_tables.incidents.c.resolved_at >= (since or 0)))
+        found += reversed(stored.load(view.db, alerts.incidents.c.resolved_at >= (since or 0)))
     return found
 
 
@@ -46,6 +46,6 @@ def silences(view: View) -> list[Silence]:
 
 def blind_stretches(view: View, start: int, end: int) -> list[tuple[int, int]]:
     """When the service was down, cut to these times, in order."""
-    table = alert_tables.blind_stretches
+    table = alerts.blind_stretches
     query = select(table).where(table.c.ended_at > start, table.c.started_at < end).order_by(table.c.started_at)
     return [(max(row.started_at, start), min(row.ended_at, end)) for row in view.db.execute(query)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from monitor.alerts.model import Incident, State
+from monitor.model.incidents import Incident, State
 from monitor.queries import alerts, figures
 from monitor.queries.figures import Coverage
 from monitor.queries.view import View

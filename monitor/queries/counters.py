@@ -8,8 +8,8 @@ from sqlalchemy import func, select
 from monitor.config.routes import Channel
 from monitor.queries.figures import Ratio
 from monitor.queries.view import View
-from monitor.store.outbox_tables import deliveries, outbox
 from monitor.store.schema import activity
+from monitor.store.schema.outbox import deliveries, outbox
 
 
 class RouteHealth(Struct, kw_only=True):

@@ -8,20 +8,11 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import ColumnElement, func, select
 
-from collectors.facts import (
-    FEEDING_KINDS,
-    NO_PARTITIONS,
-    Basis,
-    Contents,
-    Lineage,
-    Method,
-    Partition,
-    Partitions,
-)
-from collectors.times import DAY
+from collectors.model.facts import FEEDING_KINDS, NO_PARTITIONS, Basis, Contents, Lineage, Method, Partition, Partitions
+from collectors.model.times import DAY
 from monitor.queries.view import View
 from monitor.reconcile.facts import CLOCK_SKEW
-from monitor.reconcile.report import Evidence
+from monitor.reconcile.results import Evidence
 from monitor.store import lineages, raw
 from monitor.store.codec import decompress, unpack
 from monitor.store.datasets import Tie, id_of

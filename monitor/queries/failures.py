@@ -7,7 +7,7 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import ColumnElement, Select, func, or_, select
 
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 from monitor.queries.view import View
 from monitor.store.codec import decompress
 from monitor.store.failures import Kept

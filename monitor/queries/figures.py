@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from msgspec import Struct
 from sqlalchemy import func, select
 
-from collectors.facts import Method
-from collectors.times import HOUR, SECOND
-from monitor import latency
+from collectors.model.facts import Method
+from collectors.model.times import HOUR, SECOND
 from monitor.config import Source
+from monitor.model import latency
+from monitor.pipeline.refresh import JUDGED_AT
 from monitor.queries.view import View
-from monitor.reconcile.report import LINEAGE_METHODS, Verdict
-from monitor.refresh import JUDGED_AT
+from monitor.reconcile.results import LINEAGE_METHODS, Verdict
 from monitor.store import rows
 from monitor.store.schema import activity, gaps, latencies, skips, sources, totals
 

@@ -11,15 +11,15 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from collectors.facts import FEEDING_KINDS, Column, Kind, Lineage, Method
-from collectors.names import is_path
+from collectors.model.facts import FEEDING_KINDS, Column, Kind, Lineage, Method
+from collectors.model.names import is_path
+from monitor.pipeline.refresh import load_rules
 from monitor.queries.view import View
 from monitor.reconcile.declared import with_patterns_resolved
 from monitor.reconcile.facts import PLAIN, Facts, Link, Now, Rules
 from monitor.reconcile.history import History
 from monitor.reconcile.judge import judge
-from monitor.reconcile.report import Absence, GapKind, Report, Verdict
-from monitor.refresh import load_rules
+from monitor.reconcile.results import Absence, GapKind, Report, Verdict
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
 from monitor.store.datasets import Tie, id_of

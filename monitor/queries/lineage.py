@@ -10,11 +10,11 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import select
 
-from collectors.facts import Method
+from collectors.model.facts import Method
 from monitor.queries.graph import Graph
 from monitor.queries.versions import Version, versions
 from monitor.queries.view import View
-from monitor.reconcile.report import LINEAGE_METHODS
+from monitor.reconcile.results import LINEAGE_METHODS
 from monitor.store import rows
 from monitor.store.datasets import Tie, id_of
 from monitor.store.schema import results, ties

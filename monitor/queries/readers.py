@@ -13,11 +13,11 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy import select
 
-from collectors.facts import Observation, Partitions
-from collectors.formats import AnyFormat
-from collectors.names import partition_name
-from collectors.records import Chunk
-from collectors.times import SECOND
+from collectors.model.facts import Observation, Partitions
+from collectors.model.format import AnyFormat
+from collectors.model.names import partition_name
+from collectors.model.records import Chunk
+from collectors.model.times import SECOND
 from monitor.queries.view import View
 from monitor.store import raw, rows
 from monitor.store.codec import unpack
@@ -132,7 +132,7 @@ def _fields(text: str) -> Iterator[str]:
 
 
 def _decoded_sql(format: AnyFormat, text: str) -> str:
-    from collectors.transports.framing import records_in
+    from collectors.framing.framer import records_in
     from monitor.collect.decoding import Stream
 
     chunk = Chunk(stream="read", records=list(records_in(text.encode(), format.framing, "")))

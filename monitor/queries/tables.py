@@ -10,10 +10,10 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
-from monitor.errors import UsageError
-from monitor.naming import Scope
+from monitor.model.errors import UsageError
+from monitor.model.naming import Scope
 from monitor.queries.view import View
-from monitor.reconcile.report import Gap, Report, Verdict
+from monitor.reconcile.results import Gap, Report, Verdict
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
 from monitor.store.datasets import Tie, as_like, id_of

@@ -9,15 +9,15 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
-from collectors.facts import Method
-from collectors.names import is_path
-from monitor.errors import UsageError
+from collectors.model.facts import Method
+from collectors.model.names import is_path
+from monitor.model.errors import UsageError
 from monitor.queries import tables
 from monitor.queries.graph import Graph
 from monitor.queries.lineage import Direction, Edge, Node, column_pairs, step
 from monitor.queries.readers import Reader, recent_readers
 from monitor.queries.view import View
-from monitor.reconcile.report import Absence, Gap, GapKind, Report, Verdict
+from monitor.reconcile.results import Absence, Gap, GapKind, Report, Verdict
 
 _ALL_COLUMNS = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 

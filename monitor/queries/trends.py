@@ -8,13 +8,13 @@ from typing import NamedTuple
 from msgspec import Struct
 from sqlalchemy import func, select
 
-from collectors.facts import Method
-from collectors.times import HOUR
-from monitor import latency
+from collectors.model.facts import Method
+from collectors.model.times import HOUR
+from monitor.model import latency
 from monitor.queries import figures
 from monitor.queries.view import View
-from monitor.store.history_tables import hourly_figures
 from monitor.store.schema import activity, gaps, latencies
+from monitor.store.schema.history import hourly_figures
 
 Series = list[float | None]
 

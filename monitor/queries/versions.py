@@ -10,7 +10,7 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Select, Table, select
 
-from collectors.facts import FEEDING_KINDS, Basis, Lineage, Method
+from collectors.model.facts import FEEDING_KINDS, Basis, Lineage, Method
 from monitor.queries.evidence import declarations_of
 from monitor.queries.view import View
 from monitor.store import lineages, schema

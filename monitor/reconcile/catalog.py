@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from collectors.facts import Basis, Kind, Lineage, Method
-from collectors.names import is_path, is_pattern
-from monitor.naming import family_of, matches, schema_of, split_warehouse
+from collectors.model.facts import Basis, Kind, Lineage, Method
+from collectors.model.names import is_path, is_pattern
+from monitor.model.naming import family_of, matches, schema_of, split_warehouse
 from monitor.reconcile.expectation import covering
 from monitor.reconcile.facts import CLOCK_SKEW, Catalog, Declaration, Run
 from monitor.reconcile.history import History
 from monitor.reconcile.matching import Occasion
-from monitor.reconcile.report import Evidence, Gap, GapKind, Report
+from monitor.reconcile.results import Evidence, Gap, GapKind, Report
 from monitor.reconcile.words import listed, moment
 
 _LACKING = (

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from collectors.facts import WRITE_KINDS, Basis, Column, Kind, Lineage, Method
-from collectors.names import is_path
+from collectors.model.facts import WRITE_KINDS, Basis, Column, Kind, Lineage, Method
+from collectors.model.names import is_path
 from monitor.reconcile.declared import closest, explaining, open_patterns, union
 from monitor.reconcile.facts import Declaration, Run
 from monitor.reconcile.history import History
 from monitor.reconcile.identity import Identity, Names
 from monitor.reconcile.jobs import Job
 from monitor.reconcile.matching import Occasion
-from monitor.reconcile.report import Evidence, Gap, GapKind
+from monitor.reconcile.results import Evidence, Gap, GapKind
 from monitor.reconcile.words import listed, moment
 
 _STATIC_FIX = "Commit the SQL that really runs, or deploy what is in the repository."

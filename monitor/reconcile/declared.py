@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from collectors.digest import digest
-from collectors.facts import FEEDING_KINDS, Basis, Kind, Lineage, Origin
-from collectors.names import fits, is_path, is_pattern
+from collectors.model.digest import digest
+from collectors.model.facts import FEEDING_KINDS, Basis, Kind, Lineage, Origin
+from collectors.model.names import fits, is_path, is_pattern
 from monitor.reconcile.facts import Declaration, Facts
 from monitor.reconcile.identity import Identity, Names
 

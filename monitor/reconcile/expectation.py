@@ -7,14 +7,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from collectors.facts import WRITE_KINDS, Basis, Kind, Method
-from collectors.times import DAY
-from monitor.naming import matches, schema_of, split_warehouse
+from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
+from collectors.model.times import DAY
+from monitor.model.naming import matches, schema_of, split_warehouse
 from monitor.reconcile.facts import CLOCK_SKEW, Rules, Run, SourceRules
 from monitor.reconcile.history import History
 from monitor.reconcile.matching import Occasion
 from monitor.reconcile.repeated_hour import other_end
-from monitor.reconcile.report import Evidence, Gap, GapKind, Miss
+from monitor.reconcile.results import Evidence, Gap, GapKind, Miss
 from monitor.reconcile.words import counted, listed, moment
 
 # Sampling explains missed runs unless it would give so few less often than this.

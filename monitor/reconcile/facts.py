@@ -8,8 +8,8 @@ from datetime import UTC, tzinfo
 
 from msgspec import Struct
 
-from collectors.facts import NO_PARTITIONS, Basis, Lineage, Method, Partition, Partitions
-from collectors.formats import Capability
+from collectors.model.facts import NO_PARTITIONS, Basis, Lineage, Method, Partition, Partitions
+from collectors.model.format import Capability
 
 # Records up to this far apart may tell of the same moment, as machines' clocks differ.
 CLOCK_SKEW = 5 * 60_000
@@ -52,7 +52,7 @@ class Run(Struct, kw_only=True, gc=False, array_like=True):
 
 
 class Repeats(Struct, array_like=True, gc=False):
-    """What is kept of one role's runs that a later one stands for; see `monitor.reconcile.routine`."""
+    """What is kept of one role's runs that a later one stands for; see `monitor.reconcile.compaction`."""
 
     source: str
     job: int

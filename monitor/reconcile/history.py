@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from collectors.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
+from collectors.model.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
 from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Facts, Now, Repeats, Rules, Run
 from monitor.reconcile.identity import Identity
 from monitor.reconcile.jobs import Job, jobs_of, stretched_window

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from collectors.facts import Lineage, Origin
-from collectors.names import is_path
+from collectors.model.facts import Lineage, Origin
+from collectors.model.names import is_path
 from monitor.reconcile.facts import PLAIN, Facts, Link
 
 Names = frozenset[str]

@@ -9,7 +9,7 @@ from itertools import pairwise
 from operator import sub
 from statistics import median
 
-from collectors.times import DAY, HOUR, MINUTE
+from collectors.model.times import DAY, HOUR, MINUTE
 from monitor.reconcile.facts import Repeats, Run
 
 # How many runs of each job and lineage are looked at, however old.

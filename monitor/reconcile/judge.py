@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from collectors.facts import FEEDING_KINDS, Kind
-from monitor.naming import Shape, matches, shape_of
+from collectors.model.facts import FEEDING_KINDS, Kind
+from monitor.model.naming import Shape, matches, shape_of
+from monitor.reconcile.compaction import routine_of
 from monitor.reconcile.declared import statement_hash, with_patterns_resolved
 from monitor.reconcile.facts import Facts, Link, Now, Rules, Run
 from monitor.reconcile.history import History
-from monitor.reconcile.report import Absence, Report, Result
-from monitor.reconcile.routine import routine_of
+from monitor.reconcile.results import Absence, Report, Result
 from monitor.reconcile.tables import describe_table, dynamic_sql_gap, judge_table, mark_accepted
 from monitor.reconcile.upstreams import current_accounts
 from monitor.reconcile.views import is_view, judge_view

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from collectors.times import MINUTE, SECOND
+from collectors.model.times import MINUTE, SECOND
 from monitor.reconcile.facts import CLOCK_SKEW, Run
 
 # Hive's hook and metastore round to the second.

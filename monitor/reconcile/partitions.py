@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from collectors.facts import Method, Partition
-from collectors.names import NULL_PARTITION_VALUE, partition_name
-from collectors.times import SECOND
+from collectors.model.facts import Method, Partition
+from collectors.model.names import NULL_PARTITION_VALUE, partition_name
+from collectors.model.times import SECOND
 from monitor.reconcile.expectation import settle_of
 from monitor.reconcile.facts import CLOCK_SKEW, Run
 from monitor.reconcile.history import History
 from monitor.reconcile.matching import Occasion
-from monitor.reconcile.report import Evidence, Gap, GapKind
+from monitor.reconcile.results import Evidence, Gap, GapKind
 from monitor.reconcile.words import counted, listed, moment
 
 _FIX = (

@@ -14,8 +14,8 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from collectors.facts import WRITE_KINDS, Method
-from collectors.times import DAY, other_reading
+from collectors.model.facts import WRITE_KINDS, Method
+from collectors.model.times import DAY, other_reading
 from monitor.reconcile.facts import CLOCK_SKEW, Now, Rules, Run
 from monitor.reconcile.matching import NEIGHBOURS, Occasion, gap_between, match
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from collectors.facts import Basis, Method, Origin
-from monitor.naming import matches
+from collectors.model.facts import Basis, Method, Origin
+from monitor.model.naming import matches
 from monitor.reconcile.catalog import catalog_gap
 from monitor.reconcile.conflicts import conflicts
 from monitor.reconcile.declared import open_patterns
@@ -15,7 +15,7 @@ from monitor.reconcile.expectation import misses_of, run_gaps, settle_of, shortf
 from monitor.reconcile.facts import Declaration
 from monitor.reconcile.history import History
 from monitor.reconcile.partitions import check_partitions
-from monitor.reconcile.report import Evidence, Gap, GapKind, Report, Result, Verdict
+from monitor.reconcile.results import Evidence, Gap, GapKind, Report, Result, Verdict
 from monitor.reconcile.upstreams import Best, current_accounts, method_accounts, origins_of, upstreams_of
 from monitor.reconcile.words import counted, listed, moment
 

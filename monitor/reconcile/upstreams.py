@@ -6,15 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from collectors.facts import Basis, Column, Lineage, Method, Origin
-from collectors.names import is_path, is_pattern
+from collectors.model.facts import Basis, Column, Lineage, Method, Origin
+from collectors.model.names import is_path, is_pattern
 from monitor.reconcile.declared import closest, explaining, open_patterns, union
 from monitor.reconcile.facts import Declaration, Run
 from monitor.reconcile.history import History
 from monitor.reconcile.identity import Identity, Names
 from monitor.reconcile.jobs import Job
 from monitor.reconcile.matching import Occasion
-from monitor.reconcile.report import Account
+from monitor.reconcile.results import Account
 
 
 @dataclass

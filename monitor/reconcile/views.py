@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from collectors.facts import WRITE_KINDS, Basis, Kind, Method
+from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
 from monitor.reconcile.catalog import catalog_gap
 from monitor.reconcile.conflicts import describe, repository_gap
 from monitor.reconcile.declared import open_patterns
 from monitor.reconcile.facts import Declaration, Link, Run
 from monitor.reconcile.history import History
-from monitor.reconcile.report import LINEAGE_METHODS, Gap, Result, Verdict
+from monitor.reconcile.results import LINEAGE_METHODS, Gap, Result, Verdict
 from monitor.reconcile.tables import columns_gap, describe_table, dynamic_inputs_gap, with_gaps
 from monitor.reconcile.upstreams import Best, account_of
 

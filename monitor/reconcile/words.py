@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from collectors.times import to_datetime
+from collectors.model.times import to_datetime
 
 
 def counted(count: int, noun: str) -> str:

@@ -8,23 +8,23 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Connection, Table, delete, func, select
 
-from collectors.digest import digest
-from collectors.facts import Method
+from collectors.model.digest import digest
+from collectors.model.facts import Method
 from monitor.config import Config
-from monitor.errors import UsageError
+from monitor.model.errors import UsageError
 from monitor.queries import alerts
 from monitor.queries.figures import Ratio
 from monitor.queries.graph import Graph
 from monitor.queries.view import View
 from monitor.reports import collection
-from monitor.reports.census import Census, Standing, change_between
+from monitor.reports.coverage_snapshot import Census, Standing, change_between
 from monitor.reports.model import Stretch, WeeklyReport, WeekPoint
 from monitor.reports.redaction import redacted
 from monitor.reports.weeks import Week
 from monitor.store import Store, rows
 from monitor.store.codec import compress, decompress
-from monitor.store.history_tables import week_reports, week_standings
 from monitor.store.schema import runs, sources
+from monitor.store.schema.history import week_reports, week_standings
 from monitor.store.sources import expired_until
 
 _TREND_WEEKS = 8

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from sqlalchemy import func, or_, select
 
-from collectors.facts import Method
-from collectors.times import HOUR
-from monitor import latency
-from monitor.alerts.model import OUTAGES
+from collectors.model.facts import Method
+from collectors.model.times import HOUR
+from monitor.model import latency
+from monitor.model.incidents import OUTAGES
 from monitor.queries import alerts, figures
 from monitor.queries.view import View
-from monitor.reconcile.report import LINEAGE_METHODS
+from monitor.reconcile.results import LINEAGE_METHODS
 from monitor.reports.model import FailureLine, IncidentLine, SourceLine
 from monitor.store.codec import decompress
 from monitor.store.failures import Kept

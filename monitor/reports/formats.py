@@ -14,13 +14,13 @@ from markupsafe import Markup, escape
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from collectors.times import SECOND, format_time
+from collectors.model.times import SECOND, format_time
+from monitor.model.text import inert
 from monitor.queries.figures import Ratio
 from monitor.reconcile.words import counted, listed
 from monitor.reports import wording
 from monitor.reports.model import FailureLine, WeeklyReport
 from monitor.reports.redaction import redacted
-from monitor.text import inert
 
 # An underscore inside a word is no emphasis, and most names have one.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[#=+-](?=\D)")

@@ -6,9 +6,9 @@ import re
 
 from msgspec.structs import replace
 
-from collectors.sql.literals import shape, without_expression, without_values
+from collectors.sql.text.literals import shape, without_expression, without_values
 from monitor.delivery.redaction import redacted_evidence
-from monitor.reconcile.report import GapKind
+from monitor.reconcile.results import GapKind
 from monitor.reports.model import FailureLine, Fix, WeeklyReport
 
 _TEXT_KEPT = 240

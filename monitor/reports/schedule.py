@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
-from collectors.times import DAY, HOUR, MINUTE, SECOND, to_datetime, to_millis
-from monitor.cron import cron_trigger
+from collectors.model.times import DAY, HOUR, MINUTE, SECOND, to_datetime, to_millis
 from monitor.delivery.outbox import enqueue_message
-from monitor.errors import StoreError, UsageError
+from monitor.model.cron import cron_trigger
+from monitor.model.errors import StoreError, UsageError
 from monitor.queries.view import View
 from monitor.reports.archive import unkept_weeks, watched_since, weekly_report
-from monitor.reports.census import Stopped
+from monitor.reports.coverage_snapshot import Stopped
 from monitor.reports.weeks import Week
-from monitor.store.history_tables import issued_reports
 from monitor.store.schema import sources
+from monitor.store.schema.history import issued_reports
 
 if TYPE_CHECKING:
     from monitor.reports.model import WeeklyReport
-    from monitor.station import Station
+    from monitor.service.backend import Station
 
 log = logging.getLogger(__name__)
 

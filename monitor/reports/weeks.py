@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from collectors.times import to_datetime, to_millis
-from monitor.errors import UsageError
+from collectors.model.times import to_datetime, to_millis
+from monitor.model.errors import UsageError
 
 _NAME = re.compile(r"((?:19[7-9]|2\d\d)\d)-?W(\d\d?)", re.IGNORECASE)
 

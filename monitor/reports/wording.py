@@ -6,11 +6,11 @@ import math
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from collectors.facts import Method
-from collectors.times import HOUR, MINUTE, format_duration, to_datetime
+from collectors.model.facts import Method
+from collectors.model.times import HOUR, MINUTE, format_duration, to_datetime
 from monitor.queries.figures import Ratio
 from monitor.queries.lineage import REACH_LIMIT
-from monitor.reconcile.report import Verdict
+from monitor.reconcile.results import Verdict
 from monitor.reconcile.words import counted, listed
 from monitor.reports.model import Fix, IncidentLine, SourceLine, Stretch, WeeklyReport
 

@@ -18,13 +18,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from monitor.config import Source
-from monitor.errors import StoreError
-from monitor.metrics import scrape
+from monitor.model.errors import StoreError
 from monitor.server import spline
 from monitor.server.bodies import Bodies, Claim
 from monitor.server.guards import Guard
+from monitor.server.metrics import scrape
 from monitor.server.receiver import Overloaded, Receiver
-from monitor.station import Station
+from monitor.service.backend import Station
 from monitor.store import inbox, rows, schema, sources
 
 # For each source, before compression.

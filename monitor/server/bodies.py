@@ -13,13 +13,13 @@ import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 
-from collectors.encoding import UTF8, misfit_message
-from collectors.formats import AnyFormat, Framing
-from collectors.transports.compression import CutShortError, UnreadableError, codec_for, decompress
-from collectors.transports.content import Content, has_zeros_between_letters
-from collectors.transports.cutting import End, Place
-from collectors.transports.framing import cut
-from collectors.transports.json_values import is_json
+from collectors.framing.compression import CutShortError, UnreadableError, codec_for, decompress
+from collectors.framing.content import Content, has_zeros_between_letters
+from collectors.framing.cutting import End, Place
+from collectors.framing.encoding import UTF8, misfit_message
+from collectors.framing.framer import cut
+from collectors.framing.json_values import is_json
+from collectors.model.format import AnyFormat, Framing
 from monitor.server.receiver import Overloaded
 
 _MB = 2**20

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Callable, Iterable
 
 from collectors.secrets import mask
-from monitor.errors import StoreError
+from monitor.model.errors import StoreError
 from monitor.store import Store, inbox
 
 _Waiting = tuple[inbox.Delivery, asyncio.Future[None]]

@@ -9,7 +9,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from collectors.hooks.spline_model import API_VERSIONS, version_problem
+from collectors.formats.spark.spline.messages import API_VERSIONS, version_problem
 
 # Stores the body durably, and answers with the given status.
 Receive = Callable[[Request, int], Awaitable[Response]]

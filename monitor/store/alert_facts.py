@@ -7,11 +7,11 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, case, func, literal, or_, select
 
-from collectors.facts import WRITE_KINDS, Kind, Lineage, Method
-from collectors.times import DAY, HOUR
+from collectors.model.facts import WRITE_KINDS, Kind, Lineage, Method
+from collectors.model.times import DAY, HOUR
 from monitor.alerts.facts import Failures, Missed, Thinned
-from monitor.alerts.tracks import WHOLE, Track
 from monitor.config import Source
+from monitor.model.activity import WHOLE, Track
 from monitor.store import lineages, rows
 from monitor.store.datasets import Tie
 from monitor.store.schema import activity, actors, datasets, failures, ignored_causes, misses, runs, ties

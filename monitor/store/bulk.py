@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, func, select, text
 from sqlalchemy.exc import DBAPIError
 
-from monitor.errors import StoreError
+from monitor.model.errors import StoreError
 from monitor.store.database import Store
 
 Row = Sequence[Any]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from sqlalchemy import Connection, select
 
-from collectors.facts import Method
+from collectors.model.facts import Method
 from monitor.reconcile.facts import Catalog, Declaration, SourceRules
 from monitor.store import datasets, lineages, rows, schema
 from monitor.store.datasets import Tie, id_of

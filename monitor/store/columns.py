@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select, update
 
-from collectors.facts import Basis
+from collectors.model.facts import Basis
 from monitor.store import datasets, rows
 from monitor.store.codec import pack, unpack
 from monitor.store.datasets import id_of, short_id_of

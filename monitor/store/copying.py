@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, literal, select
 
-from monitor.errors import StoreError, UsageError
+from monitor.model.errors import StoreError, UsageError
 from monitor.store import migrations
 from monitor.store.bulk import Bulk
 from monitor.store.database import Store

@@ -15,7 +15,7 @@ from typing import Any
 from sqlalchemy import Connection, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 
-from monitor.errors import StoreError, UsageError
+from monitor.model.errors import StoreError, UsageError
 from monitor.store.migrations import ensure_current
 from monitor.store.permissions import create_private
 

@@ -8,12 +8,12 @@ from functools import lru_cache
 
 from sqlalchemy import ColumnElement, Connection, bindparam, case, select, update
 
-from collectors.digest import digest
-from collectors.names import WILDCARD
-from monitor.naming import Shape, shape_of, without_catalog
+from collectors.model.digest import digest
+from collectors.model.names import WILDCARD
+from monitor.model.naming import Shape, shape_of, without_catalog
 from monitor.store import rows
 from monitor.store.schema import datasets, locations, results, ties
-from monitor.store.table_parts import Number
+from monitor.store.schema.column_types import Number
 
 NOW = 0
 # A name that was only read is judged after its readers, on whom its result rests.

@@ -7,13 +7,13 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from collectors.facts import Basis, Failure, Lineage
 from collectors.interpret import Claim, Reading
-from monitor.naming import Scope
+from collectors.model.facts import Basis, Failure, Lineage
+from monitor.model.naming import Scope
+from monitor.model.text import shortened
 from monitor.store import columns, datasets, failures, lineages, rows, schema, sources
 from monitor.store.datasets import id_of
 from monitor.store.schema import declarations, units
-from monitor.text import shortened
 
 
 class Unit:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, delete, select
 
-from collectors.times import DAY, HOUR
+from collectors.model.times import DAY, HOUR
 from monitor.store import rows
 from monitor.store.schema import activity, marks
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from sqlalchemy import Column, ColumnElement, Connection, delete, select
 
-from monitor.reconcile.report import Absence, Report
+from monitor.reconcile.results import Absence, Report
 from monitor.store import datasets, lineages, rows, schema
 from monitor.store.codec import decompress
 from monitor.store.datasets import id_of

@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from collectors.facts import Kind, Method
-from collectors.names import fits
-from monitor.naming import Shape, matches, parents_of, schema_of, shape_of
+from collectors.model.facts import Kind, Method
+from collectors.model.names import fits
+from monitor.model.naming import Shape, matches, parents_of, schema_of, shape_of
+from monitor.reconcile.compaction import may_abridge
 from monitor.reconcile.facts import Declaration, Facts, Link, Listing, Repeats, Rules, Run
 from monitor.reconcile.history import window_of
-from monitor.reconcile.routine import may_abridge
 from monitor.store import catalogs, columns, lineages, rows, schema
 from monitor.store.codec import unpack
 from monitor.store.datasets import Tie, id_of

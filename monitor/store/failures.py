@@ -8,11 +8,11 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from collectors.digest import digest
-from collectors.facts import Failure, Observation
 from collectors.interpret import Reading
+from collectors.model.digest import digest
+from collectors.model.facts import Failure, Observation
 from collectors.sql.model import Script
-from monitor.naming import Scope
+from monitor.model.naming import Scope
 from monitor.store import rows
 from monitor.store.codec import compress
 from monitor.store.schema import failures

@@ -9,10 +9,10 @@ from typing import Any
 from msgspec.structs import replace
 from sqlalchemy import ColumnElement, Connection, case, func, null, select
 
-from collectors.facts import NO_PARTITIONS, Basis, Kind, Lineage, Partitions
+from collectors.model.facts import NO_PARTITIONS, Basis, Kind, Lineage, Partitions
+from monitor.reconcile.compaction import continued
 from monitor.reconcile.facts import CLOCK_SKEW, Repeats, Routine, Run, SourceRules
 from monitor.reconcile.jobs import RECENT_RUNS
-from monitor.reconcile.routine import continued
 from monitor.store import lineages, rows, sources
 from monitor.store.codec import compress, decompress, unpack
 from monitor.store.schema import actors, results, runs, versions

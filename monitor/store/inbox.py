@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, select
 
-from collectors.encoding import decode
-from collectors.formats import Framing
-from collectors.records import Chunk, Record
-from collectors.times import format_time
-from collectors.transports.framing import records_in
+from collectors.framing.encoding import decode
+from collectors.framing.framer import records_in
+from collectors.model.format import Framing
+from collectors.model.records import Chunk, Record
+from collectors.model.times import format_time
 from monitor.store import rows
 from monitor.store.codec import compress, decompress
 from monitor.store.database import Store

@@ -7,10 +7,10 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
-from monitor.alerts.model import AlertKind, Incident, Silence, State, Transition
+from monitor.model.incidents import AlertKind, Incident, Silence, State, Transition
 from monitor.store import rows
-from monitor.store.alert_tables import incidents, silences, transitions
 from monitor.store.codec import pack, unpack
+from monitor.store.schema.alerts import incidents, silences, transitions
 
 IS_OPEN = incidents.c.resolved_at.is_(None)
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, select
 
-from collectors.digest import digest
-from collectors.facts import Kind, Lineage
 from collectors.interpret import Claim, Reading, writes_of
+from collectors.model.digest import digest
+from collectors.model.facts import Kind, Lineage
 from collectors.recent import Recent
 from collectors.sql.model import Analysis, Script
-from monitor.naming import Scope
+from monitor.model.naming import Scope
 from monitor.store import columns, datasets, rows
 from monitor.store.codec import compress, decompress, pack
 from monitor.store.datasets import id_of

@@ -9,11 +9,11 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Connection, delete, select, update
 
-from collectors.digest import digest
-from collectors.facts import UNKNOWN_CONTENTS, Basis, Contents, Inventory, Lineage, Partition, Partitions
-from collectors.names import WILDCARD
-from collectors.times import DAY
-from monitor.naming import Scope, Shape, schema_of, without_catalog
+from collectors.model.digest import digest
+from collectors.model.facts import UNKNOWN_CONTENTS, Basis, Contents, Inventory, Lineage, Partition, Partitions
+from collectors.model.names import WILDCARD
+from collectors.model.times import DAY
+from monitor.model.naming import Scope, Shape, schema_of, without_catalog
 from monitor.store import columns, datasets, lineages, rows, schema
 from monitor.store.codec import compress, decompress, pack, unpack
 from monitor.store.datasets import id_of, short_id_of

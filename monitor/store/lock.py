@@ -17,7 +17,7 @@ from typing import IO, Any, Self
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 
-from monitor.errors import StoreError
+from monitor.model.errors import StoreError
 from monitor.store import database
 from monitor.store.database import LOCK_ARGUMENTS, WRITER_KEY, Store, is_busy
 from monitor.store.permissions import create_private

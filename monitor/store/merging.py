@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from collectors.digest import digest
-from collectors.facts import Observation, Status
 from collectors.merge import merge
-from collectors.times import DAY
+from collectors.model.digest import digest
+from collectors.model.facts import Observation, Status
+from collectors.model.times import DAY
 from monitor.store import raw, rows
 from monitor.store.codec import compress, decompress
 from monitor.store.schema import partial_runs, runs

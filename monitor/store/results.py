@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, delete, select, update
 
-from monitor.naming import Shape, family_of, schema_of, shape_of
+from monitor.model.naming import Shape, family_of, schema_of, shape_of
 from monitor.reconcile.facts import PLAIN
-from monitor.reconcile.report import Result, Verdict
+from monitor.reconcile.results import Result, Verdict
 from monitor.store import datasets, rows, schema
 from monitor.store.codec import compress, pack, unpack
 from monitor.store.datasets import Tie, id_of

@@ -9,13 +9,13 @@ from typing import Any
 
 from sqlalchemy import Connection, Table, delete, func, select
 
-from collectors.facts import FEEDING_KINDS, Basis, Lineage
-from collectors.times import DAY, HOUR
+from collectors.model.facts import FEEDING_KINDS, Basis, Lineage
+from collectors.model.times import DAY, HOUR
 from monitor.reconcile.facts import CLOCK_SKEW
 from monitor.reconcile.jobs import RECENT_RUNS
 from monitor.store import datasets, lineages, rows, schema
-from monitor.store.history_tables import hourly_figures
 from monitor.store.schema import activity, latencies, results, runs, versions
+from monitor.store.schema.history import hourly_figures
 
 _RUN_KEY = ("dataset_id", "ended_at", "source_id", "key")
 _HOURS_A_DAY = DAY // HOUR

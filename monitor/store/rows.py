@@ -25,7 +25,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.store.schema import marks
-from monitor.store.texts import Text
+from monitor.store.schema.texts import Text
 
 T = TypeVar("T")
 Values = Mapping[str, Any]

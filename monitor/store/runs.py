@@ -10,12 +10,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection, func, select
 
-from collectors.digest import digest
-from collectors.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
 from collectors.interpret import Claim, Reading
-from collectors.times import DAY, WEEK, latest_reading
-from monitor.naming import Scope, Shape, partition_in_path, schema_of, shape_of
-from monitor.store import columns, datasets, elapsed, failures, lineages, pulses, raw, rows, sources
+from collectors.model.digest import digest
+from collectors.model.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
+from collectors.model.times import DAY, WEEK, latest_reading
+from monitor.model.naming import Scope, Shape, partition_in_path, schema_of, shape_of
+from monitor.store import activity, columns, datasets, elapsed, failures, lineages, raw, rows, sources
 from monitor.store.codec import pack
 from monitor.store.datasets import id_of
 from monitor.store.schema import actors, reach, runs, seen
@@ -73,7 +73,7 @@ class RunBatch:
         self._now = now
         self._zone = zone
         self._lineages = lineages.LineageBatch(source_id, scope)
-        self._pulses = pulses.PulseBatch(source_id, now)
+        self._pulses = activity.PulseBatch(source_id, now)
         self._arrivals: list[Arrival] = []
         self._again: list[Arrival] = []
         self._failures: list[dict[str, Any]] = []

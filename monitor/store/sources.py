@@ -9,16 +9,16 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from collectors.digest import digest
-from collectors.encoding import WRONG_ENCODING
-from collectors.facts import Method
+from collectors.framing.encoding import WRONG_ENCODING
+from collectors.model.digest import digest
+from collectors.model.facts import Method
+from collectors.model.times import HOUR, MINUTE
 from collectors.secrets import mask
-from collectors.times import HOUR, MINUTE
-from monitor import latency
 from monitor.config import Source
+from monitor.model import latency
+from monitor.model.text import shortened
 from monitor.store import rows
 from monitor.store.schema import activity, cursors, failures, latencies, runs, seen, skips, sources, states, versions
-from monitor.text import shortened
 
 # A clock this far ahead is wrong, and must not make a source look alive until then.
 CLOCK_TOLERANCE = 5 * MINUTE

@@ -7,18 +7,18 @@ import pytest
 
 from collectors.envelopes import ordering, wrap, wrapper
 from collectors.envelopes.shippers import flume_avro_as_json
-from collectors.facts import Skip
-from collectors.formats import NoOptions, Settings
-from collectors.hooks.hive_lineage import HiveLineage
-from collectors.hooks.kyuubi import Kyuubi
-from collectors.logs.hiveserver2 import HiveServer2Log
-from collectors.records import Record
+from collectors.formats.hive.lineage_hook import HiveLineage
+from collectors.formats.hive.server_log import HiveServer2Log
+from collectors.formats.spark.kyuubi import Kyuubi
+from collectors.model.facts import Skip
+from collectors.model.format import NoOptions, Settings
+from collectors.model.records import Record
 from monitor.store import schema
-from tests.collectors.decoding import errors, observations
-from tests.collectors.test_kyuubi import event as kyuubi_event
-from tests.kafka import cluster as kafka  # noqa: F401
-from tests.serving import stored
-from tests.support import Site
+from tests.collectors.formats.spark.test_kyuubi import event as kyuubi_event
+from tests.support.decoding import errors, observations
+from tests.support.kafka import cluster as kafka  # noqa: F401
+from tests.support.serving import stored
+from tests.support.site import Site
 
 
 def statement(number, table="t"):

@@ -9,8 +9,9 @@ import pytest
 import yaml
 
 from dashboards import boards
-from tests.receivers import program
-from tests.support import linemon
+from tests.support.paths import DATA
+from tests.support.receivers import program
+from tests.support.site import linemon
 
 HERE = Path(__file__).parent
 
@@ -92,5 +93,5 @@ def test_the_rules_pass_their_unit_tests(unavailable):
 
 def test_the_rules_use_only_metrics_that_linemon_has():
     rules = "".join(file.read_text() for file in (HERE.parents[1] / "dashboards/rules").iterdir())
-    scrape = (HERE.parent / "monitor/fixtures/scrape.txt").read_text()
+    scrape = (DATA / "scrape.txt").read_text()
     assert set(re.findall(r"linemon_\w+", rules)) <= set(re.findall(r"(?m)^linemon_\w+", scrape))

@@ -1,7 +1,7 @@
 import pytest
 
-from tests.receivers import Receiver, refusing_address
-from tests.support import linemon
+from tests.support.receivers import Receiver, refusing_address
+from tests.support.site import linemon
 
 
 class Grafana(Receiver):

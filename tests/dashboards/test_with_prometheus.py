@@ -13,11 +13,20 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from collectors.times import MINUTE, SECOND, format_time
+from collectors.model.times import MINUTE, SECOND, format_time
 from dashboards import boards
-from monitor.clock import system_clock
-from tests.receivers import Receiver, alertmanager, eventually, free_address, notified, program, running, wait_until_up
-from tests.support import Site, linemon
+from monitor.model.clock import system_clock
+from tests.support.receivers import (
+    Receiver,
+    alertmanager,
+    eventually,
+    free_address,
+    notified,
+    program,
+    running,
+    wait_until_up,
+)
+from tests.support.site import Site, linemon
 
 LINEMON = (sys.executable, "-m", "linemon")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests.support import Site
+from tests.support.site import Site
 
 pytestmark = pytest.mark.engines
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import httpx
 import pytest
 
-from tests import receivers
-from tests.serving import ANY_PORT, eventually, running
-from tests.support import Site
+from tests.support import receivers
+from tests.support.serving import ANY_PORT, eventually, running
+from tests.support.site import Site
 
 pytestmark = pytest.mark.engines
 

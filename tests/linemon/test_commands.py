@@ -6,7 +6,7 @@ import pytest
 from typer.main import get_command
 
 from linemon.cli import app
-from tests.support import Site, linemon
+from tests.support.site import Site, linemon
 
 
 @pytest.mark.parametrize(

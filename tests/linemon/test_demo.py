@@ -1,8 +1,8 @@
 import pytest
 
-from collectors.times import parse_time
+from collectors.model.times import parse_time
 from linemon.simulator import demo_scenario
-from tests.support import Site, linemon
+from tests.support.site import Site, linemon
 
 NOW = "2026-06-14T13:37:00Z"
 

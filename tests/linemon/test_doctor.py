@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support import Site
+from tests.support.site import Site
 
 LOG = "query_id,start_time,sql\nq1,2026-12-25T10:00:00Z,INSERT INTO dw.a SELECT * FROM ods.b\n"
 QUERIES = {"name": "log", "type": "query-log", "path": "queries.csv"}

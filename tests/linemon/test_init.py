@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from tests.support import AFTER_CAPTURES, linemon, metastore_of
+from tests.support.site import AFTER_CAPTURES, linemon, metastore_of
 
 JOB = "INSERT INTO dw.daily SELECT * FROM ods.orders;"
 EVENT = {

@@ -1,6 +1,6 @@
 import json
 
-from tests.support import linemon
+from tests.support.site import linemon
 
 
 def parse(*arguments):

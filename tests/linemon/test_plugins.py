@@ -4,14 +4,14 @@ import ast
 import re
 import sys
 import tomllib
-from pathlib import Path
 
 import pytest
 
 import linemon as package
-from tests.support import Site, linemon
+from tests.support.paths import ROOT
+from tests.support.site import Site, linemon
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/plugins.md"
+PAGE = ROOT / "docs/plugins.md"
 LOG, MODULE, PROJECT, CONFIG = re.findall(r"```\w+\n(.*?)```", PAGE.read_text(), re.DOTALL)
 
 

@@ -6,14 +6,14 @@ import pytest
 import typer
 from sqlalchemy import select
 
-from collectors.times import parse_time
+from collectors.model.times import parse_time
 from linemon.cli import app
 from monitor.config import load_config
 from monitor.queries import figures
-from monitor.station import Station
+from monitor.service.backend import Station
 from monitor.store import Store
 from monitor.store.migrations import whole_metadata
-from tests.world import World, at
+from tests.support.world import World, at
 from tui.app import Dashboard
 
 READING = [

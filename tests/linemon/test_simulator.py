@@ -10,14 +10,15 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from collectors.facts import Failure, Inventory, Kind, Observation, Status
-from collectors.formats import Settings, load_format
 from collectors.interpret import Interpreter, SqlMemory
-from collectors.names import fits, partition_name, split_namespace
+from collectors.model.facts import Failure, Inventory, Kind, Observation, Status
+from collectors.model.format import Settings
+from collectors.model.names import fits, partition_name, split_namespace
+from collectors.model.times import DAY, HOUR, MINUTE, parse_time, to_datetime
+from collectors.registry import load_format
 from collectors.sql.engine import SqlEngine
-from collectors.times import DAY, HOUR, MINUTE, parse_time, to_datetime
 from collectors.transports.database import DatabaseTransport
-from collectors.transports.files import file_transport
+from collectors.transports.files.transport import file_transport
 from linemon.simulator import Quirk, Simulator, demo_scenario, generated_scenario, random_faults
 from linemon.simulator.faults import (
     PARSE_FAILURE,

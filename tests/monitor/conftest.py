@@ -3,7 +3,7 @@ from functools import partial
 import pytest
 
 from collectors.sql import engine
-from tests.world import World
+from tests.support.world import World
 
 
 @pytest.fixture

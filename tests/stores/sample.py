@@ -5,15 +5,15 @@ import json
 import os
 from unittest import mock
 
-from collectors.times import parse_time
+from collectors.model.times import parse_time
 from monitor.alerts.watch import Duty, Watch
 from monitor.config import load_config
 from monitor.reports.schedule import ReportSchedule
-from monitor.station import Station
+from monitor.service.backend import Station
 from monitor.store import inbox, requests, sources
-from tests.receivers import Receiver, eventually
-from tests.support import toml
-from tests.world import World, at, dataset, event
+from tests.support.receivers import Receiver, eventually
+from tests.support.site import toml
+from tests.support.world import World, at, dataset, event
 
 # Tuesday of the second week.
 NOW = 8 * 24 + 12.5

@@ -12,13 +12,13 @@ from random import Random
 import pytest
 from sqlalchemy import select
 
-from monitor.errors import StoreError
+from monitor.model.errors import StoreError
 from monitor.store import Store, copying, raw, rows, schema
 from monitor.store.bulk import Bulk
 from monitor.store.migrations import whole_metadata
-from tests.serving import ANY_PORT, HOOK, eventually, fresh_event, leads, post, running
 from tests.stores.sample import NOW, WAITING, opened
-from tests.support import Site, linemon
+from tests.support.serving import ANY_PORT, HOOK, eventually, fresh_event, leads, post, running
+from tests.support.site import Site, linemon
 
 pytestmark = pytest.mark.one_store
 

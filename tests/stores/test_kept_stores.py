@@ -8,10 +8,10 @@ from contextlib import closing, suppress
 import pytest
 import zstandard
 
-from collectors.times import parse_time
+from collectors.model.times import parse_time
 from monitor.config import load_config
 from monitor.queries import evidence
-from monitor.station import Station
+from monitor.service.backend import Station
 from monitor.store.migrations import CURRENT, whole_metadata
 from tests.stores.keep import HERE
 from tests.stores.sample import NOW, WAITING, opened

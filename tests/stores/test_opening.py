@@ -11,8 +11,8 @@ from sqlalchemy import MetaData, create_engine, make_url, select
 
 from monitor.store import Store, migrations
 from monitor.store.lock import LeaderLock
-from tests import postgres
-from tests.world import World
+from tests.support import postgres
+from tests.support.world import World
 
 pytestmark = pytest.mark.one_store
 

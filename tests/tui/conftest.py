@@ -4,11 +4,11 @@ from contextlib import ExitStack
 
 import pytest
 
-from collectors.times import parse_time
+from collectors.model.times import parse_time
 from monitor.config import load_config
-from monitor.station import Station
-from tests.support import Site
-from tests.world import World, at
+from monitor.service.backend import Station
+from tests.support.site import Site
+from tests.support.world import World, at
 
 NOW = 50.5
 PEOPLE = (

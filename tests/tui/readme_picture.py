@@ -3,8 +3,8 @@
 import asyncio
 
 from linemon.demo import Demo
-from monitor.clock import system_clock
-from monitor.service import Service
+from monitor.model.clock import system_clock
+from monitor.service.process import Service
 from tests.tui.driving import dashboard
 
 

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from monitor.queries import alerts, failures, tables
+from tests.support.world import log_row
 from tests.tui.conftest import BROKEN
 from tests.tui.driving import dashboard
-from tests.world import log_row
 
 pytestmark = pytest.mark.anyio
 

@@ -3,9 +3,9 @@ from contextlib import contextmanager
 import pytest
 from rich.cells import cell_len
 
-from monitor.errors import StoreError
+from monitor.model.errors import StoreError
+from tests.support.world import World
 from tests.tui.driving import dashboard
-from tests.world import World
 
 pytestmark = pytest.mark.anyio
 

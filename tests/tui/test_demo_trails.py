@@ -2,9 +2,9 @@
 
 import pytest
 
-from collectors.times import parse_time
+from collectors.model.times import parse_time
 from linemon.demo import Demo
-from monitor.clock import stopped_clock
+from monitor.model.clock import stopped_clock
 from tests.tui.driving import dashboard
 
 pytestmark = pytest.mark.anyio

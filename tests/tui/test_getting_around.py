@@ -6,11 +6,11 @@ from sqlalchemy import event
 from textual import events
 
 from monitor.queries import tables
+from tests.support.world import World
 from tests.tui.driving import User, dashboard
-from tests.world import World
 from tui.app import Dashboard
 from tui.ranking import Ranking
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 pytestmark = pytest.mark.anyio
 

@@ -2,8 +2,8 @@ import pytest
 
 from monitor.queries.figures import SERVICE_SEEN_AT
 from monitor.store import rows
+from tests.support.world import World
 from tests.tui.driving import dashboard
-from tests.world import World
 
 pytestmark = pytest.mark.anyio
 

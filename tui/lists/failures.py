@@ -9,19 +9,19 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.times import format_age
+from collectors.model.times import format_age
 from monitor.queries import failures
 from monitor.queries.failures import FailureGroup
 from monitor.queries.lineage import Node
 from monitor.queries.view import View
 from monitor.reconcile.words import counted
-from monitor.station import Station
+from monitor.service.backend import Station
 from tui import dialogs
 from tui.dialogs import Field, Form
 from tui.look import MUTED, WARN, text
 from tui.messages import Asked
 from tui.widgets.columns import Column
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 FAILURE_KEYS: list[BindingType] = [
     Binding("r", "retry", "Retry", tooltip="Replay these failures"),

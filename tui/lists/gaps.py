@@ -9,14 +9,14 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.times import format_age, parse_duration
+from collectors.model.times import format_age, parse_duration
 from monitor.queries import tables
 from monitor.queries.lineage import REACH_LIMIT, Node
 from monitor.queries.tables import GapKey, GapRow
 from monitor.queries.view import View
-from monitor.reconcile.report import GapKind
+from monitor.reconcile.results import GapKind
 from monitor.reconcile.words import moment
-from monitor.station import Station
+from monitor.service.backend import Station
 from tui import dialogs, look
 from tui.dialogs import Field, Form
 from tui.look import BAD, MUTED, WARN, text
@@ -25,7 +25,7 @@ from tui.ranking import Ranking
 from tui.reading import Reader
 from tui.widgets.columns import Column
 from tui.widgets.facts import Fact
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 ACCEPT_KEY = Binding("a", "accept", "Accept", tooltip="Accept the gap")
 _GRAVITY = {kind.value: rank for rank, kind in enumerate(GapKind)}

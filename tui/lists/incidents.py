@@ -9,19 +9,19 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.times import format_duration, parse_duration
+from collectors.model.times import format_duration, parse_duration
 from monitor.alerts import actions
 from monitor.queries import alerts
 from monitor.queries.alerts import Incident, State, Transition
 from monitor.queries.view import View
 from monitor.reconcile.words import counted, moment
-from monitor.station import Station
+from monitor.service.backend import Station
 from tui import look
 from tui.dialogs import Field, Form
 from tui.look import BAD, MUTED, text
 from tui.messages import Asked
 from tui.widgets.columns import Column
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 INCIDENT_KEYS: list[BindingType] = [
     Binding("a", "acknowledge", "Ack", tooltip="Acknowledge"),

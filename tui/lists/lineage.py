@@ -10,17 +10,17 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from collectors.times import MINUTE
+from collectors.model.times import MINUTE
 from monitor.queries import tables
 from monitor.queries.graph import Graph
 from monitor.queries.lineage import Direction, Edge, Node, step
 from monitor.queries.view import View
-from monitor.reconcile.report import Report
+from monitor.reconcile.results import Report
 from tui import look
 from tui.look import ACCENT, MUTED, WARN, text
 from tui.messages import Walk
 from tui.widgets.columns import Column
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 _Path = tuple[Node, ...]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from textual.content import Content
 
-from collectors.times import format_age, format_duration
+from collectors.model.times import format_age, format_duration
 from monitor.queries import alerts, evidence, figures
 from monitor.queries.alerts import AlertKind, Incident
 from monitor.queries.evidence import MissRow, RunRow
@@ -18,7 +18,7 @@ from tui import look
 from tui.look import BAD, GOOD, MUTED, WARN, text
 from tui.messages import Claims
 from tui.widgets.columns import Column
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 _STATES = {
     AlertKind.COLLECTOR_FAILING: "failing",

@@ -8,21 +8,21 @@ from typing import ClassVar, NamedTuple, TypeVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from collectors.facts import Method, Origin
-from collectors.names import partition_name
-from collectors.times import format_duration
+from collectors.model.facts import Method, Origin
+from collectors.model.names import partition_name
+from collectors.model.times import format_duration
 from monitor.queries import evidence, tables
 from monitor.queries.evidence import Claim, RunRow
 from monitor.queries.graph import Graph
 from monitor.queries.lineage import Node, Version, versions
 from monitor.queries.view import View
-from monitor.reconcile.report import LINEAGE_METHODS, Evidence, Report
+from monitor.reconcile.results import LINEAGE_METHODS, Evidence, Report
 from tui import look
 from tui.documents import partitions_said
 from tui.look import BAD, GOOD, MUTED, WARN, joined, text
 from tui.messages import Claims
 from tui.widgets.columns import Column
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 T = TypeVar("T")
 

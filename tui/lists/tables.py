@@ -8,17 +8,17 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from collectors.facts import Method
-from collectors.times import format_age
+from collectors.model.facts import Method
+from collectors.model.times import format_age
 from monitor.queries import tables
 from monitor.queries.lineage import Node
 from monitor.queries.tables import Order, TableRow
 from monitor.queries.view import View
-from monitor.reconcile.report import LINEAGE_METHODS, Report, Verdict
+from monitor.reconcile.results import LINEAGE_METHODS, Report, Verdict
 from tui import look
 from tui.look import MUTED, WARN, text
 from tui.widgets.columns import Column
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 
 class TableList(Listing[TableRow]):

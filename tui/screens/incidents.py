@@ -9,8 +9,8 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widget import Widget
 
-from collectors.facts import Method
-from collectors.times import DAY, format_age, format_duration
+from collectors.model.facts import Method
+from collectors.model.times import DAY, format_age, format_duration
 from monitor.queries import alerts, tables
 from monitor.queries.alerts import AlertKind, Incident
 from monitor.queries.tables import TableRow

@@ -7,7 +7,7 @@ from typing import Any
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 
-from collectors.times import format_duration
+from collectors.model.times import format_duration
 from monitor.queries import figures, trends
 from monitor.queries.figures import Status
 from monitor.queries.trends import Trends
@@ -22,7 +22,7 @@ from tui.screens.page import Page
 from tui.screens.tables import coverage_line
 from tui.widgets.charts import Figure
 from tui.widgets.facts import Facts
-from tui.widgets.listing import Listing
+from tui.widgets.row_list import Listing
 
 _FIGURE_LINES = 3
 # A list is worth showing with its title, its heading and two rows.

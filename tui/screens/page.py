@@ -19,8 +19,8 @@ from tui.look import ACCENT, text
 from tui.messages import Commanded, Walk
 from tui.reading import Reader, dashboard_of
 from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Vitals
-from tui.widgets.listing import Listing
 from tui.widgets.pager import Pager
+from tui.widgets.row_list import Listing
 
 _EVERYWHERE = [
     Binding("escape", "back", "Back", tooltip="Clear filter, or back"),

@@ -8,7 +8,7 @@ from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.widgets import Static
 
-from collectors.times import format_age
+from collectors.model.times import format_age
 from monitor.queries import evidence, failures, tables
 from monitor.queries.failures import FailureGroup
 from monitor.queries.lineage import Node

@@ -9,12 +9,12 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.facts import Method
-from collectors.times import format_age, format_duration
+from collectors.model.facts import Method
+from collectors.model.times import format_age, format_duration
 from monitor.queries.figures import Status
 from monitor.queries.lineage import REACH_LIMIT, Node, downstream_reach
 from monitor.queries.view import View
-from monitor.reconcile.report import LINEAGE_METHODS, Report
+from monitor.reconcile.results import LINEAGE_METHODS, Report
 from monitor.reconcile.words import counted
 from tui import look
 from tui.lists.gaps import TableGapList

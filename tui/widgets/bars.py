@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Static
 
-from collectors.times import SECOND, format_duration
+from collectors.model.times import SECOND, format_duration
 from monitor.queries.figures import Status
 from tui import look
 from tui.look import ACCENT, BAD, GOOD, MUTED, WARN, joined, text

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.widget import Widget
 
-from collectors.times import DAY, HOUR, to_datetime
+from collectors.model.times import DAY, HOUR, to_datetime
 from monitor.queries.alerts import Incident
 from tui import look
 from tui.look import ACCENT, BAD, MUTED, WARN, joined, lines, text

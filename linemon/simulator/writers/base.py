@@ -9,7 +9,7 @@ from datetime import tzinfo
 from pathlib import Path
 from typing import ClassVar
 
-from collectors.times import to_datetime
+from collectors.model.times import to_datetime
 from linemon.simulator.conditions import Message, Phase, SourceSettings
 from linemon.simulator.model import Run
 from linemon.simulator.scenario import Scenario

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import msgspec
 
-from collectors.facts import Column, Kind
+from collectors.model.facts import Column, Kind
 from linemon.simulator.conditions import HIVE_HOOK, Message, Phase, SourceSettings
 from linemon.simulator.model import Engine, Run
 from linemon.simulator.queries import Flow

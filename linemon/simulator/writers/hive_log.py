@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from collectors.facts import Kind, Partition
+from collectors.model.facts import Kind, Partition
 from linemon.simulator.conditions import HIVE_LOG, Message, Phase, SourceSettings
 from linemon.simulator.model import FILE_SYSTEM, Engine, Run, folder_of
 from linemon.simulator.scenario import Scenario

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
-from collectors.facts import Partition
-from collectors.names import partition_name
-from collectors.times import DAY
+from collectors.model.facts import Partition
+from collectors.model.names import partition_name
+from collectors.model.times import DAY
 from linemon.simulator.conditions import METASTORE, Message, Phase, SourceSettings
 from linemon.simulator.model import FILE_SYSTEM, Run, Table, folder_of, type_of
 from linemon.simulator.scenario import Scenario

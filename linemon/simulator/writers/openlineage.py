@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from collectors.facts import Column
+from collectors.model.facts import Column
 from linemon.simulator.conditions import SPARK_HOOK, Message, Phase, SourceSettings
 from linemon.simulator.model import FILE_SYSTEM, Engine, Job, Run, Statement, folder_of, type_of
 from linemon.simulator.queries import Flow

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection, MetaData, inspect, text
 
-from monitor.errors import StoreError
+from monitor.model.errors import StoreError
 
 if TYPE_CHECKING:
     from alembic.config import Config
@@ -92,9 +92,9 @@ def create(connection: Connection) -> None:
 
 def whole_metadata() -> MetaData:
     # Each of these adds its tables when it is imported.
-    from monitor.store import alert_tables, history_tables, outbox_tables, schema, table_parts  # noqa: F401
+    from monitor.store.schema import alerts, column_types, history, outbox  # noqa: F401
 
-    return table_parts.metadata
+    return column_types.metadata
 
 
 def alembic_config(connection: Connection) -> Config:

@@ -7,14 +7,14 @@ from unittest import mock
 
 import pytest
 
-from collectors.facts import Kind, Origin, Partitions
-from collectors.formats import NoOptions, NoState, Settings
-from collectors.hooks.openlineage import OpenLineage
-from collectors.records import Record
+from collectors.formats.openlineage.hook import OpenLineage
+from collectors.model.facts import Kind, Origin, Partitions
+from collectors.model.format import NoOptions, NoState, Settings
+from collectors.model.records import Record
 from collectors.spark_hook import hook_source, listener
 from collectors.spark_hook.events import Application, run_events
 from collectors.spark_hook.model import Change, Column, Dataset, Execution, Flow
-from tests.support import linemon
+from tests.support.site import linemon
 
 APPLICATION = Application("app-1", "daily", "etl", "3.5.3", "spark", "hive://metastore:9083")
 

@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from monitor.config import load_config
-from monitor.service import Service
-from monitor.station import Station
-from tests.support import Site, linemon
+from monitor.service.backend import Station
+from monitor.service.process import Service
+from tests.support.site import Site, linemon
 
 # One JVM serves them all.
 pytestmark = pytest.mark.xdist_group("pyspark")

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import sql_accuracy
-from collectors.facts import Kind, Partitions, Read
+from collectors.model.facts import Kind, Partitions, Read
 from collectors.sql import dialects
 from collectors.sql.analyse import analyse_script
 from collectors.sql.model import Context, Script

@@ -9,12 +9,12 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from collectors.facts import Method
-from collectors.formats import Framing
-from collectors.records import SourceError
-from collectors.transports import reading
-from collectors.transports.listing import Listing
-from tests.collectors.transports.following import age, append, follow
+from collectors.model.facts import Method
+from collectors.model.format import Framing
+from collectors.model.records import SourceError
+from collectors.transports.files import reading
+from collectors.transports.files.listing import Listing
+from tests.support.following import age, append, follow
 
 
 def rename(log):

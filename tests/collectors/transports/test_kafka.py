@@ -3,14 +3,14 @@ import socket
 
 import pytest
 
-from collectors.formats import NoOptions, Settings
-from collectors.hooks.spline import Spline
-from collectors.logs.hiveserver2 import HiveServer2Log
-from collectors.records import SourceError
-from collectors.transports import kafka
-from collectors.transports.kafka import KafkaTransport
-from collectors.transports.kafka_options import KafkaOptions
-from tests.kafka import cluster  # noqa: F401
+from collectors.formats.hive.server_log import HiveServer2Log
+from collectors.formats.spark.spline.hook import Spline
+from collectors.model.format import NoOptions, Settings
+from collectors.model.records import SourceError
+from collectors.transports.kafka import transport
+from collectors.transports.kafka.options import KafkaOptions
+from collectors.transports.kafka.transport import KafkaTransport
+from tests.support.kafka import cluster  # noqa: F401
 
 
 class Reader:
@@ -161,7 +161,7 @@ def test_a_setting_that_the_client_refuses_is_named(broker, options, cause):
 
 
 def test_a_missing_client_names_what_to_install(monkeypatch):
-    monkeypatch.setattr(kafka, "HAS_CLIENT", False)
+    monkeypatch.setattr(transport, "HAS_CLIENT", False)
     with pytest.raises(SourceError, match=r"pip install 'linemon\[kafka\]'"):
         Reader("unused").texts()
 

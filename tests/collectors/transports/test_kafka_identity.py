@@ -4,13 +4,13 @@ import time
 
 import pytest
 
-from collectors.formats import Settings
-from collectors.logs.query_log import Options, QueryLog
-from collectors.transports import kafka as transport
-from collectors.transports.kafka_group import KafkaMember, KafkaOverseer
-from collectors.transports.kafka_options import KafkaOptions
-from tests.kafka import QUICK_GROUP
-from tests.kafka import cluster as kafka  # noqa: F401
+from collectors.formats.query_log.log import Options, QueryLog
+from collectors.model.format import Settings
+from collectors.transports.kafka import transport
+from collectors.transports.kafka.group import KafkaMember, KafkaOverseer
+from collectors.transports.kafka.options import KafkaOptions
+from tests.support.kafka import QUICK_GROUP
+from tests.support.kafka import cluster as kafka  # noqa: F401
 
 FORMAT = QueryLog(Settings(), Options())
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import pytest
 
-from collectors.formats import Framing
-from collectors.records import SourceError
-from collectors.transports.listing import Listing, _Disk
-from tests.collectors.transports.following import append, follow
+from collectors.model.format import Framing
+from collectors.model.records import SourceError
+from collectors.transports.files.listing import Listing, _Disk
+from tests.support.following import append, follow
 
 # The name of the rotated file with a given number. With None, each rotation shifts .1 to .2 and so on.
 NAMES = [

@@ -1,0 +1,1 @@
+"""The messages of Apache Atlas's Hive hook."""

@@ -1,0 +1,1 @@
+"""BigQuery's job history."""

@@ -1,0 +1,1 @@
+"""The lineage that a DataHub catalog shows."""

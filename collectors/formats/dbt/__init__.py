@@ -1,0 +1,1 @@
+"""A dbt project's manifest, and the results and logs of its runs."""

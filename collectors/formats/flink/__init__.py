@@ -1,0 +1,1 @@
+"""Flink's logs and compiled plans."""

@@ -1,0 +1,1 @@
+"""Hive's lineage hook, server log and metastore."""

@@ -1,0 +1,1 @@
+"""A warehouse's own list of its tables, views and columns."""

@@ -1,0 +1,1 @@
+"""OpenLineage events, and the Marquez catalog that is built from them."""

@@ -1,0 +1,1 @@
+"""Snowflake's query and access history."""

@@ -1,0 +1,1 @@
+"""Reads lineage from the plans that Spark prints."""

@@ -1,0 +1,99 @@
+"""What SQL a command-line client runs, given its arguments."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from collectors.formats.sql_files.embedded import Embedded, Text, Variants, is_hole, is_sql
+
+
+class _Client(NamedTuple):
+    dialect: str
+    # Its options that take each of these. With none for SQL, it is a plain argument.
+    sql: tuple[str, ...]
+    schema: tuple[str, ...] = ()
+    catalog: tuple[str, ...] = ()
+    variable: tuple[str, ...] = ()
+
+
+_HIVE = _Client("hive", ("-e",), ("--database",), (), ("--hivevar", "-hivevar", "--define", "-d"))
+_HIVE_SETTING = ("--hiveconf", "-hiveconf")
+_TRINO = _Client("trino", ("--execute",), ("--schema",), ("--catalog",))
+_CLIENTS = {
+    "hive": _HIVE,
+    "beeline": _HIVE._replace(variable=("--hivevar",)),
+    "spark-sql": _HIVE._replace(dialect="spark"),
+    "impala-shell": _Client("hive", ("-q", "--query"), ("-d", "--database"), (), ("--var",)),
+    "trino": _TRINO,
+    "presto": _TRINO._replace(dialect="presto"),
+    "psql": _Client("postgres", ("-c", "--command"), variable=("-v", "--set", "--variable")),
+    "snowsql": _Client("snowflake", ("-q", "--query"), ("-s", "--schemaname"), ("-d", "--dbname"), ("-D",)),
+    "mysql": _Client("mysql", ("-e", "--execute"), ("-D", "--database")),
+    "bq": _Client("bigquery", (), ("--dataset_id",), ("--project_id",)),
+}
+_JDBC_SCHEMA = re.compile(r"jdbc:hive2://[^/]*/([\w${}]+)")
+
+
+def scripts_run_by(words: list[Variants], stdin: Variants) -> Iterator[Embedded]:
+    """The client may follow a launcher, such as sudo, timeout or docker exec."""
+    for at, word in enumerate(words):
+        if client := _client(word[0].text):
+            yield from _scripts(client, words[at + 1 :], stdin)
+            return
+
+
+def _client(word: str) -> _Client | None:
+    name = word.rpartition("/")[2].lower()
+    if is_hole(name):
+        name = re.sub(r"_(?:bin|cmd|cli)$", "", name[2:-1]).replace("_", "-")
+    return _CLIENTS.get(re.sub(r"(?<=spark)\d|-cli.*|\.sh$", "", name))
+
+
+def _scripts(client: _Client, words: list[Variants], stdin: Variants) -> Iterator[Embedded]:
+    options = list(_options(words))
+
+    def values(names: tuple[str, ...]) -> list[str]:
+        return [value[0].text for name, value in options if name in names]
+
+    given = [value for name, value in options if name in client.sql] if client.sql else words
+    texts = [text for value in given for text in value if is_sql(text.text)]
+    texts = texts or [text for text in stdin if is_sql(text.text)]
+    in_url = [match[1] for word in words if (match := _JDBC_SCHEMA.search(word[0].text))]
+    schema, catalog = [*in_url, *values(client.schema)], values(client.catalog)
+    definitions = values(client.variable) + [f"hiveconf:{setting}" for setting in values(_HIVE_SETTING)]
+    pairs = [definition.partition("=") for definition in definitions]
+    for text in texts:
+        yield Embedded(
+            _with_destination(text.text, values(("--destination_table",))),
+            text.line,
+            client.dialect,
+            connection=f"command {texts[0].line}" if len(given) > 1 and len(texts) > 1 else "",
+            default_catalog=_name(catalog),
+            default_schema=_name(schema),
+            variables=tuple((name, value) for name, equals, value in pairs if equals and not is_hole(value)),
+        )
+
+
+def _options(words: list[Variants]) -> Iterator[tuple[str, Variants]]:
+    """Each option with what would be its value, if it takes one."""
+    for word, following in zip(words, [*words[1:], (Text(""),)], strict=False):
+        text = word[0].text
+        if attached := re.match(r"(--[\w-]+)=", text):
+            yield attached[1], tuple(Text(one.text[attached.end() :], one.line) for one in word)
+        elif re.fullmatch(r"-[A-Za-z]{1,4}[ce]", text):
+            yield f"-{text[-1]}", following
+        elif text.startswith("-"):
+            yield text, following
+
+
+def _name(values: list[str]) -> str:
+    return re.sub(r"\$\{[^}]*\}", "*", values[-1]).lower() if values else ""
+
+
+def _with_destination(query: str, destinations: list[str]) -> str:
+    if not destinations:
+        return query
+    table = re.sub(r"\$\d+$|\$\$\{\w+\}$", "", destinations[-1]).replace(":", ".")
+    return f"CREATE TABLE `{table}` AS {query}"

@@ -1,0 +1,1 @@
+"""Trino's and Presto's listener events and query lists."""

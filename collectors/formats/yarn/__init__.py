@@ -1,0 +1,1 @@
+"""YARN's container logs and MapReduce's job history."""

@@ -1,0 +1,1 @@
+"""Decompresses bytes, and cuts them into records: lines, JSON values or CSV rows."""

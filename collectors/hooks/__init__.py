@@ -1,1 +1,0 @@
-"""Formats that an engine's hook or listener sends."""

@@ -1,1 +1,0 @@
-"""Formats in which a warehouse lists what exists."""

@@ -1,1 +1,0 @@
-"""Formats that an engine logs about the statements it ran."""

@@ -1,0 +1,88 @@
+"""How facts spell datasets and partitions.
+
+A dataset's name is one string:
+
+- a table: its parts without quotes, joined by dots (`db.t`, `catalog.schema.t`), in lower case unless
+  the engine tells cases apart;
+- a path: an absolute path or a URL (`/data/x`, `s3://bucket/x`, `kafka://broker/topic`);
+- a pattern: either of those with `*` for each piece that is known only at run time (`ads.region_*`).
+
+A table may carry the namespace that its event gave it, through `in_namespace`.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote
+
+from collectors.model.facts import Partition
+
+WILDCARD = "*"
+NULL_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
+
+_NAMESPACE_END = "\x1f"
+_NEXT_KEY = re.compile(r", (?=\w+=)")
+# The characters that Hive's FileUtils escapes in a partition's name.
+_ESCAPED = re.compile(r"""[\x00-\x1f\x7f"#%'*/:=?\\{\[\]^]""")
+
+
+def in_namespace(namespace: str, table: str) -> str:
+    return f"{namespace}{_NAMESPACE_END}{table}" if namespace else table
+
+
+def split_namespace(name: str) -> tuple[str, str]:
+    namespace, _, rest = name.rpartition(_NAMESPACE_END)
+    return namespace, rest
+
+
+def is_path(name: str) -> bool:
+    return _NAMESPACE_END not in name and (name.startswith("/") or ":/" in name)
+
+
+def is_pattern(name: str) -> bool:
+    return WILDCARD in name
+
+
+def fits(name: str, pattern: str) -> bool:
+    """Whether `name` is one of those that `pattern` stands for. Only `*` is special, and case is not."""
+    first, *pieces = _pieces(pattern)
+    name = name.lower()
+    if not pieces:
+        return name == first
+    if not name.startswith(first):
+        return False
+    # A scan, as a regular expression backtracks without end on patterns with many stars.
+    at = len(first)
+    for piece in pieces[:-1]:
+        at = name.find(piece, at)
+        if at < 0:
+            return False
+        at += len(piece)
+    return name.endswith(pieces[-1], at)
+
+
+@lru_cache(maxsize=4096)
+def _pieces(pattern: str) -> tuple[str, ...]:
+    return tuple(pattern.lower().split(WILDCARD))
+
+
+def partition_name(partition: Partition) -> str:
+    """`k1=v1/k2=v2`, escaped as SHOW PARTITIONS prints it."""
+    return "/".join(f"{_escape(key)}={_escape(value) or NULL_PARTITION_VALUE}" for key, value in partition)
+
+
+def parse_partition(name: str) -> Partition:
+    """The inverse of `partition_name`. Folders that are not `key=value` are passed over."""
+    folders = (folder.partition("=") for folder in name.split("/"))
+    return tuple((unquote(key).lower(), unquote(value)) for key, equals, value in folders if equals)
+
+
+def printed_partition(text: str) -> Partition:
+    """From `k1=v1, k2=v2`, as Java prints a map. Nothing is escaped, so a value may hold a comma."""
+    pairs = (pair.partition("=") for pair in _NEXT_KEY.split(text))
+    return tuple((key.lower(), value) for key, equals, value in pairs if equals)
+
+
+def _escape(text: str) -> str:
+    return _ESCAPED.sub(lambda match: f"%{ord(match[0]):02X}", text)

@@ -1,0 +1,50 @@
+"""Finds the class of a source's `type`, among the built-in formats and installed plug-ins."""
+
+from importlib import import_module
+from importlib.metadata import entry_points
+
+from collectors.model.format import AnyFormat
+from collectors.model.records import SourceError
+
+ENTRY_POINT_GROUP = "linemon.formats"
+
+BUILT_IN = {
+    "sql": "collectors.formats.sql_files.repository:SqlRepository",
+    "dbt": "collectors.formats.dbt.project:DbtProject",
+    "openlineage": "collectors.formats.openlineage.hook:OpenLineage",
+    "hive-lineage": "collectors.formats.hive.lineage_hook:HiveLineage",
+    "trino-events": "collectors.formats.trino.events:TrinoEvents",
+    "spline": "collectors.formats.spark.spline.hook:Spline",
+    "atlas": "collectors.formats.atlas.hook:Atlas",
+    "kyuubi": "collectors.formats.spark.kyuubi:Kyuubi",
+    "hiveserver2-log": "collectors.formats.hive.server_log:HiveServer2Log",
+    "spark-event-log": "collectors.formats.spark.event_log:SparkEventLog",
+    "yarn-log": "collectors.formats.yarn.log:YarnLog",
+    "flink-log": "collectors.formats.flink.log:FlinkLog",
+    "dbt-runs": "collectors.formats.dbt.runs:DbtRuns",
+    "trino-queries": "collectors.formats.trino.queries:TrinoQueries",
+    "bigquery": "collectors.formats.bigquery.history:BigQuery",
+    "snowflake": "collectors.formats.snowflake.history:Snowflake",
+    "redshift": "collectors.formats.redshift.history:Redshift",
+    "query-log": "collectors.formats.query_log.log:QueryLog",
+    "hive-metastore": "collectors.formats.hive.metastore:HiveMetastore",
+    "information-schema": "collectors.formats.information_schema.inventory:InformationSchema",
+    "datahub": "collectors.formats.datahub.catalog:DataHub",
+    "marquez": "collectors.formats.openlineage.marquez:Marquez",
+}
+
+
+def installed_formats() -> dict[str, str]:
+    """Each `type`, with the place of its class. Nothing is imported."""
+    return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)} | BUILT_IN
+
+
+def load_format(type_name: str) -> type[AnyFormat]:
+    """Raises KeyError for an unknown name."""
+    place = BUILT_IN.get(type_name) or installed_formats()[type_name]
+    module, _, attribute = place.partition(":")
+    try:
+        found: type[AnyFormat] = getattr(import_module(module), attribute)
+    except (ImportError, AttributeError) as error:
+        raise SourceError(f"the format {type_name} cannot be loaded from {place}: {error}") from error
+    return found

@@ -1,0 +1,1 @@
+"""Turns SQL text into tokens and sqlglot trees."""

@@ -1,0 +1,1 @@
+"""Finds what each kind of statement reads and writes."""

@@ -1,1 +1,0 @@
-"""Formats that declare lineage: SQL and models as kept in a repository."""

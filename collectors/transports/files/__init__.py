@@ -1,0 +1,1 @@
+"""The `path` transport, which reads files on this machine or through fsspec."""

@@ -1,0 +1,1 @@
+"""The types and small rules that every layer of the monitor uses."""

@@ -1,0 +1,1 @@
+"""The stages of a pass, which `collect` and the service both run."""

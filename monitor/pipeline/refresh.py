@@ -1,0 +1,178 @@
+"""Brings the stored results up to date, by judging only the datasets that changed or fell due."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Protocol
+
+import msgspec
+from sqlalchemy import Connection, select, update
+
+from collectors.model.digest import digest
+from collectors.model.facts import Method
+from monitor.config import Config, Source
+from monitor.reconcile.facts import Rules, SourceRules
+from monitor.reconcile.judge import judge
+from monitor.store import Store, datasets, histories, results, rows, schema, sources
+from monitor.store.facts import FactReader
+
+JUDGED_AT = "judged_at"
+
+_BATCH = 400
+# Views or paths that feed one another in a ring could wake each other for ever.
+_MOST_ROUNDS = 25
+_RULES = "rules"
+
+# (datasets judged, datasets known to be due)
+Progress = Callable[[int, int], None]
+
+
+class Transactions(Protocol):
+    """The store, or a reader's preview of it."""
+
+    def read(self) -> AbstractContextManager[Connection]: ...
+
+    def write(self) -> AbstractContextManager[Connection]: ...
+
+
+def refresh(
+    store: Store,
+    config: Config,
+    now: int,
+    progress: Progress | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> int:
+    """For the holder of the leader lock. Returns how many judgements it made."""
+    with store.write() as db:
+        source_ids = sources.register(db, config.sources, now)
+    return judge_due(store, config, source_ids, now, progress, should_stop)
+
+
+def is_current(db: Connection, config: Config, source_ids: Mapping[str, int], now: int) -> bool:
+    """Whether the stored results hold at this time, under this config."""
+    waiting = (
+        select(schema.datasets.c.id).where(schema.datasets.c.due_at <= now),
+        select(schema.reach.c.schema).where(schema.reach.c.is_new),
+    )
+    return (
+        rows.get_mark(db, _RULES) == _fingerprint(load_rules(db, config, source_ids))
+        and now >= (rows.get_mark(db, JUDGED_AT) or now)
+        and not any(db.scalar(select(query.exists())) for query in waiting)
+    )
+
+
+def judge_due(
+    store: Transactions,
+    config: Config,
+    source_ids: Mapping[str, int],
+    now: int,
+    progress: Progress | None = None,
+    should_stop: Callable[[], bool] = lambda: False,
+) -> int:
+    with store.write() as db:
+        rules = load_rules(db, config, source_ids)
+        _expire_outdated(db, rules, now)
+
+    done = 0
+    for round in range(_MOST_ROUNDS):
+        with store.read() as db:
+            # Runs that come meanwhile wait for the next call, or a busy table would be judged again and again.
+            due = results.due_ids(db, now, with_new_runs=round == 0)
+        total = done + len(due)
+        for ids in _batches(store, due, now - rules.window):
+            if should_stop():
+                return done
+            batch = _judged(store, ids, rules, source_ids, now)
+            with store.write() as db:
+                results.save(db, batch, source_ids, now, only_static=rules.only_static)
+            done += len(ids)
+            if progress:
+                progress(done, total)
+        if not due:
+            break
+    return done
+
+
+def _batches(store: Transactions, ids: Iterable[int], since: int) -> Iterator[list[int]]:
+    for some in rows.batched(ids, _BATCH):
+        with store.read() as db:
+            batches = histories.in_batches(db, some, schema.runs.c.ended_at >= since)
+        yield from batches
+
+
+def _judged(
+    store: Transactions,
+    ids: Collection[int],
+    rules: Rules,
+    source_ids: Mapping[str, int],
+    now: int,
+    *,
+    abridge: bool = True,
+) -> list[results.Judged]:
+    with store.read() as db:
+        due = list(rows.select_in(db, select(schema.datasets), schema.datasets.c.id, ids))
+        gathered = FactReader(db, rules, source_ids, now).gather(due, abridge=abridge)
+    batch = {
+        row.id: results.Judged(row.id, row.changes, one, judge(one.facts, rules, now))
+        for row, one in zip(due, gathered, strict=True)
+    }
+    if unfit := [id for id, one in batch.items() if one.gathered.facts.repeats and one.result.routine is None]:
+        batch |= {one.id: one for one in _judged(store, unfit, rules, source_ids, now, abridge=False)}
+    return list(batch.values())
+
+
+def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) -> Rules:
+    reach = defaultdict(list)
+    for row in db.execute(select(schema.reach)):
+        reach[row.source_id].append(row)
+    stored = {row.id: row for row in db.execute(select(schema.sources))}
+
+    def rules_of(source: Source) -> SourceRules:
+        row, reached = stored[source_ids[source.name]], reach[source_ids[source.name]]
+        engines = {one.engine for one in reached}
+        since = row.first_event_at or row.first_seen_at
+        return SourceRules(
+            name=source.name,
+            method=source.method,
+            capability=source.format.capability,
+            settle=source.settle,
+            tables=source.tables,
+            warehouses=tuple(sorted({source.scope.warehouse, *(to for _, to in source.scope.warehouses)})),
+            sample_rate=source.sample_rate,
+            dialect=source.format.settings.dialect,
+            engines=(source.engine,) if source.engine else () if "" in engines else tuple(sorted(engines)),
+            schemas=frozenset(one.schema for one in reached),
+            since=min(since, row.first_seen_at) if source.is_pushed else since,
+            is_pushed=source.is_pushed,
+            zone=source.format.settings.timezone,
+        )
+
+    return Rules(config.window, {s.name: rules_of(s) for s in config.sources}, config.roots, config.exclude)
+
+
+def _fingerprint(rules: Rules) -> int:
+    # Which schemas a source reports on matters only to their own tables, and to what catalogs show.
+    has_catalog = any(source.method is Method.CATALOG for source in rules.sources.values())
+    general = [replace(s, schemas=s.schemas if has_catalog else frozenset()) for s in rules.sources.values()]
+    reporting = [bool(source.schemas) for source in rules.sources.values()]
+    return digest(msgspec.json.encode((replace(rules, sources={}), general, reporting), enc_hook=str, order="sorted"))
+
+
+def _expire_outdated(db: Connection, rules: Rules, now: int) -> None:
+    """Results hold only under the rules that they were made by, and from the time at which they were."""
+    fingerprint = _fingerprint(rules)
+    if rows.get_mark(db, _RULES) != fingerprint:
+        rows.set_mark(db, _RULES, fingerprint)
+        datasets.make_due_afresh(db)
+    elif now < (rows.get_mark(db, JUDGED_AT) or now):
+        later = select(schema.results.c.dataset_id).where(schema.results.c.judged_at > now)
+        datasets.make_due_afresh(db, schema.datasets.c.id.in_(later))
+    rows.set_mark(db, JUDGED_AT, now)
+
+    reach = schema.reach
+    for name in db.scalars(select(reach.c.schema).where(reach.c.is_new).distinct()).all():
+        datasets.make_due_where(db, datasets.in_schema(name))
+    db.execute(update(reach).where(reach.c.is_new).values(is_new=False))

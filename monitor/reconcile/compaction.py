@@ -1,0 +1,140 @@
+"""Abridges a table's history, so that judging it costs the same however often it was written.
+
+Of several settled writes that are just alike, the latest stands for the others, of which only times and partitions
+are kept. Whatever would be wrong with an earlier one is wrong with the latest too. So the abridged history gives the
+same result as the whole, unless that result counts or lists single writes; it is then judged from the whole.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+
+from collectors.model.facts import WRITE_KINDS, Basis, Kind
+from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Repeats, Routine, Run
+from monitor.reconcile.history import History, is_upkeep
+from monitor.reconcile.jobs import RECENT_RUNS
+from monitor.reconcile.matching import Occasion
+from monitor.reconcile.partitions import is_blind
+from monitor.reconcile.repeated_hour import other_end
+from monitor.reconcile.results import LINEAGE_METHODS, GapKind, Result
+
+# These rest on a job's latest writes alone.
+_ABRIDGEABLE_GAPS = (GapKind.EDGE_CONFLICT, GapKind.MISSING_COLUMNS, GapKind.DYNAMIC_SQL)
+
+
+def may_abridge(runs: Iterable[Run], declarations: Iterable[Declaration]) -> bool:
+    """A rename brings in the runs of another name."""
+    claims: tuple[Run | Declaration, ...] = (*runs, *declarations)
+    return all(claim.lineage.kind is not Kind.RENAME for claim in claims)
+
+
+def routine_of(history: History, result: Result) -> Routine | None:
+    """None if only the whole history gives this result."""
+    facts = history.facts
+    if (
+        result.misses
+        or result.awaits_listing
+        # Where a run of the repeated hour belongs depends on all the runs around it.
+        or any(other_end(run, history.rules) != run.ended_at for run in facts.runs)
+        or history.window != history.rules.window
+        or any(gap.kind not in _ABRIDGEABLE_GAPS for gap in result.report.gaps)
+        or not may_abridge(facts.runs, facts.declarations)
+    ):
+        return None
+    settle = max((s.settle for s in history.rules.sources.values() if s.method in LINEAGE_METHODS), default=0)
+    until = history.now.at - settle - CLOCK_SKEW
+    repeated = _repeated(history, until)
+    left_out = set(map(id, repeated))
+    kept = [run for run in facts.runs if run.ended_at < until and id(run) not in left_out]
+    return Routine(kept[-1].ended_at + 1 if kept else 0, kept, _with_more(facts.repeats, repeated))
+
+
+def _repeated(history: History, until: int) -> list[Run]:
+    """The runs that a later one can stand for."""
+    settled = [occasion for occasion in history.occasions if occasion.ended_at < until]
+    if len(settled) < 2:
+        return []
+    unseen = {id(run) for occasion in history.unseen for run in occasion.runs}
+    explained = [write for write in history.inventory_writes if id(write) not in unseen]
+    latest = {write.source: write for write in explained if write.ended_at < until}
+    repeated = [write for write in explained if write.ended_at < until and write is not latest[write.source]]
+    # An inventory's write that stays needs the statement that explains it.
+    staying = [write.ended_at for write in explained if write.ended_at >= until or write is latest[write.source]]
+
+    records = Counter((run.source, run.key) for run in history.statements)
+    versions = Counter((run.source, run.version) for run in history.statements)
+    shapes: set[Hashable] = set()
+    for occasion in reversed(settled):
+        if all(_is_plain(run) and records[run.source, run.key] == 1 for run in occasion.runs):
+            # A write stands for one of another run of its job only if each is all that its run wrote.
+            shared = frozenset(run.version for run in occasion.runs if versions[run.source, run.version] > 1)
+            shape = (_shape(occasion), shared)
+            start, end = occasion.started_at - CLOCK_SKEW, occasion.ended_at + CLOCK_SKEW
+            if shape in shapes and not any(start <= at <= end for at in staying):
+                repeated += occasion.runs
+            shapes.add(shape)
+    return repeated
+
+
+def _is_plain(run: Run) -> bool:
+    return (
+        run.basis > Basis.WITNESS and not run.vague and run.lineage.kind in WRITE_KINDS and not is_upkeep(run.lineage)
+    )
+
+
+def _shape(occasion: Occasion) -> Hashable:
+    told = ((*run.role, run.basis, run.parsed, run.engine, run.producer, run.job_run is None) for run in occasion.runs)
+    return tuple(sorted(told)), is_blind(occasion)
+
+
+def _with_more(earlier: Iterable[Repeats], runs: Iterable[Run]) -> list[Repeats]:
+    found = {each.role: each for each in earlier}
+    by_role = defaultdict(list)
+    for run in runs:
+        by_role[run.role].append(run)
+    for role, more in by_role.items():
+        known = found.get(role) or Repeats(*role, more[0].method, [], [], [], {})
+        rows = [*zip(known.ends, known.versions, known.engine_runs, strict=True)]
+        rows += [(run.ended_at, run.version, run.engine_run or 0) for run in more]
+        named = dict(known.named)
+        for run in more:
+            named |= {each: max(run.ended_at, named.get(each, 0)) for each in run.partitions.named}
+        ends, versions, engine_runs = map(list, zip(*sorted(rows), strict=True))
+        found[role] = Repeats(*role, known.method, ends, versions, engine_runs, named)
+    return list(found.values())
+
+
+def continued(routine: Routine, later: list[Run], start: int) -> tuple[list[Run], list[Repeats]] | None:
+    """What stands for the runs from `start` on, and the last few of each role before it.
+
+    None if a later run belongs with one that is abridged, or with one that stands for others.
+    """
+    if any(_is_disturbed(each, routine.kept, later) for each in routine.repeats):
+        return None
+    runs = [*routine.kept, *later]
+    old = defaultdict(list, {each.role: each.ends[: bisect_left(each.ends, start)] for each in routine.repeats})
+    for run in runs:
+        if run.ended_at < start:
+            old[run.role].append(run.ended_at)
+    since = {role: sorted(ends)[-RECENT_RUNS] for role, ends in old.items() if len(ends) > RECENT_RUNS}
+    repeats = (_trimmed(each, since.get(each.role, 0), start) for each in routine.repeats)
+    return [run for run in runs if run.ended_at >= since.get(run.role, 0)], [each for each in repeats if each.ends]
+
+
+def _is_disturbed(repeats: Repeats, kept: list[Run], later: list[Run]) -> bool:
+    if not {run.engine_run for run in later}.isdisjoint(repeats.engine_runs):
+        return True
+    standing = {run.version for run in kept if run.role == repeats.role}
+    left_out = set(repeats.versions) - standing
+    return bool(left_out) and any(
+        run.source == repeats.source and (run.version in left_out or run.version in standing) for run in later
+    )
+
+
+def _trimmed(repeats: Repeats, since: int, window_start: int) -> Repeats:
+    first = bisect_left(repeats.ends, since)
+    named = {partition: at for partition, at in repeats.named.items() if at >= window_start}
+    ends, versions, engine_runs = (each[first:] for each in (repeats.ends, repeats.versions, repeats.engine_runs))
+    return Repeats(*repeats.role, repeats.method, ends, versions, engine_runs, named)

@@ -1,0 +1,146 @@
+"""What reconciling gives."""
+
+from __future__ import annotations
+
+from collections import Counter
+from enum import StrEnum
+
+from msgspec import Struct
+
+from collectors.model.facts import Method, Origin
+from monitor.reconcile.facts import PLAIN, Link, Routine
+from monitor.reconcile.words import counted
+
+
+class Verdict(StrEnum):
+    """Worst first."""
+
+    UNCOVERED = "uncovered"
+    PARTIAL = "partial"
+    PENDING = "pending"
+    COVERED = "covered"
+    ROOT = "root"
+    UNKNOWN = "unknown"
+    DORMANT = "dormant"
+
+
+class Absence(StrEnum):
+    """Why a name has no verdict."""
+
+    DECLARED = "declared"
+    DROPPED = "dropped"
+    RENAMED = "renamed"
+    EXCLUDED = "excluded"
+    ALIAS = "alias"
+    PATH = "path"
+    PATTERN = "pattern"
+
+
+class GapKind(StrEnum):
+    NO_LINEAGE = "no_lineage"
+    METHOD_MISSING = "method_missing"
+    MISSED_RUNS = "missed_runs"
+    EDGE_CONFLICT = "edge_conflict"
+    MISSING_PARTITIONS = "missing_partitions"
+    DYNAMIC_SQL = "dynamic_sql"
+    MISSING_COLUMNS = "missing_columns"
+    CATALOG_DRIFT = "catalog_drift"
+
+
+LINEAGE_METHODS = (Method.STATIC, Method.HOOK, Method.LOG)
+
+
+class Evidence(Struct, frozen=True, array_like=True):
+    """Points at a run by its end, or at a declaration by its place."""
+
+    source: str
+    at: int | None = None
+    place: str = ""
+
+
+class Gap(Struct, kw_only=True, omit_defaults=True):
+    kind: GapKind
+    # The method at fault, where there is one.
+    method: Method | None = None
+    detail: str
+    fix: str
+    evidence: tuple[Evidence, ...] = ()
+    partitions: tuple[str, ...] = ()
+    # For each of `partitions`, the run that probably wrote it.
+    probable_runs: tuple[Evidence | None, ...] = ()
+    accepted: bool = False
+
+
+class Account(Struct, array_like=True):
+    """What one method says of a table."""
+
+    upstreams: tuple[str, ...]
+    # In the window. For the static method: 0.
+    runs: int
+    sources: tuple[str, ...]
+    has_lineage: bool
+
+
+class Miss(Struct, frozen=True, array_like=True):
+    """A write that a source was expected to report, and has not."""
+
+    source: str
+    # Who behind that source last reported on the table.
+    producer: str
+    at: int
+    witness: str
+
+
+class Report(Struct, kw_only=True, omit_defaults=True):
+    verdict: Verdict | None = None
+    absence: Absence | None = None
+    is_view: bool = False
+    owner: str = ""
+    last_written_at: int | None = None
+    upstreams: tuple[str, ...] = ()
+    methods: dict[Method, Account] = {}
+    columns: tuple[Origin, ...] = ()
+    columns_without_origin: tuple[str, ...] = ()
+    # Those written in the window, with the methods that named each.
+    partitions: tuple[tuple[str, tuple[Method, ...]], ...] = ()
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def open_gaps(self) -> list[Gap]:
+        return [gap for gap in self.gaps if not gap.accepted]
+
+    def summary(self, method: Method) -> str:
+        """One cell of the table-by-method matrix."""
+        account = self.methods.get(method)
+        if account is None:
+            return "-"
+        return "declared" if method is Method.STATIC else counted(account.runs, "run")
+
+    def tally(self) -> Counter[str]:
+        """This table's part in every figure. Totals are sums of these, and are computed nowhere else."""
+        tally = Counter({f"verdict:{self.verdict}": 1} if self.verdict else {})
+        if self.verdict in (Verdict.COVERED, Verdict.PARTIAL):
+            methods = [method for method, account in self.methods.items() if account.has_lineage]
+            tally.update(f"method:{method}" for method in methods)
+            tally["confirmed"] = int(len(methods) > 1)
+        if self.verdict in (Verdict.COVERED, Verdict.PARTIAL, Verdict.UNCOVERED):
+            tally["columns:known"] = len(self.columns)
+            tally["columns"] = len(self.columns) + len(self.columns_without_origin)
+            tally["partitions:named"] = sum(1 for _, methods in self.partitions if methods)
+            tally["partitions"] = len(self.partitions)
+        return +tally
+
+
+class Result(Struct):
+    report: Report
+    link: Link = PLAIN
+    due_at: int | None = None
+    misses: tuple[Miss, ...] = ()
+    # The patterns whose statements this table's runs fit.
+    fitted_patterns: tuple[str, ...] = ()
+    # The next snapshot of an inventory or a catalog may change it, even if it shows nothing new.
+    awaits_listing: bool = False
+    # Its window, which is longer than the configured one if it is seldom written.
+    window: int = 0
+    # None if the result cannot be had from an abridged history.
+    routine: Routine | None = None

@@ -1,0 +1,1 @@
+"""`linemon run`, and the backend that the front ends call."""

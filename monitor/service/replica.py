@@ -1,0 +1,140 @@
+"""The work that every running service shares in: emptying the inboxes, and reading its part of each Kafka topic."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from collectors.model.times import SECOND
+from collectors.sql.engine import SqlEngine
+from monitor.collect import Outcome, Runner
+from monitor.config import Source
+from monitor.model.clock import Leaps
+from monitor.model.errors import StoreError
+from monitor.model.loops import Survivor
+from monitor.service.backend import Station
+from monitor.service.inbox_worker import InboxWorker
+from monitor.store import inbox, sources
+
+if TYPE_CHECKING:
+    from collectors.transports.kafka.group import KafkaMember, KafkaOverseer
+
+log = logging.getLogger(__name__)
+
+# How often to look for bodies that another replica left behind.
+_LOOK_SECONDS = 1.0
+# Under load, bodies gather this long, as many small passes cost more than a few large.
+_REST_SECONDS = 0.2
+_RETRY_SECONDS = 2.0
+# So much gathers between two passes only when hundreds of events come each second.
+_FLOOD_BYTES = 4 * 2**20
+
+
+class Replica:
+    def __init__(self, station: Station, took: threading.Event) -> None:
+        """`took` is set whenever records were stored."""
+        self._station = station
+        self._took = took
+        self.started_at = station.clock()
+        self.leaps = Leaps()
+        self._stopping = threading.Event()
+        self.engine = SqlEngine()
+        self.runner = Runner(station.store, station.config, self.engine, station.clock)
+        # By source: why its last pass failed.
+        self._errors: dict[str, str] = {}
+        self._arrivals = {source.name: threading.Event() for source in station.config.sources if source.is_pushed}
+        self._workers = {name: InboxWorker(station.config, station.source(name)) for name in self._arrivals}
+        self._members: dict[str, KafkaMember] = {}
+        self._shares: dict[str, Survivor] = {}
+        self.threads = [
+            threading.Thread(target=loop, args=[source], name=source.name, daemon=True)
+            for source in station.config.sources
+            if (loop := self._drain if source.is_pushed else self._consume if source.kafka else None)
+        ]
+
+    def note_arrival(self) -> None:
+        for arrival in self._arrivals.values():
+            arrival.set()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        self.runner.stop()
+        for worker in self._workers.values():
+            worker.close()
+        self.note_arrival()
+
+    def has_backlog(self) -> bool:
+        """Whether records wait that are being worked off. Those of a source that fails are not."""
+        if any(member.is_behind for member in list(self._members.values())):
+            return True
+        ids = [self.runner.source_ids[name] for name in self._arrivals if not self._errors.get(name)]
+        with self._station.store.read() as db:
+            return bool(inbox.waiting_sources(db, ids))
+
+    def overseer(self, source: Source) -> KafkaOverseer:
+        from collectors.transports.kafka.group import KafkaOverseer
+
+        def load_cursors() -> dict[str, Any]:
+            with self._station.store.read() as db:
+                return sources.load_cursors(db, self.runner.source_ids[source.name])
+
+        def member_error() -> str:
+            share = self._shares.get(source.name)
+            return share.fault if share and not share.is_store_fault else ""
+
+        assert source.kafka
+        patience = source.timeout / SECOND
+        return KafkaOverseer(source.kafka, source.format, source.name, load_cursors, member_error, patience)
+
+    def collect(self, runner: Runner, source: Source, **options: Any) -> Outcome:
+        """One pass, logged if it ends otherwise than the last."""
+        try:
+            is_plain = source.is_pushed and not any(options.values())
+            outcome = (self._collect_elsewhere(source) if is_plain else None) or runner.collect(source, **options)
+        except StoreError as error:
+            outcome = Outcome(source.name, error=str(error))
+        if outcome.error != self._errors.get(source.name, "") and not runner.is_stopping():
+            self._errors[source.name] = outcome.error
+            level = logging.ERROR if outcome.error else logging.INFO
+            log.log(level, "%s: %s", source.name, outcome.error or "reads again")
+        if outcome.records and not outcome.error:
+            self._took.set()
+        return outcome
+
+    def _collect_elsewhere(self, source: Source) -> Outcome | None:
+        with self._station.store.read() as db:
+            is_flooded = inbox.waiting_bytes(db, self.runner.source_ids[source.name]) > _FLOOD_BYTES
+        return self._workers[source.name].collect(self._station.clock(), is_needed=is_flooded)
+
+    def _drain(self, source: Source) -> None:
+        def step() -> None:
+            with self._station.store.read() as db:
+                is_filled = inbox.waiting_sources(db, [self.runner.source_ids[source.name]])
+            if is_filled and self.collect(self.runner, source).error:
+                self._stopping.wait(_RETRY_SECONDS)
+
+        survive, arrival = Survivor(step, source.name), self._arrivals[source.name]
+        while not self._stopping.is_set():
+            arrival.clear()
+            survive()
+            self._stopping.wait(_REST_SECONDS)
+            arrival.wait(_LOOK_SECONDS - _REST_SECONDS)
+
+    def _consume(self, source: Source) -> None:
+        from collectors.transports.kafka.group import KafkaMember
+
+        assert source.kafka
+        member = self._members[source.name] = KafkaMember(source.kafka, source.format, source.name)
+        survive = self._shares[source.name] = Survivor(partial(self._take_share, source, member), source.name)
+        while not self._stopping.is_set():
+            survive()
+            if survive.fault:
+                member.is_behind = False
+                self._stopping.wait(_RETRY_SECONDS)
+        member.close()
+
+    def _take_share(self, source: Source, member: KafkaMember) -> None:
+        if self.runner.take_share(source, member):
+            self._took.set()

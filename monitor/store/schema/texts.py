@@ -1,0 +1,31 @@
+"""Text columns that take any string, and sort and compare it alike on both databases."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import sqlalchemy
+from sqlalchemy import Dialect, TypeDecorator
+from sqlalchemy.types import TypeEngine
+
+from monitor.model.text import shortened, storable
+
+
+class Text(TypeDecorator[str]):
+    impl = sqlalchemy.Text
+    cache_ok = True
+    fitted = staticmethod(storable)
+
+    def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
+        # By bytes, as SQLite and Python sort. It also keeps indexes valid when the server's locales are upgraded.
+        return sqlalchemy.Text(collation="C" if dialect.name == "postgresql" else None)
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and self.fitted(value)
+
+
+class ShortText(Text):
+    """For text in a key or an index, and text that is compared with such."""
+
+    cache_ok = True
+    fitted = staticmethod(shortened)

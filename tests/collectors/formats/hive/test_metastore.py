@@ -1,0 +1,90 @@
+import base64
+import json
+import re
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from collectors.formats.hive.metastore import HiveMetastore, Options
+from collectors.model.facts import Contents, Failure, Inventory
+from collectors.model.format import NoState, Settings
+from collectors.model.records import SourceError
+from collectors.transports.database import DatabaseTransport
+from tests.support.following import Follower
+
+
+def inventory(url, **options):
+    metastore = HiveMetastore(Settings(), Options(**options))
+    facts = Follower(DatabaseTransport(url, metastore)).facts(metastore)
+    return {fact.name: fact for fact in facts if isinstance(fact, Inventory)}
+
+
+@pytest.fixture
+def load(shared, tmp_path):
+    def into_sqlite(capture, changes=""):
+        with closing(sqlite3.connect(tmp_path / "metastore.db")) as connection:
+            connection.executescript((shared / f"captures/{capture}/inventory/metastore.sql").read_text() + changes)
+        return f"sqlite:///{tmp_path}/metastore.db"
+
+    return into_sqlite
+
+
+def test_hives_tables_come_with_their_columns_partitions_and_views(load):
+    tables = inventory(load("hive-2.3"))
+    assert (len(tables), sum(len(table.partitions) for table in tables.values())) == (20, 21)
+    assert tables["dws.dws_region_day"].columns == ("buyer_cnt", "gmv", "dt", "region")
+    [view] = (table for table in tables.values() if table.is_view)
+    assert (view.definition.dialect, view.definition.default_schema) == ("hive", view.name.split(".")[0])
+
+
+def test_an_alter_is_no_change_and_negative_statistics_are_unknown(load):
+    changes = "UPDATE TABLE_PARAMS SET PARAM_VALUE = '-1' WHERE PARAM_KEY IN ('numRows', 'numFiles', 'totalSize');"
+    contents = [table.contents for table in inventory(load("hive-2.3", changes)).values()]
+    [altered] = (each for each in contents if each.changed_at is None)
+    assert altered == Contents(created_at=altered.created_at)
+
+
+def test_sparks_own_schema_and_dialect_are_used(load):
+    tables = inventory(load("spark-3.5", "DELETE FROM COLUMNS_V2;"))
+    assert tables["ads.ads_user_profile"].columns == ("user_id", "total_gmv", "last_dt", "region")
+    assert [table.definition.dialect for table in tables.values() if table.is_view] == ["spark"]
+
+
+def test_sparks_placeholder_location_gives_way_to_the_real_path(load):
+    changes = """
+        UPDATE SDS SET LOCATION = 'file:/t-__PLACEHOLDER__';
+        CREATE TABLE SERDE_PARAMS AS SELECT SERDE_ID, 'path' PARAM_KEY, 's3://b/t' PARAM_VALUE FROM SDS;"""
+    assert inventory(load("spark-3.5", changes))["ads.ads_user_profile"].location == "s3://b/t"
+
+
+def test_a_trino_view_is_decoded(load):
+    encoded = base64.b64encode(json.dumps({"originalSql": "SELECT 1 a", "columns": [{"name": "a"}]}).encode())
+    url = load("hive-2.3", f"UPDATE TBLS SET VIEW_ORIGINAL_TEXT = '/* Presto View: {encoded.decode()} */';")
+    [view] = (table for table in inventory(url).values() if table.is_view)
+    assert (view.definition.text, view.definition.dialect, view.columns) == ("SELECT 1 a", "trino", ("a",))
+
+
+def test_only_the_chosen_catalog_is_read(load):
+    url = load("hive-2.3", "ALTER TABLE DBS ADD CTLG_NAME; UPDATE DBS SET CTLG_NAME = 'spark' WHERE NAME = 'test';")
+    assert set(inventory(url, catalog="spark")) == {"test.t_user", "test.t_order", "test.t_order_detail"}
+    assert len(inventory(url)) == 17
+    with pytest.raises(SourceError, match="one of: hive, spark"):
+        inventory(url, catalog="other")
+
+
+def test_postgresql_gives_what_sqlite_does(load, shared, postgres_url):
+    import psycopg
+
+    dump = (shared / "captures/spark-3.5/inventory/metastore.sql").read_text()
+    with psycopg.connect(postgres_url) as connection:
+        connection.execute(re.sub(r"^(CREATE TABLE|INSERT INTO) (\w+)", r'\1 "\2"', dump, flags=re.MULTILINE))
+    assert inventory(postgres_url) == inventory(load("spark-3.5"))
+
+
+@pytest.mark.parametrize(("row", "kind"), [({"db": None}, Failure), ({"name": None}, Failure), ({}, Inventory)])
+def test_a_table_without_a_name_is_a_failure(load, row, kind):
+    format = HiveMetastore(Settings(), Options())
+    record = next(DatabaseTransport(load("hive-2.3"), format).read({})).records[0]
+    record.row |= row
+    assert [type(fact) for fact in format.decode(record, NoState())] == [kind]

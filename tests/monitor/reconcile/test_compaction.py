@@ -1,0 +1,142 @@
+"""An abridged history gives the result that the whole one gives."""
+
+import os
+from random import Random
+
+import pytest
+from sqlalchemy import func, select
+
+from collectors.model.times import parse_time
+from monitor.config import load_config
+from monitor.pipeline.refresh import load_rules
+from monitor.reconcile.judge import judge
+from monitor.reconcile.results import Report
+from monitor.service.backend import Station
+from monitor.store import histories, schema
+from monitor.store.codec import decompress
+from monitor.store.facts import FactReader
+from tests.support.world import event, log_row
+
+SEEDS = int(os.environ.get("LINEMON_TEST_EXAMPLES", "2"))
+
+
+def stored_and_recomputed(station):
+    with station.view() as view:
+        rules = load_rules(view.db, view.config, view.source_ids)
+        every = view.db.execute(select(schema.datasets)).all()
+        gathered = FactReader(view.db, rules, view.source_ids, view.now).gather(every)
+        whole = {one.facts.name: judge(one.facts, rules, view.now) for one in gathered}
+        stored = {row.name: decompress(row.report, Report) for row in view.db.execute(select(schema.results))}
+        misses = view.db.scalar(select(func.count()).select_from(schema.misses))
+    recomputed = {name: result.report for name, result in whole.items()}
+    return (stored, misses), (recomputed, sum(len({(m.source, m.at) for m in r.misses}) for r in whole.values()))
+
+
+def abridged_tables(station):
+    with station.view() as view:
+        return set(view.db.scalars(select(schema.results.c.name).where(schema.results.c.routine.is_not(None))))
+
+
+class Job:
+    """Mostly does what it did before; now and then it changes, or a source fails it."""
+
+    def __init__(self, world, table, random):
+        self.world, self.table, self.random = world, table, random
+        self.period = random.choice([0.1, 0.5, 1, 1, 3])
+        self.is_partitioned = random.random() < 0.5
+        self.mishaps = random.choice([0, 0.02, 0.1]) * min(self.period, 1)
+        self.next_at = random.random()
+        self.hook_input = self.input = "ods.x"
+        self.parent = random.choice([None, None, "one application"])
+        self.shares_ids = random.random() < 0.3
+        world.create(table, keys=("dt",) if self.is_partitioned else ())
+
+    def mishap(self):
+        return self.random.random() < self.mishaps
+
+    def run(self):
+        """Its records, each with the hour at which it arrives."""
+        at, random = self.next_at, self.random
+        self.next_at += self.period * (random.choice([5, 20]) if self.mishap() else 1)
+        if self.mishap():
+            self.hook_input = self.input = random.choice(["ods.x", "ods.y"])
+        if self.mishap():
+            self.hook_input = random.choice([self.input, "ods.z", None])
+        if self.mishap():
+            self.parent = random.choice([None, "one application", "another"])
+        partition = f" PARTITION (dt = '{at // 2:.0f}')" if self.is_partitioned else ""
+        row = log_row(at, f"INSERT INTO {self.table}{partition} SELECT id FROM {self.input}")
+        told = event(at + 0.001, [self.hook_input] if self.hook_input else [], [self.table], job=self.table)
+        told["run"]["facets"] = {"parent": {"run": {"runId": self.parent}}} if self.parent else {}
+        if self.shares_ids:
+            told["run"]["facets"]["externalQuery"] = {"externalQueryId": row["query_id"]}
+        if self.is_partitioned and at // 2 != (at - self.period) // 2:
+            self.world.add_partition(self.table, f"dt={at // 2 + 100 * self.mishap():.0f}", at)
+        elif not self.is_partitioned:
+            self.world.write(self.table, at)
+        records = (("log.jsonl", row), ("events.jsonl", told))
+        return [(at + random.uniform(1, 30) * self.mishap(), *record) for record in records if not self.mishap()]
+
+
+@pytest.mark.parametrize("seed", range(5, 5 + SEEDS))
+def test_through_edits_late_records_and_pauses_each_pass_equals_a_full_recompute(world, seed):
+    random = Random(seed)
+    w = world("static", "hook", "log", "inventory", window="12h").at(0)
+    for name in ("ods.x", "ods.y", "ods.z"):
+        w.create(name)
+    jobs = [Job(w, f"dw.t{number}", random) for number in range(8)]
+    for job in jobs:
+        partition = " PARTITION (dt = '${day}')" if job.is_partitioned else ""
+        w.commit(f"{job.table}.sql", f"INSERT INTO {job.table}{partition} SELECT id FROM ods.x")
+    waiting, abridged, hours = [], set(), 0
+    with Station(load_config(w.config), lambda: parse_time(w.now)) as station:
+        while hours < 60:
+            hours += random.uniform(0.1, 3)
+            for job in jobs:
+                while job.next_at < min(hours, 45):
+                    waiting += job.run()
+            for _, file, record in (one for one in waiting if one[0] <= hours):
+                w.append(file, record)
+            waiting = [one for one in waiting if one[0] > hours]
+            w.at(hours)
+            station.collect()
+            stored, recomputed = stored_and_recomputed(station)
+            assert stored == recomputed, f"at hour {hours}"
+            abridged |= abridged_tables(station)
+    assert abridged
+
+
+@pytest.mark.parametrize("parent", [None, "one streaming application"])
+def test_a_judgement_loads_only_the_runs_that_came_since_the_last(world, monkeypatch, parent):
+    w = world("hook", "log")
+
+    def run(hours):
+        w.log(hours, "INSERT INTO dw.a SELECT id FROM ods.x")
+        told = event(hours, ["ods.x"], ["dw.a"])
+        told["run"]["facets"] = {"parent": {"run": {"runId": parent}}} if parent else {}
+        w.append("events.jsonl", told)
+
+    for hours in range(200):
+        run(hours)
+    w.at(199.9).collect()
+    loaded = []
+    make = histories.HistoryReader._runs
+    monkeypatch.setattr(
+        histories.HistoryReader, "_runs", lambda self, found, **more: loaded.extend(found) or make(self, found, **more)
+    )
+    run(200)
+    w.at(200.1).collect()
+    assert len(loaded) <= 4
+    assert {method: said["runs"] for method, said in w.table("dw.a")["methods"].items()} == {"hook": 168, "log": 168}
+
+
+def test_a_first_write_to_a_schema_has_only_that_schema_judged_again(world):
+    w = world("hook", "log")
+    w.hook(1, ["ods.x"], ["dw.a"]), w.log(1, "INSERT INTO dw.a SELECT id FROM ods.x")
+    w.log(2, "INSERT INTO ads.b SELECT id FROM ods.x")
+    assert not w.at(10).collect().gaps()
+    w.hook(11, ["ods.x"], ["ads.c"])
+    assert w.at(11).collect().gaps() == {("ads.b", "method_missing", "hook")}
+    with Station(load_config(w.config)) as station, station.view() as view:
+        judged_at = view.db.scalar(select(schema.results.c.judged_at).where(schema.results.c.name == "dw.a"))
+    assert judged_at == parse_time(w.at(10).now)
