@@ -28,16 +28,16 @@ from linemon.simulator import Quirk, Scenario, Simulator, generated_scenario, ra
 from linemon.simulator.conditions import METASTORE
 from linemon.simulator.faults import CollectorHangs, Fault, InputsLost
 from linemon.simulator.model import Run
-from monitor.alerts.watch import Duty, Watch
+from monitor.alerts.watch import AlertEvaluator, Duty
 from monitor.collect import Runner
 from monitor.config import Source, load_config
 from monitor.model.activity import WHOLE
 from monitor.pipeline import history
 from monitor.pipeline.refresh import refresh
 from monitor.queries.alerts import Incident, incidents
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import sources
-from monitor.store.activity import TrackReader
+from monitor.store.activity import ActivityReader
 
 # The ninety days from here hold Berlin's change of clocks.
 START = parse_time("2026-01-14T10:00:00Z")
@@ -86,7 +86,7 @@ class Trial:
         (folder / "linemon.toml").write_text(self.simulator.config(), "utf-8")
         config = load_config(folder / "linemon.toml")
         slowed = (replace(s, every=max(step, _INVENTORY_PASS)) if s.name == METASTORE else s for s in config.sources)
-        self.station = Station(replace(config, window=_WINDOW, sources=tuple(slowed)), lambda: self.now)
+        self.backend = Backend(replace(config, window=_WINDOW, sources=tuple(slowed)), lambda: self.now)
         # When each plain rule went off, and on which source.
         self.plain_alarms: dict[PlainRule, list[tuple[int, str]]] = defaultdict(list)
         self._ringing: set[tuple[PlainRule, str, str]] = set()
@@ -98,17 +98,17 @@ class Trial:
         for stuck in self._stuck.values():
             stuck.released.set()
         self._engine.close()
-        self.station.close()
+        self.backend.close()
 
     def restart(self, downtime: int) -> None:
         self.now += downtime
-        station = self.station
-        self._runner = _Runner(station.store, station.config, self._engine, station.clock)
+        backend = self.backend
+        self._runner = _Runner(backend.store, backend.config, self._engine, backend.clock)
         self._runner.stuck = self._stuck
-        self._watch = Watch(station.store, station.config)
+        self._watch = AlertEvaluator(backend.store, backend.config)
         self._watch.begin_duty(self.now)
         self._duty = Duty(self.now)
-        self._readers = {name: TrackReader(id) for name, id in self._runner.source_ids.items()}
+        self._readers = {name: ActivityReader(id) for name, id in self._runner.source_ids.items()}
         self._passed_at: dict[str, int] = {}
         self._read: dict[str, object] = {}
         self._pass()
@@ -119,21 +119,21 @@ class Trial:
             self._pass()
 
     def incidents(self) -> list[Incident]:
-        with self.station.view() as view:
+        with self.backend.view() as view:
             return sorted(incidents(view, resolved=True), key=lambda one: one.id)
 
     def _pass(self) -> None:
-        station = self.station
+        backend = self.backend
         self.simulator.advance(self.now)
         self._hang()
-        for source in station.config.sources:
+        for source in backend.config.sources:
             if self.now >= self._passed_at.get(source.name, 0) + source.every:
                 self._passed_at[source.name] = self.now
                 self._collect(source)
         self._runner.fill_in_columns()
-        refresh(station.store, station.config, self.now)
-        history.record(station.store, station.config, self.now)
-        self._watch.look(self.now, self._duty)
+        refresh(backend.store, backend.config, self.now)
+        history.record(backend.store, backend.config, self.now)
+        self._watch.evaluate(self.now, self._duty)
         self._apply_plain_rules()
 
     def _hang(self) -> None:
@@ -156,16 +156,16 @@ class Trial:
         files = (self.simulator.folder / source.name).glob("*")
         state = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
         if self._read.get(source.name) == state:
-            with self.station.store.write() as db:
+            with self.backend.store.write() as db:
                 sources.end_pass(db, self._runner.source_ids[source.name], "", True, self.now)
         else:
             self._read[source.name] = None if self._runner.collect(source).error else state
 
     def _apply_plain_rules(self) -> None:
-        with self.station.store.read() as db:
+        with self.backend.store.read() as db:
             silences = [
                 (source.name, track.producer, self.now - track.last_at)
-                for source in self.station.config.sources
+                for source in self.backend.config.sources
                 if source.method in (Method.HOOK, Method.LOG)
                 for track in self._readers[source.name].read(db, self.now).values()
                 if track.last_at
@@ -235,7 +235,7 @@ def plant_faults(folder: Path, count: int, seed: int, tables: int, step: int = P
 
 
 def verdict_of(trial: Trial, fault: Fault, opened: list[Incident]) -> Verdict:
-    source = trial.station.source(fault.planted.sources[0])
+    source = trial.backend.source(fault.planted.sources[0])
     missed = trial.simulator.missed_writes(fault)
     if isinstance(fault, InputsLost) and source.format.merges_runs:
         # A run that began before the fault had named its inputs already.

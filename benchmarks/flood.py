@@ -16,10 +16,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import zstandard
-
 from benchmarks.kills import event
 from benchmarks.serving import Served, wait_for
+from collectors.framing.compression import zstd
 from monitor.model.clock import system_clock
 from monitor.store import Store, inbox
 
@@ -41,7 +40,7 @@ BODIES: dict[str, Callable[[], bytes]] = {
     "60 MB events, gzipped": lambda: gzip.compress(large_event(60 * MB)),
     "100 MB bodies": lambda: b" " * (100 * MB),
     "gzip bombs of 1 GB": lambda: gzip.compress(b" " * (1024 * MB), 6),
-    "zstd bombs of 1 GB": lambda: zstandard.compress(b" " * (1024 * MB)),
+    "zstd bombs of 1 GB": lambda: zstd.compress(b" " * (1024 * MB)),
     "20 million records": lambda: gzip.compress(b"{}\n" * (20 * MB)),
     "80,000 records": lambda: b"{}\n" * 80_000,
     "60 MB of brackets": lambda: gzip.compress(b"[" * (60 * MB)),

@@ -26,7 +26,7 @@ from collectors.model.times import HOUR, MINUTE
 from monitor.config import load_config
 from monitor.model.clock import system_clock
 from monitor.queries import figures
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store.schema import datasets, sources
 
 CONFIG = """
@@ -94,7 +94,7 @@ def linemon_seconds(
 ) -> tuple[float, float]:
     config = folder / "linemon.toml"
     config.write_text(CONFIG)
-    with Served.linemon(config) as service, Station(load_config(config)) as own:
+    with Served.linemon(config) as service, Backend(load_config(config)) as own:
 
         def has_reconciled(records: int) -> bool:
             with own.view() as view:

@@ -32,13 +32,13 @@ from collectors.model.digest import digest
 from collectors.model.facts import Partitions
 from collectors.model.times import DAY, HOUR, MINUTE, format_time, parse_time
 from collectors.sql.engine import SqlEngine
-from monitor.alerts.watch import Watch
+from monitor.alerts.watch import AlertEvaluator
 from monitor.collect import Runner
 from monitor.config import load_config
 from monitor.pipeline import retention
 from monitor.pipeline.refresh import refresh
 from monitor.queries import figures
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import datasets, rows, schema, sources
 from monitor.store.codec import pack
 
@@ -85,8 +85,8 @@ class Platform:
     days: int = 1
     now: int = START
 
-    def station(self) -> Station:
-        return Station(load_config(self.folder / "linemon.toml"), lambda: self.now)
+    def backend(self) -> Backend:
+        return Backend(load_config(self.folder / "linemon.toml"), lambda: self.now)
 
     def run_at(self, number: int, day: int) -> int:
         """Jobs are spread over the day, and each runs a little earlier or later each time."""
@@ -100,8 +100,8 @@ class Platform:
     def live_first_day(self) -> None:
         (self.folder / "sql").mkdir(parents=True)
         (self.folder / "linemon.toml").write_text(CONFIG + "".join(map(LOG_SOURCE.format, ("log", "audit"))))
-        with self.station() as station, SqlEngine(workers=0) as engine:
-            runner = Runner(station.store, station.config, engine, station.clock)
+        with self.backend() as backend, SqlEngine(workers=0) as engine:
+            runner = Runner(backend.store, backend.config, engine, backend.clock)
             self.now = START + DAY
             # The hook comes first, as it tells every table's columns.
             for names in (["hook"], ["git", "log", "audit"]):
@@ -109,7 +109,7 @@ class Platform:
                     jobs = [Job(number, self.tables) for number in numbers]
                     for name in names:
                         self._write(name, jobs)
-                        if error := runner.collect(station.source(name)).error:
+                        if error := runner.collect(backend.source(name)).error:
                             raise RuntimeError(error)
             runner.fill_in_columns()
         self.empty_files()
@@ -129,8 +129,8 @@ class Platform:
 
     def repeat_first_day(self, days: int) -> None:
         numbers = {datasets.id_of(Job(number, self.tables).target): number for number in range(self.tables)}
-        with self.station() as station:
-            with station.store.read() as db:
+        with self.backend() as backend:
+            with backend.store.read() as db:
                 first = [row._asdict() for row in db.execute(select(schema.runs).order_by(schema.runs.c.ended_at))]
             for day in range(1, days):
                 for some in rows.batched(first, 10_000):
@@ -139,7 +139,7 @@ class Platform:
                         {"at": run["ended_at"], "source_id": run["source_id"], "key": run["key"], "size": 1000}
                         for run in copies
                     ]
-                    with station.store.write() as db:
+                    with backend.store.write() as db:
                         rows.insert(db, schema.runs, copies)
                         rows.insert(db, schema.seen, met)
                         for source_id in {run["source_id"] for run in copies}:
@@ -164,43 +164,43 @@ class Platform:
 
     def passes(self) -> Iterator[Pass]:
         """As the service makes them: collect, reconcile and judge alerts. The SQL of each run is new to the cache."""
-        with self.station() as station, SqlEngine(workers=0) as engine:
-            runner = Runner(station.store, station.config, engine, station.clock)
-            watch = Watch(station.store, station.config)
+        with self.backend() as backend, SqlEngine(workers=0) as engine:
+            runner = Runner(backend.store, backend.config, engine, backend.clock)
+            watch = AlertEvaluator(backend.store, backend.config)
             for records in self.arrivals():
                 for _, source, number, at in records:
                     self.append(source, Job(number, self.tables), at)
                 self.now = records[-1][0]
                 began = time.perf_counter()
-                stored = sum(runner.collect(station.source(name)).records for name in LAGS)
+                stored = sum(runner.collect(backend.source(name)).records for name in LAGS)
                 collected = time.perf_counter()
                 runner.fill_in_columns()
-                judged = refresh(station.store, station.config, self.now)
+                judged = refresh(backend.store, backend.config, self.now)
                 reconciled = time.perf_counter()
-                watch.look(self.now)
+                watch.evaluate(self.now)
                 if stored != len(records):
                     raise RuntimeError(f"{stored} of {len(records)} records were stored")
                 yield Pass(time.perf_counter() - began, reconciled - collected, judged)
 
     def recompute(self) -> float:
-        with self.station() as station:
+        with self.backend() as backend:
             began = time.perf_counter()
-            with station.store.write() as db:
+            with backend.store.write() as db:
                 datasets.make_due_afresh(db)
-            refresh(station.store, station.config, self.now)
+            refresh(backend.store, backend.config, self.now)
             return time.perf_counter() - began
 
     def results(self) -> tuple[int, figures.Coverage]:
         """A hash of every table's report, and the totals."""
-        with self.station() as station, station.view() as view:
+        with self.backend() as backend, backend.view() as view:
             reports = view.db.scalars(select(schema.results.c.report))
             return sum(map(digest, reports)), figures.status(view).coverage
 
     def size(self) -> tuple[int, int]:
         """The file's bytes once raw records have expired, and its observations."""
-        with self.station() as station:
-            retention.sweep(station.store, station.config, self.now + DAY)
-            with station.store.read() as db:
+        with self.backend() as backend:
+            retention.sweep(backend.store, backend.config, self.now + DAY)
+            with backend.store.read() as db:
                 observations = db.scalar(select(func.count()).select_from(schema.runs)) or 0
         return sum(file.stat().st_size for file in self.folder.glob("linemon.db*")), observations
 

@@ -29,13 +29,13 @@ from collectors.model.facts import Method, Origin
 from collectors.model.times import HOUR
 from monitor.config import load_config
 from monitor.model.naming import schema_of
-from monitor.reconcile.results import Account, Gap, GapKind, Report, Verdict
-from monitor.service.backend import Station
+from monitor.reconcile.results import Account, Assessment, Gap, GapKind, Verdict
+from monitor.service.backend import Backend
 from monitor.store import rows, schema
 from monitor.store.codec import compress, pack
-from monitor.store.datasets import Tie, id_of
+from monitor.store.datasets import Dependency, id_of
 from tui.app import Dashboard
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 SIZES = (1_000, 100_000)
 CONFIG = """
@@ -60,15 +60,15 @@ def name_of(number: int) -> str:
     return f"schema_{number % 200}.{WORDS[number // 7 % len(WORDS)]}_{number}_daily"
 
 
-def report_of(number: int, chance: random.Random, now: int) -> Report:
+def report_of(number: int, chance: random.Random, now: int) -> Assessment:
     """A twentieth are uncovered and a tenth partial. Each of the others reads up to three earlier tables."""
     draw = chance.random()
     if draw < 0.05:
         gap = Gap(kind=GapKind.NO_LINEAGE, detail="written, and no method says from what", fix="Find its job.")
-        return Report(verdict=Verdict.UNCOVERED, last_written_at=now - HOUR, gaps=(gap,))
+        return Assessment(verdict=Verdict.UNCOVERED, last_written_at=now - HOUR, gaps=(gap,))
     upstreams = tuple({name_of(chance.randrange(number)) for _ in range(min(number, 3))})
     gap = Gap(kind=GapKind.MISSED_RUNS, method=Method.HOOK, detail="hook missed 2 of 7 runs", fix="Turn it on.")
-    return Report(
+    return Assessment(
         verdict=Verdict.PARTIAL if draw < 0.15 else Verdict.COVERED,
         last_written_at=now - HOUR,
         upstreams=upstreams,
@@ -79,8 +79,8 @@ def report_of(number: int, chance: random.Random, now: int) -> Report:
     )
 
 
-def save(db: Connection, reports: dict[str, Report], now: int) -> None:
-    results, gaps, ties = [], [], []
+def save(db: Connection, reports: dict[str, Assessment], now: int) -> None:
+    results, gaps, dependencies = [], [], []
     totals: Counter[tuple[str, str]] = Counter()
     for name, report in reports.items():
         own: dict[str, Any] = {"dataset_id": id_of(name)}
@@ -90,9 +90,11 @@ def save(db: Connection, reports: dict[str, Report], now: int) -> None:
         for gap in report.gaps:
             key = own | {"kind": gap.kind, "method": gap.method or ""}
             gaps.append(key | {"accepted": False, "first_seen_at": now, "body": pack(gap)})
-        ties += [own | {"kind": Tie.UPSTREAM, "other_id": id_of(upstream)} for upstream in report.upstreams]
+        dependencies += [
+            own | {"kind": Dependency.UPSTREAM, "other_id": id_of(upstream)} for upstream in report.upstreams
+        ]
         totals.update({(schema_of(name), figure): count for figure, count in tally.items()})
-    for table, values in ((schema.results, results), (schema.gaps, gaps), (schema.ties, ties)):
+    for table, values in ((schema.results, results), (schema.gaps, gaps), (schema.dependencies, dependencies)):
         rows.insert(db, table, values)
     sums = [{"schema": name, "figure": figure, "count": count} for (name, figure), count in totals.items()]
     rows.upsert(db, schema.totals, sums, add=["count"])
@@ -101,10 +103,10 @@ def save(db: Connection, reports: dict[str, Report], now: int) -> None:
 def fill(config: Path, size: int) -> None:
     config.write_text(CONFIG)
     chance = random.Random(1)
-    with Station(load_config(config)) as station:
-        station.catch_up()
-        now = station.clock()
-        with station.store.write() as db:
+    with Backend(load_config(config)) as backend:
+        backend.catch_up()
+        now = backend.clock()
+        with backend.store.write() as db:
             for numbers in rows.batched(range(size), 1000):
                 save(db, {name_of(number): report_of(number, chance, now) for number in numbers}, now)
 
@@ -123,13 +125,13 @@ async def timed(app: Dashboard, is_done: Callable[[], bool]) -> tuple[float, flo
 def is_idle(app: Dashboard) -> bool:
     if not all(worker.is_finished for worker in app.workers):
         return False
-    lists = app.screen.query(Listing)
+    lists = app.screen.query(RowList)
     return bool(lists) and all(one.is_read for one in lists)
 
 
 async def use(config: Path, *, only_start: bool) -> dict[str, Any]:
     imported = time.process_time()
-    app = Dashboard(Station(load_config(config)), refresh_seconds=None)
+    app = Dashboard(Backend(load_config(config)), refresh_seconds=None)
     async with app.run_test(size=(200, 50)) as pilot:
         await timed(app, lambda: is_idle(app))
         found: dict[str, Any] = {"shown_at": time.time(), "cpu": time.process_time(), "imports_cpu": imported}
@@ -137,7 +139,7 @@ async def use(config: Path, *, only_start: bool) -> dict[str, Any]:
             return found
         await pilot.press("2", "/")
         await timed(app, lambda: is_idle(app))
-        tables = app.screen.query_one(Listing)
+        tables = app.screen.query_one(RowList)
         found["filter"] = []
         for length, letter in enumerate(TYPED, 1):
             app.post_message(events.Key(letter, letter))

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from collectors.merge import united
 from collectors.model.digest import digest
 from collectors.model.facts import (
     NO_PARTITIONS,
     Basis,
+    Inventory,
     Kind,
     Lineage,
     Method,
@@ -26,17 +28,15 @@ from collectors.model.facts import (
 )
 from collectors.model.format import AnyFormat
 from collectors.model.names import is_path, split_namespace
+from collectors.sql.dialects import dialect_named
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
-from collectors.sql.runtime.sessions import LEADING_COMMENTS, MAX_SESSIONS, Sessions
+from collectors.sql.runtime.sessions import MAX_SESSIONS, Sessions
+from collectors.sql.text.comments import LEADING
+from collectors.sql.text.routines import executed
 
 _TEMPORARY_NAMES_KEPT = 500
-# The engine takes a routine's body to run, which is right for a repository. In a log, it was only defined.
-_DEFINES_A_ROUTINE = re.compile(
-    LEADING_COMMENTS + r"create\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe)\b",
-    re.IGNORECASE,
-)
-_CALL = re.compile(r";\s*call\b[^;]*;?\s*\Z", re.IGNORECASE)
+_CREATE = re.compile(rf"{LEADING}create\b", re.IGNORECASE)
 
 
 class SqlMemory(Struct, omit_defaults=True):
@@ -69,7 +69,7 @@ class Claim(Struct, gc=False):
     presumed: bool = False
 
 
-class Reading(Struct):
+class Interpretation(Struct):
     """All that one record says, once its SQL is understood."""
 
     observation: Observation
@@ -100,9 +100,9 @@ class Interpreter:
             tuple(sorted(settings.variables.items())),
         )
 
-    def read(self, observation: Observation, memory: SqlMemory, schemas: Schemas) -> Reading:
+    def read(self, observation: Observation, memory: SqlMemory, schemas: Schemas) -> Interpretation:
         if observation.status in (Status.FAILED, Status.STARTED):
-            return Reading(observation, [])
+            return Interpretation(observation, [])
         sql = observation.sql
         if sql is None:
             return _own_reading(observation, _attributed(observation))
@@ -112,8 +112,6 @@ class Interpreter:
             reading = _own_reading(observation, _hinted(_attributed(observation), analysis, memory))
             reading.analysis = analysis
             return reading
-        if self._basis is Basis.EXECUTED and _DEFINES_A_ROUTINE.match(sql.text) and not _CALL.search(sql.text):
-            return Reading(observation, [])
         if not sql.default_schema and sql.session in memory.connected_to:
             sql = replace(sql, default_schema=memory.connected_to[sql.session])
         script = memory.sessions.script(sql.session, sql.text, self._context_of(sql))
@@ -122,11 +120,13 @@ class Interpreter:
             memory.note_database(sql.session, schema)
             script = replace(script, context=replace(script.context, default_schema=schema))
             reading = self.read_script(observation, script, schemas)
-        assert reading.analysis
-        memory.sessions.note(sql.session, script, reading.analysis)
+        if sql.session:
+            assert reading.analysis
+            ran = self._statements_run(script, reading.analysis)
+            memory.sessions.note(sql.session, script, replace(reading.analysis, statements=ran))
         return reading
 
-    def read_script(self, observation: Observation, script: Script, schemas: Schemas) -> Reading:
+    def read_script(self, observation: Observation, script: Script, schemas: Schemas) -> Interpretation:
         """Read an observation whose session is already folded into `script`."""
         analysis = self._engine.analyse(script, schemas)
         # One plain loop, as every row of a log comes through here.
@@ -134,7 +134,11 @@ class Interpreter:
         failed: tuple[Statement, ...] = ()
         reads: tuple[Read, ...] = ()
         position = 0
+        ran = self._statements_run(script, analysis)
         for statement in analysis.statements:
+            if ran is not analysis.statements and statement not in ran:
+                position += len(statement.writes)
+                continue
             for write in statement.writes:
                 if not write.lineage.temporary:
                     claims.append(Claim(write.lineage, write.partitions, self._basis, position, statement))
@@ -148,12 +152,24 @@ class Interpreter:
             claims += _presumed_writes(failed, claims)
         if not claims:
             reads = _with_partitions(reads, observation.reads)
-        return Reading(observation, claims, reads, script, analysis, failed)
+        return Interpretation(observation, claims, reads, script, analysis, failed)
+
+    def _statements_run(self, script: Script, analysis: Analysis) -> tuple[Statement, ...]:
+        return executed(script, analysis.statements) if self._basis is Basis.EXECUTED else analysis.statements
 
     def in_present_settings(self, observation: Observation, script: Script) -> Script:
         """A stored script, under the dialect and variables that the source has now."""
         assert observation.sql
         return replace(script, context=self._context_of(observation.sql))
+
+    def as_create_view(self, view: Inventory, definition: Sql) -> Sql:
+        """An inventory gives a view's whole CREATE VIEW, or only its query."""
+        if _CREATE.match(definition.text):
+            return definition
+        quote = dialect_named(self._context_of(definition).dialect).quote
+        columns = f" ({', '.join(map(quote, view.columns))})" if view.columns else ""
+        name = ".".join(map(quote, view.name.split(".")))
+        return replace(definition, text=f"CREATE VIEW {name}{columns} AS {definition.text}")
 
     def _context_of(self, sql: Sql) -> Context:
         usual = self._context
@@ -172,9 +188,9 @@ def writes_of(analysis: Analysis) -> Iterator[tuple[Statement, Write]]:
     return ((statement, write) for statement in analysis.statements for write in statement.writes)
 
 
-def _own_reading(observation: Observation, writes: list[Write]) -> Reading:
+def _own_reading(observation: Observation, writes: list[Write]) -> Interpretation:
     claims = [Claim(w.lineage, w.partitions, observation.basis) for w in writes if not w.lineage.temporary]
-    return Reading(observation, claims, () if observation.writes else observation.reads)
+    return Interpretation(observation, claims, () if observation.writes else observation.reads)
 
 
 def _attributed(observation: Observation) -> list[Write]:
@@ -255,7 +271,7 @@ def _with_own_writes(claims: list[Claim], observation: Observation, analysis: An
     return claims + extra
 
 
-def _true_schema(reading: Reading) -> str | None:
+def _true_schema(reading: Interpretation) -> str | None:
     """The session's database, where the engine's own name for a target shows that it was not the one assumed.
 
     A client can choose it when connecting, which leaves no USE in the log.
@@ -283,16 +299,3 @@ def _presumed_writes(failed: tuple[Statement, ...], claims: list[Claim]) -> list
 def _with_partitions(parsed: tuple[Read, ...], own: tuple[Read, ...]) -> tuple[Read, ...]:
     known = {read.name: read for read in own}
     return tuple(known.get(read.name, read) for read in parsed) or own
-
-
-def united(one: Partitions, other: Partitions) -> Partitions:
-    """What two accounts of one write say together."""
-    if one == NO_PARTITIONS or other == NO_PARTITIONS:
-        return other if one == NO_PARTITIONS else one
-    counts = [count for count in (one.count, other.count) if count is not None]
-    return Partitions(
-        named=tuple(sorted({*one.named, *other.named})),
-        dynamic_keys=max(one.dynamic_keys, other.dynamic_keys),
-        fixed=max(one.fixed, other.fixed),
-        count=max(counts, default=None),
-    )

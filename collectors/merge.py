@@ -6,8 +6,17 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from collectors.interpret import united
-from collectors.model.facts import Column, Kind, Observation, Origin, Read, Status, Write
+from collectors.model.facts import (
+    NO_PARTITIONS,
+    Column,
+    Kind,
+    Observation,
+    Origin,
+    Partitions,
+    Read,
+    Status,
+    Write,
+)
 
 _PROGRESS = (Status.STARTED, Status.RUNNING, Status.SUCCEEDED, Status.FAILED)
 
@@ -68,3 +77,16 @@ def _merge_write(one: Write, other: Write) -> Write:
         schema=max(first.schema, second.schema, key=lambda schema: (len(schema), schema)),
     )
     return Write(lineage, united(one.partitions, other.partitions))
+
+
+def united(one: Partitions, other: Partitions) -> Partitions:
+    """What two accounts of one write say together."""
+    if one == NO_PARTITIONS or other == NO_PARTITIONS:
+        return other if one == NO_PARTITIONS else one
+    counts = [count for count in (one.count, other.count) if count is not None]
+    return Partitions(
+        named=tuple(sorted({*one.named, *other.named})),
+        dynamic_keys=max(one.dynamic_keys, other.dynamic_keys),
+        fixed=max(one.fixed, other.fixed),
+        count=max(counts, default=None),
+    )

@@ -1,9 +1,10 @@
 """Finds the class of a source's `type`, among the built-in formats and installed plug-ins."""
 
-from importlib import import_module
 from importlib.metadata import entry_points
+from pkgutil import resolve_name
 
 from collectors.model.format import AnyFormat
+from collectors.model.producer_api import ProducerApi
 from collectors.model.records import SourceError
 
 ENTRY_POINT_GROUP = "linemon.formats"
@@ -33,6 +34,16 @@ BUILT_IN = {
     "marquez": "collectors.formats.openlineage.marquez:Marquez",
 }
 
+_PRODUCER_APIS = {
+    "openlineage": "collectors.formats.openlineage.api:API",
+    "spline": "collectors.formats.spark.spline.api:API",
+}
+
+
+def producer_apis() -> dict[str, ProducerApi]:
+    """By the `type` of the source that gets what is posted there."""
+    return {type_name: resolve_name(place) for type_name, place in _PRODUCER_APIS.items()}
+
 
 def installed_formats() -> dict[str, str]:
     """Each `type`, with the place of its class. Nothing is imported."""
@@ -42,9 +53,8 @@ def installed_formats() -> dict[str, str]:
 def load_format(type_name: str) -> type[AnyFormat]:
     """Raises KeyError for an unknown name."""
     place = BUILT_IN.get(type_name) or installed_formats()[type_name]
-    module, _, attribute = place.partition(":")
     try:
-        found: type[AnyFormat] = getattr(import_module(module), attribute)
+        found: type[AnyFormat] = resolve_name(place)
     except (ImportError, AttributeError) as error:
         raise SourceError(f"the format {type_name} cannot be loaded from {place}: {error}") from error
     return found

@@ -11,10 +11,10 @@ from grafana_client.api import GrafanaApi
 from grafana_client.client import GrafanaException
 
 from collectors.model.times import SECOND
+from collectors.model.urls import is_http_url
+from collectors.transports.http_errors import why_unreachable
 from dashboards import boards
-from monitor.delivery.web import why_unreachable
 from monitor.model.errors import UsageError
-from monitor.model.urls import is_http_url
 
 _TIMEOUT = 15 * SECOND
 _CHECK_ADDRESS = "check the address, which ends before /api, /d or /login"

@@ -4,6 +4,9 @@ The names below are linemon's whole public Python interface: what a package need
 `linemon.formats` entry point. Everything else, in this package and the others, may change in any release.
 """
 
+from linemon import _own_packages  # noqa: F401
+
+# isort: split
 from collectors.model.facts import (
     Basis,
     Contents,

@@ -1,4 +1,4 @@
-"""A simulated warehouse with a real station watching it."""
+"""A simulated warehouse with a real backend watching it."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ from linemon.simulator import Simulator, demo_scenario
 from monitor.config import load_config
 from monitor.model.clock import Clock, stopped_clock
 from monitor.model.errors import UsageError
+from monitor.model.progress import TaskProgress
 from monitor.pipeline import history
 from monitor.pipeline.refresh import refresh
-from monitor.service.backend import Progress, Station
+from monitor.service.backend import Backend
 
 _LIVE_STEP_SECONDS = 1
 _FIRST_PASS_AGO = MINUTE
@@ -37,7 +38,7 @@ class Demo:
         self._simulator = Simulator(folder, self.scenario)
         config = folder / "linemon.toml"
         config.write_text(f"{self._simulator.config()}\n[server]\nlisten = {json.dumps(listen)}\n", "utf-8")
-        self.station = self._cleanup.enter_context(Station(load_config(config), clock))
+        self.backend = self._cleanup.enter_context(Backend(load_config(config), clock))
 
     def __enter__(self) -> Demo:
         return self
@@ -45,15 +46,15 @@ class Demo:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def fill(self, progress: Progress) -> None:
+    def fill(self, progress: TaskProgress) -> None:
         """Write the warehouse's past, and collect it."""
         # The first pass is a backfill, so it takes a second to measure latency.
         first_pass = self._start - _FIRST_PASS_AGO
         progress("simulating three weeks", 0, None)
         self._simulator.advance(first_pass)
         progress("simulating three weeks", 1, 1)
-        store, config = self.station.store, self.station.config
-        with Station(config, stopped_clock(first_pass)) as earlier:
+        store, config = self.backend.store, self.backend.config
+        with Backend(config, stopped_clock(first_pass)) as earlier:
             earlier.collect(progress=progress)
         # Judging is a function of the time, so last week's trend can be had now.
         moments = range(first_pass - config.window + _TREND_STEP, first_pass, _TREND_STEP)
@@ -63,7 +64,7 @@ class Demo:
             history.record(store, config, at)
             progress("looking back over the week", done, len(moments))
         self._simulator.advance(self._clock())
-        self.station.collect(progress=progress)
+        self.backend.collect(progress=progress)
 
     @contextmanager
     def live(self) -> Iterator[None]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from collectors.formats.sql_files.repository import SqlRepository
 from collectors.framing.encoding import misfit_in_file
-from collectors.interpret import Interpreter, Reading, SqlMemory
+from collectors.interpret import Interpretation, Interpreter, SqlMemory
 from collectors.model.facts import Failure, Lineage, Observation, Skip
 from collectors.model.format import NoOptions, NoState, Settings
 from collectors.model.names import is_path, is_pattern
@@ -25,7 +25,7 @@ Edge = tuple[str, str]
 Schemas = Mapping[str, tuple[str, ...]]
 
 
-class Problem(Struct):
+class ParseFailure(Struct):
     line: int
     error: str
 
@@ -43,7 +43,7 @@ class Parsed(Struct):
     columns: list[Edge] = []
     # From a column that joins, filters or groups, to the table that it shapes.
     indirect: list[Edge] = []
-    failures: list[Problem] = []
+    failures: list[ParseFailure] = []
     dynamic: list[Dynamic] = []
     skipped: str | None = None
 
@@ -75,11 +75,11 @@ def _records(path: Path, repository: SqlRepository) -> Iterator[tuple[Path, Reco
         for chunk in file_transport(str(path.absolute()), repository).read({}):
             file = path / chunk.stream if path.is_dir() else path
             if chunk.problem:
-                yield file, Parsed(str(file), failures=[Problem(1, chunk.problem)])
+                yield file, Parsed(str(file), failures=[ParseFailure(1, chunk.problem)])
             for record in chunk.records:
                 yield file, Parsed(str(file), skipped=record.row["skipped"]) if record.row else record
     except SourceError as error:
-        yield path, Parsed(str(path), failures=[Problem(1, str(error))])
+        yield path, Parsed(str(path), failures=[ParseFailure(1, str(error))])
 
 
 def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: Interpreter, schemas: Schemas) -> Parsed:
@@ -89,7 +89,7 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
         known = {**schemas, **(read_schema(own) if own.is_file() else {})}
     except UsageError as error:
         known = dict(schemas)
-        parsed.failures.append(Problem(1, str(error)))
+        parsed.failures.append(ParseFailure(1, str(error)))
     default = f"{repository.settings.default_schema}."
 
     def columns_of(table: str) -> tuple[str, ...] | None:
@@ -105,7 +105,7 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
         elif isinstance(fact, Failure):
             line = fact.where.rpartition(":")[2]
             parsed.failures.append(
-                Problem(int(line) if line.isdecimal() else 1, f"{fact.error}: {mask_fact(fact).message}")
+                ParseFailure(int(line) if line.isdecimal() else 1, f"{fact.error}: {mask_fact(fact).message}")
             )
         elif isinstance(fact, Skip):
             parsed.skipped = fact.reason
@@ -114,7 +114,7 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
     return parsed
 
 
-def _add_reading(parsed: Parsed, reading: Reading) -> None:
+def _add_reading(parsed: Parsed, reading: Interpretation) -> None:
     assert reading.observation.sql
     first_line = reading.observation.sql.line - 1
     for claim in reading.claims:
@@ -124,7 +124,7 @@ def _add_reading(parsed: Parsed, reading: Reading) -> None:
         names = (lineage.target, *lineage.inputs)
         parsed.dynamic += [Dynamic(line, name) for name in names if is_pattern(name) and not is_path(name)]
     for error in filter(None, (statement.error for statement in reading.failed)):
-        parsed.failures.append(Problem(first_line + error.line, f"{error.error}: {error.message}"))
+        parsed.failures.append(ParseFailure(first_line + error.line, f"{error.error}: {error.message}"))
 
 
 def _add_edges(parsed: Parsed, lineage: Lineage) -> None:

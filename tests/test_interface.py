@@ -10,7 +10,7 @@ import linemon
 from linemon.cli import app
 from monitor.config import load_config
 from monitor.server.app import Api
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tests.support.site import Site
 
 LISTED = Path(__file__).with_name("public_interface.txt")
@@ -53,8 +53,8 @@ def commands(command, path):
 
 def routes(folder):
     site = Site(folder, {"name": "hook", "type": "openlineage", "http": True})
-    with Station(load_config(site.config)) as station:
-        found = Api(station, on_stored=lambda: None).app().routes
+    with Backend(load_config(site.config)) as backend:
+        found = Api(backend, on_stored=lambda: None).app().routes
     return [f"route {method} {route.path}" for route in found for method in route.methods]
 
 

@@ -11,16 +11,16 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 
 from monitor.model.errors import StoreError, UsageError
-from monitor.model.text import inert
+from monitor.model.text import escape_controls
 from monitor.queries import alerts, figures
 from monitor.queries.alerts import Incident
 from monitor.queries.failures import FailureGroup
-from monitor.queries.figures import Status
-from monitor.queries.lineage import Node
+from monitor.queries.figures import Summary
+from monitor.queries.lineage import LineageNode
 from monitor.queries.tables import GapRow
 from monitor.queries.view import View
 from monitor.reconcile.words import counted
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tui import commands, look
 from tui.lists.sources import SourceRow
 from tui.messages import Asked, Claims, Commanded, ReadFailed, Walk
@@ -28,8 +28,8 @@ from tui.reading import read
 from tui.screens.incidents import Incidents, IncidentScreen, SourceScreen
 from tui.screens.lineage import LineageScreen
 from tui.screens.overview import Overview
-from tui.screens.page import Page
-from tui.screens.queues import Failures, Gaps
+from tui.screens.page import PageScreen
+from tui.screens.queues import FailuresScreen, GapsScreen
 from tui.screens.records import ClaimScreen, FailureScreen, GapScreen
 from tui.screens.tables import Tables, TableScreen
 from tui.typeahead import OrderlyApp
@@ -46,13 +46,13 @@ class Dashboard(OrderlyApp):
     TITLE = "linemon"
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
-    MODES: ClassVar = dict(zip(VIEWS, (Overview, Tables, Gaps, Failures, Incidents), strict=True))
+    MODES: ClassVar = dict(zip(VIEWS, (Overview, Tables, GapsScreen, FailuresScreen, Incidents), strict=True))
     DEFAULT_MODE = VIEWS[0]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c,ctrl+q", "quit", priority=True, show=False)]
 
-    def __init__(self, station: Station, *, refresh_seconds: float | None = REFRESH_SECONDS) -> None:
+    def __init__(self, backend: Backend, *, refresh_seconds: float | None = REFRESH_SECONDS) -> None:
         super().__init__()
-        self.station = station
+        self.backend = backend
         self.vitals = Vitals()
         self._refresh_seconds = refresh_seconds
         self._is_refreshing = False
@@ -90,8 +90,8 @@ class Dashboard(OrderlyApp):
         finally:
             self._is_refreshing = False
 
-    async def _read_vitals(self, **changes: Any) -> Status:
-        status, open_incidents = await read(self.station, _status_and_incidents)
+    async def _read_vitals(self, **changes: Any) -> Summary:
+        status, open_incidents = await read(self.backend, _status_and_incidents)
         if status.service_running:
             changes["trouble"] = ""
         self._tell(status=status, open_incidents=open_incidents, **changes)
@@ -106,7 +106,7 @@ class Dashboard(OrderlyApp):
 
         try:
             with suppress(_Leaving):
-                await asyncio.to_thread(self.station.preview, leave_if_asked)
+                await asyncio.to_thread(self.backend.preview, leave_if_asked)
             await self._read_vitals(trouble="")
         except (StoreError, OSError) as error:
             self._tell(trouble=str(error))
@@ -115,9 +115,9 @@ class Dashboard(OrderlyApp):
         self._reload()
 
     @property
-    def page(self) -> Page | None:
+    def page(self) -> PageScreen | None:
         """The screen in front, or the one under a dialog."""
-        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, Page)), None)
+        return next((screen for screen in reversed(self.screen_stack) if isinstance(screen, PageScreen)), None)
 
     def _tell(self, **changes: Any) -> None:
         self.vitals = dataclasses.replace(self.vitals, **changes)
@@ -145,7 +145,7 @@ class Dashboard(OrderlyApp):
 
     async def _carry_out(self, asked: Asked) -> None:
         try:
-            self.notify(inert(await asyncio.to_thread(asked.deed, self.station)), markup=False)
+            self.notify(escape_controls(await asyncio.to_thread(asked.deed, self.backend)), markup=False)
         except (StoreError, UsageError, OSError) as error:
             self._complain(str(error))
         finally:
@@ -155,7 +155,7 @@ class Dashboard(OrderlyApp):
         self.tick()
 
     def _complain(self, words: str) -> None:
-        self.notify(inert(f"✗ {words}"), severity="error", markup=False, timeout=8)
+        self.notify(escape_controls(f"✗ {words}"), severity="error", markup=False, timeout=8)
 
     def on_commanded(self, message: Commanded) -> None:
         self.run_worker(self._obey(message.line))
@@ -172,7 +172,7 @@ class Dashboard(OrderlyApp):
             elif word in ("theme", "quit"):
                 await self.run_action("switch_theme" if word == "theme" else word)
             else:
-                self.open(await read(self.station, lambda view: commands.subject_of(view, word, rest)))
+                self.open(await read(self.backend, lambda view: commands.subject_of(view, word, rest)))
         except (StoreError, UsageError) as error:
             self._complain(str(error))
 
@@ -189,21 +189,21 @@ class Dashboard(OrderlyApp):
         self.theme = (look.LIGHT if self.current_theme.dark else look.DARK).name
 
 
-def _status_and_incidents(view: View) -> tuple[Status, int]:
+def _status_and_incidents(view: View) -> tuple[Summary, int]:
     return figures.status(view), len(alerts.incidents(view))
 
 
-def _collect(sources: tuple[str, ...], station: Station) -> str:
-    outcomes = station.collect(sources)
+def _collect(sources: tuple[str, ...], backend: Backend) -> str:
+    outcomes = backend.collect(sources)
     said = f"Collected {counted(sum(one.records for one in outcomes), 'new record')}."
     if failed := [f"{one.source} failed: {one.error}" for one in outcomes if one.error]:
         raise UsageError("\n".join([*failed, said]))
     return said
 
 
-def _screen_of(subject: object) -> Page:
+def _screen_of(subject: object) -> PageScreen:
     match subject:
-        case Node():
+        case LineageNode():
             return TableScreen(subject.table)
         case Walk():
             return LineageScreen(subject)
@@ -220,8 +220,8 @@ def _screen_of(subject: object) -> Page:
     raise TypeError(f"no screen shows {subject!r}")
 
 
-def run(station: Station) -> None:
-    dashboard = Dashboard(station)
+def run(backend: Backend) -> None:
+    dashboard = Dashboard(backend)
     dashboard.run()
     if dashboard.return_code:
         raise SystemExit(dashboard.return_code)

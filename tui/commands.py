@@ -5,10 +5,9 @@ from __future__ import annotations
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from monitor.config.section import suggestion
-from monitor.model.errors import UsageError
+from monitor.model.errors import UsageError, suggestion
 from monitor.queries import tables
-from monitor.queries.lineage import Direction, Node, neighbours
+from monitor.queries.lineage import Direction, LineageNode, neighbours
 from monitor.queries.view import View
 from tui.messages import Walk
 from tui.widgets.bars import VIEWS
@@ -49,16 +48,16 @@ def parse(line: str) -> tuple[str, str]:
     return word, rest.strip()
 
 
-def subject_of(view: View, word: str, spelled: str) -> Node | Walk:
+def subject_of(view: View, word: str, spelled: str) -> LineageNode | Walk:
     """Raises UsageError, with near matches."""
     node = _node(view, spelled)
-    return Node(node.table) if word == "table" else Walk(node, Direction(word))
+    return LineageNode(node.table) if word == "table" else Walk(node, Direction(word))
 
 
-def _node(view: View, spelled: str) -> Node:
+def _node(view: View, spelled: str) -> LineageNode:
     """A table, or a column after a space or a dot."""
     try:
-        return Node(tables.table(view, spelled).name)
+        return LineageNode(tables.table(view, spelled).name)
     except UsageError:
         name, _, column = spelled.rpartition(" " if " " in spelled else ".")
         if not tables.reports(view, [name, name.lower()]):
@@ -67,4 +66,4 @@ def _node(view: View, spelled: str) -> Node:
     known = {one.lower(): one for one in (*(o.column for o in row.report.columns), *row.report.columns_without_origin)}
     if known and column.lower() not in known and not neighbours(view, row.name, column, Direction.DOWN):
         raise UsageError(f'{row.name} has no column "{column}"; {suggestion(column, known)}')
-    return Node(row.name, known.get(column.lower(), column))
+    return LineageNode(row.name, known.get(column.lower(), column))

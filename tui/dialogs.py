@@ -20,7 +20,7 @@ from tui.look import ACCENT, BAD, MUTED, lines, text
 from tui.messages import Asked
 
 
-class Field(NamedTuple):
+class FormField(NamedTuple):
     label: str
     value: str = ""
     hint: str = ""
@@ -47,7 +47,7 @@ class Form(ModalScreen[None]):
         Binding("up", "app.focus_previous", "Previous field"),
     ]
 
-    def __init__(self, title: str, about: str, fields: Sequence[Field], request: Callable[..., Asked]) -> None:
+    def __init__(self, title: str, about: str, fields: Sequence[FormField], request: Callable[..., Asked]) -> None:
         super().__init__()
         self._title = title
         self._about = about

@@ -13,7 +13,7 @@ from textual.highlight import HighlightTheme, highlight
 from collectors.model.facts import Basis, Contents, Partitions
 from collectors.model.names import partition_name
 from collectors.model.times import format_duration
-from monitor.model.text import inert
+from monitor.model.text import escape_controls
 from monitor.queries import evidence
 from monitor.queries.evidence import Claim, DeclarationRow, ListingRow, RunRow
 from monitor.queries.failures import FailureGroup
@@ -146,7 +146,7 @@ def _with_muted_log_prefix(line: Content) -> Content:
 
 def _shown(raw: str) -> str:
     cut = f"\n… {len(raw) - _MOST_SHOWN:,} more characters, which y copies" if len(raw) > _MOST_SHOWN else ""
-    return inert(raw[:_MOST_SHOWN]).replace("\t", _TAB) + cut
+    return escape_controls(raw[:_MOST_SHOWN]).replace("\t", _TAB) + cut
 
 
 def _lines(content: Content) -> list[Content]:

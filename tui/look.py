@@ -10,9 +10,9 @@ from textual.style import Style
 from textual.theme import Theme
 
 from collectors.model.times import DAY, to_datetime
-from monitor.model.text import inert
+from monitor.model.text import escape_controls
 from monitor.queries.alerts import Incident
-from monitor.reconcile.results import Report, Verdict
+from monitor.reconcile.results import Assessment, Verdict
 
 BAD = "$text-error"
 WARN = "$text-warning"
@@ -87,7 +87,7 @@ def first_theme() -> Theme:
 
 def text(value: object, style: str = "") -> Content:
     """Anything as one line of plain text."""
-    line = inert(str(value)).replace("\n", "\\n").replace("\t", " ")
+    line = escape_controls(str(value)).replace("\n", "\\n").replace("\t", " ")
     return Content.styled(line, style) if style else Content(line)
 
 
@@ -112,7 +112,7 @@ def clickable(label: Content, **meta: object) -> Content:
 NOTHING = text("-", MUTED)
 
 
-def verdict(report: Report) -> Content:
+def verdict(report: Assessment) -> Content:
     if report.verdict is None:
         return text(f"· {report.absence or 'not judged'}", MUTED)
     sign, style = _VERDICTS[report.verdict]

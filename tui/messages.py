@@ -9,16 +9,16 @@ from typing import NamedTuple
 from textual.message import Message
 
 from monitor.queries.evidence import Claim
-from monitor.queries.lineage import Direction, Node
+from monitor.queries.lineage import Direction, LineageNode
 from monitor.queries.view import View
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 
 
 @dataclass
 class Asked(Message):
     """The user wants something done. `deed` runs in a thread, and returns what to tell them."""
 
-    deed: Callable[[Station], str]
+    deed: Callable[[Backend], str]
     # Shown while it runs, if it may take long.
     doing: str = ""
 
@@ -36,7 +36,7 @@ class ReadFailed(Message):
 
 
 class Walk(NamedTuple):
-    start: Node
+    start: LineageNode
     direction: Direction
 
 

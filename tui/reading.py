@@ -11,7 +11,7 @@ from textual.widget import Widget
 
 from monitor.model.errors import StoreError
 from monitor.queries.view import View
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tui.messages import ReadFailed
 
 if TYPE_CHECKING:
@@ -27,15 +27,15 @@ def dashboard_of(widget: Widget) -> Dashboard:
     return cast("Dashboard", widget.app)
 
 
-async def read(station: Station, query: Callable[[View], T]) -> T:
+async def read(backend: Backend, query: Callable[[View], T]) -> T:
     def in_thread() -> T:
-        with station.view() as view:
+        with backend.view() as view:
             return query(view)
 
     return await asyncio.get_running_loop().run_in_executor(_THREADS, in_thread)
 
 
-class Reader(Generic[T]):
+class BackgroundQuery(Generic[T]):
     """Runs a widget's query in a thread, one at a time. Requests made meanwhile become one more run."""
 
     def __init__(self, owner: Widget, query: Callable[[View], T], show: Callable[[T], None]) -> None:
@@ -55,7 +55,7 @@ class Reader(Generic[T]):
         try:
             while self._wanted:
                 self._wanted = False
-                answer = await read(dashboard_of(self._owner).station, self._query)
+                answer = await read(dashboard_of(self._owner).backend, self._query)
                 if self._owner.is_running and self._owner.is_attached:
                     self._show(answer)
         except StoreError as error:

@@ -9,7 +9,7 @@ from textual import events
 from textual.app import App
 from textual.widgets import Input
 
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 _PATIENCE_SECONDS = 1.0
 _POLL_SECONDS = 0.005
@@ -37,4 +37,4 @@ class OrderlyApp(App[None]):
         if focused is None:
             # A screen is about to focus something, unless it says that it has nothing.
             return self.screen.has_class("-inert")
-        return not focused.message_queue_size and not (isinstance(focused, Listing) and focused.is_awaited)
+        return not focused.message_queue_size and not (isinstance(focused, RowList) and focused.is_awaited)

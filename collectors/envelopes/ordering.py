@@ -31,7 +31,7 @@ class Piece(Struct, array_like=True, gc=False):
     read_at: str = ""
 
 
-class Recent(Struct, dict=True, omit_defaults=True):
+class RecentHashes(Struct, dict=True, omit_defaults=True):
     """The latest records of a stream. An offset alone would not do, as offsets start again when a log rotates."""
 
     keys: list[int] = []
@@ -52,7 +52,7 @@ class Recent(Struct, dict=True, omit_defaults=True):
         return True
 
 
-class Queue(Struct, omit_defaults=True):
+class ReorderBuffer(Struct, omit_defaults=True):
     """Holds back lines that overtook others, as they do across Kafka partitions and Logstash workers."""
 
     expected: int = 0

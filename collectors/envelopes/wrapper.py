@@ -8,9 +8,9 @@ from typing import Any, ClassVar, Generic
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from collectors.envelopes.ordering import Joiner, Piece, Queue, Recent
+from collectors.envelopes.ordering import Joiner, Piece, RecentHashes, ReorderBuffer
 from collectors.envelopes.shippers import Shipment, flume_avro_as_json, open_beat, open_flume
-from collectors.framing.cutting import End, Place
+from collectors.framing.cutting import End, StreamPosition
 from collectors.framing.framer import cut
 from collectors.framing.json_messages import rejection
 from collectors.model.digest import digest
@@ -33,8 +33,8 @@ class _File(Struct, Generic[StateT], omit_defaults=True):
     decoder: StateT
     host: str
     path: str
-    place: Place = field(default_factory=Place)
-    queue: Queue = field(default_factory=Queue)
+    place: StreamPosition = field(default_factory=StreamPosition)
+    queue: ReorderBuffer = field(default_factory=ReorderBuffer)
     joiner: Joiner = field(default_factory=Joiner)
     # Hashes of the first lines of the first file that had this name and, after a rotation, of the present one.
     original: int = 0
@@ -50,7 +50,7 @@ class _File(Struct, Generic[StateT], omit_defaults=True):
 class State(Struct, Generic[StateT], omit_defaults=True):
     # The one that was heard from longest ago comes first.
     files: dict[str, _File[StateT]] = {}
-    recent: Recent = field(default_factory=Recent)
+    recent: RecentHashes = field(default_factory=RecentHashes)
     held: int = 0
 
 

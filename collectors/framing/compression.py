@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import bz2
+import gzip
+import lzma
+import sys
 import zlib
 from collections.abc import Callable, Iterator
-from typing import IO
+from functools import partial
+from typing import IO, Any
 
 import cramjam
-import zstandard
+import lz4.frame
 
 from collectors.framing import hadoop
 
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
+
 _PIECE = 256 * 1024
-# zstandard cannot cap its output, so it is fed little: this much expands to 64 MB at the very worst.
-_ZSTD_FEED = 2048
 _LARGEST_BLOCK = 64 * 1024 * 1024
+_DAMAGE = (zlib.error, lzma.LZMAError, zstd.ZstdError, cramjam.DecompressionError, ValueError)
 _LZ4_BLOCK = b"LZ4Block"
-_LZ4_FRAME = b"\x04\x22\x4d\x18"
 _SNAPPY_JAVA = b"\x82SNAPPY\x00"
 
 
@@ -49,47 +56,22 @@ def decompress(raw: IO[bytes], codec: str) -> Iterator[bytes]:
     """Raises UnreadableError or CutShortError, after yielding what came before the fault."""
     try:
         yield from _CODECS[codec](raw)
-    except (zlib.error, zstandard.ZstdError, cramjam.DecompressionError, ValueError) as error:
+    except _DAMAGE as error:
         raise UnreadableError(f"its {codec} data is damaged ({error})") from error
     except EOFError as error:
         raise CutShortError from error
 
 
-def _gzip(raw: IO[bytes]) -> Iterator[bytes]:
-    data = b""
-    while data := (data or raw.read(_PIECE)).lstrip(b"\0"):
-        member = zlib.decompressobj(zlib.MAX_WBITS | 16)
-        while not member.eof:
-            piece = member.decompress(data, _PIECE)
-            yield piece
-            data = member.unconsumed_tail
-            if not (piece or data or member.eof):
-                data = _more(raw)
-        data = member.unused_data
-
-
-def _bzip2(raw: IO[bytes]) -> Iterator[bytes]:
-    data = b""
-    while data := data or raw.read(_PIECE):
-        member = bz2.BZ2Decompressor()
-        while not member.eof:
-            try:
-                yield member.decompress(data, _PIECE)
-            except OSError as error:
-                raise ValueError(error) from error
-            data = _more(raw) if member.needs_input and not member.eof else b""
-        data = member.unused_data
-
-
-def _zstd(raw: IO[bytes]) -> Iterator[bytes]:
-    decompressor = zstandard.ZstdDecompressor()
-    data = b""
-    while data := data or raw.read(_ZSTD_FEED):
-        frame = decompressor.decompressobj()
-        yield frame.decompress(data)
-        while not frame.eof:
-            yield frame.decompress(_more(raw, _ZSTD_FEED))
-        data = frame.unused_data
+def _streamed(open_file: Callable[[IO[bytes]], Any], raw: IO[bytes]) -> Iterator[bytes]:
+    try:
+        with open_file(raw) as file:
+            # `read` would drop what it has gathered when it meets the end of a cut file.
+            yield from iter(partial(file.read1, _PIECE), b"")
+    except (OSError, RuntimeError) as error:
+        # bz2 and lz4 have no error class of their own. The system's errors have a number.
+        if getattr(error, "errno", None):
+            raise
+        raise ValueError(error) from error
 
 
 def _lz4_java(raw: IO[bytes]) -> Iterator[bytes]:
@@ -109,33 +91,6 @@ def _lz4_block(block: bytes, size: int) -> bytes:
     return bytes(cramjam.lz4.decompress_block(size.to_bytes(4, "little") + block))
 
 
-def _lz4_frames(raw: IO[bytes]) -> Iterator[bytes]:
-    """cramjam takes only whole frames, which may be any size, so this walks their blocks."""
-    while first := raw.read(1):
-        header = first + _exactly(raw, 5)
-        if not header.startswith(_LZ4_FRAME):
-            raise ValueError("a frame has no header")
-        flags = header[4]
-        _exactly(raw, 1 + (8 if flags & 0x08 else 0) + (4 if flags & 0x01 else 0))
-        history = b""
-        while size := int.from_bytes(_exactly(raw, 4), "little"):
-            block = _exactly(raw, size & 0x7FFFFFFF)
-            _exactly(raw, 4 if flags & 0x10 else 0)
-            piece = block if size >> 31 else _lz4_linked_block(block, history)
-            if not flags & 0x20:
-                history = (history + piece)[-65536:]
-            yield piece
-        _exactly(raw, 4 if flags & 0x04 else 0)
-
-
-def _lz4_linked_block(block: bytes, history: bytes) -> bytes:
-    """A block may refer to the 64 KB before it, so both go into a frame of their own."""
-    stored = (len(history) | 1 << 31).to_bytes(4, "little") + history if history else b""
-    linked_4mb_blocks = _LZ4_FRAME + b"\x40\x70\xdf"
-    frame = linked_4mb_blocks + stored + len(block).to_bytes(4, "little") + block + bytes(4)
-    return bytes(cramjam.lz4.decompress(frame))[len(history) :]
-
-
 def _snappy_java(raw: IO[bytes]) -> Iterator[bytes]:
     while first := raw.read(1):
         size = first + _exactly(raw, 3)
@@ -148,12 +103,6 @@ def _snappy_java(raw: IO[bytes]) -> Iterator[bytes]:
         yield bytes(cramjam.snappy.decompress_raw(block))
 
 
-def _more(raw: IO[bytes], size: int = _PIECE) -> bytes:
-    if data := raw.read(size):
-        return data
-    raise CutShortError
-
-
 def _exactly(raw: IO[bytes], size: int) -> bytes:
     if size > _LARGEST_BLOCK:
         raise ValueError(f"a block claims {size} bytes")
@@ -164,10 +113,11 @@ def _exactly(raw: IO[bytes], size: int) -> bytes:
 
 
 _CODECS: dict[str, Codec] = {
-    "gzip": _gzip,
-    "bzip2": _bzip2,
-    "zstd": _zstd,
-    "lz4": _lz4_frames,
+    "gzip": partial(_streamed, gzip.open),
+    "bzip2": partial(_streamed, bz2.open),
+    "xz": partial(_streamed, lzma.open),
+    "zstd": partial(_streamed, zstd.open),
+    "lz4": partial(_streamed, lz4.frame.open),
     "lz4-java": _lz4_java,
     "snappy": _snappy_java,
     "TFile": hadoop.aggregated_logs,
@@ -177,7 +127,8 @@ _MAGIC = {
     b"\x1f\x8b": "gzip",
     b"\x28\xb5\x2f\xfd": "zstd",
     b"\x50\x2a\x4d\x18": "zstd",  # a skippable frame, which pzstd writes first
-    _LZ4_FRAME: "lz4",
+    b"\xfd7zXZ\x00": "xz",
+    b"\x04\x22\x4d\x18": "lz4",
     _LZ4_BLOCK: "lz4-java",
     _SNAPPY_JAVA: "snappy",
     hadoop.TFILE: "TFile",
@@ -186,7 +137,6 @@ _MAGIC = {
 _UNSUPPORTED = {
     b"PK\x03\x04": "a zip archive or an Excel workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\xfd7zXZ\x00": "compressed with xz",
     b"7z\xbc\xaf": "a 7z archive",
     b"\x89LZO": "compressed with lzo",
     b"ZV\x00": "compressed with lzf",

@@ -11,7 +11,7 @@ from itertools import zip_longest
 from typing import NamedTuple
 
 from collectors.framing.content import HEAD_SIZE
-from collectors.framing.cutting import End, Place
+from collectors.framing.cutting import End, StreamPosition
 from collectors.framing.encoding import decode
 from collectors.model.records import Record
 
@@ -75,7 +75,7 @@ def _sample(text: str, delimiter: str) -> list[tuple[list[str], int]]:
     return rows
 
 
-def cut_csv(buffer: bytes, place: Place, name: str, end: End) -> tuple[list[Record], int]:
+def cut_csv(buffer: bytes, place: StreamPosition, name: str, end: End) -> tuple[list[Record], int]:
     """The records, and how many bytes they took."""
     at = 0 if place.header else _take_header(buffer, place, end)
     records: list[Record] = []
@@ -91,7 +91,7 @@ def cut_csv(buffer: bytes, place: Place, name: str, end: End) -> tuple[list[Reco
     return records, at
 
 
-def _take_header(buffer: bytes, place: Place, end: End) -> int:
+def _take_header(buffer: bytes, place: StreamPosition, end: End) -> int:
     """Waits for a row under the header: until then it could be a title."""
     header = find_header(decode(buffer[:HEAD_SIZE]))
     if header is None:
@@ -106,7 +106,7 @@ def _take_header(buffer: bytes, place: Place, end: End) -> int:
     return len(buffer) - len(rest)
 
 
-def _row_at(buffer: bytes, at: int, place: Place, end: End) -> tuple[int, str, list[str] | None] | None:
+def _row_at(buffer: bytes, at: int, place: StreamPosition, end: End) -> tuple[int, str, list[str] | None] | None:
     """A row's end, its text and, unless it is malformed, its cells. None if more must be read."""
     if row := _well_formed_row(buffer, at, place):
         stop, _, cells = row
@@ -129,7 +129,7 @@ def _row_at(buffer: bytes, at: int, place: Place, end: End) -> tuple[int, str, l
     return stop, _text(buffer[at:stop]), None
 
 
-def _well_formed_row(buffer: bytes, at: int, place: Place) -> tuple[int, str, list[str]] | None:
+def _well_formed_row(buffer: bytes, at: int, place: StreamPosition) -> tuple[int, str, list[str]] | None:
     patterns = _patterns(place.delimiter)
     for pattern, escape in ((patterns.doubled, None), (patterns.backslashed, "\\")):
         if match := pattern.match(buffer, at):

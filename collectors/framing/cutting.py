@@ -19,7 +19,7 @@ class End(IntEnum):
     FINAL = 3  # nothing: all that is left becomes records
 
 
-class Place(Struct, omit_defaults=True):
+class StreamPosition(Struct, omit_defaults=True):
     """What a cutter knows at an offset. It is stored with the cursor."""
 
     line: int = 1
@@ -30,7 +30,7 @@ class Place(Struct, omit_defaults=True):
     header: tuple[str, ...] = ()
 
 
-def lines_of(data: bytes, place: Place, name: str) -> list[Record]:
+def lines_of(data: bytes, place: StreamPosition, name: str) -> list[Record]:
     """`data` is whole lines, without the last newline."""
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").removesuffix(b"\r")

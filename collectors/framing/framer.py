@@ -8,7 +8,7 @@ import re
 from collectors.framing.compression import UnreadableError
 from collectors.framing.content import HEAD_SIZE, Content
 from collectors.framing.csv_rows import cut_csv, find_header
-from collectors.framing.cutting import End, Place, lines_of
+from collectors.framing.cutting import End, StreamPosition, lines_of
 from collectors.framing.encoding import UTF8, decode
 from collectors.framing.json_values import cut_json, is_json
 from collectors.model.format import Framing
@@ -35,7 +35,7 @@ def records_in(body: bytes, framing: Framing, where: str, encoding: str = UTF8) 
         raise SourceError(f"{where}: {content.damage or f'its {content.codec} data is cut short'}")
     if framing is Framing.WHOLE:
         return [Record(decode(data).replace("\r\n", "\n"), where)]
-    return cut(data, framing, Place(), where, End.FINAL)[0]
+    return cut(data, framing, StreamPosition(), where, End.FINAL)[0]
 
 
 def columns_in(head: str) -> list[str]:
@@ -43,11 +43,11 @@ def columns_in(head: str) -> list[str]:
     if not _holds_json(head):
         header = find_header(head) if "\n" in head else None
         return [name for name in header.names if name] if header else []
-    records, _ = cut_json(head.encode(), Place(), "", End.FOR_NOW, rows=True)
+    records, _ = cut_json(head.encode(), StreamPosition(), "", End.FOR_NOW, rows=True)
     return list({name: None for record in records[:_COLUMN_SAMPLE] for name in record.row or ()})
 
 
-def cut(buffer: bytes, framing: Framing, place: Place, name: str, end: End) -> tuple[list[Record], int]:
+def cut(buffer: bytes, framing: Framing, place: StreamPosition, name: str, end: End) -> tuple[list[Record], int]:
     """The whole records at the front of `buffer`, and how many bytes they took. Moves `place` past them."""
     if framing is Framing.LINES:
         return _cut_lines(buffer, place, name, end)
@@ -68,7 +68,7 @@ def _holds_json(head: str) -> bool:
     return sum(_OBJECT_LINE.match(line) is not None for line in lines) * 2 >= len(lines) > 0
 
 
-def _cut_lines(buffer: bytes, place: Place, name: str, end: End) -> tuple[list[Record], int]:
+def _cut_lines(buffer: bytes, place: StreamPosition, name: str, end: End) -> tuple[list[Record], int]:
     taken = buffer.rfind(b"\n") + 1
     rest = buffer[taken:]
     if rest and (end is End.FINAL or (end is End.LIKELY and _ends_in_json(rest))):

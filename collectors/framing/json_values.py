@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from collectors.framing.cutting import End, Place
+from collectors.framing.cutting import End, StreamPosition
 from collectors.framing.encoding import decode
 from collectors.model.records import Record
 
@@ -66,7 +66,7 @@ def json_problem(text: str) -> str:
     return ""
 
 
-def cut_json(buffer: bytes, place: Place, name: str, end: End, rows: bool) -> tuple[list[Record], int]:
+def cut_json(buffer: bytes, place: StreamPosition, name: str, end: End, rows: bool) -> tuple[list[Record], int]:
     """The records, and how many bytes they took."""
     records: list[Record] = []
     # Latin-1 gives the standard library's scanner a text whose positions are the buffer's.
@@ -94,7 +94,9 @@ def cut_json(buffer: bytes, place: Place, name: str, end: End, rows: bool) -> tu
             place.line += 1
 
 
-def _cut_object_lines(buffer: bytes, at: int, place: Place, name: str, rows: bool, records: list[Record]) -> int:
+def _cut_object_lines(
+    buffer: bytes, at: int, place: StreamPosition, name: str, rows: bool, records: list[Record]
+) -> int:
     """The fast way, for as long as each line is one object."""
     line = place.line
     parse = _decode_row if rows else _check

@@ -36,7 +36,7 @@ _DISORDER = 2 * MINUTE
 T = TypeVar("T")
 
 
-class Entry(Struct, gc=False):
+class LogEntry(Struct, gc=False):
     """The first line of a log entry. Its message may run on over further lines."""
 
     at: int
@@ -74,7 +74,7 @@ class Clock(Struct):
         return max(first, to_millis(local.replace(fold=1), zone))
 
 
-def read_entry(line: str, clock: Clock, zone: tzinfo) -> Entry | None:
+def read_entry(line: str, clock: Clock, zone: tzinfo) -> LogEntry | None:
     """None for a line that continues an entry, or whose layout is unknown."""
     if not line[:1].isdigit():
         return None
@@ -82,7 +82,7 @@ def read_entry(line: str, clock: Clock, zone: tzinfo) -> Entry | None:
         if match := layout.match(line):
             at = clock.read(match, zone)
             level, thread, logger = match.group("level", "thread", "logger")
-            return None if at is None else Entry(at, level, thread, logger, line[match.end() :])
+            return None if at is None else LogEntry(at, level, thread, logger, line[match.end() :])
     return None
 
 

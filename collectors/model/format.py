@@ -13,11 +13,11 @@ from msgspec import Struct
 
 from collectors.model.facts import WRITE_KINDS, Fact, Kind, Method
 from collectors.model.records import Page, Record
-from collectors.model.times import MINUTE
+from collectors.model.times import HOUR, MINUTE
 
 if TYPE_CHECKING:
     from collectors.transports.database import Database
-    from collectors.transports.http import Service
+    from collectors.transports.http import HttpClient
 
 
 @dataclass(frozen=True)
@@ -146,5 +146,9 @@ class ServiceFormat(Format[ServiceOptionsT, NoState]):
         super().__init__(settings, options)
 
     @abstractmethod
-    def ask(self, service: Service) -> Iterator[Sequence[Record]]:
+    def ask(self, service: HttpClient) -> Iterator[Sequence[Record]]:
         """All that the service holds, a page at a time. An empty page shows that the pass is alive."""
+
+
+# Settling leaves time for a merged change to be deployed.
+STATIC_CAPABILITY = Capability(kinds=WRITE_KINDS - {Kind.DATAFRAME} | {Kind.VIEW}, settle=HOUR)

@@ -21,6 +21,9 @@ from collectors.model.facts import Partition
 WILDCARD = "*"
 NULL_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
+# Spark's name for the metastore that it sits on, which other engines leave out.
+SESSION_CATALOGS = ("spark_catalog",)
+
 _NAMESPACE_END = "\x1f"
 _NEXT_KEY = re.compile(r", (?=\w+=)")
 # The characters that Hive's FileUtils escapes in a partition's name.
@@ -42,6 +45,12 @@ def is_path(name: str) -> bool:
 
 def is_pattern(name: str) -> bool:
     return WILDCARD in name
+
+
+def is_partition_folder(folder: str) -> bool:
+    """Whether a folder is named `key=value`."""
+    key, equals, _ = folder.partition("=")
+    return bool(equals) and key.isidentifier()
 
 
 def fits(name: str, pattern: str) -> bool:

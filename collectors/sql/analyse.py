@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import sys
 import threading
@@ -13,9 +14,7 @@ from msgspec.structs import replace
 from collectors.model.facts import NO_PARTITIONS, Read, Write
 from collectors.model.names import WILDCARD
 from collectors.sql import dialects
-from collectors.sql.columns.relations import Reads, Rest
 from collectors.sql.model import Schemas, Script, SqlError, Statement
-from collectors.sql.parse.tokens import read_name
 from collectors.sql.problems import (
     MAX_SCRIPT_CHARACTERS,
     MAX_STATEMENT_CHARACTERS,
@@ -23,11 +22,13 @@ from collectors.sql.problems import (
     too_deep,
     too_large,
 )
-from collectors.sql.state import State
-from collectors.sql.statements.dispatch import Runner
+from collectors.sql.relations import OtherColumns, Reads
+from collectors.sql.state import ScriptState
+from collectors.sql.statements.dispatch import StatementAnalyser
 from collectors.sql.text.fingerprint import without_comments, without_strings
 from collectors.sql.text.splitter import split
 from collectors.sql.text.templates import Rendered, render
+from collectors.sql.tokens import read_name
 
 # sqlglot takes some thirty frames for each level of nesting.
 _RECURSION_LIMIT = 8000
@@ -51,7 +52,7 @@ def analyse_script(script: Script, schemas: Schemas) -> tuple[Statement, ...]:
         problem = too_large("script", MAX_SCRIPT_CHARACTERS)
         return (Statement(1, 0, len(text), error=SqlError(problem.error, problem.message)),)
     with _deep_stack():
-        state = State(dialect, script.context, schemas)
+        state = ScriptState(dialect, script.context, schemas)
         for earlier in script.prelude:
             list(_statements(state, earlier))
         return tuple(_statements(state, text))
@@ -69,7 +70,7 @@ def _deep_stack() -> Iterator[None]:
             sys.setrecursionlimit(usual)
 
 
-def _statements(state: State, text: str) -> Iterator[Statement]:
+def _statements(state: ScriptState, text: str) -> Iterator[Statement]:
     line, counted = 1, 0
     for start, end in split(text, state.dialect):
         line, counted = line + text.count("\n", counted, start), start
@@ -84,15 +85,15 @@ def _statements(state: State, text: str) -> Iterator[Statement]:
         yield Statement(line, start, end, writes, reads, error)
 
 
-def _analyse(state: State, text: str) -> tuple[tuple[Write, ...], Problem | None, tuple[str, ...]]:
+def _analyse(state: ScriptState, text: str) -> tuple[tuple[Write, ...], Problem | None, tuple[str, ...]]:
     writes: list[Write] = []
     rendered = Rendered(text)
-    runner = Runner(state)
+    runner = StatementAnalyser(state)
     try:
         if len(text) > MAX_STATEMENT_CHARACTERS:
             raise too_large("statement", MAX_STATEMENT_CHARACTERS)
         for rendered in render(text, state.dialect, state.variables):
-            runner = Runner(state)
+            runner = StatementAnalyser(state)
             runner.run(rendered.text)
             writes = _unite(writes, runner.writes)
         return tuple(writes), None, ()
@@ -101,6 +102,7 @@ def _analyse(state: State, text: str) -> tuple[tuple[Write, ...], Problem | None
     except RecursionError:
         problem = too_deep()
     except Exception as error:
+        logging.getLogger(__name__).debug("the SQL analyser crashed", exc_info=True)
         problem = Problem("crash", f"the analysis failed with {type(error).__name__}")
     if not problem.text and (odd := _CONTROL.match(rendered.text, problem.offset or 0)):
         problem = Problem("syntax", f"the SQL holds the control character U+{ord(odd[0]):04X}", problem.offset)
@@ -137,7 +139,7 @@ def _unite(writes: list[Write], others: list[Write]) -> list[Write]:
     return united
 
 
-def _probable_targets(state: State, text: str) -> tuple[str, ...]:
+def _probable_targets(state: ScriptState, text: str) -> tuple[str, ...]:
     """The tables that a failed statement names as targets. The temporary ones may now hold anything."""
     tables = []
     text = without_strings(without_comments(text[:MAX_STATEMENT_CHARACTERS], state.dialect), state.dialect)
@@ -145,7 +147,7 @@ def _probable_targets(state: State, text: str) -> tuple[str, ...]:
         if not (parts := read_name(text, found.end())[0]):
             continue
         if _TEMPORARY.search(found[0]):
-            state.add_temporary(state.temporary_name(parts), [Rest()], Reads())
-        state.fill(state.table(parts), [Rest()], Reads({WILDCARD}))
+            state.add_temporary(state.temporary_name(parts), [OtherColumns()], Reads())
+        state.fill(state.table(parts), [OtherColumns()], Reads({WILDCARD}))
         tables.append(state.table(parts, new=True))
     return tuple(dict.fromkeys(tables))

@@ -17,6 +17,8 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     folds_to: Literal["", "lower", "upper"] = ""
     # What the engine calls a select item that has no name, given its position. Empty: not knowable.
     unnamed: str = ""
+    # The character that quotes a name.
+    name_quote: str = '"'
     backslash_escapes: bool = False
     dollar_quotes: bool = False
     nested_comments: bool = False
@@ -27,25 +29,45 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     row_values: bool = False
     # A CTE may refer to itself without the word RECURSIVE.
     implicit_recursion: bool = False
+    # A "database" holds schemas, so that a table's name has three parts. Otherwise it is the schema.
+    database_is_catalog: bool = False
+
+    def quote(self, name: str) -> str:
+        quote = self.name_quote
+        return f"{quote}{name.replace(quote, quote * 2)}{quote}"
+
+    @property
+    def double_quoted_strings(self) -> bool:
+        return self.name_quote == "`" and self.family != "flink"
 
 
-_HIVE = Dialect("hive", "hive", unnamed="_c{}", backslash_escapes=True)
-_SPARK = Dialect("spark", "spark", backslash_escapes=True, nested_comments=True, lateral_aliases=True)
+_HIVE = Dialect("hive", "hive", unnamed="_c{}", name_quote="`", backslash_escapes=True)
+_SPARK = Dialect("spark", "spark", name_quote="`", backslash_escapes=True, nested_comments=True, lateral_aliases=True)
 _TRINO = Dialect("trino", "trino", unnamed="_col{}")
-_POSTGRES = Dialect("postgres", "postgres", "lower", dollar_quotes=True, nested_comments=True, row_values=True)
-_MYSQL = Dialect("mysql", "mysql", backslash_escapes=True, line_comments=("--", "#"))
-_TSQL = Dialect("tsql", "tsql", implicit_recursion=True)
+_POSTGRES = Dialect(
+    "postgres", "postgres", "lower", dollar_quotes=True, nested_comments=True, row_values=True, database_is_catalog=True
+)
+_MYSQL = Dialect("mysql", "mysql", name_quote="`", backslash_escapes=True, line_comments=("--", "#"))
+_TSQL = Dialect("tsql", "tsql", implicit_recursion=True, database_is_catalog=True)
 
 _DIALECTS = {
     "hive": _HIVE,
     "spark": _SPARK,
     "spark2": replace(_SPARK, grammar="spark2"),
     "databricks": replace(_SPARK, grammar="databricks", dollar_quotes=True),
-    "flink": Dialect("spark", "flink", unnamed="EXPR${}"),
+    "flink": Dialect("spark", "flink", unnamed="EXPR${}", name_quote="`"),
     "trino": _TRINO,
     "presto": _TRINO,
     "athena": _TRINO,
-    "bigquery": Dialect("bigquery", "bigquery", backslash_escapes=True, line_comments=("--", "#"), row_values=True),
+    "bigquery": Dialect(
+        "bigquery",
+        "bigquery",
+        name_quote="`",
+        database_is_catalog=True,
+        backslash_escapes=True,
+        line_comments=("--", "#"),
+        row_values=True,
+    ),
     "snowflake": Dialect(
         "snowflake",
         "snowflake",
@@ -55,8 +77,16 @@ _DIALECTS = {
         line_comments=("--", "//"),
         lateral_aliases=True,
         implicit_recursion=True,
+        database_is_catalog=True,
     ),
-    "redshift": Dialect("redshift", "postgres", backslash_escapes=True, dollar_quotes=True, lateral_aliases=True),
+    "redshift": Dialect(
+        "redshift",
+        "postgres",
+        backslash_escapes=True,
+        dollar_quotes=True,
+        lateral_aliases=True,
+        database_is_catalog=True,
+    ),
     "postgres": _POSTGRES,
     "postgresql": _POSTGRES,
     "materialize": replace(_POSTGRES, grammar="materialize"),
@@ -70,11 +100,21 @@ _DIALECTS = {
     "oracle": Dialect("oracle", folds_to="upper", implicit_recursion=True),
     "exasol": Dialect("exasol", folds_to="upper"),
     "clickhouse": Dialect("clickhouse", backslash_escapes=True, lateral_aliases=True),
-    "duckdb": Dialect("duckdb", dollar_quotes=True, lateral_aliases=True, row_values=True),
+    "duckdb": Dialect("duckdb", dollar_quotes=True, lateral_aliases=True, row_values=True, database_is_catalog=True),
     "teradata": Dialect("teradata", lateral_aliases=True),
     "sqlite": Dialect("sqlite", implicit_recursion=True),
     **{name: Dialect(name) for name in ("dremio", "drill", "druid", "dune", "solr", "tableau")},
 }
+
+
+# What engines call themselves in the records that they send.
+_ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "sparksql": "spark"}
+
+
+def of_engine(name: str) -> str:
+    """The name of the dialect that an engine of this name speaks, or "" if that is not known."""
+    name = _ALIASES.get(name.lower(), name.lower())
+    return name if name in _DIALECTS else ""
 
 
 def names() -> list[str]:

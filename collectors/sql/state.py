@@ -6,25 +6,25 @@ import re
 from collections.abc import Mapping, Sequence
 
 from collectors.model.facts import NO_PARTITIONS, Kind, Lineage, Origin, Partitions, Write
-from collectors.model.names import WILDCARD, is_path, is_pattern
-from collectors.sql.columns.relations import (
+from collectors.model.names import SESSION_CATALOGS, WILDCARD, is_path, is_pattern
+from collectors.sql.dialects import Dialect
+from collectors.sql.model import Context, Schemas
+from collectors.sql.relations import (
     CONSTANT,
     SOMETHING,
     Derived,
-    Field,
+    OtherColumns,
+    OutputColumn,
     Reads,
     Relation,
-    Rest,
     Sources,
     expand,
     fields,
     is_complete,
     union_by_name,
 )
-from collectors.sql.dialects import Dialect
-from collectors.sql.model import Context, Schemas
-from collectors.sql.parse.tokens import Part
 from collectors.sql.text.templates import HOLE, variable_key, with_wildcards
+from collectors.sql.tokens import Part
 
 _FILE_FORMATS = frozenset(
     {"parquet", "orc", "json", "csv", "text", "avro", "delta", "binaryfile", "hudi", "iceberg", "xml"}
@@ -36,7 +36,7 @@ _DECORATOR = re.compile(r"(?<=.)[$@].*")
 _VERSION = re.compile(r"(?<=.)@v?\d+$")
 
 
-class State:
+class ScriptState:
     def __init__(self, dialect: Dialect, context: Context, schemas: Schemas) -> None:
         self.dialect = dialect
         self.catalog = self.fold(context.default_catalog, quoted=True)
@@ -121,7 +121,7 @@ class State:
     def _qualify(self, names: list[str]) -> str:
         if len(names) == 2 and self.catalog:
             names = [self.catalog, *names]
-        return ".".join(names[1:] if len(names) > 2 and names[0] == "spark_catalog" else names)
+        return ".".join(names[1:] if len(names) > 2 and names[0] in SESSION_CATALOGS else names)
 
     def location(self, text: str) -> str | None:
         """A path or a stage as a dataset's name, if it can be spelled as a path."""
@@ -167,13 +167,13 @@ class State:
         renamed = renamed or {}
         if temporary := self._temporaries.get(table):
             relation = [
-                Field(renamed.get(item.name, item.name), item.sources)
-                if isinstance(item, Field)
-                else (Rest() if renamed else item)
+                OutputColumn(renamed.get(item.name, item.name), item.sources)
+                if isinstance(item, OutputColumn)
+                else (OtherColumns() if renamed else item)
                 for item in self.expand(temporary.relation)
-                if isinstance(item, Rest) or renamed.get(item.name) != ""
+                if isinstance(item, OtherColumns) or renamed.get(item.name) != ""
             ]
-            relation += [Field(name, CONSTANT) for name in added]
+            relation += [OutputColumn(name, CONSTANT) for name in added]
             self._temporaries[table] = Derived(relation, temporary.reads)
         elif defined := self._schemas.get(table):
             names = [*filter(None, (renamed.get(name, name) for name in defined)), *added]
@@ -186,7 +186,7 @@ class State:
             reads.add(temporary.reads)
             return temporary.relation
         reads.inputs.add(table)
-        return [Rest(table)]
+        return [OtherColumns(table)]
 
     def is_temporary(self, table: str) -> bool:
         return table in self._temporaries
@@ -219,7 +219,10 @@ class State:
         """A temporary table that is emptied no longer carries what was put in it."""
         if temporary := self._temporaries.get(table):
             relation = self.expand(temporary.relation)
-            blank = [Field(item.name, CONSTANT) if isinstance(item, Field) else Rest() for item in relation]
+            blank = [
+                OutputColumn(item.name, CONSTANT) if isinstance(item, OutputColumn) else OtherColumns()
+                for item in relation
+            ]
             self._temporaries[table] = Derived(blank, Reads())
 
     def fill(self, table: str, relation: Relation, reads: Reads) -> None:
@@ -230,16 +233,16 @@ class State:
         if not is_complete(held):
             # An untouched column of a table that was copied whole keeps its origin.
             known = {column.name for column in fields(held)}
-            rests = [item for item in held if isinstance(item, Rest)]
+            rests = [item for item in held if isinstance(item, OtherColumns)]
             for column in fields(relation):
                 if column.name not in known:
-                    held.append(Field(column.name, rests[0].origin(column.name)))
+                    held.append(OutputColumn(column.name, rests[0].origin(column.name)))
         added = {column.name: column.sources for column in fields(union_by_name(relation, [], self.columns))}
-        other = CONSTANT if is_complete(relation) else Rest().sources
+        other = CONSTANT if is_complete(relation) else OtherColumns().sources
         filled: Relation = [
-            Field(item.name, item.sources | added.get(item.name, other))
-            if isinstance(item, Field)
-            else (Rest() if other else item.without(added))
+            OutputColumn(item.name, item.sources | added.get(item.name, other))
+            if isinstance(item, OutputColumn)
+            else (OtherColumns() if other else item.without(added))
             for item in held
         ]
         united = Reads()
@@ -283,5 +286,5 @@ class State:
 
 def column_names(relation: Relation) -> tuple[str, ...]:
     """Every column's name, or none if any is unknown."""
-    names = tuple(item.name if isinstance(item, Field) else "" for item in relation)
+    names = tuple(item.name if isinstance(item, OutputColumn) else "" for item in relation)
     return names if all(name and HOLE not in name for name in names) else ()

@@ -6,10 +6,10 @@ import re
 
 from collectors.model.facts import NO_PARTITIONS, Partitions
 from collectors.model.names import NULL_PARTITION_VALUE
-from collectors.sql.parse.tokens import STRING, Cursor, Part, read_name
 from collectors.sql.problems import MAX_STATEMENT_CHARACTERS, too_large
-from collectors.sql.state import State
+from collectors.sql.state import ScriptState
 from collectors.sql.text.templates import HOLE
+from collectors.sql.tokens import STRING, Part, TokenCursor, read_name
 
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?([%sILdtT])")
 _QUOTING = frozenset({"QUOTE_IDENT", "TO_VARCHAR"})
@@ -18,7 +18,7 @@ _QUOTING = frozenset({"QUOTE_IDENT", "TO_VARCHAR"})
 PartitionSpec = dict[str, str | None]
 
 
-def evaluate(state: State, cursor: Cursor) -> str:
+def evaluate(state: ScriptState, cursor: TokenCursor) -> str:
     return _bounded([_term(state, term) for term in cursor.split("||")])
 
 
@@ -28,7 +28,7 @@ def _bounded(pieces: list[str]) -> str:
     return "".join(pieces)
 
 
-def _term(state: State, cursor: Cursor) -> str:
+def _term(state: ScriptState, cursor: TokenCursor) -> str:
     cursor = cursor.until("::")
     if not cursor:
         return HOLE
@@ -68,12 +68,12 @@ def _call(function: str, arguments: list[str]) -> str:
     return _FORMAT_FIELD.sub(field, arguments[0])
 
 
-def identifier(state: State, cursor: Cursor) -> list[Part]:
+def identifier(state: ScriptState, cursor: TokenCursor) -> list[Part]:
     """The name inside `IDENTIFIER(...)`."""
     return read_name(evaluate(state, cursor).strip())[0] or [(HOLE, False)]
 
 
-def read_parts(state: State, cursor: Cursor) -> list[Part]:
+def read_parts(state: ScriptState, cursor: TokenCursor) -> list[Part]:
     if cursor.peek() == "IDENTIFIER" and cursor.peek(1) == "(":
         cursor.next()
         return identifier(state, cursor.group())
@@ -82,16 +82,16 @@ def read_parts(state: State, cursor: Cursor) -> list[Part]:
     return cursor.name()
 
 
-def read_table(state: State, cursor: Cursor) -> str:
+def read_table(state: ScriptState, cursor: TokenCursor) -> str:
     return state.table(read_parts(state, cursor))
 
 
-def read_columns(state: State, cursor: Cursor) -> list[str]:
+def read_columns(state: ScriptState, cursor: TokenCursor) -> list[str]:
     """A list of names in brackets."""
     return [state.fold(*item.name()[-1]) for item in cursor.group().split()]
 
 
-def read_partition(state: State, cursor: Cursor) -> PartitionSpec:
+def read_partition(state: ScriptState, cursor: TokenCursor) -> PartitionSpec:
     """A PARTITION clause, if one comes next."""
     spec: PartitionSpec = {}
     if cursor.peek(1) == "(" and cursor.take("PARTITION"):
@@ -101,7 +101,7 @@ def read_partition(state: State, cursor: Cursor) -> PartitionSpec:
     return spec
 
 
-def _partition_value(cursor: Cursor) -> str:
+def _partition_value(cursor: TokenCursor) -> str:
     if cursor.peek(1) == STRING:
         cursor.take_any(("DATE", "TIMESTAMP"))
     text = cursor.text()

@@ -5,7 +5,6 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from functools import partial
-from http.client import responses
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -13,6 +12,9 @@ import msgspec
 import requests
 
 from collectors.model.records import Chunk, SourceError
+from collectors.model.times import SECOND
+from collectors.model.urls import is_http_url
+from collectors.transports.http_errors import describe_status, why_unreachable
 
 if TYPE_CHECKING:
     from collectors.model.format import ServiceFormat
@@ -29,7 +31,7 @@ class NotFound(SourceError):
     pass
 
 
-class Service:
+class HttpClient:
     """What `ServiceFormat.ask` reads through. Anything but the expected reply raises SourceError."""
 
     def __init__(self, session: requests.Session, base: str) -> None:
@@ -45,12 +47,8 @@ class Service:
         try:
             url = self._base + route
             answer = self._session.request(method, url, timeout=_TIMEOUT, allow_redirects=False, **arguments)
-        except requests.Timeout:
-            raise SourceError(f"{route} did not answer in time") from None
-        except requests.ConnectionError as error:
-            raise SourceError(f"cannot connect: {_root_cause(error)}") from None
         except requests.RequestException as error:
-            raise SourceError(f"{route} gave no whole answer: {_root_cause(error)}") from None
+            raise SourceError(f"{route}: {why_unreachable(error, _TIMEOUT[1] * SECOND)}") from None
         _check(answer, route)
         try:
             return msgspec.json.decode(answer.content, type=reply)
@@ -60,15 +58,9 @@ class Service:
             raise SourceError(f"{route} did not answer with JSON; is this a login page, or another service?") from None
 
 
-def _root_cause(error: BaseException) -> BaseException:
-    while cause := error.__cause__ or error.__context__:
-        error = cause
-    return error
-
-
 def _check(answer: requests.Response, route: str) -> None:
     status = answer.status_code
-    answered = f"{route} answered {status} {responses.get(status, '')}".rstrip()
+    answered = f"{route} {describe_status(status)}"
     if status in (401, 403):
         advice = "check the token and its rights" if "Authorization" in answer.request.headers else "set token"
         raise SourceError(f"the login was refused: {answered}; {advice}")
@@ -95,7 +87,7 @@ class ServiceTransport:
             with requests.Session() as session:
                 session.headers.update({"User-Agent": "linemon", "Accept": "application/json"})
                 session.auth = partial(_log_in, _authorization(url, self._format.options.token))
-                for records in self._format.ask(Service(session, base)):
+                for records in self._format.ask(HttpClient(session, base)):
                     done += len(records)
                     yield Chunk(stream=STREAM, records=records, caught_up=False, done=done)
         except SourceError as error:
@@ -117,13 +109,7 @@ def _log_in(authorization: str, request: requests.PreparedRequest) -> requests.P
 
 
 def _parse(text: str) -> SplitResult:
-    # The text is not shown, as there is no telling which part of it is a password.
-    advice = "write it like https://host:8080"
-    try:
-        url = urlsplit(text)
-        is_plain = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        raise SourceError(f"the url is not valid; {advice}") from None
-    if not is_plain or url.query or url.fragment or "@" in url.path:
-        raise SourceError(f"the url is not a service's plain HTTP address; {advice}")
+    if not is_http_url(text) or (url := urlsplit(text)).query or url.fragment or "@" in url.path:
+        # The text is not shown, as there is no telling which part of it is a password.
+        raise SourceError("the url is not a service's plain HTTP address; write it like https://host:8080")
     return url

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -30,14 +31,16 @@ from linemon.cli import (
     status,
     tables,
 )
-from linemon.cli.common import Options, read_time
+from linemon.cli.common import GlobalOptions, read_time
+from linemon.cli.help import GroupedCommands, add_examples, with_examples
+from linemon.cli.log import log_to_stderr
 from linemon.cli.printing import complain
 from monitor.model.errors import StoreError, UsageError
 
 app = typer.Typer(
     help="Tells whether your data lineage can be trusted, by holding static SQL, hooks and logs against each other.",
     no_args_is_help=True,
-    add_completion=False,
+    cls=GroupedCommands,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -78,9 +81,12 @@ def _options(
         Path | None, typer.Option(help="The config. Default: $LINEMON_CONFIG, or ./linemon.toml.")
     ] = None,
     now: Annotated[str | None, typer.Option(metavar="TIME", help="Act as if it were this time.")] = None,
+    verbose: Annotated[bool, typer.Option("--verbose", help="Log the traceback of each error.")] = False,
     _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    context.obj = Options(config, read_time(now, "--now") if now is not None else None)
+    context.obj = GlobalOptions(config, read_time(now, "--now") if now is not None else None, verbose)
+    if verbose:
+        log_to_stderr(logging.DEBUG)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -89,6 +95,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         _built_app()(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
     except (UsageError, StoreError) as error:
+        logging.getLogger("monitor").debug("the command failed", exc_info=True)
         complain(str(error))
         sys.exit(2 if isinstance(error, UsageError) else 1)
 
@@ -96,7 +103,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
 @cache
 def _built_app() -> Callable[..., object]:
     """Calling `app` would build every command anew each time."""
-    return typer.main.get_command(app)
+    command = typer.main.get_command(app)
+    add_examples(command)
+    return command
 
 
 def _options_first(arguments: Sequence[str]) -> list[str]:
@@ -110,5 +119,6 @@ def _options_first(arguments: Sequence[str]) -> list[str]:
         elif argument in _ANYWHERE and (value := next(remaining, None)) is not None:
             shared += [argument, value]
         else:
-            (shared if argument.startswith(tuple(f"{name}=" for name in _ANYWHERE)) else rest).append(argument)
+            is_shared = argument == "--verbose" or argument.startswith(tuple(f"{name}=" for name in _ANYWHERE))
+            (shared if is_shared else rest).append(argument)
     return shared + rest

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from collectors.model.times import format_age
-from linemon.cli.common import JsonFlag, current_view, open_station, read_expiry
-from linemon.cli.printing import Entry, cell, grid, or_not_collected, show, show_entries, show_json, time_json
+from linemon.cli.common import JsonFlag, current_view, open_backend, read_expiry
+from linemon.cli.printing import TreeEntry, cell, grid, or_not_collected, show, show_entries, show_json, time_json
 from monitor.model.errors import UsageError
-from monitor.model.incidents import AlertKind, Incident, State
+from monitor.model.incidents import AlertKind, Incident, IncidentState
 from monitor.reconcile.words import counted, listed
 
 app = typer.Typer()
@@ -52,16 +52,16 @@ def ack(context: typer.Context, incident: Annotated[str, typer.Argument(metavar=
     from monitor.alerts.actions import acknowledge
     from monitor.queries import alerts as queries
 
-    with open_station(context) as station:
+    with open_backend(context) as backend:
         if incident.isdecimal():
             id = int(incident)
         else:
-            name = station.source(incident).name
-            with station.view() as view:
+            name = backend.source(incident).name
+            with backend.view() as view:
                 id = next((one.id for one in queries.incidents(view) if one.source == name), 0)
             if not id:
                 raise UsageError(f"{name} has no open incident")
-        changed = acknowledge(station, id)
+        changed = acknowledge(backend, id)
     show(f"Incident {changed.id} is {changed.state}.")
 
 
@@ -81,17 +81,17 @@ def silence(
 
     if bool(target) == everything and (target or not kind):
         raise UsageError("name one incident or source, or else give --kind or --all")
-    with open_station(context) as station:
-        with station.view() as view:
+    with open_backend(context) as backend:
+        with backend.view() as view:
             named = next((one for one in queries.incidents(view) if str(one.id) == target), None)
             in_force = {(one.source, one.kind) for one in queries.silences(view)}
-        if target.isdecimal() and not named and all(source.name != target for source in station.config.sources):
+        if target.isdecimal() and not named and all(source.name != target for source in backend.config.sources):
             raise UsageError(f"there is no open incident {target}; `linemon alerts` lists them")
         source, only = (named.source, kind or named.kind) if named else (target, kind or "")
         if lift and (source, only) not in in_force:
             raise UsageError(f"no silence is for just {_scope(source, only)}; `linemon alerts` lists them")
-        expiry = station.clock() if lift else read_expiry(until, "--until", station.clock())
-        actions.silence(station, source=source, kind=only, until=expiry, reason=reason)
+        expiry = backend.clock() if lift else read_expiry(until, "--until", backend.clock())
+        actions.silence(backend, source=source, kind=only, until=expiry, reason=reason)
     what = _scope(source, only)
     show(f"Lifted the silence of {what}." if lift else f"Silenced {what} until {time_json(expiry)}.")
 
@@ -99,12 +99,12 @@ def silence(
 @alerts.command("test")
 def _test(context: typer.Context) -> None:
     """Send a test alert on every route. Exits 1 if one fails."""
-    from monitor.delivery.dispatcher import Courier
+    from monitor.delivery.dispatcher import Dispatcher
 
-    with open_station(context) as station:
-        results = Courier(station).send_test()
+    with open_backend(context) as backend:
+        results = Dispatcher(backend).send_test()
         if not results:
-            raise UsageError(f"{station.config.path}: no [[route]] is configured, so alerts go nowhere")
+            raise UsageError(f"{backend.config.path}: no [[route]] is configured, so alerts go nowhere")
     rows = ((name, cell(error, "red") if error else cell("delivered", "green")) for name, error in results)
     show(grid(("Route", "Result"), rows))
     raise typer.Exit(int(any(error for _, error in results)))
@@ -114,11 +114,11 @@ def _scope(source: str, kind: str) -> str:
     return f"{kind or 'all'} alerts of {source or 'every source'}"
 
 
-def _entry(incident: Incident, now: int) -> Entry:
+def _entry(incident: Incident, now: int) -> TreeEntry:
     urgent = "red" if incident.severity == "critical" else "yellow"
-    state = cell(incident.state, urgent if incident.state is State.FIRING else "dim")
+    state = cell(incident.state, urgent if incident.state is IncidentState.FIRING else "dim")
     heading = (cell(f"#{incident.id}"), state, cell(incident.kind, "bold"), cell(incident.source))
-    return Entry(heading, _facts(incident, now))
+    return TreeEntry(heading, _facts(incident, now))
 
 
 def _facts(incident: Incident, now: int) -> Iterator[tuple[str, str]]:

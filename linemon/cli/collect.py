@@ -6,17 +6,16 @@ import logging
 import os
 import signal
 import threading
-import time
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from linemon.cli.common import open_station
+from linemon.cli.common import open_backend
+from linemon.cli.log import log_to_stderr
 from linemon.cli.printing import complain, grid, progress_bars, show
-from monitor.model.text import inert
 
 if TYPE_CHECKING:
-    from monitor.service.backend import Station
+    from monitor.service.backend import Backend
 
 app = typer.Typer()
 
@@ -30,8 +29,8 @@ def collect(
     reread: Annotated[bool, typer.Option("--reread", help="Start from the beginning. Nothing is doubled.")] = False,
 ) -> None:
     """Make one pass: collect, reconcile and exit."""
-    with open_station(context) as station, progress_bars() as progress:
-        outcomes = station.collect(sources or (), reread=reread, progress=progress)
+    with open_backend(context) as backend, progress_bars() as progress:
+        outcomes = backend.collect(sources or (), reread=reread, progress=progress)
     rows = ((o.source, f"{o.records:,}", f"{o.failures:,}", "failed" if o.error else "ok") for o in outcomes)
     show(grid(("Source", ">New records", ">Failures", "Pass"), rows))
     for outcome in outcomes:
@@ -43,16 +42,16 @@ def collect(
 @app.command()
 def run(context: typer.Context) -> None:
     """Run the service: schedules, receivers, /metrics and alerts."""
-    with open_station(context, running=True) as station:
-        serve_until_stopped(station)
+    with open_backend(context, running=True) as backend:
+        serve_until_stopped(backend)
 
 
-def serve_until_stopped(station: Station) -> None:
+def serve_until_stopped(backend: Backend) -> None:
     from monitor.service.process import Service
 
-    _log_to_stderr()
+    log_to_stderr(logging.INFO)
     stop = threading.Event()
-    service = Service(station)
+    service = Service(backend)
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     with service:
@@ -64,19 +63,3 @@ def serve_until_stopped(station: Station) -> None:
         last_resort.start()
     if not stop.is_set():
         raise typer.Exit(1)
-
-
-class _InertFormatter(logging.Formatter):
-    converter = staticmethod(time.gmtime)
-
-    def format(self, record: logging.LogRecord) -> str:
-        return inert(super().format(record))
-
-
-def _log_to_stderr() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_InertFormatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ"))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("monitor").setLevel(logging.INFO)
-    # It warns of each turn that a long pass overlaps, which is by design.
-    logging.getLogger("apscheduler").setLevel(logging.ERROR)

@@ -1,4 +1,4 @@
-"""What every command shares: its options, and its station."""
+"""What every command shares: its options, and its backend."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from monitor.model.errors import UsageError
 
 if TYPE_CHECKING:
     from monitor.queries.view import View
-    from monitor.service.backend import Station
+    from monitor.service.backend import Backend
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AtOption = Annotated[str | None, typer.Option(metavar="TIME", help="As of this time, or this long ago, like 7d.")]
@@ -25,9 +25,10 @@ TableArgument = Annotated[str, typer.Argument(metavar="NAME", help="A table, lik
 
 
 @dataclass(frozen=True)
-class Options:
+class GlobalOptions:
     config: Path | None
     now: int | None
+    verbose: bool
 
     def clock(self, *, running: bool = False) -> Clock:
         """`running` is for commands that go on, under which time must pass."""
@@ -36,21 +37,21 @@ class Options:
         return shifted_clock(self.now) if running else stopped_clock(self.now)
 
 
-def open_station(context: typer.Context, *, running: bool = False) -> Station:
+def open_backend(context: typer.Context, *, running: bool = False) -> Backend:
     from monitor.config import find_config, load_config
-    from monitor.service.backend import Station
+    from monitor.service.backend import Backend
 
-    options: Options = context.obj
-    return Station(load_config(find_config(options.config)), options.clock(running=running))
+    options: GlobalOptions = context.obj
+    return Backend(load_config(find_config(options.config)), options.clock(running=running))
 
 
 @contextmanager
 def current_view(context: typer.Context) -> Iterator[View]:
     """The store as of now, also when no service keeps it so."""
-    with open_station(context) as station:
+    with open_backend(context) as backend:
         with progress_bars() as progress:
-            station.preview(progress)
-        with station.view() as view:
+            backend.preview(progress)
+        with backend.view() as view:
             yield view
 
 

@@ -60,8 +60,8 @@ def backup(
 
 
 def _unopened(context: typer.Context, url: str | None = None, setting: str = "") -> Store:
+    from collectors.transports.endpoints import anchor_url
     from monitor.config import find_config, load_config
-    from monitor.config.sources import anchor_url
     from monitor.store import Store
 
     if url is None:

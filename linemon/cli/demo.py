@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import Options, open_station
+from linemon.cli.common import GlobalOptions, open_backend
 from linemon.cli.printing import grid, progress_bars, show
 from linemon.cli.status import show_status
 from monitor.model.errors import UsageError
@@ -30,21 +30,21 @@ def demo(
     from monitor.queries import figures
     from monitor.service.process import Service
 
-    options: Options = context.obj
+    options: GlobalOptions = context.obj
     with Demo(folder, seed, listen, options.clock(running=True)) as running:
-        station = running.station
+        backend = running.backend
         with progress_bars() as progress:
             running.fill(progress)
         if serve:
             with running.live():
-                serve_until_stopped(station)
+                serve_until_stopped(backend)
         elif sys.stdin.isatty() and sys.stdout.isatty():
             from tui.app import run
 
-            with running.live(), Service(station):
-                run(station)
+            with running.live(), Service(backend):
+                run(backend)
         else:
-            with station.view() as view:
+            with backend.view() as view:
                 show_status(figures.status(view))
         planted = grid(("", ""), (("  -", fault.sentence) for fault in running.scenario.planted))
         show("", "Planted in this warehouse:", planted)
@@ -57,5 +57,5 @@ def tui(context: typer.Context) -> None:
 
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("the dashboard needs a terminal; try `linemon status`")
-    with open_station(context, running=True) as station:
-        run(station)
+    with open_backend(context, running=True) as backend:
+        run(backend)

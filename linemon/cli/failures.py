@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from linemon.cli.common import JsonFlag, open_station
-from linemon.cli.printing import Entry, cell, or_not_collected, show, show_entries, show_json, time_json
+from linemon.cli.common import JsonFlag, open_backend
+from linemon.cli.printing import TreeEntry, cell, or_not_collected, show, show_entries, show_json, time_json
 from monitor.reconcile.words import counted, listed
 
 if TYPE_CHECKING:
@@ -34,8 +34,8 @@ def _list(
         return
     from monitor.queries.failures import failure_groups
 
-    with open_station(context) as station, station.view() as view:
-        found = failure_groups(view, source=source and station.source(source).name, ignored=everything)
+    with open_backend(context) as backend, backend.view() as view:
+        found = failure_groups(view, source=source and backend.source(source).name, ignored=everything)
         nothing = or_not_collected(view, "No failures.")
     if as_json:
         show_json([_group_json(group) for group in found])
@@ -54,10 +54,10 @@ def retry(
     """Replay kept failures, after a fix to the config or an upgrade."""
     from monitor.queries.failures import cause_of
 
-    with open_station(context) as station:
-        with station.view() as view:
+    with open_backend(context) as backend:
+        with backend.view() as view:
             causes = [cause_of(view, id) for id in ids or ()]
-        tried, mended = station.retry_failures(causes, source and station.source(source).name)
+        tried, mended = backend.retry_failures(causes, source and backend.source(source).name)
     show(f"Retried {counted(tried, 'failure')}: {mended:,} mended, {tried - mended:,} still failing.")
 
 
@@ -70,20 +70,22 @@ def ignore(
     """Take a cause out of the queue. Its failures are still kept and counted."""
     from monitor.queries.failures import cause_of
 
-    with open_station(context) as station:
-        with station.view() as view:
+    with open_backend(context) as backend:
+        with backend.view() as view:
             cause = cause_of(view, id)
-        station.ignore_failures(cause, reason)
+        backend.ignore_failures(cause, reason)
     show(f"Ignoring {id}.")
 
 
-def _entry(group: FailureGroup) -> Entry:
+def _entry(group: FailureGroup) -> TreeEntry:
     facts = [("Error", f"{group.error}: {group.message}"), ("Where", group.where), ("Text", _excerpt(group))]
     if group.tables:
         facts.append(("Affects", listed(group.tables)))
     if group.ignored_because is not None:
         facts.append(("Ignored", group.ignored_because))
-    return Entry((cell(group.id, "bold"), cell(group.source), cell(counted(group.count, "failure"), "yellow")), facts)
+    return TreeEntry(
+        (cell(group.id, "bold"), cell(group.source), cell(counted(group.count, "failure"), "yellow")), facts
+    )
 
 
 def _excerpt(group: FailureGroup) -> str:

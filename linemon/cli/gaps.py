@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from linemon.cli.common import JsonFlag, TableArgument, current_view, open_station, read_expiry
-from linemon.cli.printing import Entry, cell, or_not_collected, show, show_entries, show_json, time_json
+from linemon.cli.common import JsonFlag, TableArgument, current_view, open_backend, read_expiry
+from linemon.cli.printing import TreeEntry, cell, or_not_collected, show, show_entries, show_json, time_json
 from monitor.reconcile.results import GapKind
 
 if TYPE_CHECKING:
@@ -55,20 +55,20 @@ def accept(
     until: Annotated[str, typer.Option("--until", "--for", help="A time, or a duration from now.")] = "30d",
 ) -> None:
     """Stop counting a table's gap as open, for a while."""
-    with open_station(context) as station:
-        expiry = read_expiry(until, "--until", station.clock())
-        station.preview()
-        for row in station.accept_gaps(table, kind or "", method, reason, expiry):
+    with open_backend(context) as backend:
+        expiry = read_expiry(until, "--until", backend.clock())
+        backend.preview()
+        for row in backend.accept_gaps(table, kind or "", method, reason, expiry):
             show(f"Accepted {row.gap.kind} on {row.table} until {time_json(expiry)}.")
 
 
-def _entry(row: GapRow) -> Entry:
+def _entry(row: GapRow) -> TreeEntry:
     gap = row.gap
     facts = [("What", gap.detail), ("Fix", gap.fix)]
     if row.reason is not None:
         facts.append(("Accepted", f"until {time_json(row.accepted_until)}: {row.reason}"))
     kind = gap.kind + (f" ({gap.method})" if gap.method else "")
-    return Entry((cell(row.table, "bold"), cell(kind, "yellow")), facts)
+    return TreeEntry((cell(row.table, "bold"), cell(kind, "yellow")), facts)
 
 
 def _gap_json(row: GapRow, judged_at: int | None) -> dict[str, Any]:

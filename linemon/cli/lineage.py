@@ -19,7 +19,7 @@ from monitor.reconcile.results import Verdict
 from monitor.reconcile.words import counted, listed, moment
 
 if TYPE_CHECKING:
-    from monitor.queries.lineage import Direction, Edge, Node
+    from monitor.queries.lineage import Direction, Edge, LineageNode
     from monitor.queries.readers import Reader
     from monitor.queries.trace import Changes, Trace
 
@@ -92,13 +92,15 @@ def _show_trace(trace: Trace, changes: Changes | None) -> None:
 
 def _tree(trace: Trace, direction: Direction) -> Iterator[Text]:
     """Each node is opened once, where it is nearest to the start. A stack, as chains can be very long."""
-    onward: dict[Node, list[Edge]] = defaultdict(list)
-    opened_by: dict[Node, Edge | None] = {trace.start: None}
+    onward: dict[LineageNode, list[Edge]] = defaultdict(list)
+    opened_by: dict[LineageNode, Edge | None] = {trace.start: None}
     for edge in trace.walks[direction]:
         onward[edge.near_end(direction)].append(edge)
         opened_by.setdefault(edge.far_end(direction), edge)
 
-    def branches(node: Node, indent: str, above: frozenset[Node]) -> list[tuple[Edge, str, bool, frozenset[Node]]]:
+    def branches(
+        node: LineageNode, indent: str, above: frozenset[LineageNode]
+    ) -> list[tuple[Edge, str, bool, frozenset[LineageNode]]]:
         return [(edge, indent, edge is onward[node][-1], above | {node}) for edge in reversed(onward[node])]
 
     yield _node_text(trace, trace.start)
@@ -122,7 +124,7 @@ def _tree(trace: Trace, direction: Direction) -> Iterator[Text]:
         )
 
 
-def _node_text(trace: Trace, node: Node) -> Text:
+def _node_text(trace: Trace, node: LineageNode) -> Text:
     state = trace.states.get(node.table)
     label = "export path" if is_path(node.table) else "" if state is Verdict.COVERED else state
     style = "yellow" if node.table in trace.blind_spots else "dim"

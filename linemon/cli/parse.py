@@ -33,7 +33,7 @@ def parse(
     from collectors.model.format import Settings
     from collectors.sql import dialects
     from linemon.parsing import parse_files, read_schema
-    from monitor.config.section import suggestion
+    from monitor.model.errors import suggestion
 
     if not dialects.is_known(dialect):
         raise UsageError(f'--dialect: "{dialect}" is unknown; {suggestion(dialect, dialects.names())}')

@@ -1,4 +1,4 @@
-"""How commands print. Users' text is made inert on the way."""
+"""How commands print. Control characters in users' text are escaped on the way."""
 
 from __future__ import annotations
 
@@ -14,23 +14,23 @@ from rich.table import Table
 from rich.text import Text
 
 from collectors.model.times import format_time
-from monitor.model.text import inert
+from monitor.model.text import escape_controls
 
 if TYPE_CHECKING:
+    from monitor.model.progress import TaskProgress
     from monitor.queries.view import View
-    from monitor.service.backend import Progress
 
 # Where no terminal limits it, a row stays on one line for grep.
 _PIPE_WIDTH = 10_000
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     heading: Iterable[Text]
     facts: Iterable[tuple[str, str]]
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
+def progress_bars() -> Iterator[TaskProgress]:
     """On standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield lambda *_: None
@@ -44,7 +44,7 @@ def progress_bars() -> Iterator[Progress]:
 
         def advance(task: str, done: int, total: int | None) -> None:
             if task not in tasks:
-                tasks[task] = shown.add_task(inert(task), total=total)
+                tasks[task] = shown.add_task(escape_controls(task), total=total)
             shown.update(tasks[task], completed=done, total=total)
 
         yield advance
@@ -61,7 +61,7 @@ def show(*parts: Table | Text | str) -> None:
     print("\n".join(line.rstrip() for line in captured.get().removesuffix("\n").split("\n")))
 
 
-def show_entries(entries: Iterable[Entry]) -> None:
+def show_entries(entries: Iterable[TreeEntry]) -> None:
     for number, (heading, facts) in enumerate(entries):
         rows = (("", label, text) for label, text in facts)
         show(*[""] * bool(number), Text("  ").join(heading), grid(("", "", ""), rows))
@@ -77,16 +77,16 @@ def or_not_collected(view: View, all_clear: str) -> str:
 def show_json(value: object) -> None:
     # JSON escapes most control characters, but not the rest of what a terminal acts on.
     text = json.dumps(value, indent=2, ensure_ascii=False)
-    is_plain = inert(text) == text and (sys.stdout.encoding or "").lower() == "utf-8"
+    is_plain = escape_controls(text) == text and (sys.stdout.encoding or "").lower() == "utf-8"
     print(text if is_plain else json.dumps(value, indent=2))
 
 
 def complain(message: str) -> None:
-    print(f"linemon: {inert(message)}", file=sys.stderr)
+    print(f"linemon: {escape_controls(message)}", file=sys.stderr)
 
 
 def cell(text: object, style: str = "") -> Text:
-    return text if isinstance(text, Text) else Text(inert(str(text)), style)
+    return text if isinstance(text, Text) else Text(escape_controls(str(text)), style)
 
 
 def grid(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:

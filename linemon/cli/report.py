@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import open_station
+from linemon.cli.common import open_backend
 from linemon.cli.output import OutputOption, write_out
 from linemon.cli.printing import progress_bars
 
@@ -37,12 +37,12 @@ def report(
     from monitor.reports.formats import render
     from monitor.reports.weeks import Week
 
-    with open_station(context) as station, progress_bars() as progress:
-        config, now = station.config, station.clock()
+    with open_backend(context) as backend, progress_bars() as progress:
+        config, now = backend.config, backend.clock()
         chosen = None if week is None else Week.named(week, now, config.report.timezone)
-        station.preview(progress)
+        backend.preview(progress)
         progress("judging the week", 0, None)
-        with station.view() as view:
+        with backend.view() as view:
             found = read_report(view, chosen)
     by_name = next((each for each in ReportFormat if output and output.suffix.lower() == f".{each}"), ReportFormat.HTML)
     write_out([render(found, format or by_name)], output)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import JsonFlag, Options
+from linemon.cli.common import GlobalOptions, JsonFlag
 from linemon.cli.printing import cell, grid, progress_bars, show, show_json
 from monitor.model.errors import UsageError
 
@@ -32,7 +32,7 @@ def init(
     from linemon.setup.discovery import discover
     from monitor.config.load import FILE_NAME
 
-    options: Options = context.obj
+    options: GlobalOptions = context.obj
     path = output or options.config or Path(FILE_NAME)
     if path.is_dir():
         path /= FILE_NAME
@@ -73,15 +73,15 @@ def doctor(context: typer.Context, as_json: JsonFlag = False) -> None:
     """
     import msgspec
 
-    from linemon.setup.checks import State
+    from linemon.setup.checks import Severity
     from linemon.setup.doctor import examine
     from monitor.config import find_config, load_config
 
-    options: Options = context.obj
+    options: GlobalOptions = context.obj
     checks = list(examine(load_config(find_config(options.config))))
     if as_json:
         show_json(msgspec.to_builtins(checks))
     else:
         rows = ((cell(c.state, _STYLES[c.state]), c.subject, f"{c.detail}\n{c.fix}".strip()) for c in checks)
         show(grid(("", "", ""), rows))
-    raise typer.Exit(int(any(check.state is State.BROKEN for check in checks)))
+    raise typer.Exit(int(any(check.state is Severity.BROKEN for check in checks)))

@@ -11,7 +11,7 @@ from linemon.cli.common import JsonFlag, current_view
 from linemon.cli.printing import cell, grid, show, show_json, time_json
 
 if TYPE_CHECKING:
-    from monitor.queries.figures import Ratio, SourceHealth, Status
+    from monitor.queries.figures import Ratio, SourceHealth, Summary
 
 app = typer.Typer()
 
@@ -29,7 +29,7 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
         show_status(found)
 
 
-def show_status(status: Status) -> None:
+def show_status(status: Summary) -> None:
     coverage = status.coverage
     methods = [f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items()]
     verdicts = [f"{count:,} {verdict}" for verdict, count in coverage.verdicts.items() if count]
@@ -65,7 +65,7 @@ def _source_row(source: SourceHealth, now: int) -> tuple[object, ...]:
     )
 
 
-def _status_json(status: Status) -> dict[str, Any]:
+def _status_json(status: Summary) -> dict[str, Any]:
     coverage = status.coverage
     return {
         "coverage": {

@@ -10,7 +10,7 @@ from rich.text import Text
 from collectors.model.times import format_age
 from linemon.cli.common import JsonFlag, TableArgument, current_view
 from linemon.cli.printing import cell, grid, show, show_json, time_json
-from monitor.reconcile.results import LINEAGE_METHODS, Report, Verdict
+from monitor.reconcile.results import LINEAGE_METHODS, Assessment, Verdict
 
 if TYPE_CHECKING:
     from monitor.queries.tables import TableRow
@@ -57,7 +57,7 @@ def table(context: typer.Context, name: TableArgument, as_json: JsonFlag = False
         _show_table(row, now)
 
 
-def _verdict(report: Report) -> Text:
+def _verdict(report: Assessment) -> Text:
     return cell(report.verdict, _STYLES.get(report.verdict, "")) if report.verdict else cell(report.absence, "dim")
 
 

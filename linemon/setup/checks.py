@@ -7,14 +7,14 @@ from enum import StrEnum
 from msgspec import Struct
 
 
-class State(StrEnum):
+class Severity(StrEnum):
     OK = "ok"
     WARNING = "warning"
     BROKEN = "broken"
 
 
-class Check(Struct, frozen=True):
+class Diagnosis(Struct, frozen=True):
     subject: str
-    state: State
+    state: Severity
     detail: str
     fix: str = ""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from collectors.model.facts import Method
 from linemon.setup.discovery import Discovery, Proposal
-from monitor.model.text import inert
+from monitor.model.text import escape_controls
 from monitor.reconcile.words import counted
 
 _ROLES = {
@@ -103,4 +103,7 @@ def _string(text: str) -> str:
 
 
 def _comment(text: str) -> str:
-    return textwrap.fill(inert(text), 118, initial_indent="# ", subsequent_indent="# ", break_long_words=False) + "\n"
+    return (
+        textwrap.fill(escape_controls(text), 118, initial_indent="# ", subsequent_indent="# ", break_long_words=False)
+        + "\n"
+    )

@@ -20,11 +20,11 @@ import requests
 from collectors.model.times import MINUTE, SECOND, format_duration
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
-from linemon.setup.checks import Check, State
+from collectors.transports.http_errors import why_unreachable
+from linemon.setup.checks import Diagnosis, Severity
 from linemon.setup.source_checks import check_source, check_witnesses
 from monitor.config import Config
 from monitor.config.routes import Channel, Route
-from monitor.delivery.web import why_unreachable
 from monitor.model.clock import system_clock
 from monitor.model.errors import StoreError, UsageError
 from monitor.queries.figures import SERVICE_SEEN_AT
@@ -34,10 +34,10 @@ _PATIENCE = MINUTE
 _SEND_A_TEST = "`linemon alerts test` sends a real message"
 
 
-def examine(config: Config) -> Iterator[Check]:
+def examine(config: Config) -> Iterator[Diagnosis]:
     """All at once, so that a few hosts that do not answer cost one wait."""
     with SqlEngine(workers=1, deadline=10) as engine:
-        trials: list[tuple[str, int, Callable[[], Check]]] = [
+        trials: list[tuple[str, int, Callable[[], Diagnosis]]] = [
             ("store", _PATIENCE, partial(_check_store, config)),
             ("server", _PATIENCE, partial(_check_server, config)),
         ]
@@ -52,19 +52,19 @@ def examine(config: Config) -> Iterator[Check]:
             try:
                 yield outcome.result(max(began + patience / SECOND - time.monotonic(), 0))
             except TimeoutError:
-                yield Check(
-                    subject, State.BROKEN, f"no answer within {format_duration(patience)}", "Check the network."
+                yield Diagnosis(
+                    subject, Severity.BROKEN, f"no answer within {format_duration(patience)}", "Check the network."
                 )
             except Exception as error:  # one check's fault must not cost the others
-                yield Check(subject, State.BROKEN, mask(f"{type(error).__name__}: {error}"))
+                yield Diagnosis(subject, Severity.BROKEN, mask(f"{type(error).__name__}: {error}"))
     yield from check_witnesses(config)
     if not config.routing.routes:
-        yield Check("routes", State.WARNING, "there is none, so alerts reach nobody", "Add a [[route]].")
+        yield Diagnosis("routes", Severity.WARNING, "there is none, so alerts reach nobody", "Add a [[route]].")
 
 
-def _start(trial: Callable[[], Check]) -> Future[Check]:
+def _start(trial: Callable[[], Diagnosis]) -> Future[Diagnosis]:
     """In a thread that can be left behind if it hangs, which an executor's cannot."""
-    outcome: Future[Check] = Future()
+    outcome: Future[Diagnosis] = Future()
 
     def run() -> None:
         try:
@@ -81,27 +81,27 @@ def _store_to_come(config: Config) -> Path | None:
     return Path(file) if scheme.startswith("sqlite") and not Path(file).exists() else None
 
 
-def _check_store(config: Config) -> Check:
+def _check_store(config: Config) -> Diagnosis:
     fix = "Mend url under [store], or the access to it."
     if file := _store_to_come(config):
         if not file.parent.is_dir():
-            return Check("store", State.BROKEN, f"the folder {file.parent} does not exist", fix)
+            return Diagnosis("store", Severity.BROKEN, f"the folder {file.parent} does not exist", fix)
         if not os.access(file.parent, os.W_OK):
-            return Check("store", State.BROKEN, f"the folder {file.parent} is not writable", fix)
-        return Check("store", State.OK, f"the first collect will make {file}")
+            return Diagnosis("store", Severity.BROKEN, f"the folder {file.parent} is not writable", fix)
+        return Diagnosis("store", Severity.OK, f"the first collect will make {file}")
     try:
         with Store(config.store_url) as store, store.write():
             if store.file and not os.access(store.file, os.W_OK):
-                return Check("store", State.BROKEN, f"{store.place} is not writable", fix)
-            return Check("store", State.OK, f"{store.place} can be written")
+                return Diagnosis("store", Severity.BROKEN, f"{store.place} is not writable", fix)
+            return Diagnosis("store", Severity.OK, f"{store.place} can be written")
     except (StoreError, UsageError) as error:
-        return Check("store", State.BROKEN, str(error), fix)
+        return Diagnosis("store", Severity.BROKEN, str(error), fix)
 
 
-def _check_server(config: Config) -> Check:
+def _check_server(config: Config) -> Diagnosis:
     server = config.server
     if _is_running(config):
-        return Check("server", State.OK, "`linemon run` is running on this store")
+        return Diagnosis("server", Severity.OK, "`linemon run` is running on this store")
     try:
         with socket.socket(socket.AF_INET6 if ":" in server.host else socket.AF_INET) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
@@ -109,9 +109,11 @@ def _check_server(config: Config) -> Check:
     except OSError as error:
         cause = "another program has that port" if error.errno == errno.EADDRINUSE else error.strerror
         # `collect` alone does without it.
-        state = State.BROKEN if any(source.is_pushed for source in config.sources) else State.WARNING
-        return Check("server", state, f"cannot listen on {server.address}: {cause}", "Change listen under [server].")
-    return Check("server", State.OK, f"`linemon run` can listen on {server.address}")
+        state = Severity.BROKEN if any(source.is_pushed for source in config.sources) else Severity.WARNING
+        return Diagnosis(
+            "server", state, f"cannot listen on {server.address}: {cause}", "Change listen under [server]."
+        )
+    return Diagnosis("server", Severity.OK, f"`linemon run` can listen on {server.address}")
 
 
 def _is_running(config: Config) -> bool:
@@ -121,22 +123,22 @@ def _is_running(config: Config) -> bool:
     return False
 
 
-def _check_route(route: Route) -> Check:
+def _check_route(route: Route) -> Diagnosis:
     subject = f"route {route.name}"
     if route.channel is not Channel.APPRISE:
         return _check_host(subject, route.url, route.timeout)
-    from monitor.delivery.apprise import Apprise
+    from monitor.delivery import apprise
 
-    if Apprise.instantiate(route.url) is None:
-        return Check(subject, State.BROKEN, "apprise does not accept its URL", "Check its scheme and each part.")
-    return Check(subject, State.OK, f"apprise accepts its URL; the service was not tried, but {_SEND_A_TEST}")
+    if not apprise.accepts(route.url):
+        return Diagnosis(subject, Severity.BROKEN, "apprise does not accept its URL", "Check its scheme and each part.")
+    return Diagnosis(subject, Severity.OK, f"apprise accepts its URL; the service was not tried, but {_SEND_A_TEST}")
 
 
-def _check_host(subject: str, url: str, timeout: int) -> Check:
+def _check_host(subject: str, url: str, timeout: int) -> Diagnosis:
     """Connects and hangs up. Any request might page somebody, and no part of the URL is shown: it is a secret."""
     parts = urlsplit(url)
     if requests.utils.select_proxy(url, requests.utils.get_environ_proxies(url)):
-        return Check(subject, State.WARNING, "it was not tried, as it is behind a proxy", f"{_SEND_A_TEST}.")
+        return Diagnosis(subject, Severity.WARNING, "it was not tried, as it is behind a proxy", f"{_SEND_A_TEST}.")
     is_secure = parts.scheme == "https"
     try:
         address = (parts.hostname, parts.port or (443 if is_secure else 80))
@@ -144,8 +146,8 @@ def _check_host(subject: str, url: str, timeout: int) -> Check:
             if is_secure:
                 _trust().wrap_socket(connection, server_hostname=parts.hostname).close()
     except (OSError, ValueError) as error:
-        return Check(subject, State.BROKEN, why_unreachable(error, timeout), "Check its URL, and the network.")
-    return Check(subject, State.OK, "its host takes connections; nothing was sent")
+        return Diagnosis(subject, Severity.BROKEN, why_unreachable(error, timeout), "Check its URL, and the network.")
+    return Diagnosis(subject, Severity.OK, "its host takes connections; nothing was sent")
 
 
 def _trust() -> ssl.SSLContext:

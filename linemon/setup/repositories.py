@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import PurePosixPath
 
 from collectors.model.facts import Sql
+from collectors.sql.text.comments import strip_comments
 from linemon.setup.survey import Sample, Survey
 
 _FLAGS = re.IGNORECASE | re.DOTALL
@@ -21,7 +22,6 @@ _DUMP = re.compile(r"^-- (?:MySQL|MariaDB|PostgreSQL database) dump|^PRAGMA fore
 _WRITES = re.compile(r"\b(?:insert|merge|update|create|replace)\b", _FLAGS)
 _READS_A_TABLE = re.compile(r"""\b(?:from|join)\s+[\w`"\[${]|\busing\s+\w+\.""", _FLAGS)
 _DEFINES = re.compile(r"\bcreate\b[\w\s]{0,30}\btable\b", _FLAGS)
-_COMMENT = re.compile(r"--[^\n]*")
 
 # What only these dialects, or these before all others, would say. Of equals, the first is taken.
 _MARKS = {
@@ -93,7 +93,7 @@ def scripts_of(sample: Sample) -> list[Sql]:
 
 
 def moves_data(sample: Sample) -> bool:
-    texts = (_COMMENT.sub("", script.text) for script in scripts_of(sample))
+    texts = (strip_comments(script.text) for script in scripts_of(sample))
     return any(_WRITES.search(text) and _READS_A_TABLE.search(text) for text in texts)
 
 
@@ -104,7 +104,7 @@ def defines_tables(sample: Sample) -> bool:
 def guess_dialect(scripts: Iterable[Sql], engines: Iterable[str]) -> str:
     """Empty if nothing points to one."""
     scripts = list(scripts)
-    text = "\n".join(_COMMENT.sub("", script.text[:100_000]) for script in scripts)
+    text = "\n".join(strip_comments(script.text[:100_000]) for script in scripts)
     scores = Counter({name: sum(bool(re.search(m, text, _FLAGS)) for m in marks) for name, marks in _MARKS.items()})
     for named in (set(engines), {script.dialect for script in scripts}):
         scores.update(dict.fromkeys(sorted(named - {""}), _ENGINE_WEIGHT))

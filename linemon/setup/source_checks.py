@@ -10,9 +10,9 @@ from collectors.model.facts import Method, Observation, SqlUse
 from collectors.model.names import fits
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
-from collectors.transports.files.transport import file_transport
-from collectors.transports.urls import url_transport
-from linemon.setup.checks import Check, State
+from collectors.transports.kafka.options import KafkaOptions
+from collectors.transports.kafka.queue import KafkaQueue
+from linemon.setup.checks import Diagnosis, Severity
 from linemon.setup.trial import Trial, try_reading
 from monitor.config import Config, Source
 from monitor.reconcile.words import counted
@@ -26,44 +26,48 @@ _TOLERATED = 0.2
 _RUN_TIME = (Method.HOOK, Method.LOG, Method.INVENTORY)
 
 
-def check_source(source: Source, config: Config, engine: SqlEngine) -> Check:
+def check_source(source: Source, config: Config, engine: SqlEngine) -> Diagnosis:
     subject = f"source {source.name}"
     if source.is_pushed:
-        return Check(subject, State.OK, f"takes posts at http://{config.server.address}/sources/{source.name}")
-    if source.kafka:
-        return _check_topic(source, subject)
-    transport = (url_transport if source.transport == "url" else file_transport)(source.address, source.format)
+        return Diagnosis(subject, Severity.OK, f"takes posts at http://{config.server.address}/sources/{source.name}")
+    if isinstance(queue := source.endpoint.queue, KafkaQueue):
+        return _check_topic(queue.options, source, subject)
+    transport = source.endpoint.open(source.format)
     trial = try_reading(transport, source.format, enough=_ENOUGH, most_records=_MOST_RECORDS)
     return _name_passed_over(_judge(source, subject, trial, engine), source, trial.passed_over)
 
 
-def _name_passed_over(check: Check, source: Source, names: list[str]) -> Check:
+def _name_passed_over(check: Diagnosis, source: Source, names: list[str]) -> Diagnosis:
     if not names:
         return check
     more = f" and {len(names) - _FILES_NAMED} more" if names[_FILES_NAMED:] else ""
     detail = f"{check.detail}; passed over {counted(len(names), 'file')}: {mask(', '.join(names[:_FILES_NAMED]))}{more}"
     fix = check.fix or f'If they hold "{source.type}" records that are not stored yet, name them with a glob in path.'
-    return Check(check.subject, State.WARNING if check.state is State.OK else check.state, detail, fix)
+    return Diagnosis(check.subject, Severity.WARNING if check.state is Severity.OK else check.state, detail, fix)
 
 
-def _judge(source: Source, subject: str, trial: Trial, engine: SqlEngine) -> Check:
+def _judge(source: Source, subject: str, trial: Trial, engine: SqlEngine) -> Diagnosis:
     if trial.problems:
         more = f" (and {len(trial.problems) - 1} more)" if trial.problems[1:] else ""
-        fix = f'Mend its {source.transport}, or the access to it, and check that it holds "{source.type}" records.'
-        return Check(subject, State.BROKEN, trial.problems[0] + more, fix)
+        fix = f'Mend its {source.endpoint.key}, or the access to it, and check that it holds "{source.type}" records.'
+        return Diagnosis(subject, Severity.BROKEN, trial.problems[0] + more, fix)
     if not trial.records:
-        patterns = f" A folder is searched for {' '.join(source.format.file_patterns)}." * (source.transport == "path")
-        return Check(subject, State.WARNING, "it has no records yet", f"Check its {source.transport}.{patterns}")
+        patterns = f" A folder is searched for {' '.join(source.format.file_patterns)}." * (
+            source.endpoint.key == "path"
+        )
+        return Diagnosis(
+            subject, Severity.WARNING, "it has no records yet", f"Check its {source.endpoint.key}.{patterns}"
+        )
     read = f"read {counted(trial.records, 'record')}"
     if len(trial.failures) > _TOLERATED * (len(trial.failures) + len(trial.observations) + len(trial.tables)):
         first = trial.failures[0]
         detail = f"{read}, with {counted(len(trial.failures), 'failure')}; {first.where}: {first.message}"
-        state = State.WARNING if trial.observations or trial.tables else State.BROKEN
-        return Check(subject, state, detail, f'Check that it holds "{source.type}" records and nothing else.')
+        state = Severity.WARNING if trial.observations or trial.tables else Severity.BROKEN
+        return Diagnosis(subject, state, detail, f'Check that it holds "{source.type}" records and nothing else.')
     if not trial.findings:
         fix = "If jobs have run since it began, check its type and the engine's logging settings."
-        return Check(subject, State.WARNING, f"{read}, but none tells of a statement or a table", fix)
-    return _check_sql(source, subject, trial, engine) or Check(subject, State.OK, f"{read}: {_summary(trial)}")
+        return Diagnosis(subject, Severity.WARNING, f"{read}, but none tells of a statement or a table", fix)
+    return _check_sql(source, subject, trial, engine) or Diagnosis(subject, Severity.OK, f"{read}: {_summary(trial)}")
 
 
 def _summary(trial: Trial) -> str:
@@ -71,7 +75,7 @@ def _summary(trial: Trial) -> str:
     return ", ".join(counted(count, noun) for count, noun in counts if count)
 
 
-def _check_sql(source: Source, subject: str, trial: Trial, engine: SqlEngine) -> Check | None:
+def _check_sql(source: Source, subject: str, trial: Trial, engine: SqlEngine) -> Diagnosis | None:
     def has_sql(observation: Observation) -> bool:
         return bool(observation.sql and observation.sql.use is SqlUse.LINEAGE)
 
@@ -84,17 +88,15 @@ def _check_sql(source: Source, subject: str, trial: Trial, engine: SqlEngine) ->
         return None
     where, error = errors[0]
     detail = f"{len(errors)} of {total} statements do not parse as {source.format.settings.dialect}"
-    return Check(subject, State.WARNING, f"{detail}; {where}: {error.message}", "Set its dialect, and its vars.")
+    return Diagnosis(subject, Severity.WARNING, f"{detail}; {where}: {error.message}", "Set its dialect, and its vars.")
 
 
-def _check_topic(source: Source, subject: str) -> Check:
+def _check_topic(options: KafkaOptions, source: Source, subject: str) -> Diagnosis:
     """Only its metadata: to read it would move the group's offsets."""
     try:
         from confluent_kafka import Consumer, KafkaError, KafkaException
     except ImportError:
-        return Check(subject, State.BROKEN, "the Kafka client is missing", "pip install 'linemon[kafka]'")
-    assert source.kafka
-    options = source.kafka
+        return Diagnosis(subject, Severity.BROKEN, "the Kafka client is missing", "pip install 'linemon[kafka]'")
     errors: list[KafkaError] = []
     try:
         with closing(Consumer({**options.client_properties(source.name), "error_cb": errors.append})) as consumer:
@@ -106,11 +108,13 @@ def _check_topic(source: Source, subject: str) -> Check:
             raise KafkaException(topic.error)
     except KafkaException as error:
         detail = mask(f"{options.address}: {[*errors, error.args[0]][0].str()}")
-        return Check(subject, State.BROKEN, detail, "Mend its kafka settings, or the access to the topic.")
-    return Check(subject, State.OK, f"the topic has {counted(len(topic.partitions), 'partition')}; none was read")
+        return Diagnosis(subject, Severity.BROKEN, detail, "Mend its kafka settings, or the access to the topic.")
+    return Diagnosis(
+        subject, Severity.OK, f"the topic has {counted(len(topic.partitions), 'partition')}; none was read"
+    )
 
 
-def check_witnesses(config: Config) -> Iterator[Check]:
+def check_witnesses(config: Config) -> Iterator[Diagnosis]:
     for source in config.sources:
         if source.method in (Method.INVENTORY, Method.CATALOG):
             continue
@@ -122,10 +126,10 @@ def check_witnesses(config: Config) -> Iterator[Check]:
             detail = "if it falls silent, that will look like a quiet night"
             fix = f"Add {'a log' if source.method is Method.HOOK else 'a hook'} of the same engine, or an inventory,"
         detail = f"it has no independent witness: {detail}"
-        yield Check(f"source {source.name}", State.WARNING, detail, f"{fix} for the same tables.")
+        yield Diagnosis(f"source {source.name}", Severity.WARNING, detail, f"{fix} for the same tables.")
     if not any(source.method is Method.INVENTORY for source in config.sources):
         detail = "there is none, so coverage counts only the tables that some method saw"
-        yield Check("inventory", State.WARNING, detail, "Add a hive-metastore or information-schema source.")
+        yield Diagnosis("inventory", Severity.WARNING, detail, "Add a hive-metastore or information-schema source.")
 
 
 def _can_witness(witness: Source, source: Source) -> bool:

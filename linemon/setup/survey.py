@@ -14,7 +14,7 @@ from collectors.framing.encoding import misfit_message
 from collectors.model.format import AnyFormat, Framing, Settings
 from collectors.model.records import SourceError
 from collectors.registry import installed_formats, load_format
-from collectors.transports.files.listing import Listing, cause_of, matches
+from collectors.transports.files.listing import FileListing, cause_of, matches
 from collectors.transports.files.rotation import live_name, unpacked
 from collectors.transports.files.transport import file_transport
 from collectors.transports.files.whole_files import is_vendored
@@ -63,7 +63,7 @@ def survey(folder: Path, progress: Callable[[int, int], None]) -> Survey:
             continue  # it cannot work without options, which only the user knows
         else:
             found.formats[name] = format
-    listing = Listing(str(folder), lambda _: True, is_vendored)
+    listing = FileListing(str(folder), lambda _: True, is_vendored)
     found.notes += listing.unreadable.values()
     series = defaultdict(list)
     for file in sorted(listing.files, key=lambda file: file.stamp.modified_ns):

@@ -2,47 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
-from monitor.alerts.lifecycle import Ledger
-from monitor.config.section import suggestion
-from monitor.model.errors import UsageError
-from monitor.model.incidents import AlertKind, Incident, Silence, State
+from monitor.alerts.lifecycle import IncidentLog
+from monitor.model.errors import UsageError, suggestion
+from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence
+from monitor.queries.context import AppContext
 from monitor.store import incidents
-
-if TYPE_CHECKING:
-    from monitor.service.backend import Station
 
 _LARGEST_ID = 2**63 - 1
 
 
-def acknowledge(station: Station, incident_id: int) -> Incident:
+def acknowledge(context: AppContext, incident_id: int) -> Incident:
     """Say that someone is on it. It stays open until its cause is gone."""
-    with station.store.write() as db:
-        ledger = Ledger(db, station.config, station.clock())
+    with context.store.write() as db:
+        ledger = IncidentLog(db, context.config, context.clock())
         ledger.apply_silences()
         incident = incidents.by_id(db, incident_id) if 0 < incident_id <= _LARGEST_ID else None
         if incident is None:
             raise UsageError(f"there is no incident {incident_id}; `linemon alerts` lists them")
-        if incident.state is State.RESOLVED:
+        if incident.state is IncidentState.RESOLVED:
             raise UsageError(f"incident {incident_id} is already resolved")
-        if incident.state is not State.FIRING:
+        if incident.state is not IncidentState.FIRING:
             return incident
-        return ledger.move(incident.id, State.ACKNOWLEDGED, incident.kind)
+        return ledger.move(incident.id, IncidentState.ACKNOWLEDGED, incident.kind)
 
 
-def silence(station: Station, *, source: str = "", kind: str = "", until: int, reason: str = "") -> list[Incident]:
+def silence(context: AppContext, *, source: str = "", kind: str = "", until: int, reason: str = "") -> list[Incident]:
     """Hold back this source's alerts of this kind, later ones too; either may be empty for all.
 
     It replaces an earlier silence of the same source and kind, so an `until` of now lifts that one. Returns the
     open incidents that it covers.
     """
     if source:
-        station.source(source)
+        context.source(source)
     if kind and kind not in list(AlertKind):
         raise UsageError(f'"{kind}" is no kind of alert; {suggestion(kind, AlertKind)}')
     wanted = Silence(source, kind, until, reason)
-    with station.store.write() as db:
+    with context.store.write() as db:
         incidents.save_silence(db, wanted)
-        Ledger(db, station.config, station.clock()).apply_silences()
+        IncidentLog(db, context.config, context.clock()).apply_silences()
         return [one for one in incidents.load(db, incidents.IS_OPEN) if wanted.covers(one.source, one.kind)]

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from monitor.alerts.rhythm import Span
 from monitor.config import Source
-from monitor.model.activity import WHOLE, Track
+from monitor.model.activity import WHOLE, ActivitySeries
 from monitor.model.incidents import AlertKind
 
 # One lost record is a gap; this many in a row are an outage.
@@ -55,7 +55,7 @@ class Thinned(Struct, kw_only=True):
 class Subject:
     """A whole source, or one producer behind it."""
 
-    track: Track
+    track: ActivitySeries
     # All of its records up to this time should have been read by now.
     settled_at: int
     # An earlier incident, or linemon's own absence, accounts for its silence up to this time.

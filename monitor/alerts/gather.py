@@ -15,15 +15,15 @@ from monitor.alerts import thresholds
 from monitor.alerts.facts import Failures, Finding, Passes, SourceFacts, Subject
 from monitor.alerts.rhythm import Span
 from monitor.alerts.silence import TOGETHER
+from monitor.alerts.stored_facts import EvidenceReader
 from monitor.config import Source
-from monitor.model.activity import KEPT_FOR, WHOLE, Track
+from monitor.model.activity import KEPT_FOR, WHOLE, ActivitySeries
 from monitor.model.incidents import LOSSES, OUTAGES, AlertKind, Incident
 from monitor.queries import alerts, trends
 from monitor.queries.figures import Ratio
 from monitor.queries.view import View
 from monitor.reconcile.results import Verdict
 from monitor.store import schema
-from monitor.store.alert_facts import EvidenceReader
 from monitor.store.schema.alerts import incidents
 from monitor.store.schema.history import hourly_figures
 
@@ -55,7 +55,7 @@ class Gatherer:
             query.where(table.c.resolved_at.between(self.view.now - KEPT_FOR, self.view.now))
         ).all()
 
-    def facts(self, source: Source, tracks: Mapping[str, Track], passes: Passes) -> SourceFacts:
+    def facts(self, source: Source, tracks: Mapping[str, ActivitySeries], passes: Passes) -> SourceFacts:
         row, incident = self.stored[source.name], self.open.get(source.name)
         open_kind = incident.kind if incident else None
         reader = EvidenceReader(self.view.db, row.id, self._sources)
@@ -86,7 +86,7 @@ class Gatherer:
         )
 
     def _subjects(
-        self, source: Source, tracks: Mapping[str, Track], reader: EvidenceReader, deaf: list[Span]
+        self, source: Source, tracks: Mapping[str, ActivitySeries], reader: EvidenceReader, deaf: list[Span]
     ) -> list[Subject]:
         now, incident = self.view.now, self.open.get(source.name)
         # A source is blamed only for what its last good pass should have found.
@@ -115,7 +115,7 @@ class Gatherer:
             )
         return subjects
 
-    def _resumed_at(self, source: Source, whole: Track) -> int:
+    def _resumed_at(self, source: Source, whole: ActivitySeries) -> int:
         """When the whole source last came back. Its slower producers have had no chance to show that they did too."""
         incident = self.open.get(source.name)
         if incident and incident.kind in OUTAGES and not incident.producer and whole.last_at > incident.since:
@@ -123,7 +123,7 @@ class Gatherer:
         mine = (one for one in self._past if one.source == source.name and not one.producer and one.kind in OUTAGES)
         return max((one.resolved_at for one in mine), default=0)
 
-    def _jobs_resumed_at(self, source: Source, track: Track) -> int:
+    def _jobs_resumed_at(self, source: Source, track: ActivitySeries) -> int:
         """The end of another source's quiet spell, in which this one was quiet too."""
         spells = (one for one in self._past if one.kind == AlertKind.SOURCE_QUIET and one.source != source.name)
         ends = (one.resolved_at for one in spells if track.last_at <= one.since + TOGETHER)

@@ -68,7 +68,7 @@ def _endless_runs(subject: Subject) -> _Complaint | None:
     hours = [pulse for pulse in track.after(start) if pulse.started_at > start]
     if len(hours) < ENOUGH and (len(hours) < 2 or sum(pulse.records for pulse in hours) < _MANY_RECORDS):
         return None
-    before = track.pulses[: -len(track.after(start))]
+    before = track.hours[: -len(track.after(start))]
     streaks = (len(list(run)) for ended, run in groupby(before, lambda pulse: bool(pulse.ended_at)) if not ended)
     if subject.settled_at - hours[0].started_at < max(ENOUGH, 2 * (max(streaks, default=0) + 1)) * HOUR:
         return None
@@ -82,7 +82,7 @@ def _runs_without_outputs(subject: Subject) -> _Complaint | None:
     hours = [pulse for pulse in track.after(start) if start < pulse.succeeded_at <= subject.settled_at]
     if len(hours) <= ENOUGH:
         return None
-    before = [bool(pulse.wrote_at) for pulse in track.pulses if 0 < pulse.succeeded_at <= track.wrote_at]
+    before = [bool(pulse.wrote_at) for pulse in track.hours if 0 < pulse.succeeded_at <= track.wrote_at]
     longest = max((len(list(run)) for wrote, run in groupby(before) if not wrote), default=0)
     if len(before) < 24 or sum(before) < _WRITER_SHARE * len(before) or len(hours) <= ENOUGH + 2 * longest:
         return None

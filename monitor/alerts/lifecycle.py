@@ -12,14 +12,14 @@ from sqlalchemy import Connection
 from monitor.alerts.facts import Finding
 from monitor.config import Config
 from monitor.delivery import outbox
-from monitor.model.incidents import AlertKind, Incident, Silence, State, Transition
+from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence, Transition
 from monitor.store import incidents
 
 _TABLES_NAMED = 50
 
 
 @dataclass
-class Ledger:
+class IncidentLog:
     """Serves one writing transaction."""
 
     db: Connection
@@ -38,15 +38,15 @@ class Ledger:
             elif finding:
                 self._open(source, finding)
             elif incident:
-                self.move(incident.id, State.RESOLVED, incident.kind)
+                self.move(incident.id, IncidentState.RESOLVED, incident.kind)
         if open_now:
             self.apply_silences()
 
     def _open(self, source: str, finding: Finding) -> None:
         values = _details(finding) | {"source": source, "kind": finding.kind, "since": finding.since}
-        id = incidents.add(self.db, state=State.FIRING, opened_at=self.now, **values)
+        id = incidents.add(self.db, state=IncidentState.FIRING, opened_at=self.now, **values)
         silence = self._silence_of(source, finding.kind)
-        self.move(id, State.SILENCED if silence else State.FIRING, finding.kind, finding.evidence)
+        self.move(id, IncidentState.SILENCED if silence else IncidentState.FIRING, finding.kind, finding.evidence)
 
     def _update(self, incident: Incident, finding: Finding) -> None:
         values = _details(finding)
@@ -60,12 +60,16 @@ class Ledger:
         if any(getattr(incident, name) != value for name, value in values.items()):
             incidents.change(self.db, incident.id, **values)
         if finding.kind is not incident.kind:
-            state = State.ACKNOWLEDGED if incident.state is State.ACKNOWLEDGED and not is_worse else State.FIRING
+            state = (
+                IncidentState.ACKNOWLEDGED
+                if incident.state is IncidentState.ACKNOWLEDGED and not is_worse
+                else IncidentState.FIRING
+            )
             is_silenced = self._silence_of(incident.source, finding.kind)
-            self.move(incident.id, State.SILENCED if is_silenced else state, finding.kind, finding.evidence)
+            self.move(incident.id, IncidentState.SILENCED if is_silenced else state, finding.kind, finding.evidence)
 
-    def move(self, id: int, state: State, kind: AlertKind, note: str = "") -> Incident:
-        resolved_at = self.now if state is State.RESOLVED else None
+    def move(self, id: int, state: IncidentState, kind: AlertKind, note: str = "") -> Incident:
+        resolved_at = self.now if state is IncidentState.RESOLVED else None
         incidents.change(self.db, id, state=state, kind=kind, resolved_at=resolved_at)
         incidents.add_transition(self.db, id, Transition(self.now, state, kind, note))
         incident = incidents.by_id(self.db, id)
@@ -76,10 +80,10 @@ class Ledger:
     def apply_silences(self) -> None:
         for incident in incidents.load(self.db, incidents.IS_OPEN):
             silence = self._silence_of(incident.source, incident.kind)
-            if silence and incident.state is not State.SILENCED:
-                self.move(incident.id, State.SILENCED, incident.kind, silence.reason)
-            elif not silence and incident.state is State.SILENCED:
-                self.move(incident.id, State.FIRING, incident.kind, "its silence ended")
+            if silence and incident.state is not IncidentState.SILENCED:
+                self.move(incident.id, IncidentState.SILENCED, incident.kind, silence.reason)
+            elif not silence and incident.state is IncidentState.SILENCED:
+                self.move(incident.id, IncidentState.FIRING, incident.kind, "its silence ended")
 
     @cached_property
     def _silences(self) -> list[Silence]:

@@ -8,10 +8,10 @@ from datetime import timedelta, tzinfo
 from functools import lru_cache
 from itertools import islice, pairwise
 
-from collectors.model.times import DAY, HOUR, MINUTE, to_datetime, to_millis
+from collectors.model.times import DAY, HOUR, MINUTE, to_datetime
 from monitor.config.alerts import Expect
-from monitor.model.activity import Track
-from monitor.model.cron import cron_trigger
+from monitor.model.activity import ActivitySeries
+from monitor.model.cron import next_time
 
 Span = tuple[int, int]
 
@@ -34,32 +34,30 @@ def expected_by(expect: Expect, start: int, zone: tzinfo) -> int | None:
     """By a configured rhythm. After a cron time a job has an hour to run, or until the next if that is sooner."""
     if not expect.cron:
         return start + expect.every if expect.every else None
-    trigger = cron_trigger(expect.cron, zone)
-    first = trigger.get_next_fire_time(None, to_datetime(start + MINUTE))
+    first = next_time(expect.cron, zone, start + MINUTE)
     if first is None:
         return None
-    second = trigger.get_next_fire_time(None, to_datetime(to_millis(first) + MINUTE))
-    return min(to_millis(first) + HOUR, to_millis(second)) if second else to_millis(first) + HOUR
+    return min(first + HOUR, next_time(expect.cron, zone, first + MINUTE) or first + HOUR)
 
 
 @lru_cache(maxsize=256)
-def rhythm_of(track: Track, zone: tzinfo, outages: tuple[Span, ...]) -> Rhythm:
+def rhythm_of(track: ActivitySeries, zone: tzinfo, outages: tuple[Span, ...]) -> Rhythm:
     return Rhythm(track, zone, outages)
 
 
 class Rhythm:
     """Hours are numbered on the local clock, so that a job keeps its hour when the clocks change."""
 
-    def __init__(self, track: Track, zone: tzinfo, outages: Iterable[Span]) -> None:
+    def __init__(self, track: ActivitySeries, zone: tzinfo, outages: Iterable[Span]) -> None:
         """What happened during `outages` is unknown, and so neither usual nor unusual."""
         self._zone = zone
-        self._active = {self._hour(pulse.last_at) for pulse in track.pulses}
+        self._active = {self._hour(pulse.last_at) for pulse in track.hours}
         self._first, self._last = min(self._active), max(self._active)
         lost = {hour for start, end in outages for hour in range(self._hour(start), self._hour(end) + 1)}
         self._unknown = lost - self._active
         self._gaps = [
             later.first_at - earlier.last_at
-            for earlier, later in pairwise(track.pulses)
+            for earlier, later in pairwise(track.hours)
             if self._hour(earlier.last_at + HOUR) not in self._unknown
         ]
         self._tolerated = self._misses_to_tolerate()

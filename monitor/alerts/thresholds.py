@@ -8,7 +8,7 @@ from statistics import median_low
 from collectors.model.times import DAY, HOUR, format_duration
 from monitor.alerts.facts import Finding, SourceFacts
 from monitor.config.alerts import Thresholds
-from monitor.model.activity import Pulse
+from monitor.model.activity import HourlyActivity
 from monitor.model.incidents import AlertKind
 from monitor.queries.figures import Ratio
 from monitor.reconcile.words import counted, moment
@@ -37,8 +37,8 @@ def latency(facts: SourceFacts, limits: Thresholds, now: int) -> Iterator[Findin
     for subject in facts.subjects:
         track = subject.track
         limit = source.alerts.max_latency or limits.max_latency or max(HOUR, source.settle, track.usual_delay)
-        late: list[Pulse] = []
-        for pulse in reversed(track.pulses):
+        late: list[HourlyActivity] = []
+        for pulse in reversed(track.hours):
             if pulse.least_delay is None and not pulse.ended_at:
                 continue
             if (pulse.least_delay or 0) <= limit or pulse.stored_at < now - DAY:

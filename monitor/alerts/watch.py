@@ -11,13 +11,13 @@ from collectors.model.times import MINUTE
 from monitor.alerts.facts import Finding, Passes
 from monitor.alerts.gather import Gatherer
 from monitor.alerts.judge import judge
-from monitor.alerts.lifecycle import Ledger
+from monitor.alerts.lifecycle import IncidentLog
 from monitor.alerts.silence import folded
 from monitor.config import Config, Source
 from monitor.model.incidents import LOSSES, AlertKind
 from monitor.queries.view import View
 from monitor.store import Store, incidents, rows
-from monitor.store.activity import TrackReader
+from monitor.store.activity import ActivityReader
 from monitor.store.schema.alerts import blind_stretches
 
 _WATCHED_AT = "watched_at"
@@ -36,11 +36,11 @@ class Duty(NamedTuple):
     unread: Collection[str] = ()
 
 
-class Watch:
+class AlertEvaluator:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self._config = config
-        self._readers: dict[int, TrackReader] = {}
+        self._readers: dict[int, ActivityReader] = {}
 
     def begin_duty(self, now: int) -> None:
         """A service starts, or wakes. The time since one last watched was blind, unless one-shot passes took over."""
@@ -51,7 +51,7 @@ class Watch:
             rows.set_mark(db, _WATCHED_AT, now)
             rows.set_mark(db, _RELIEVED_AT, 0)
 
-    def look(self, now: int, duty: Duty | None = None) -> None:
+    def evaluate(self, now: int, duty: Duty | None = None) -> None:
         """Call it after reconciling. Without `duty` it ends a one-shot pass."""
         with self._store.read() as db:
             gatherer = Gatherer(
@@ -71,7 +71,7 @@ class Watch:
             if not explained and "" not in undecided and (drop := gatherer.coverage()):
                 findings[""] = drop
         with self._store.write() as db:
-            Ledger(db, self._config, now).reconcile(findings, undecided)
+            IncidentLog(db, self._config, now).reconcile(findings, undecided)
             _leave_mark(db, now, duty)
 
     def _judge(self, gatherer: Gatherer, source: Source, duty: Duty | None) -> Finding | None:
@@ -84,7 +84,7 @@ class Watch:
             scheduled_since=duty.since if duty else None,
             is_under_way=bool(duty and source.name in duty.busy),
         )
-        tracks = self._readers.setdefault(row.id, TrackReader(row.id)).read(view.db, view.now)
+        tracks = self._readers.setdefault(row.id, ActivityReader(row.id)).read(view.db, view.now)
         return judge(gatherer.facts(source, tracks, passes), self._config.alerts, view.now)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from collectors.interpret import Claim, Reading, SqlMemory
+from collectors.interpret import Claim, Interpretation, SqlMemory
 from collectors.model.facts import NO_PARTITIONS, Basis, Failure, Lineage, Observation
 from collectors.model.records import Chunk
 from monitor.collect.decoding import Decoded
@@ -29,7 +29,7 @@ class CatalogIntake(Intake):
     def __post_init__(self) -> None:
         super().__post_init__()
         # For each table, its edges by id.
-        self._tables: dict[str, dict[int, Reading]] = defaultdict(dict)
+        self._tables: dict[str, dict[int, Interpretation]] = defaultdict(dict)
         self._failed = self._unit(_FAILURES)
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
@@ -49,7 +49,7 @@ class CatalogIntake(Intake):
     def _add(self, spelled: Lineage, evidence: Observation) -> None:
         id, lineage = lineages.LineageBatch(self.source_id, self.source.scope).add_plain(spelled)
         if lineage.inputs_lost or set(lineage.inputs) - {lineage.target}:
-            reading = Reading(evidence, [Claim(spelled, NO_PARTITIONS, Basis.DECLARED)])
+            reading = Interpretation(evidence, [Claim(spelled, NO_PARTITIONS, Basis.DECLARED)])
             self._tables[storable(lineage.target)].setdefault(id, reading)
 
     def held_back(self, now: int) -> Iterator[Save]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,6 +16,8 @@ from collectors.model.facts import Contents, Fact, Failure, Inventory, Observati
 from collectors.model.format import AnyFormat, Framing
 from collectors.model.records import Chunk, Record
 from collectors.secrets import excerpt, mask_fact, mask_state, may_hold_secret
+
+log = logging.getLogger(__name__)
 
 _YEAR_3000 = 32_503_680_000_000
 
@@ -77,6 +80,7 @@ class Stream:
                 else:
                     facts.append((_cleaned(self._unless_misread(fact), record), record.received_at))
         except Exception as error:  # a decoder's fault must not cost the record or its neighbours
+            log.debug("the decoder failed on %s", record.where, exc_info=True)
             message = f"{type(error).__name__}: {error}"
             raw, where, message = (
                 _whole_characters(text) for text in (record.text, record.where, excerpt(message, 300))

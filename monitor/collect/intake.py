@@ -5,17 +5,15 @@ An intake does its slow work, parsing, before the transaction, and hands back th
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from msgspec.structs import replace
 from sqlalchemy import Connection
 
-from collectors.interpret import Interpreter, Reading, SqlMemory
+from collectors.interpret import Interpretation, Interpreter, SqlMemory
 from collectors.model.digest import digest
-from collectors.model.facts import Failure, Inventory, Observation, Sql
+from collectors.model.facts import Failure, Inventory, Observation
 from collectors.model.records import Chunk
 from monitor.collect.decoding import Decoded
 from monitor.collect.schemas import StoredSchemas
@@ -25,8 +23,6 @@ from monitor.store import Store, declarations, listings, runs, sources
 from monitor.store.merging import Merger
 
 Save = Callable[[Connection], None]
-
-_CREATE = re.compile(r"\s*create\b", re.IGNORECASE)
 
 
 @dataclass
@@ -59,7 +55,7 @@ class Intake:
     def finish(self, db: Connection, now: int, *, complete: bool) -> None:
         """`complete` says that every part of the source was read."""
 
-    def read(self, observation: Observation, memory: SqlMemory) -> Reading:
+    def read(self, observation: Observation, memory: SqlMemory) -> Interpretation:
         reading = self.interpreter.read(observation, memory, self.schemas)
         self.failures += len(reading.failed)
         self.on_progress()
@@ -199,21 +195,10 @@ class InventoryIntake(Intake):
         name = self.source.scope.name(view.name)
         unit = declarations.Unit(self.source_id, self.source.scope, name)
         if view.definition:
-            sql = view.definition if _CREATE.match(view.definition.text) else self._as_statement(view, view.definition)
+            sql = self.interpreter.as_create_view(view, view.definition)
             reading = self.read(Observation(raw=sql.text, where=f"view {name}", sql=sql), SqlMemory())
             unit.add(reading)
         return unit
-
-    def _as_statement(self, view: Inventory, query: Sql) -> Sql:
-        dialect = query.dialect or self.source.format.settings.dialect
-        quote = "`" if dialect in ("hive", "spark", "databricks", "bigquery", "mysql", "flink") else '"'
-
-        def quoted(name: str) -> str:
-            return f"{quote}{name.replace(quote, quote * 2)}{quote}"
-
-        columns = f" ({', '.join(map(quoted, view.columns))})" if view.columns else ""
-        name = ".".join(map(quoted, view.name.split(".")))
-        return replace(query, text=f"CREATE VIEW {name}{columns} AS {query.text}")
 
     def finish(self, db: Connection, now: int, *, complete: bool) -> None:
         if not complete:

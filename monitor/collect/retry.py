@@ -18,7 +18,7 @@ from monitor.collect.decoding import Stream
 from monitor.collect.intake import Intake
 from monitor.store import rows, runs, sources
 from monitor.store.codec import decompress
-from monitor.store.failures import Kept
+from monitor.store.failures import FailureBody
 from monitor.store.schema import failures
 
 _BATCH = 200
@@ -33,7 +33,8 @@ def retry(intake: Intake, causes: Collection[int], now: int) -> None:
     for batch in rows.batched(ids, _BATCH):
         with store.read() as db:
             found = [
-                (row, decompress(row.body, Kept)) for row in rows.select_in(db, select(failures), failures.c.id, batch)
+                (row, decompress(row.body, FailureBody))
+                for row in rows.select_in(db, select(failures), failures.c.id, batch)
             ]
         intake.schemas.renew()
         _parse_again(intake, [(row, kept) for row, kept in found if kept.script], now)
@@ -42,7 +43,7 @@ def retry(intake: Intake, causes: Collection[int], now: int) -> None:
                 _decode_again(intake, row, kept, now)
 
 
-def _parse_again(intake: Intake, found: Sequence[tuple[Any, Kept]], now: int) -> None:
+def _parse_again(intake: Intake, found: Sequence[tuple[Any, FailureBody]], now: int) -> None:
     source = intake.source
     batch = runs.RunBatch(intake.source_id, source.scope, source.engine, now)
     for row, kept in found:
@@ -54,7 +55,7 @@ def _parse_again(intake: Intake, found: Sequence[tuple[Any, Kept]], now: int) ->
         batch.save(db, measure_latency=False, overwrite=True)
 
 
-def _decode_again(intake: Intake, row: Any, kept: Kept, now: int) -> None:
+def _decode_again(intake: Intake, row: Any, kept: FailureBody, now: int) -> None:
     format = intake.source.format
     stream = Stream(format)
     if kept.encoding:
@@ -73,7 +74,7 @@ def _decode_again(intake: Intake, row: Any, kept: Kept, now: int) -> None:
     failed = [fact for fact, _ in facts if isinstance(fact, Failure)]
     if kept.encoding:
         # Once its bytes fit, it counts as what it says, be that nothing or a failure of another class.
-        is_read = facts or stream.skips or intake.source.transport == "path"
+        is_read = facts or stream.skips or intake.source.endpoint.key == "path"
         if not is_read or any(fact.encoding for fact in failed) or first_mark(kept.text) is not None:
             return
     elif failed or not facts:
@@ -86,7 +87,7 @@ def _decode_again(intake: Intake, row: Any, kept: Kept, now: int) -> None:
         sources.count_records(db, intake.source_id, [row.at], [row.at], sign=-1)
 
 
-def _in_encoding(kept: Kept, encoding: str) -> Kept:
+def _in_encoding(kept: FailureBody, encoding: str) -> FailureBody:
     def again(text: str) -> str:
         return decode_again(text, kept.encoding, encoding)
 

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from msgspec import Struct
 
@@ -18,7 +18,7 @@ from collectors.model.records import Chunk, SourceError, Transport
 from collectors.model.times import SECOND, format_duration
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
-from collectors.transports.urls import url_transport
+from collectors.transports.queues import QueueClient
 from monitor.collect.catalog_intake import CatalogIntake
 from monitor.collect.decoding import Stream
 from monitor.collect.intake import Intake, InventoryIntake, RepositoryIntake, RunIntake
@@ -27,10 +27,7 @@ from monitor.config import Config, Source
 from monitor.model.clock import Clock
 from monitor.model.errors import StoreError
 from monitor.store import Store, clock_jumps, inbox, lineages, rows, sources
-from monitor.store.lock import source_turn
-
-if TYPE_CHECKING:
-    from collectors.transports.kafka.transport import KafkaTransport
+from monitor.store.lock import source_lock
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +45,7 @@ _INTAKES: dict[Method, type[Intake]] = {
 
 # (done, total if known), in the transport's own unit
 Progress = Callable[[int, int | None], None]
-_Turn = Callable[[], AbstractContextManager[Store]]
+_SourceLock = Callable[[], AbstractContextManager[Store]]
 
 
 class Outcome(Struct):
@@ -102,9 +99,9 @@ class Runner:
             self.source_ids = sources.register(db, config.sources, clock())
             clock_jumps.mend(db, clock(), config.retention.runs)
         self._schemas = {source.name: StoredSchemas(store, source.scope) for source in config.sources}
-        self._turns = {source.name: threading.Lock() for source in config.sources}
+        self._pass_locks = {source.name: threading.Lock() for source in config.sources}
         self._hung: dict[str, list[_Pass]] = {source.name: [] for source in config.sources}
-        self._consumers: dict[str, KafkaTransport] = {}
+        self._consumers: dict[str, QueueClient] = {}
         self._stopping = threading.Event()
 
     def stop(self) -> None:
@@ -120,7 +117,7 @@ class Runner:
         self, source: Source, *, reread: bool = False, progress: Progress | None = None, via: Transport | None = None
     ) -> Outcome:
         """One pass, through the source's own transport unless `via` is another."""
-        with self._turns[source.name]:
+        with self._pass_locks[source.name]:
             hung = self._hung[source.name]
             if hung:
                 # A write that one of them had begun ends before the cursors are read.
@@ -146,17 +143,17 @@ class Runner:
             cursors, is_first = sources.load_cursors(db, source_id), not sources.is_caught_up(db, source_id)
         took = False
         for chunk in member.read(dict(cursors)):
-            with self.turn(source) as store:
+            with self.lock_source(source) as store:
                 if self._follow_on(source, cursors, chunk):
                     self.take(self.intake(source, is_first=is_first, reread=False), chunk, store)
                     took = True
         return took
 
-    def turn(self, source: Source) -> AbstractContextManager[Store]:
+    def lock_source(self, source: Source) -> AbstractContextManager[Store]:
         """Whoever adds to a source holds this from its first look at what is stored, and writes through it."""
         if source.method not in (Method.HOOK, Method.LOG):
             return nullcontext(self._store)  # only the leader reads it
-        return source_turn(self._store, self.source_ids[source.name], self.is_stopping)
+        return source_lock(self._store, self.source_ids[source.name], self.is_stopping)
 
     def _watch(self, source: Source, current: _Pass, work: Callable[[], None]) -> None:
         """A thread that hangs in a driver or on a mount cannot be killed, only left behind."""
@@ -177,6 +174,7 @@ class Runner:
         except _Abandoned:
             pass
         except (SourceError, StoreError) as error:
+            log.debug("%s failed", source.name, exc_info=True)
             current.outcome.error, current.store_failed = mask(str(error)), isinstance(error, StoreError)
         except Exception as error:  # one source's fault must not stop the others
             log.debug("%s failed", source.name, exc_info=True)
@@ -187,22 +185,28 @@ class Runner:
     def _pass(
         self, source: Source, current: _Pass, reread: bool, progress: Progress | None, via: Transport | None
     ) -> None:
-        if source.kafka and not via:
+        if source.endpoint.queue and not via:
             # The group's members stand aside while one client reads the whole topic.
-            with self.turn(source) as store:
+            with self.lock_source(source) as store:
                 self._read(
                     source, current, reread, progress, self._transport(source, reread), lambda: nullcontext(store)
                 )
         else:
             transport = via or self._transport(source, reread)
-            self._read(source, current, reread, progress, transport, partial(self.turn, source))
+            self._read(source, current, reread, progress, transport, partial(self.lock_source, source))
 
     def _read(
-        self, source: Source, current: _Pass, reread: bool, progress: Progress | None, transport: Transport, turn: _Turn
+        self,
+        source: Source,
+        current: _Pass,
+        reread: bool,
+        progress: Progress | None,
+        transport: Transport,
+        lock_source: _SourceLock,
     ) -> None:
         source_id = self.source_ids[source.name]
         if reread:
-            with turn() as store, store.fenced(current.fence).write() as db:
+            with lock_source() as store, store.fenced(current.fence).write() as db:
                 sources.rewind(db, source_id)
         with self._store.read() as db:
             cursors, is_first = sources.load_cursors(db, source_id), not sources.is_caught_up(db, source_id)
@@ -212,14 +216,14 @@ class Runner:
         intake.on_progress = current.moved
 
         problems = []
-        with closing(_in_turns(source, transport.read(dict(cursors)), turn)) as chunks:
+        with closing(_locked_chunks(source, transport.read(dict(cursors)), lock_source)) as chunks:
             for chunk, held in chunks:
                 if current.abandoned or self._stopping.is_set():
                     return
                 if chunk.problem:
                     problems.append(mask(chunk.problem))
                 if held:
-                    if source.kafka and not self._follow_on(source, cursors, chunk):
+                    if source.endpoint.queue and not self._follow_on(source, cursors, chunk):
                         raise _Overtaken
                     self.take(intake, chunk, held.fenced(current.fence))
                 current.moved()
@@ -282,18 +286,12 @@ class Runner:
     def _transport(self, source: Source, reread: bool = False) -> Transport:
         if source.is_pushed:
             return inbox.InboxTransport(self._store, self.source_ids[source.name], source.format.framing)
-        if source.kafka:
-            from collectors.transports.kafka.transport import KafkaTransport
-
-            consumer = self._consumers.setdefault(source.name, KafkaTransport(source.kafka, source.format, source.name))
+        if queue := source.endpoint.queue:
+            consumer = self._consumers.setdefault(source.name, queue.reader(source.format, source.name))
             if reread:
                 consumer.rewind()
             return consumer
-        if source.transport == "url":
-            return url_transport(source.address, source.format)
-        from collectors.transports.files.transport import file_transport
-
-        return file_transport(source.address, source.format)
+        return source.endpoint.open(source.format)
 
     def fill_in_columns(self, should_stop: Callable[[], bool] = lambda: False) -> None:
         """Parse again the stored SQL that was parsed before a table's present columns were known."""
@@ -317,16 +315,18 @@ class Runner:
         return len(stale)
 
 
-def _in_turns(source: Source, chunks: Iterator[Chunk], turn: _Turn) -> Generator[tuple[Chunk, Store | None]]:
+def _locked_chunks(
+    source: Source, chunks: Iterator[Chunk], lock_source: _SourceLock
+) -> Generator[tuple[Chunk, Store | None]]:
     """Each chunk, during a turn of its own if it has something to store."""
     if source.is_pushed:
         # The inbox is part of what is stored, so it too is read during the turn.
         while True:
-            with turn() as store:
+            with lock_source() as store:
                 if (chunk := next(chunks, None)) is None:
                     return
                 yield chunk, store
     for chunk in chunks:
         is_news = chunk.records or chunk.cursors or chunk.gone or (chunk.caught_up and not chunk.problem)
-        with turn() if is_news else nullcontext() as held:
+        with lock_source() if is_news else nullcontext() as held:
             yield chunk, held

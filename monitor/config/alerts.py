@@ -1,89 +1,51 @@
-"""Reads `[alerts]`, and the keys of a source that bear on its alerts."""
+"""The `[alerts]` table, and the keys of a source that bear on its alerts."""
 
-from __future__ import annotations
+from contextlib import suppress
+from typing import Annotated, Any
 
-from dataclasses import dataclass
-from datetime import UTC
+from msgspec import Struct
 
 from collectors.model.times import MINUTE, parse_duration
-from monitor.config.section import Section
-from monitor.model.cron import cron_trigger
-
-SOURCE_KEYS = ("expect", "max_failure_rate", "max_latency")
+from monitor.config.values import duration, share, text
+from monitor.model.cron import checked_cron
 
 
-@dataclass(frozen=True)
-class Thresholds:
-    max_failure_rate: float = 0.25
-    # None: an hour, or more for a source that settles slowly or is always late.
-    max_latency: int | None = None
-    max_coverage_drop: float = 0.1
+class Thresholds(Struct, frozen=True):
+    max_failure_rate: Annotated[float, share] = 0.25
+    # None stands for an hour, or for more if a source settles slowly or is always late.
+    max_latency: Annotated[int | None, duration(MINUTE)] = None
+    max_coverage_drop: Annotated[float, share] = 0.1
     # A rate is judged over at least this many records.
     min_records: int = 20
 
+    def __post_init__(self) -> None:
+        if self.min_records < 1:
+            raise ValueError("min_records: must be at least 1")
 
-@dataclass(frozen=True)
-class Expect:
+
+class Expect(Struct, frozen=True):
     """When a source should have news. With neither field, it may be silent for ever."""
 
     every: int = 0
     cron: str = ""
 
 
-@dataclass(frozen=True)
-class SourceAlerts:
-    """What is None is learned, or taken from `[alerts]`."""
-
-    expect: Expect | None = None
-    max_failure_rate: float | None = None
-    max_latency: int | None = None
-
-
-def read_thresholds(top: Section) -> Thresholds:
-    section, usual = top.section("alerts"), Thresholds()
-    section.allow("max_failure_rate", "max_latency", "max_coverage_drop", "min_records")
-    min_records = section.get("min_records", usual.min_records)
-    if min_records < 1:
-        raise section.error("min_records", "must be at least 1")
-    return Thresholds(
-        max_failure_rate=_share(section, "max_failure_rate") or usual.max_failure_rate,
-        max_latency=_latency(section),
-        max_coverage_drop=_share(section, "max_coverage_drop") or usual.max_coverage_drop,
-        min_records=min_records,
-    )
-
-
-def read_source_alerts(section: Section) -> SourceAlerts:
-    return SourceAlerts(_expect(section), _share(section, "max_failure_rate"), _latency(section))
-
-
-def _latency(section: Section) -> int | None:
-    return section.duration("max_latency", 0, least=MINUTE) or None
-
-
-def _share(section: Section, key: str) -> float | None:
-    if key not in section:
-        return None
-    share = section.get(key, 0.0)
-    if not 0 < share <= 1:
-        raise section.error(key, "must be above 0 and at most 1, like 0.25")
-    return share
-
-
-def _expect(section: Section) -> Expect | None:
-    if "expect" not in section:
-        return None
-    text = section.required("expect").strip()
-    if text == "never":
+def _expect(value: Any) -> Expect:
+    written = text(value).strip()
+    if written == "never":
         return Expect()
-    try:
-        if every := parse_duration(text):
+    with suppress(ValueError):
+        if every := parse_duration(written):
             return Expect(every=every)
-    except ValueError:
-        pass
     try:
-        cron_trigger(text, UTC)
+        return Expect(cron=checked_cron(written))
     except ValueError as error:
-        problem = f'"{text}" is not a duration like "2h", "never", or a cron expression: {error}'
-        raise section.error("expect", problem) from None
-    return Expect(cron=text)
+        raise ValueError(f'must be a duration like "2h", "never", or a cron expression; {error}') from None
+
+
+class SourceAlerts(Struct, frozen=True):
+    """A value that is None is learned, or taken from `[alerts]`."""
+
+    expect: Annotated[Expect | None, _expect] = None
+    max_failure_rate: Annotated[float | None, share] = None
+    max_latency: Annotated[int | None, duration(MINUTE)] = None

@@ -6,24 +6,25 @@ import ipaddress
 import os
 from collections import Counter
 from pathlib import Path
+from typing import Annotated
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from collectors.model.times import DAY, MINUTE
-from monitor.config.alerts import read_thresholds
+from collectors.transports.endpoints import anchor_path, anchor_url
+from monitor.config.alerts import Thresholds
 from monitor.config.model import Config, Server
-from monitor.config.report import read_report
+from monitor.config.reader import Table, read_table, with_places
+from monitor.config.report import ReportSettings
 from monitor.config.retention import read_retention
-from monitor.config.routes import read_routes
-from monitor.config.section import Section
-from monitor.config.sources import anchor_url, read_source
+from monitor.config.routes import Routing, read_heartbeat, read_routes
+from monitor.config.sources import read_source
 from monitor.config.toml_file import read_toml
+from monitor.config.values import Strings, duration
 from monitor.model.errors import UsageError
 
 FILE_NAME = "linemon.toml"
-
-_KEYS = (
-    *("window", "roots", "exclude", "store", "retention", "server", "source"),
-    *("alerts", "route", "heartbeat", "report", "owners"),
-)
 
 
 def find_config(named: Path | None = None) -> Path:
@@ -37,46 +38,69 @@ def find_config(named: Path | None = None) -> Path:
     return path
 
 
-def load_config(path: Path) -> Config:
-    top = Section(read_toml(path), str(path))
-    top.allow(*_KEYS)
-    folder = path.absolute().parent
-    store = top.section("store")
-    store.allow("url")
+class _StoreTable(Struct):
+    url: str = "sqlite:///linemon.db"
 
-    sources = tuple(read_source(section, folder) for section in top.sections("source"))
+
+class _ServerTable(Struct):
+    listen: str = "127.0.0.1:9750"
+    token: str = ""
+
+
+class _ConfigFile(Struct):
+    window: Annotated[int, duration(MINUTE)] = 7 * DAY
+    roots: Strings = ()
+    exclude: Strings = ()
+    store: _StoreTable = field(default_factory=_StoreTable)
+    server: _ServerTable = field(default_factory=_ServerTable)
+    alerts: Thresholds = Thresholds()
+    report: ReportSettings = ReportSettings()
+    owners: dict[str, str] = {}
+    retention: Table = {}
+    source: list[Table] = []
+    route: list[Table] = []
+    heartbeat: object = None
+
+
+def load_config(path: Path) -> Config:
+    place, folder = str(path), path.absolute().parent
+    file = read_table(read_toml(path), _ConfigFile, place)
+    sources = tuple(read_source(table, folder, at) for table, at in with_places(file.source, f"{place}: source"))
     if not sources:
         raise UsageError(f"{path}: no [[source]] is configured")
-    for name, count in Counter(source.name for source in sources).items():
+    names = Counter(source.name for source in sources)
+    for name, count in names.items():
         if count > 1:
             raise UsageError(f'{path}: {count} sources have the name "{name}"; each needs its own')
-
-    window = top.duration("window", 7 * DAY, least=MINUTE)
+    routing = Routing(read_routes(file.route, names, place), read_heartbeat(file.heartbeat, place))
+    try:
+        for name in file.report.routes:
+            routing.for_message(name)
+    except UsageError as error:
+        raise UsageError(f"{place}: [report]: routes: {error}") from None
     return Config(
         path=path,
-        window=window,
-        roots=top.strings("roots"),
-        exclude=top.strings("exclude"),
-        store_url=anchor_url(store.get("url", "sqlite:///linemon.db"), folder),
-        server=_read_server(top.section("server")),
+        window=file.window,
+        roots=file.roots,
+        exclude=file.exclude,
+        store_url=anchor_url(file.store.url, folder),
+        server=_server(file.server, f"{place}: [server]"),
         sources=sources,
-        alerts=read_thresholds(top),
-        routing=read_routes(top),
-        report=read_report(top, folder),
-        retention=read_retention(top, window),
+        alerts=file.alerts,
+        routing=routing,
+        report=replace(file.report, folder=anchor_path(str(file.report.folder), folder)),
+        retention=read_retention(file.retention, file.window, f"{place}: [retention]"),
+        owners=tuple(sorted(file.owners.items(), key=lambda pair: -len(pair[0].replace("*", "")))),
     )
 
 
-def _read_server(section: Section) -> Server:
-    section.allow("listen", "token")
-    listen = section.get("listen", "127.0.0.1:9750")
-    host, _, port = listen.rpartition(":")
+def _server(table: _ServerTable, place: str) -> Server:
+    host, _, port = table.listen.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 2**16):
-        raise section.error("listen", f'"{listen}" is not HOST:PORT, like "127.0.0.1:9750"')
-    server = Server(host.strip("[]"), int(port), section.get("token", ""))
-    if not server.token and not _is_loopback(server.host):
-        raise section.error("token", f"is required to listen on {host}, which other machines can reach")
-    return server
+        raise UsageError(f'{place}: listen: "{table.listen}" is not HOST:PORT, like "127.0.0.1:9750"')
+    if not table.token and not _is_loopback(host.strip("[]")):
+        raise UsageError(f"{place}: token: is required to listen on {host}, which other machines can reach")
+    return Server(host.strip("[]"), int(port), table.token)
 
 
 def _is_loopback(host: str) -> bool:

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from collectors.model.facts import Method
 from collectors.model.format import AnyFormat
-from collectors.transports.kafka.options import KafkaOptions
+from collectors.transports.endpoints import Endpoint
 from monitor.config.alerts import SourceAlerts, Thresholds
 from monitor.config.report import ReportSettings
 from monitor.config.retention import Retention
 from monitor.config.routes import Routing
-from monitor.model.naming import Scope
+from monitor.model.naming import Scope, matches
 
 
 @dataclass(frozen=True)
@@ -21,9 +21,7 @@ class Source:
     type: str
     format: AnyFormat
     scope: Scope
-    # "path", "url", "http" or "kafka", and the path or URL itself.
-    transport: str
-    address: str
+    endpoint: Endpoint
     every: int
     cron: str
     timeout: int
@@ -31,7 +29,6 @@ class Source:
     settle: int
     sample_rate: float
     engine: str
-    kafka: KafkaOptions | None = None
     alerts: SourceAlerts = field(default_factory=SourceAlerts)
 
     @property
@@ -40,7 +37,7 @@ class Source:
 
     @property
     def is_pushed(self) -> bool:
-        return self.transport == "http"
+        return self.endpoint.key == "http"
 
 
 @dataclass(frozen=True)
@@ -67,3 +64,9 @@ class Config:
     routing: Routing = field(default_factory=Routing)
     report: ReportSettings = field(default_factory=ReportSettings)
     retention: Retention = field(default_factory=Retention)
+    # (table pattern, owner), the most specific first.
+    owners: tuple[tuple[str, str], ...] = ()
+
+    def owner_of(self, table: str, listed_owner: str = "") -> str:
+        """`[owners]` overrides what an inventory lists."""
+        return next((owner for pattern, owner in self.owners if matches(table, (pattern,))), listed_owner)

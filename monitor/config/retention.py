@@ -1,28 +1,27 @@
 """The `[retention]` table."""
 
-from __future__ import annotations
+from typing import Annotated
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from collectors.model.times import DAY, HOUR, format_duration
-from monitor.config.section import Section
+from monitor.config.reader import Table, read_table
+from monitor.config.values import duration
+from monitor.model.errors import UsageError
 
 
-@dataclass(frozen=True)
-class Retention:
-    raw: int = 7 * DAY
-    runs: int = 35 * DAY
-    versions: int = 400 * DAY
+class Retention(Struct, frozen=True):
+    raw: Annotated[int, duration(HOUR)] = 7 * DAY
+    runs: Annotated[int, duration()] = 35 * DAY
+    versions: Annotated[int, duration()] = 400 * DAY
 
 
-def read_retention(top: Section, window: int) -> Retention:
-    section = top.section("retention")
-    section.allow("raw", "runs", "versions")
-    least = window + DAY
-    runs = section.duration("runs", max(Retention.runs, least))
-    if runs < least:
-        raise section.error("runs", f"must be at least {format_duration(least)}: the window and a day")
-    versions = section.duration("versions", max(Retention.versions, runs))
-    if versions < runs:
-        raise section.error("versions", f"must be at least as long as runs, which is {format_duration(runs)}")
-    return Retention(section.duration("raw", Retention.raw, least=HOUR), runs, versions)
+def read_retention(table: Table, window: int, place: str) -> Retention:
+    """A default grows to fit a long window. A value that the user wrote does not."""
+    read, least = read_table(table, Retention, place), window + DAY
+    runs = max(read.runs, least)
+    if "runs" in table and read.runs < least:
+        raise UsageError(f"{place}: runs: must be at least {format_duration(least)}: the window and a day")
+    if "versions" in table and read.versions < runs:
+        raise UsageError(f"{place}: versions: must be at least as long as runs, which is {format_duration(runs)}")
+    return Retention(read.raw, runs, max(read.versions, runs))

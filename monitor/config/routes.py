@@ -1,17 +1,18 @@
-"""Where alerts go: `[[route]]` and `[heartbeat]`."""
-
-from __future__ import annotations
+"""Where alerts go: the `[[route]]` and `[heartbeat]` tables."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Annotated, Any
+
+from msgspec import Struct
 
 from collectors.model.times import MINUTE, SECOND
-from monitor.config.section import Section, suggestion
-from monitor.model.errors import UsageError
+from monitor.config.reader import Table, read_table, with_places
+from monitor.config.values import duration, http_url, one_of, strings, text
+from monitor.model.errors import UsageError, suggestion
 from monitor.model.incidents import AlertKind
-from monitor.model.urls import is_http_url
 
 # Mildest first.
 _SEVERITIES = ("warning", "critical")
@@ -40,10 +41,13 @@ class Route:
         return all(value in allowed for allowed, value in filters if allowed)
 
 
-@dataclass(frozen=True)
-class Heartbeat:
-    url: str = field(repr=False)
-    every: int = MINUTE
+class Heartbeat(Struct, frozen=True):
+    url: Annotated[str, http_url]
+    every: Annotated[int, duration(SECOND)] = MINUTE
+
+    def __repr__(self) -> str:
+        """The URL is a secret."""
+        return f"Heartbeat(every={self.every})"
 
 
 @dataclass(frozen=True)
@@ -61,71 +65,59 @@ class Routing:
         return named[name]
 
 
-def read_routes(top: Section) -> Routing:
-    sources = {section.get("name", "") for section in top.sections("source")}
+def _filter(choices: Collection[str] | None) -> Callable[[Any], tuple[str, ...]]:
+    """A misspelt or empty filter would drop alerts without a word."""
+
+    def parse(value: Any) -> tuple[str, ...]:
+        if not (values := strings(value)):
+            raise ValueError("is empty; leave it out to let everything through")
+        return values if choices is None else tuple(one_of(one, choices) for one in values)
+
+    return parse
+
+
+def _apprise_url(value: Any) -> str:
+    """Checks only its shape, as apprise takes too long to load for every command."""
+    if "://" not in text(value):
+        raise ValueError('is not an apprise URL like "slack://..." or "mailtos://..."')
+    return text(value).strip()
+
+
+class _RouteTable(Struct):
+    name: str = ""
+    webhook: Annotated[str, http_url] = ""
+    alertmanager: Annotated[str, http_url] = ""
+    apprise: Annotated[str, _apprise_url] = ""
+    sources: Annotated[tuple[str, ...], _filter(None)] = ()
+    kinds: Annotated[tuple[str, ...], _filter(list(AlertKind))] = ()
+    severity: Annotated[tuple[str, ...], _filter(_SEVERITIES)] = ()
+    timeout: Annotated[int, duration(SECOND // 10)] = Route.timeout
+
+
+def read_routes(tables: list[Table], sources: Collection[str], file: str) -> tuple[Route, ...]:
     unnamed: Counter[Channel] = Counter()
     routes: dict[str, Route] = {}
-    for section in top.sections("route"):
-        route = _read_route(section, sources, unnamed)
-        if routes.setdefault(route.name, route) is not route:
-            raise section.error("name", f'another route is called "{route.name}"; each needs its own name')
-    return Routing(tuple(routes.values()), _read_heartbeat(top))
+    for table, place in with_places(tables, f"{file}: route"):
+        read = read_table(table, _RouteTable, place)
+        channels = [channel for channel in Channel if channel in table]
+        if len(channels) != 1:
+            raise UsageError(f"{place}: needs exactly one of webhook, alertmanager and apprise")
+        if unknown := next((name for name in read.sources if name not in sources), None):
+            raise UsageError(f'{place}: sources: "{unknown}" is unknown; {suggestion(unknown, sources)}')
+        (channel,) = channels
+        unnamed[channel] += not read.name
+        name = read.name or (channel.value if unnamed[channel] == 1 else f"{channel}-{unnamed[channel]}")
+        if name in routes:
+            raise UsageError(f'{place}: name: another route is called "{name}"; each needs its own name')
+        severities = _SEVERITIES[min(map(_SEVERITIES.index, read.severity)) :] if read.severity else ()
+        routes[name] = Route(name, channel, getattr(read, channel), read.sources, read.kinds, severities, read.timeout)
+    return tuple(routes.values())
 
 
-def _read_route(section: Section, sources: Collection[str], unnamed: Counter[Channel]) -> Route:
-    section.allow(*Channel, "name", "sources", "kinds", "severity", "timeout")
-    channels = [channel for channel in Channel if channel in section]
-    if len(channels) != 1:
-        raise UsageError(f"{section.place}: needs exactly one of webhook, alertmanager and apprise")
-    channel = channels[0]
-    name = section.get("name", "")
-    if not name:
-        unnamed[channel] += 1
-        name = channel.value if unnamed[channel] == 1 else f"{channel}-{unnamed[channel]}"
-    severities = _chosen(section, "severity", _SEVERITIES)
-    return Route(
-        name=name,
-        channel=channel,
-        url=_apprise_url(section) if channel is Channel.APPRISE else _http_url(section, channel),
-        sources=_chosen(section, "sources", sources),
-        kinds=_chosen(section, "kinds", list(AlertKind)),
-        severities=_SEVERITIES[min(map(_SEVERITIES.index, severities)) :] if severities else (),
-        timeout=section.duration("timeout", Route.timeout, least=SECOND // 10),
-    )
-
-
-def _read_heartbeat(top: Section) -> Heartbeat | None:
-    if "heartbeat" not in top:
-        return None
-    try:
-        section = top.section("heartbeat")
-    except UsageError:  # the short form: heartbeat = "URL"
-        return Heartbeat(_http_url(top, "heartbeat"))
-    section.allow("url", "every")
-    return Heartbeat(_http_url(section, "url"), section.duration("every", Heartbeat.every, least=SECOND))
-
-
-def _chosen(section: Section, key: str, choices: Collection[str]) -> tuple[str, ...]:
-    """A misspelt filter would drop alerts without a word."""
-    values = section.strings(key)
-    if key in section and not values:
-        raise section.error(key, "is empty; leave it out to let everything through")
-    for value in values:
-        if value not in choices:
-            raise section.error(key, f'"{value}" is unknown; {suggestion(value, choices)}')
-    return values
-
-
-def _http_url(section: Section, key: str) -> str:
-    url = section.required(key).strip()
-    if not is_http_url(url):
-        raise section.error(key, 'is not a URL like "https://host:port/path"')
-    return url
-
-
-def _apprise_url(section: Section) -> str:
-    """Only its shape: apprise takes too long to load for every command."""
-    url = section.required(Channel.APPRISE).strip()
-    if "://" not in url:
-        raise section.error(Channel.APPRISE, 'is not an apprise URL like "slack://..." or "mailtos://..."')
-    return url
+def read_heartbeat(value: Any, file: str) -> Heartbeat | None:
+    """It is a table, or just the URL."""
+    if isinstance(value, dict):
+        return read_table(value, Heartbeat, f"{file}: [heartbeat]")
+    if not isinstance(value, str | None):
+        raise UsageError(f"{file}: heartbeat: must be a string or a table")
+    return None if value is None else read_table({"url": value}, Heartbeat, f"{file}: heartbeat")

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from collectors.model.times import DAY, MINUTE, format_time
 from monitor.config.routes import Route
 from monitor.delivery import web
-from monitor.delivery.notifications import TEST, Alert, Change, Letter, Rejected
+from monitor.delivery.notifications import TEST, Alert, Notification, Rejected, StateChange
 from monitor.model.clock import system_clock
 
 # An alert that lapses is announced as resolved. This outlasts a dead linemon, and a `collect` from a weekly cron.
@@ -20,9 +20,9 @@ _CLOCK_SKEW = MINUTE
 _AUTHOR = "linemon"
 
 
-def send(route: Route, letter: Letter, number: int) -> None:
-    assert isinstance(letter, Change), "the outbox gives an Alertmanager no messages"
-    alert, previous = letter.alert, letter.previous
+def send(route: Route, notification: Notification, number: int) -> None:
+    assert isinstance(notification, StateChange), "the outbox gives an Alertmanager no messages"
+    alert, previous = notification.alert, notification.previous
     # Alertmanager goes by the real time, whatever --now says.
     now = system_clock()
     if alert.is_muted or (previous and previous.is_muted):

@@ -10,7 +10,7 @@ from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
 
 from collectors.model.times import SECOND, format_time
 from monitor.config.routes import Route
-from monitor.delivery.notifications import Alert, Letter, Message, Undelivered
+from monitor.delivery.notifications import Alert, Message, Notification, Undelivered
 
 # Its log lines may quote the URL. They reach the user as this module's errors instead, without it.
 logging.getLogger("apprise").propagate = False
@@ -26,17 +26,17 @@ _SHORTEST_SECRET = 4
 _PAGE_LENGTH = 30_000
 
 
-def send(route: Route, letter: Letter, number: int) -> None:
-    url = route.url if isinstance(letter, Message) else _tied_to_incident(route.url, letter.alert)
+def send(route: Route, notification: Notification, number: int) -> None:
+    url = route.url if isinstance(notification, Message) else _tied_to_incident(route.url, notification.alert)
     service = Apprise.instantiate(url, asset=AppriseAsset(app_id="linemon", app_desc="linemon", async_mode=False))
     if service is None:
         raise Undelivered("apprise does not accept this URL; check its scheme, and that no part is missing")
-    if isinstance(letter, Message):
+    if isinstance(notification, Message):
         shows_pages = service.resolve_format() == NotifyFormat.HTML and service.body_maxlen >= _PAGE_LENGTH
-        as_html = bool(letter.html) and shows_pages
-        title, body, mood = letter.title, letter.html if as_html else letter.text, NotifyType.INFO
+        as_html = bool(notification.html) and shows_pages
+        title, body, mood = notification.title, notification.html if as_html else notification.text, NotifyType.INFO
     else:
-        alert, as_html = letter.alert, False
+        alert, as_html = notification.alert, False
         title, body, mood = f"[{alert.state.upper()}] {alert.summary}", _body(alert), _mood(alert)
     with Apprise(service).notify(
         body,
@@ -83,3 +83,7 @@ def _without_parts_of(url: str, text: str) -> str:
         if len(part) >= _SHORTEST_SECRET:
             text = re.sub(re.escape(part), "***", text, flags=re.IGNORECASE)
     return text
+
+
+def accepts(url: str) -> bool:
+    return Apprise.instantiate(url) is not None

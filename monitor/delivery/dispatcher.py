@@ -8,18 +8,15 @@ import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING
 
 from collectors.model.times import SECOND
 from monitor.config.routes import Channel, Heartbeat, Route
 from monitor.delivery import outbox
-from monitor.delivery.notifications import TEST, Alert, Change, Letter, Rejected, Undelivered
-from monitor.model.loops import Survivor
+from monitor.delivery.notifications import TEST, Alert, Notification, Rejected, StateChange, Undelivered
+from monitor.model.loops import LoopGuard
 from monitor.queries.alerts import incidents
+from monitor.queries.context import AppContext
 from monitor.queries.view import View
-
-if TYPE_CHECKING:
-    from monitor.service.backend import Station
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +30,10 @@ _HEARTBEAT_RETRY_SECONDS = 5.0
 _HEARTBEAT = "heartbeat"
 
 
-class Courier:
-    def __init__(self, station: Station) -> None:
-        self._station = station
-        self._routing = station.config.routing
+class Dispatcher:
+    def __init__(self, context: AppContext) -> None:
+        self._context = context
+        self._routing = context.config.routing
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._last_beat = self._next_heartbeat = float("-inf")
@@ -50,7 +47,7 @@ class Courier:
         self._threads = _begin(loops)
 
     def close(self) -> None:
-        """A delivery that is still under way is left behind, and made again by the next courier."""
+        """A delivery that is still under way is left behind, and made again by the next dispatcher."""
         self._stopping.set()
         _wait_for(self._threads, _GRACE_SECONDS)
 
@@ -63,42 +60,42 @@ class Courier:
         self._stopping.clear()
         self._remind()
         steps = [partial(self._drain, route, is_last_chance=True) for route in self._routing.routes]
-        jobs: list[Callable[[], object]] = [Survivor(step, "delivery") for step in steps]
+        jobs: list[Callable[[], object]] = [LoopGuard(step, "delivery") for step in steps]
         if heartbeat := self._routing.heartbeat:
             jobs.append(partial(self._send_heartbeat, heartbeat))
         _wait_for(_begin(jobs), _ONE_SHOT_SECONDS)
-        # The lock is about to pass to another courier.
+        # The lock is about to pass to another dispatcher.
         self._stopping.set()
 
     def send_test(self) -> list[tuple[str, str]]:
         """Send a test alert on every route, past the outbox and its filters. Gives each name, and its error or ""."""
         routes = self._routing.routes
         with ThreadPoolExecutor(len(routes) or 1) as pool:
-            errors = pool.map(partial(_test, now=self._station.clock()), routes)
+            errors = pool.map(partial(_test, now=self._context.clock()), routes)
             results = [(route.name, error) for route, error in zip(routes, errors, strict=True)]
         if heartbeat := self._routing.heartbeat:
             results.append((_HEARTBEAT, _ping(heartbeat)))
         return results
 
     def _repeat(self, seconds: float, step: Callable[[], None]) -> None:
-        survive = Survivor(step, "delivery")
+        guarded_step = LoopGuard(step, "delivery")
         while not self._stopping.is_set():
-            survive()
+            guarded_step()
             self._stopping.wait(seconds)
 
     def _remind(self) -> None:
-        station, now = self._station, self._station.clock()
+        context, now = self._context, self._context.clock()
         # Read in the writing transaction, so that no incident is repeated just after it resolved.
-        with station.store.write() as db:
+        with context.store.write() as db:
             if self._routing.routes:
-                outbox.remind(db, self._routing, incidents(View(db, station.config, now)), now)
+                outbox.remind(db, self._routing, incidents(View(db, context.config, now)), now)
             dropped = outbox.drop_unrouted(db, [route.name for route in self._routing.routes], now)
         if dropped:
             log.warning("dropped %d undelivered messages for routes that are no longer configured", dropped)
 
     def _drain(self, route: Route, *, is_last_chance: bool = False) -> None:
-        """Until nothing is due, or the receiver proves to be down. Each letter is tried at most once."""
-        store, clock = self._station.store, self._station.clock
+        """Until nothing is due, or the receiver proves to be down. Each notification is tried at most once."""
+        store, clock = self._context.store, self._context.clock
         tried: set[int] = set()
         while True:
             with store.read() as db:
@@ -114,7 +111,7 @@ class Courier:
                 # A leader that was frozen fails here, before it repeats what its successor sends.
                 with store.write():
                     pass
-                problem = _attempt(route, waiting.letter, waiting.id)
+                problem = _attempt(route, waiting.notification, waiting.id)
                 with store.write() as db:
                     if problem:
                         outbox.mark_failed(db, route, waiting, str(problem), clock())
@@ -146,9 +143,9 @@ class Courier:
                 log.info("%s: delivers again", subject)
 
 
-def _attempt(route: Route, letter: Letter, number: int) -> Undelivered | None:
+def _attempt(route: Route, notification: Notification, number: int) -> Undelivered | None:
     try:
-        _sender(route.channel)(route, letter, number)
+        _sender(route.channel)(route, notification, number)
     except Undelivered as problem:
         return problem
     except Exception as error:  # its text may quote the URL
@@ -156,7 +153,7 @@ def _attempt(route: Route, letter: Letter, number: int) -> Undelivered | None:
     return None
 
 
-def _sender(channel: Channel) -> Callable[[Route, Letter, int], None]:
+def _sender(channel: Channel) -> Callable[[Route, Notification, int], None]:
     """Imported on first use: most passes have nothing to send."""
     if channel is Channel.APPRISE:
         from monitor.delivery import apprise
@@ -193,12 +190,12 @@ def _test(route: Route, now: int) -> str:
         tables=(),
         table_count=0,
     )
-    return str(_attempt(route, Change(alert), 0) or "")
+    return str(_attempt(route, StateChange(alert), 0) or "")
 
 
 def _begin(jobs: Iterable[Callable[[], object]]) -> list[threading.Thread]:
     # Daemons, so that a receiver that never answers cannot keep the process alive.
-    threads = [threading.Thread(target=job, name="courier", daemon=True) for job in jobs]
+    threads = [threading.Thread(target=job, name="dispatcher", daemon=True) for job in jobs]
     for thread in threads:
         thread.start()
     return threads

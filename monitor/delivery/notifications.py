@@ -39,7 +39,7 @@ class Alert(Struct, frozen=True, kw_only=True):
         return f"{self.kind}: {subject}" if subject else self.kind
 
 
-class Change(Struct, frozen=True, tag="change"):
+class StateChange(Struct, frozen=True, tag="change"):
     alert: Alert
     # What this route was last told of the incident.
     previous: Alert | None = None
@@ -52,7 +52,7 @@ class Message(Struct, frozen=True, tag="message"):
     html: str
 
 
-Letter = Change | Message
+Notification = StateChange | Message
 
 
 class Undelivered(Exception):
@@ -60,4 +60,4 @@ class Undelivered(Exception):
 
 
 class Rejected(Undelivered):
-    """The receiver is there, and may well take other letters."""
+    """The receiver is there, and may well take other notifications."""

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, func, or_, select, update
 
 from collectors.model.times import DAY, MINUTE, SECOND
 from monitor.config.routes import Channel, Route, Routing
-from monitor.delivery.notifications import Alert, Change, Letter, Message
+from monitor.delivery.notifications import Alert, Message, Notification, StateChange
 from monitor.delivery.redaction import redacted_evidence
 from monitor.model.incidents import Incident
 from monitor.store import rows
@@ -22,13 +22,13 @@ _REPEAT_EVERY = MINUTE
 _FIRST_WAIT = 2 * SECOND
 _LONGEST_WAIT = 5 * MINUTE
 _KEEP_UNROUTED = 7 * DAY
-_LETTERS = msgspec.msgpack.Decoder(Letter)
+_LETTERS = msgspec.msgpack.Decoder(Notification)
 
 
 class Waiting(NamedTuple):
     id: int
     attempts: int
-    letter: Letter
+    notification: Notification
 
 
 def enqueue(db: Connection, routing: Routing, incident: Incident, now: int) -> None:
@@ -37,7 +37,7 @@ def enqueue(db: Connection, routing: Routing, incident: Incident, now: int) -> N
     told = _told(db, alert)
     for route in routing.routes:
         if route.name in told or _is_news(route, alert):
-            _announce(db, route, Change(alert, told[route.name][0] if route.name in told else None), now)
+            _announce(db, route, StateChange(alert, told[route.name][0] if route.name in told else None), now)
     if alert.is_resolved:
         db.execute(delete(announced).where(announced.c.incident_id == alert.id))
 
@@ -65,11 +65,11 @@ def remind(db: Connection, routing: Routing, open_incidents: Iterable[Incident],
         for route in routing.routes:
             if route.name not in told:
                 if _is_news(route, alert):
-                    _announce(db, route, Change(alert), now)
+                    _announce(db, route, StateChange(alert), now)
             elif route.channel is Channel.ALERTMANAGER and (route.name, _thread(alert)) not in pending:
                 previous, at = told[route.name]
                 if abs(now - at) >= _REPEAT_EVERY:
-                    _announce(db, route, Change(alert, previous), now)
+                    _announce(db, route, StateChange(alert, previous), now)
 
 
 def drop_unrouted(db: Connection, names: Collection[str], now: int) -> int:
@@ -80,7 +80,7 @@ def drop_unrouted(db: Connection, names: Collection[str], now: int) -> int:
 
 
 def due(db: Connection, route: Route, now: int | None) -> list[Waiting]:
-    """The first letter of each thread, if its wait is over; with no `now`, whether it is or not."""
+    """The first notification of each thread, if its wait is over; with no `now`, whether it is or not."""
     firsts = select(func.min(outbox.c.id)).where(outbox.c.route == route.name).group_by(outbox.c.thread)
     # The least tried go first, so that one which always fails holds up no other.
     query = select(outbox).where(outbox.c.id.in_(firsts)).order_by(outbox.c.attempts, outbox.c.id)
@@ -90,10 +90,12 @@ def due(db: Connection, route: Route, now: int | None) -> list[Waiting]:
     return [Waiting(row.id, row.attempts, _redacted(_LETTERS.decode(row.body))) for row in db.execute(query)]
 
 
-def _redacted(letter: Letter) -> Letter:
-    if isinstance(letter, Message):
-        return letter
-    return Change(_redacted_alert(letter.alert), letter.previous and _redacted_alert(letter.previous))
+def _redacted(notification: Notification) -> Notification:
+    if isinstance(notification, Message):
+        return notification
+    return StateChange(
+        _redacted_alert(notification.alert), notification.previous and _redacted_alert(notification.previous)
+    )
 
 
 def _redacted_alert(alert: Alert) -> Alert:
@@ -127,7 +129,7 @@ def _told(db: Connection, alert: Alert) -> dict[str, tuple[Alert, int]]:
     return {row.route: (unpack(row.body, Alert), row.at) for row in db.execute(query)}
 
 
-def _announce(db: Connection, route: Route, change: Change, now: int) -> None:
+def _announce(db: Connection, route: Route, change: StateChange, now: int) -> None:
     alert = change.alert
     # Whatever reaches people through apprise may page them, which is the opposite of what was asked.
     if route.channel is Channel.APPRISE and alert.is_muted:
@@ -141,6 +143,6 @@ def _thread(alert: Alert) -> str:
     return f"alert {alert.key}"
 
 
-def _put(db: Connection, route: Route, thread: str, letter: Letter, now: int) -> None:
-    values = {"route": route.name, "thread": thread, "body": pack(letter), "queued_at": now, "due_at": now}
+def _put(db: Connection, route: Route, thread: str, notification: Notification, now: int) -> None:
+    values = {"route": route.name, "thread": thread, "body": pack(notification), "queued_at": now, "due_at": now}
     db.execute(outbox.insert(), values)

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import logging
-import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from http.client import responses
 from typing import Any
 
 import requests
 
-from collectors.model.times import SECOND, format_duration
+from collectors.model.times import SECOND
+from collectors.transports.http_errors import describe_status, why_unreachable
 from monitor.delivery.notifications import Rejected, Undelivered
 
 # Its warnings quote the URL.
@@ -49,24 +48,8 @@ def call(method: str, url: str, timeout: int, body: Any = None, headers: Mapping
         pass
 
 
-def why_unreachable(error: BaseException, timeout: int) -> str:
-    """From the system's own error, under the layers that HTTP libraries wrap it in."""
-    cause: BaseException | None = error
-    while cause:
-        if isinstance(cause, TimeoutError):
-            return f"no answer within {format_duration(timeout)}"
-        if isinstance(cause, ssl.SSLCertVerificationError):
-            return "its TLS certificate is not trusted, or is for another host"
-        if isinstance(cause, ssl.SSLError):
-            return "the TLS handshake failed; is it http rather than https?"
-        if isinstance(cause, OSError) and cause.errno and cause.strerror:
-            return f"cannot connect: {cause.strerror}"
-        error, cause = cause, cause.__cause__ or cause.__context__
-    return f"no valid HTTP answer ({type(error).__name__})"
-
-
 def _check(status: int) -> None:
-    answered = f"answered {status} {responses.get(status, '')}".rstrip()
+    answered = describe_status(status)
     if status >= 500 or status in _TRY_LATER:
         raise Undelivered(answered)
     if status >= 400:

@@ -1,4 +1,4 @@
-"""One JSON object for each letter."""
+"""One JSON object for each notification."""
 
 from __future__ import annotations
 
@@ -10,20 +10,20 @@ from collectors.model.digest import digest
 from collectors.model.times import format_time
 from monitor.config.routes import Route
 from monitor.delivery import web
-from monitor.delivery.notifications import Letter, Message
+from monitor.delivery.notifications import Message, Notification
 from monitor.store.codec import pack
 
 
-def send(route: Route, letter: Letter, number: int) -> None:
-    # With the content in it, as a new store counts its letters from 1 again.
-    same_on_retry = f"{number}-{digest(pack(letter)) % 2**64:016x}"
-    web.call("POST", route.url, route.timeout, _body(letter), {"Idempotency-Key": same_on_retry})
+def send(route: Route, notification: Notification, number: int) -> None:
+    # With the content in it, as a new store counts its notifications from 1 again.
+    same_on_retry = f"{number}-{digest(pack(notification)) % 2**64:016x}"
+    web.call("POST", route.url, route.timeout, _body(notification), {"Idempotency-Key": same_on_retry})
 
 
-def _body(letter: Letter) -> dict[str, Any]:
-    if isinstance(letter, Message):
-        return {"type": "message", **msgspec.structs.asdict(letter)}
-    alert = letter.alert
+def _body(notification: Notification) -> dict[str, Any]:
+    if isinstance(notification, Message):
+        return {"type": "message", **msgspec.structs.asdict(notification)}
+    alert = notification.alert
     return {
         "type": "alert",
         **msgspec.structs.asdict(alert),

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from monitor.exports.columns import ColumnNames
-from monitor.model.text import inert
-from monitor.queries.lineage import Edge, Node
+from monitor.model.text import escape_controls
+from monitor.queries.lineage import Edge, LineageNode
 from monitor.queries.trace import Changes, Trace
 
 _MERMAID_SPECIAL = re.compile(r"[^\w .,/()=+-]|(?<![^\W_])_|_(?![^\W_])")
@@ -41,9 +41,9 @@ class _Drawing:
         """Ids and labels. The start is the first."""
         return ((id, self._label(node)) for node, id in self._ids.items())
 
-    def _label(self, node: Node) -> str:
-        shown = Node(node.table, node.column and self._columns.of(node.table, node.column))
-        return inert(str(shown)) + (" (blind spot)" if node.table in self._blind else "")
+    def _label(self, node: LineageNode) -> str:
+        shown = LineageNode(node.table, node.column and self._columns.of(node.table, node.column))
+        return escape_controls(str(shown)) + (" (blind spot)" if node.table in self._blind else "")
 
 
 def mermaid(trace: Trace, changes: Changes | None = None) -> str:

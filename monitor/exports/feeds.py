@@ -11,12 +11,12 @@ from collectors.model.names import is_pattern
 from monitor.exports.columns import ColumnNames
 from monitor.model.naming import matches
 from monitor.queries.graph import Graph
-from monitor.reconcile.results import Absence, Report
+from monitor.reconcile.results import Absence, Assessment
 
 
 class Feed(Struct):
     name: str
-    report: Report
+    report: Assessment
     # Each upstream, with the methods that vouch for it.
     upstreams: dict[str, tuple[Method, ...]]
     # Under their exported names, and without sources in the table itself.

@@ -11,13 +11,13 @@ from urllib.parse import urlsplit
 
 from collectors.model.names import is_path
 from collectors.model.times import SECOND, format_time
+from collectors.model.urls import is_http_url
 from monitor.config import Config
 from monitor.delivery import web
 from monitor.delivery.notifications import Rejected, Undelivered
 from monitor.exports.feeds import Feed
 from monitor.model.errors import UsageError
 from monitor.model.naming import DEFAULT_WAREHOUSE, split_warehouse
-from monitor.model.urls import is_http_url
 
 Json = dict[str, Any]
 

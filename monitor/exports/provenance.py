@@ -16,7 +16,7 @@ from collectors.model.names import is_path
 from collectors.model.times import to_datetime
 from collectors.sql.text.literals import with_sql_as_shape
 from monitor.exports.feeds import Feed
-from monitor.model.text import inert
+from monitor.model.text import escape_controls
 from monitor.queries.evidence import RunRow, runs_of
 from monitor.queries.graph import Graph
 
@@ -48,7 +48,7 @@ class Provenance:
     def as_provn(self) -> Iterator[str]:
         from prov.model import ProvDocument
 
-        yield inert(ProvDocument.deserialize(content="".join(self.as_json())).get_provn()) + "\n"
+        yield escape_controls(ProvDocument.deserialize(content="".join(self.as_json())).get_provn()) + "\n"
 
     def _add(self, feed: Feed) -> None:
         table, write = self._table(feed.name), self._write(feed)
@@ -95,7 +95,7 @@ class Provenance:
             if state := report.verdict or report.absence:
                 attributes["linemon:verdict"] = state
             self._declare("entity", id, attributes)
-            if owner := self._graph.view.config.report.owner_of(name) or report.owner:
+            if owner := self._graph.view.config.owner_of(name, report.owner):
                 self._relate("wasAttributedTo", {"prov:entity": id, "prov:agent": self._agent("user", owner)})
         return id
 

@@ -19,7 +19,7 @@ _BUILD_TIME = 3 * HOUR
 _HABIT_DAYS = 7
 
 
-class Pulse(Struct, array_like=True, gc=False):
+class HourlyActivity(Struct, array_like=True, gc=False):
     """The records of one hour, by their own times, so that a replay is no sign of life. A time of 0 is none."""
 
     records: int = 0
@@ -39,7 +39,7 @@ class Pulse(Struct, array_like=True, gc=False):
     most_delay: int = 0
     stored_at: int = 0
 
-    def absorb(self, other: Pulse) -> None:
+    def absorb(self, other: HourlyActivity) -> None:
         self.records += other.records
         self.first_at = min(filter(None, (self.first_at, other.first_at)), default=0)
         self.least_delay = min((d for d in (self.least_delay, other.least_delay) if d is not None), default=None)
@@ -47,40 +47,40 @@ class Pulse(Struct, array_like=True, gc=False):
             setattr(self, name, max(getattr(self, name), getattr(other, name)))
 
 
-_LATEST = tuple(name for name in Pulse.__struct_fields__ if name not in ("records", "first_at", "least_delay"))
+_LATEST = tuple(name for name in HourlyActivity.__struct_fields__ if name not in ("records", "first_at", "least_delay"))
 
 
-class Track:
-    def __init__(self, producer: str, pulses: Iterable[Pulse]) -> None:
+class ActivitySeries:
+    def __init__(self, producer: str, hours: Iterable[HourlyActivity]) -> None:
         self.producer = producer
         # Oldest first.
-        self.pulses = [pulse for pulse in pulses if pulse.records]
-        newest = self.pulses[::-1]
-        self.first_at = self.pulses[0].first_at if newest else 0
+        self.hours = [activity for activity in hours if activity.records]
+        newest = self.hours[::-1]
+        self.first_at = self.hours[0].first_at if newest else 0
         self.last_at = newest[0].last_at if newest else 0
-        self.ended_at = next((pulse.ended_at for pulse in newest if pulse.ended_at), 0)
-        last_write = next((pulse for pulse in newest if pulse.wrote_at), Pulse())
+        self.ended_at = next((activity.ended_at for activity in newest if activity.ended_at), 0)
+        last_write = next((activity for activity in newest if activity.wrote_at), HourlyActivity())
         self.wrote_at = last_write.wrote_at
-        self.fed_at = next((pulse.fed_at for pulse in newest if pulse.fed_at), 0)
-        self.traced_at = next((pulse.traced_at for pulse in newest if pulse.traced_at), 0)
+        self.fed_at = next((activity.fed_at for activity in newest if activity.fed_at), 0)
+        self.traced_at = next((activity.traced_at for activity in newest if activity.traced_at), 0)
         self._reports_builds = bool(last_write.declared_at)
 
-    def after(self, moment: int) -> list[Pulse]:
+    def after(self, moment: int) -> list[HourlyActivity]:
         """The hours with a record later than this."""
-        cut = len(self.pulses)
-        while cut and self.pulses[cut - 1].last_at > moment:
+        cut = len(self.hours)
+        while cut and self.hours[cut - 1].last_at > moment:
             cut -= 1
-        return self.pulses[cut:]
+        return self.hours[cut:]
 
     @cached_property
     def usual_delay(self) -> int:
         """How late its records may be with nothing wrong: as late as on most days, so one backlog teaches nothing."""
         worst: dict[int, int] = {}
-        for pulse in reversed(self.pulses):
-            day = pulse.last_at // DAY
+        for activity in reversed(self.hours):
+            day = activity.last_at // DAY
             if day not in worst and len(worst) == _HABIT_DAYS:
                 break
-            if pulse.least_delay is not None:
-                worst[day] = max(worst.get(day, 0), pulse.most_delay)
+            if activity.least_delay is not None:
+                worst[day] = max(worst.get(day, 0), activity.most_delay)
         habit = median_low(worst.values()) * 5 // 4 if len(worst) > 1 else 0
         return max(habit, _BUILD_TIME if self._reports_builds else 0)

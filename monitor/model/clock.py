@@ -24,7 +24,7 @@ def shifted_clock(start: int) -> Clock:
     return lambda: system_clock() + offset
 
 
-class Leaps:
+class ClockJumps:
     """Notices that the system's clock has been set, or that the machine has slept. For one thread."""
 
     def __init__(self) -> None:
@@ -38,5 +38,5 @@ class Leaps:
         self._offset = offset
         return len(self._noticed_at)
 
-    def has_leapt_within(self, seconds: float) -> bool:
+    def has_jumped_within(self, seconds: float) -> bool:
         return self.count() > 0 and time.monotonic() - self._noticed_at[-1] < seconds

@@ -29,7 +29,7 @@ LOSSES = (AlertKind.COLLECTOR_FAILING, AlertKind.LINEAGE_STOPPED, AlertKind.LINE
 OUTAGES = (*LOSSES, AlertKind.SOURCE_QUIET)
 
 
-class State(StrEnum):
+class IncidentState(StrEnum):
     FIRING = "firing"
     ACKNOWLEDGED = "acknowledged"
     SILENCED = "silenced"
@@ -40,7 +40,7 @@ class Transition(Struct, frozen=True):
     """An incident opened, or its state or kind changed."""
 
     at: int
-    state: State
+    state: IncidentState
     kind: AlertKind
     note: str = ""
 
@@ -55,7 +55,7 @@ class Incident(Struct, kw_only=True):
     # Empty if the whole source is at fault. Of several producers, the first.
     producer: str = ""
     severity: Severity
-    state: State
+    state: IncidentState
     # When the trouble began, and when it was noticed.
     since: int
     opened_at: int

@@ -12,7 +12,7 @@ from monitor.model.errors import StoreError
 log = logging.getLogger(__name__)
 
 
-class Survivor:
+class LoopGuard:
     """Runs a step of an endless loop, and logs each new fault once."""
 
     def __init__(self, step: Callable[[], object], subject: str = "") -> None:

@@ -15,17 +15,15 @@ from msgspec.structs import replace
 
 from collectors.model import names
 from collectors.model.facts import Column, Lineage, Origin, Partition
+from collectors.model.name_dates import SHARD_IN_NAME
 from monitor.model.text import shortened
 
 DEFAULT_WAREHOUSE = "default"
 
-# The engine's name for the metastore that it sits on, which other engines leave out.
-_SESSION_CATALOGS = ("spark_catalog",)
 _SCHEME_ALIASES = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasbs": "wasb"}
 # One cluster's file system, which its users spell with any of several hosts or with none.
 _CLUSTER_SCHEMES = ("", "file", "hdfs", "viewfs", "webhdfs")
 _URL = re.compile(r"(?:([a-zA-Z][\w+.-]*):(?://([^/]*))?)?(.*)", re.DOTALL)
-_DATE = re.compile(r"(?<!\d)(?:19|20)\d\d[_-]?(?:0[1-9]|1[0-2])(?:[_-]?[0-3]\d(?:[_-]?[0-2]\d)?)?(?!\d)")
 
 
 class Shape(StrEnum):
@@ -73,9 +71,9 @@ def _table(scope: Scope, spelled: str) -> str:
     parts = table.partition("@")[0].split(".") if not table.startswith("@") else [table]
     mapped = dict(scope.warehouses)
     warehouse = mapped.get(namespace.lower(), scope.warehouse)
-    if len(parts) > 2 and parts[0] in _SESSION_CATALOGS:
+    if len(parts) > 2 and parts[0] in names.SESSION_CATALOGS:
         del parts[0]
-    if len(parts) == 2 and scope.default_catalog not in ("", *_SESSION_CATALOGS):
+    if len(parts) == 2 and scope.default_catalog not in ("", *names.SESSION_CATALOGS):
         parts.insert(0, scope.default_catalog)
     if len(parts) > 2 and parts[0].lower() in mapped:
         warehouse = mapped[parts.pop(0).lower()]
@@ -88,18 +86,13 @@ def _path(scope: Scope, spelled: str) -> str:
     scheme = (match[1] or "").lower()
     folders = [folder for folder in match[3].split("/") if folder]
     # Partition folders, and the files or globs below them, belong to the dataset above.
-    cut = next((at for at, folder in enumerate(folders) if at and _is_partition_folder(folder)), len(folders))
+    cut = next((at for at, folder in enumerate(folders) if at and names.is_partition_folder(folder)), len(folders))
     while cut > 1 and folders[cut - 1].startswith(names.WILDCARD):
         cut -= 1
     path = "/" + "/".join(folders[:cut])
     if scheme in _CLUSTER_SCHEMES:
         return _in_warehouse(scope.warehouse, path)
     return f"{_SCHEME_ALIASES.get(scheme, scheme)}://{match[2] or ''}{path}"
-
-
-def _is_partition_folder(folder: str) -> bool:
-    key, equals, _ = folder.partition("=")
-    return bool(equals) and key.isidentifier()
 
 
 def _in_warehouse(warehouse: str, name: str) -> str:
@@ -136,7 +129,7 @@ def without_catalog(table: str) -> str | None:
 def family_of(table: str) -> str | None:
     """The pattern that a dated table shares with its siblings: `ads.region_*` for `ads.region_20260102`."""
     schema, dot, last = table.rpartition(".")
-    pattern = _DATE.sub(names.WILDCARD, last)
+    pattern = SHARD_IN_NAME.sub(names.WILDCARD, last)
     return schema + dot + pattern if pattern != last else None
 
 

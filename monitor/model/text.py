@@ -14,7 +14,7 @@ MOST_KEY_BYTES = 1300
 _HEAD_BYTES, _TAIL_BYTES = 1000, 250
 
 
-def inert(text: str) -> str:
+def escape_controls(text: str) -> str:
     """Shows each such character, and each byte that did not fit its encoding, as its escape."""
     text = text if text.isascii() else show_marks(text)
     return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))

@@ -20,7 +20,7 @@ from monitor.store import Store, schema
 # All the tables that judging writes to.
 _COPIED = (
     *(schema.marks, schema.reach, schema.datasets, schema.results),
-    *(schema.gaps, schema.misses, schema.ties, schema.totals),
+    *(schema.gaps, schema.misses, schema.dependencies, schema.totals),
 )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -13,13 +12,13 @@ from sqlalchemy import Connection, select, update
 
 from collectors.model.digest import digest
 from collectors.model.facts import Method
-from monitor.config import Config, Source
-from monitor.reconcile.facts import Rules, SourceRules
+from monitor.config import Config
+from monitor.reconcile.facts import Rules
 from monitor.reconcile.judge import judge
 from monitor.store import Store, datasets, histories, results, rows, schema, sources
 from monitor.store.facts import FactReader
-
-JUDGED_AT = "judged_at"
+from monitor.store.results import JUDGED_AT
+from monitor.store.rules import load_rules
 
 _BATCH = 400
 # Views or paths that feed one another in a ring could wake each other for ever.
@@ -119,38 +118,9 @@ def _judged(
         row.id: results.Judged(row.id, row.changes, one, judge(one.facts, rules, now))
         for row, one in zip(due, gathered, strict=True)
     }
-    if unfit := [id for id, one in batch.items() if one.gathered.facts.repeats and one.result.routine is None]:
+    if unfit := [id for id, one in batch.items() if one.gathered.facts.repeats and one.result.compacted is None]:
         batch |= {one.id: one for one in _judged(store, unfit, rules, source_ids, now, abridge=False)}
     return list(batch.values())
-
-
-def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) -> Rules:
-    reach = defaultdict(list)
-    for row in db.execute(select(schema.reach)):
-        reach[row.source_id].append(row)
-    stored = {row.id: row for row in db.execute(select(schema.sources))}
-
-    def rules_of(source: Source) -> SourceRules:
-        row, reached = stored[source_ids[source.name]], reach[source_ids[source.name]]
-        engines = {one.engine for one in reached}
-        since = row.first_event_at or row.first_seen_at
-        return SourceRules(
-            name=source.name,
-            method=source.method,
-            capability=source.format.capability,
-            settle=source.settle,
-            tables=source.tables,
-            warehouses=tuple(sorted({source.scope.warehouse, *(to for _, to in source.scope.warehouses)})),
-            sample_rate=source.sample_rate,
-            dialect=source.format.settings.dialect,
-            engines=(source.engine,) if source.engine else () if "" in engines else tuple(sorted(engines)),
-            schemas=frozenset(one.schema for one in reached),
-            since=min(since, row.first_seen_at) if source.is_pushed else since,
-            is_pushed=source.is_pushed,
-            zone=source.format.settings.timezone,
-        )
-
-    return Rules(config.window, {s.name: rules_of(s) for s in config.sources}, config.roots, config.exclude)
 
 
 def _fingerprint(rules: Rules) -> int:

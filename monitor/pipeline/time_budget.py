@@ -10,7 +10,7 @@ _SHARE = 0.1
 _LONGEST_REST_SECONDS = 10.0
 
 
-class Pace:
+class TimeBudget:
     """All the time that it needs; but while records are waiting to be stored, a tenth."""
 
     def __init__(self, has_backlog: Callable[[], bool], seconds: Callable[[], float] = time.monotonic) -> None:
@@ -27,7 +27,7 @@ class Pace:
         return lambda: self._seconds() > until and self._has_backlog()
 
     @contextmanager
-    def stint(self) -> Iterator[None]:
+    def work_period(self) -> Iterator[None]:
         began = self._seconds()
         yield
         ended = self._seconds()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 from sqlalchemy import select
 
-from monitor.model.incidents import AlertKind, Incident, Severity, Silence, State, Transition
+from monitor.model.incidents import AlertKind, Incident, IncidentState, Severity, Silence, Transition
 from monitor.queries.view import View
 from monitor.store import incidents as stored
 from monitor.store.schema import alerts
@@ -13,9 +13,9 @@ from monitor.store.schema import alerts
 __all__ = [
     "AlertKind",
     "Incident",
+    "IncidentState",
     "Severity",
     "Silence",
-    "State",
     "Transition",
     "blind_stretches",
     "incidents",
@@ -27,7 +27,7 @@ def incidents(view: View, *, resolved: bool = False, since: int | None = None) -
     """The open ones, most urgent first. With `resolved`, then those that ended (at or after `since`), newest first."""
     in_force = silences(view)
     found = [_under(in_force, one) for one in stored.load(view.db, stored.IS_OPEN)]
-    found.sort(key=lambda one: (list(State).index(one.state), one.severity != "critical", one.since))
+    found.sort(key=lambda one: (list(IncidentState).index(one.state), one.severity != "critical", one.since))
     if resolved:
         found += reversed(stored.load(view.db, alerts.incidents.c.resolved_at >= (since or 0)))
     return found
@@ -36,8 +36,8 @@ def incidents(view: View, *, resolved: bool = False, since: int | None = None) -
 def _under(in_force: list[Silence], incident: Incident) -> Incident:
     """Shows a silence as ended when its time is up, though only the next pass stores that."""
     if any(one.covers(incident.source, incident.kind) for one in in_force):
-        return replace(incident, state=State.SILENCED)
-    return replace(incident, state=State.FIRING) if incident.state is State.SILENCED else incident
+        return replace(incident, state=IncidentState.SILENCED)
+    return replace(incident, state=IncidentState.FIRING) if incident.state is IncidentState.SILENCED else incident
 
 
 def silences(view: View) -> list[Silence]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from monitor.model.incidents import Incident, State
+from monitor.model.incidents import Incident, IncidentState
 from monitor.queries import alerts, figures
 from monitor.queries.figures import Coverage
 from monitor.queries.view import View
@@ -44,7 +44,7 @@ def against(view: View, limits: Limits) -> Iterator[Check]:
 
 
 def firing(view: View) -> list[Incident]:
-    return [incident for incident in alerts.incidents(view) if incident.state is State.FIRING]
+    return [incident for incident in alerts.incidents(view) if incident.state is IncidentState.FIRING]
 
 
 def has_collected(view: View) -> bool:

@@ -15,9 +15,9 @@ from monitor.reconcile.facts import CLOCK_SKEW
 from monitor.reconcile.results import Evidence
 from monitor.store import lineages, raw
 from monitor.store.codec import decompress, unpack
-from monitor.store.datasets import Tie, id_of
+from monitor.store.datasets import Dependency, id_of
 from monitor.store.listings import Listed
-from monitor.store.schema import actors, declarations, listings, misses, results, runs, sources, ties
+from monitor.store.schema import actors, declarations, dependencies, listings, misses, results, runs, sources
 
 # How many of a source's latest runs on a table are searched for one that makes a claim.
 _CLAIMS_SEARCHED = 2000
@@ -163,7 +163,7 @@ def declarations_of(view: View, table: str, *, with_catalogs: bool = False) -> l
     ]
 
 
-def raw_record(view: View, run: RunRow) -> raw.Raw | None:
+def raw_record(view: View, run: RunRow) -> raw.RawRecord | None:
     return raw.load(view.db, *run.raw_link) if run.raw_link else None
 
 
@@ -227,5 +227,5 @@ def listing_of(view: View, table: str, source: str) -> ListingRow | None:
 
 
 def _with_followed(view: View, table: str) -> list[int]:
-    mine = (ties.c.dataset_id == id_of(table), ties.c.kind.in_((Tie.FOLLOWS, Tie.FITS)))
-    return [id_of(table), *view.db.scalars(select(ties.c.other_id).where(*mine))]
+    mine = (dependencies.c.dataset_id == id_of(table), dependencies.c.kind.in_((Dependency.FOLLOWS, Dependency.FITS)))
+    return [id_of(table), *view.db.scalars(select(dependencies.c.other_id).where(*mine))]

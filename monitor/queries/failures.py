@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Select, func, or_, select
 from monitor.model.errors import UsageError
 from monitor.queries.view import View
 from monitor.store.codec import decompress
-from monitor.store.failures import Kept
+from monitor.store.failures import FailureBody
 from monitor.store.schema import failures, ignored_causes
 
 # How many of a cause's latest failures are looked at for the tables that it affects.
@@ -96,7 +96,7 @@ def _groups(view: View, source: str, ignored: bool, containing: str, lacking: st
 def _group(view: View, cause: int, count: int, first_at: int, last_at: int, reason: str | None) -> FailureGroup:
     query = select(failures).where(failures.c.cause == cause).limit(_SAMPLE)
     sample = view.db.execute(query.order_by(failures.c.at.desc(), failures.c.place, failures.c.id)).all()
-    bodies = [decompress(row.body, Kept) for row in sample]
+    bodies = [decompress(row.body, FailureBody) for row in sample]
     return FailureGroup(
         cause=cause,
         source=view.source_names[sample[0].source_id],

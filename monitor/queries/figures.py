@@ -12,10 +12,10 @@ from collectors.model.facts import Method
 from collectors.model.times import HOUR, SECOND
 from monitor.config import Source
 from monitor.model import latency
-from monitor.pipeline.refresh import JUDGED_AT
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS, Verdict
 from monitor.store import rows
+from monitor.store.results import JUDGED_AT
 from monitor.store.schema import activity, gaps, latencies, skips, sources, totals
 
 SERVICE_SEEN_AT = "service_seen_at"
@@ -74,7 +74,7 @@ class SourceHealth(Struct, kw_only=True):
         return self.latency[latency.SKEW].records if latency.SKEW in self.latency else 0
 
 
-class Status(Struct, kw_only=True):
+class Summary(Struct, kw_only=True):
     now: int
     window: int
     judged_at: int | None
@@ -94,9 +94,9 @@ class Status(Struct, kw_only=True):
         return latency.quantile(latency.merged(source.latency for source in self.sources), share)
 
 
-def status(view: View) -> Status:
+def status(view: View) -> Summary:
     open_gaps = select(gaps.c.kind, func.count()).where(gaps.c.accepted.is_(False)).group_by(gaps.c.kind)
-    return Status(
+    return Summary(
         now=view.now,
         window=view.config.window,
         judged_at=judged_at(view),

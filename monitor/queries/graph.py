@@ -13,19 +13,19 @@ from sqlalchemy import select
 
 from collectors.model.facts import FEEDING_KINDS, Column, Kind, Lineage, Method
 from collectors.model.names import is_path
-from monitor.pipeline.refresh import load_rules
 from monitor.queries.view import View
 from monitor.reconcile.declared import with_patterns_resolved
-from monitor.reconcile.facts import PLAIN, Facts, Link, Now, Rules
-from monitor.reconcile.history import History
+from monitor.reconcile.facts import PLAIN, DatasetFacts, Now, Resolution, Rules
+from monitor.reconcile.history import RunHistory
 from monitor.reconcile.judge import judge
-from monitor.reconcile.results import Absence, GapKind, Report, Verdict
+from monitor.reconcile.results import Absence, Assessment, GapKind, Verdict
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
-from monitor.store.datasets import Tie, id_of
+from monitor.store.datasets import Dependency, id_of
 from monitor.store.facts import FactReader
 from monitor.store.histories import in_batches
-from monitor.store.schema import datasets, results, runs, ties
+from monitor.store.rules import load_rules
+from monitor.store.schema import datasets, dependencies, results, runs
 from monitor.store.sources import expired_until
 
 _BATCH = 400
@@ -33,8 +33,8 @@ _TOLD_BY_VERSIONS = (GapKind.NO_LINEAGE, GapKind.DYNAMIC_SQL, GapKind.MISSING_CO
 
 
 class Judgement(NamedTuple):
-    report: Report
-    link: Link = PLAIN
+    report: Assessment
+    link: Resolution = PLAIN
 
     @property
     def is_other_name(self) -> bool:
@@ -58,7 +58,7 @@ class Graph:
         self.at = view.now if at is None else at
         self.is_past = at is not None
         self._judged: dict[str, Judgement] = {}
-        self._links_then: dict[str, Link] = {}
+        self._links_then: dict[str, Resolution] = {}
         self._claims: dict[str, ColumnClaims] = {}
 
     def __getitem__(self, name: str) -> Judgement:
@@ -69,7 +69,7 @@ class Graph:
     def load(self, names: Iterable[str]) -> None:
         """Read these together, which is quicker than one by one."""
         wanted = set(names) - self._judged.keys()
-        self._judged |= dict.fromkeys(wanted, Judgement(Report()))
+        self._judged |= dict.fromkeys(wanted, Judgement(Assessment()))
         self._judged.update(self._read(wanted))
 
     def everything(self, *, paths: bool) -> Iterator[tuple[str, Judgement]]:
@@ -80,16 +80,20 @@ class Graph:
 
     def possible_readers(self, names: Collection[str], *, by_column: bool = False) -> dict[str, set[str]]:
         """For each name, the datasets that may be fed by it. Their judgements, which tell, are loaded."""
-        kinds = (Tie.UPSTREAM, Tie.MENTIONS) if self.is_past or by_column else (Tie.UPSTREAM,)
-        query = select(ties.c.other_id, results.c.name).join(results, results.c.dataset_id == ties.c.dataset_id)
+        kinds = (Dependency.UPSTREAM, Dependency.MENTIONS) if self.is_past or by_column else (Dependency.UPSTREAM,)
+        query = select(dependencies.c.other_id, results.c.name).join(
+            results, results.c.dataset_id == dependencies.c.dataset_id
+        )
         by_id = {id_of(name): name for name in names}
         found: dict[str, set[str]] = {name: set() for name in names}
-        for id, reader in rows.select_in(self.view.db, query.where(ties.c.kind.in_(kinds)), ties.c.other_id, by_id):
+        for id, reader in rows.select_in(
+            self.view.db, query.where(dependencies.c.kind.in_(kinds)), dependencies.c.other_id, by_id
+        ):
             found[by_id[id]].add(reader)
         self.load(reader for readers in found.values() for reader in readers)
         return {name: {one for one in readers if not self[one].is_other_name} for name, readers in found.items()}
 
-    def vouching(self, upstream: str, report: Report) -> tuple[Method, ...]:
+    def vouching(self, upstream: str, report: Assessment) -> tuple[Method, ...]:
         """The methods whose own account of a table has this upstream, or all the tables behind it."""
         found = tuple(
             method
@@ -107,7 +111,7 @@ class Graph:
         wanted = set(names) - self._claims.keys()
         self._claims |= dict.fromkeys(wanted, ColumnClaims({}, {}))
         for facts in self._facts(wanted):
-            history = History(with_patterns_resolved(facts, self.at)[0], self._rules, Now(self.at))
+            history = RunHistory(with_patterns_resolved(facts, self.at)[0], self._rules, Now(self.at))
             self._claims[facts.name] = _column_claims(history)
         return {name: self._claims[name] for name in names}
 
@@ -120,9 +124,9 @@ class Graph:
             return
         query = select(results.c.name, results.c.report, results.c.link)
         for name, report, link in rows.select_in(self.view.db, query, results.c.dataset_id, map(id_of, names)):
-            yield name, Judgement(decompress(report, Report), unpack(link, Link) if link else PLAIN)
+            yield name, Judgement(decompress(report, Assessment), unpack(link, Resolution) if link else PLAIN)
 
-    def _facts(self, names: Collection[str]) -> Iterator[Facts]:
+    def _facts(self, names: Collection[str]) -> Iterator[DatasetFacts]:
         by_id = {id_of(name): name for name in names}
         loaded = runs.c.ended_at >= self.at - self.view.config.window
         for ids in (ids for some in rows.batched(by_id, _BATCH) for ids in in_batches(self.view.db, some, loaded)):
@@ -132,12 +136,12 @@ class Graph:
                 batch = [replace(facts, links=links) for facts in batch]
             yield from batch
 
-    def _gather(self, names: Collection[str]) -> list[Facts]:
+    def _gather(self, names: Collection[str]) -> list[DatasetFacts]:
         due = list(rows.select_in(self.view.db, select(datasets), datasets.c.id, map(id_of, names)))
         reader = FactReader(self.view.db, self._rules, self.view.source_ids, self.at)
         return [_before_later_drop(one.facts, self.at) for one in reader.gather(due)] if due else []
 
-    def _as_they_were(self, names: Collection[str]) -> dict[str, Link]:
+    def _as_they_were(self, names: Collection[str]) -> dict[str, Resolution]:
         """Stored links are today's, but a view may have been edited since, or a table renamed."""
         for facts in self._gather(set(names) - self._links_then.keys()):
             self._links_then[facts.name] = judge(facts, self._rules, self.at).link
@@ -154,21 +158,21 @@ class Graph:
         return load_rules(view.db, dataclasses.replace(view.config, sources=known), view.source_ids)
 
 
-def _without_gaps_of_runs(report: Report) -> Report:
+def _without_gaps_of_runs(report: Assessment) -> Assessment:
     """Versions do not tell which source saw which run."""
     report = replace(report, gaps=tuple(gap for gap in report.gaps if gap.kind in _TOLD_BY_VERSIONS))
     is_mended = report.verdict is Verdict.PARTIAL and not report.open_gaps
     return replace(report, verdict=Verdict.COVERED) if is_mended else report
 
 
-def _before_later_drop(facts: Facts, at: int) -> Facts:
+def _before_later_drop(facts: DatasetFacts, at: int) -> DatasetFacts:
     """That a later inventory lacks a table does not show that it was gone while it was still being used."""
     if facts.listing is None and (facts.listed_as_of or 0) > at and facts.runs and facts.runs[-1].ended_at > at:
         return replace(facts, listed_as_of=None)
     return facts
 
 
-def _column_claims(history: History) -> ColumnClaims:
+def _column_claims(history: RunHistory) -> ColumnClaims:
     claims = ColumnClaims(defaultdict(set), defaultdict(set))
     for method, lineage in _current_statements(history):
         for origin in map(history.identity.origin, lineage.columns):
@@ -179,7 +183,7 @@ def _column_claims(history: History) -> ColumnClaims:
     return claims
 
 
-def _current_statements(history: History) -> Iterator[tuple[Method, Lineage]]:
+def _current_statements(history: RunHistory) -> Iterator[tuple[Method, Lineage]]:
     yield from ((d.method, d.lineage) for d in history.declarations if d.lineage.kind in FEEDING_KINDS)
     yield from {run.method: run.lineage for run in history.statements if run.lineage.kind is Kind.VIEW}.items()
     for method in (Method.HOOK, Method.LOG):

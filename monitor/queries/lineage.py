@@ -16,10 +16,10 @@ from monitor.queries.versions import Version, versions
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS
 from monitor.store import rows
-from monitor.store.datasets import Tie, id_of
-from monitor.store.schema import results, ties
+from monitor.store.datasets import Dependency, id_of
+from monitor.store.schema import dependencies, results
 
-__all__ = ["REACH_LIMIT", "Direction", "Edge", "Node", "Version", "downstream_reach", "neighbours", "versions"]
+__all__ = ["REACH_LIMIT", "Direction", "Edge", "LineageNode", "Version", "downstream_reach", "neighbours", "versions"]
 
 # Counting stops here: show it as "1,000+".
 REACH_LIMIT = 1000
@@ -32,7 +32,7 @@ class Direction(StrEnum):
     DOWN = "down"
 
 
-class Node(NamedTuple):
+class LineageNode(NamedTuple):
     """A table or a path, or one of its columns."""
 
     table: str
@@ -45,8 +45,8 @@ class Node(NamedTuple):
 class Edge(Struct, frozen=True):
     """Data flows from `source` to `target`."""
 
-    source: Node
-    target: Node
+    source: LineageNode
+    target: LineageNode
     # Those that vouch for it. Empty where only older runs do.
     methods: tuple[Method, ...]
 
@@ -55,19 +55,19 @@ class Edge(Struct, frozen=True):
         """The source column joins, filters or groups the target table's rows, and fills none of its columns."""
         return self.source.column is not None and self.target.column is None
 
-    def far_end(self, direction: Direction | str) -> Node:
+    def far_end(self, direction: Direction | str) -> LineageNode:
         return self.source if direction == Direction.UP else self.target
 
-    def near_end(self, direction: Direction | str) -> Node:
+    def near_end(self, direction: Direction | str) -> LineageNode:
         return self.target if direction == Direction.UP else self.source
 
 
 def neighbours(view: View, table: str, column: str | None, direction: Direction | str) -> list[Edge]:
     """One step from a table, or from one of its columns, in order of name. Downstream has export paths too."""
-    return step(Graph(view), [Node(table, column)], Direction(direction))
+    return step(Graph(view), [LineageNode(table, column)], Direction(direction))
 
 
-def step(graph: Graph, nodes: Collection[Node], direction: Direction) -> list[Edge]:
+def step(graph: Graph, nodes: Collection[LineageNode], direction: Direction) -> list[Edge]:
     tables = {node.table for node in nodes if node.column is None}
     columns = [node for node in nodes if node.column is not None]
     graph.load(node.table for node in nodes)
@@ -81,17 +81,17 @@ def step(graph: Graph, nodes: Collection[Node], direction: Direction) -> list[Ed
 def _tables_up(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
     for table in tables:
         for upstream in graph[table].report.upstreams:
-            yield Edge(Node(upstream), Node(table), graph.vouching(upstream, graph[table].report))
+            yield Edge(LineageNode(upstream), LineageNode(table), graph.vouching(upstream, graph[table].report))
 
 
 def _tables_down(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
     for table, readers in graph.possible_readers(tables).items():
         for reader in readers:
             if table in graph[reader].report.upstreams:
-                yield Edge(Node(table), Node(reader), graph.vouching(table, graph[reader].report))
+                yield Edge(LineageNode(table), LineageNode(reader), graph.vouching(table, graph[reader].report))
 
 
-def _columns_up(graph: Graph, columns: Collection[Node]) -> Iterator[Edge]:
+def _columns_up(graph: Graph, columns: Collection[LineageNode]) -> Iterator[Edge]:
     wanted = {_folded(node): node for node in columns}
     tables = {node.table for node in columns}
     graph.column_claims(tables)
@@ -101,7 +101,7 @@ def _columns_up(graph: Graph, columns: Collection[Node]) -> Iterator[Edge]:
                 yield Edge(source, node, _column_methods(graph, source, target))
 
 
-def _columns_down(graph: Graph, columns: Collection[Node]) -> Iterator[Edge]:
+def _columns_down(graph: Graph, columns: Collection[LineageNode]) -> Iterator[Edge]:
     wanted = {_folded(node): node for node in columns}
     readers = set[str]().union(*graph.possible_readers({node.table for node in columns}, by_column=True).values())
     for reader, claims in graph.column_claims(readers).items():
@@ -113,16 +113,18 @@ def _columns_down(graph: Graph, columns: Collection[Node]) -> Iterator[Edge]:
         for used, methods in claims.indirect.items():
             node = wanted.get(used)
             if node and node not in filling and node.table in graph[reader].report.upstreams:
-                yield Edge(node, Node(reader), _in_order(methods))
+                yield Edge(node, LineageNode(reader), _in_order(methods))
 
 
-def column_pairs(graph: Graph, table: str) -> Iterator[tuple[Node, Node]]:
+def column_pairs(graph: Graph, table: str) -> Iterator[tuple[LineageNode, LineageNode]]:
     """The reconciled (source, target) pairs into a table's columns, but for those from the table itself."""
     for origin in graph[table].report.columns:
-        yield from ((Node(*source), Node(table, origin.column)) for source in origin.sources if source[0] != table)
+        yield from (
+            (LineageNode(*source), LineageNode(table, origin.column)) for source in origin.sources if source[0] != table
+        )
 
 
-def _column_methods(graph: Graph, source: Node, target: Node) -> tuple[Method, ...]:
+def _column_methods(graph: Graph, source: LineageNode, target: LineageNode) -> tuple[Method, ...]:
     claims = graph.column_claims([target.table])[target.table].direct
     column = _folded(target)[1]
     methods = set(claims.get((_folded(source), column), ()))
@@ -135,7 +137,7 @@ def _column_methods(graph: Graph, source: Node, target: Node) -> tuple[Method, .
     return _in_order(methods)
 
 
-def _folded(node: Node) -> tuple[str, str]:
+def _folded(node: LineageNode) -> tuple[str, str]:
     return node.table, (node.column or "").lower()
 
 
@@ -148,8 +150,10 @@ def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:
     """How many existing tables each one feeds, however indirectly, up to `REACH_LIMIT`."""
     readers: dict[int, tuple[int, ...]] = {}
     judged: set[int] = set()
-    query = select(ties.c.other_id, ties.c.dataset_id, results.c.severity).where(ties.c.kind == Tie.UPSTREAM)
-    query = query.join(results, results.c.dataset_id == ties.c.dataset_id)
+    query = select(dependencies.c.other_id, dependencies.c.dataset_id, results.c.severity).where(
+        dependencies.c.kind == Dependency.UPSTREAM
+    )
+    query = query.join(results, results.c.dataset_id == dependencies.c.dataset_id)
 
     reach: dict[str, int] = {}
     # Walks go in step, so that a level costs one query for all of them.
@@ -159,7 +163,7 @@ def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:
         while walks:
             unread = {id for _, _, frontier in walks for id in frontier if id not in readers}
             found = defaultdict(list)
-            for id, reader, severity in rows.select_in(view.db, query, ties.c.other_id, unread):
+            for id, reader, severity in rows.select_in(view.db, query, dependencies.c.other_id, unread):
                 found[id].append(reader)
                 if severity is not None:
                     judged.add(reader)

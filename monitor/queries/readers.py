@@ -2,21 +2,15 @@
 
 from __future__ import annotations
 
-import csv
-import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+from collections.abc import Collection
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 from sqlalchemy import select
 
-from collectors.model.facts import Observation, Partitions
-from collectors.model.format import AnyFormat
+from collectors.model.facts import Partitions
 from collectors.model.names import partition_name
-from collectors.model.records import Chunk
 from collectors.model.times import SECOND
 from monitor.queries.view import View
 from monitor.store import raw, rows
@@ -28,7 +22,6 @@ _LATEST_READS = 5000
 _MOST_READERS = 200
 # Some hooks give their times in whole seconds.
 _SAME_MOMENT = 1 * SECOND
-_QUERY = re.compile(r"(?>\s|\(|--[^\n]*\n|/\*[^*]*\*/)*+(?:select|with|from)\b", re.IGNORECASE)
 
 
 class Reader(Struct, kw_only=True):
@@ -104,37 +97,5 @@ def _reader(view: View, table: str, reads: list[list[Any]]) -> Reader:
 
 
 def _sql_of(view: View, row: Any) -> str:
-    """A read's SQL is stored only inside its raw record."""
     record = raw.load(view.db, row.raw_block, row.raw_index) if row.raw_block is not None else None
-    if record is None:
-        return ""
-    format = next(source.format for source in view.config.sources if source.name == view.source_names[row.source_id])
-    queries = (field for field in _fields(record.text) if _QUERY.match(field))
-    return (max(queries, key=len, default="") or _decoded_sql(format, record.text)).strip()
-
-
-def _fields(text: str) -> Iterator[str]:
-    """The strings in a JSON record, or the cells of a CSV row, which a decoder cannot read without its header."""
-    with suppress(msgspec.DecodeError, RecursionError):
-        pending = [msgspec.json.decode(text)]
-        while pending:
-            value = pending.pop()
-            if isinstance(value, str):
-                yield value
-            elif isinstance(value, dict | list):
-                pending += value.values() if isinstance(value, dict) else value
-        return
-    for delimiter in ",\t;":
-        with suppress(csv.Error):
-            cells, *more = csv.reader(text.strip().splitlines(keepends=True) or [""], delimiter=delimiter)
-            if len(cells) > 2 and not more and "{" not in cells[0] + cells[1]:
-                yield from cells
-
-
-def _decoded_sql(format: AnyFormat, text: str) -> str:
-    from collectors.framing.framer import records_in
-    from monitor.collect.decoding import Stream
-
-    chunk = Chunk(stream="read", records=list(records_in(text.encode(), format.framing, "")))
-    facts = (fact for fact, _ in Stream(format).decode(chunk))
-    return next((fact.sql.text for fact in facts if isinstance(fact, Observation) and fact.sql), "")
+    return record.sql.strip() if record else ""

@@ -13,11 +13,11 @@ from sqlalchemy import ColumnElement, and_, func, or_, select
 from monitor.model.errors import UsageError
 from monitor.model.naming import Scope
 from monitor.queries.view import View
-from monitor.reconcile.results import Gap, Report, Verdict
+from monitor.reconcile.results import Assessment, Gap, Verdict
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
-from monitor.store.datasets import Tie, as_like, id_of
-from monitor.store.schema import acceptances, gaps, results, ties
+from monitor.store.datasets import Dependency, as_like, id_of
+from monitor.store.schema import acceptances, dependencies, gaps, results
 
 _SEVERITIES = list(Verdict)
 _NEAR_CANDIDATES = 5000
@@ -33,7 +33,7 @@ class TableRow(Struct):
     name: str
     # The pattern that a dated table shares with its siblings. Only the newest of them counts in figures.
     family: str | None
-    report: Report
+    report: Assessment
 
 
 class GapRow(Struct):
@@ -78,7 +78,7 @@ def tables(
     query = select(results.c.dataset_id, results.c.name, results.c.family, results.c.report)
     for ids in rows.batched(view.db.scalars(chosen.order_by(results.c.name).offset(offset).limit(limit)).all()):
         found = {row.dataset_id: row for row in rows.select_in(view.db, query, results.c.dataset_id, ids)}
-        yield from (TableRow(found[id].name, found[id].family, decompress(found[id].report, Report)) for id in ids)
+        yield from (TableRow(found[id].name, found[id].family, decompress(found[id].report, Assessment)) for id in ids)
 
 
 def count_tables(view: View, *, containing: str = "", lacking: str = "", verdicts: Collection[Verdict] = ()) -> int:
@@ -111,7 +111,7 @@ def table(view: View, spelled: str) -> TableRow:
         if row := view.db.execute(query.where(results.c.dataset_id == id_of(name))).first():
             if row.same_as is not None:
                 row = view.db.execute(query.where(results.c.dataset_id == row.same_as)).first() or row
-            return TableRow(row.name, row.family, decompress(row.report, Report))
+            return TableRow(row.name, row.family, decompress(row.report, Assessment))
     near = _near_names(view, bare.lower())
     hint = f"; did you mean {', '.join(near)}?" if near else "; `linemon tables` lists those that are known"
     raise UsageError(f'no table "{spelled}"{hint}')
@@ -128,15 +128,19 @@ def _near_names(view: View, name: str) -> list[str]:
     return list(dict.fromkeys(alike))[:3]
 
 
-def reports(view: View, names: Collection[str]) -> dict[str, Report]:
+def reports(view: View, names: Collection[str]) -> dict[str, Assessment]:
     found = rows.select_in(view.db, select(results.c.name, results.c.report), results.c.dataset_id, map(id_of, names))
-    return {name: decompress(report, Report) for name, report in found}
+    return {name: decompress(report, Assessment) for name, report in found}
 
 
 def direct_readers(view: View, names: Collection[str]) -> dict[str, int]:
     """How many datasets have each one as an upstream."""
-    query = select(ties.c.other_id, func.count()).where(ties.c.kind == Tie.UPSTREAM).group_by(ties.c.other_id)
-    counts = dict(rows.select_in(view.db, query, ties.c.other_id, map(id_of, names)))
+    query = (
+        select(dependencies.c.other_id, func.count())
+        .where(dependencies.c.kind == Dependency.UPSTREAM)
+        .group_by(dependencies.c.other_id)
+    )
+    counts = dict(rows.select_in(view.db, query, dependencies.c.other_id, map(id_of, names)))
     return {name: counts.get(id_of(name), 0) for name in names}
 
 

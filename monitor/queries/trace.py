@@ -14,25 +14,25 @@ from collectors.model.names import is_path
 from monitor.model.errors import UsageError
 from monitor.queries import tables
 from monitor.queries.graph import Graph
-from monitor.queries.lineage import Direction, Edge, Node, column_pairs, step
+from monitor.queries.lineage import Direction, Edge, LineageNode, column_pairs, step
 from monitor.queries.readers import Reader, recent_readers
 from monitor.queries.view import View
-from monitor.reconcile.results import Absence, Gap, GapKind, Report, Verdict
+from monitor.reconcile.results import Absence, Assessment, Gap, GapKind, Verdict
 
 _ALL_COLUMNS = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 
 
 class Trace(Struct, kw_only=True):
-    start: Node
+    start: LineageNode
     # None for now.
     at: int | None
     # The walk in each direction that was asked for, nearest edges first.
     walks: dict[Direction, list[Edge]]
     # Where the depth ended a walk that could have gone on.
-    cut_off: set[tuple[Direction, Node]]
+    cut_off: set[tuple[Direction, LineageNode]]
     # The walks' edges between tables and between columns, whichever of the two they went by.
     tables: list[Edge]
-    columns: list[tuple[Node, Node]]
+    columns: list[tuple[LineageNode, LineageNode]]
     # From a table to a path.
     exports: list[Edge]
     # The verdict of each table on the way, or why it has none.
@@ -52,18 +52,18 @@ class Changes(Struct):
     removed: list[Edge]
 
 
-def find_start(view: View, table: str, column: str | None, times: Iterable[int | None] = (None,)) -> Node:
+def find_start(view: View, table: str, column: str | None, times: Iterable[int | None] = (None,)) -> LineageNode:
     """Under any spelling. A column must have existed at one of these times. Raises UsageError, with near matches."""
     name, now = tables.table(view, table).name, Graph(view)
     graphs = [now if at is None else Graph(view, at) for at in times]
     if graphs[0][name].report.absence is Absence.RENAMED:
         name = graphs[0][name].link.same_as
     if column is None:
-        return Node(name)
+        return LineageNode(name)
     known = {each.lower(): each for graph in (*graphs, now) for each in _columns_of(graph, name)}
     wanted = column.strip('`" ').lower()
     if wanted in known:
-        return Node(name, known[wanted])
+        return LineageNode(name, known[wanted])
     near = get_close_matches(wanted, known) or [each for each in known if wanted in each][:3]
     if near:
         raise UsageError(f'{name} has no column "{column}"; did you mean {", ".join(near)}?')
@@ -82,7 +82,7 @@ def _columns_of(graph: Graph, table: str) -> Iterator[str]:
 
 
 def trace(
-    view: View, start: Node, directions: Iterable[Direction], *, depth: int | None = None, at: int | None = None
+    view: View, start: LineageNode, directions: Iterable[Direction], *, depth: int | None = None, at: int | None = None
 ) -> Trace:
     graph = Graph(view, at)
     walked = {direction: _walk(graph, start, direction, depth) for direction in directions}
@@ -119,7 +119,9 @@ def changes(view: View, later: Trace, since: int, depth: int | None) -> Changes:
     )
 
 
-def _walk(graph: Graph, start: Node, direction: Direction, depth: int | None) -> tuple[list[Edge], set[Node]]:
+def _walk(
+    graph: Graph, start: LineageNode, direction: Direction, depth: int | None
+) -> tuple[list[Edge], set[LineageNode]]:
     """The edges, and the nodes at the depth's limit that have more."""
     edges: list[Edge] = []
     seen, frontier, level = {start}, {start}, 0
@@ -139,12 +141,14 @@ def _between_tables(edges: Iterable[Edge]) -> list[Edge]:
     for edge in edges:
         methods[edge.source.table, edge.target.table] += edge.methods
     return [
-        Edge(Node(source), Node(target), tuple(dict.fromkeys(named)))
+        Edge(LineageNode(source), LineageNode(target), tuple(dict.fromkeys(named)))
         for (source, target), named in sorted(methods.items())
     ]
 
 
-def _columns_along(graph: Graph, start: Node, walks: dict[Direction, list[Edge]]) -> set[tuple[Node, Node]]:
+def _columns_along(
+    graph: Graph, start: LineageNode, walks: dict[Direction, list[Edge]]
+) -> set[tuple[LineageNode, LineageNode]]:
     if start.column is not None:
         return {(edge.source, edge.target) for walk in walks.values() for edge in walk if not edge.is_indirect}
     found = set()
@@ -156,7 +160,7 @@ def _columns_along(graph: Graph, start: Node, walks: dict[Direction, list[Edge]]
     return found
 
 
-def _blind_spots(graph: Graph, nodes: set[Node], direction: Direction) -> Iterator[tuple[str, str]]:
+def _blind_spots(graph: Graph, nodes: set[LineageNode], direction: Direction) -> Iterator[tuple[str, str]]:
     names = {node.table for node in nodes}
     for name in names:
         if doubt := _doubt(graph[name].report):
@@ -178,14 +182,14 @@ def _blind_spots(graph: Graph, nodes: set[Node], direction: Direction) -> Iterat
                 yield reader, f"{' and '.join(says)} lineage has it read {table}, which no current run confirms"
 
 
-def _unconfirmed(report: Report, table: str) -> list[str]:
+def _unconfirmed(report: Assessment, table: str) -> list[str]:
     """The methods that claim an edge which reconciling did not believe, or has no run for."""
     if report.absence in (Absence.DROPPED, Absence.EXCLUDED) or (report.upstreams and not report.gaps):
         return []
     return [method for method, account in report.methods.items() if table in account.upstreams]
 
 
-def _doubt(report: Report) -> str:
+def _doubt(report: Assessment) -> str:
     # An accepted gap hides as much as an open one.
     if hiding := [gap for gap in report.gaps if _may_hide_tables(gap)]:
         return "; ".join(f"{gap.kind}: {gap.detail}" for gap in hiding)
@@ -198,7 +202,7 @@ def _may_hide_tables(gap: Gap) -> bool:
     return gap.kind not in (GapKind.MISSING_COLUMNS, GapKind.CATALOG_DRIFT)
 
 
-def _readers(graph: Graph, nodes: set[Node]) -> list[Reader]:
+def _readers(graph: Graph, nodes: set[LineageNode]) -> list[Reader]:
     columns: dict[str, set[str | None]] = defaultdict(set)
     for node in nodes:
         columns[node.table].add(node.column)

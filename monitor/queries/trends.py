@@ -19,7 +19,7 @@ from monitor.store.schema.history import hourly_figures
 Series = list[float | None]
 
 
-class Reading(NamedTuple):
+class HourlyFigures(NamedTuple):
     covered: int
     total: int
     open_gaps: int
@@ -51,10 +51,10 @@ class _Steps(NamedTuple):
         return range(self.of(self.last_hour) + 1)
 
 
-def reading(view: View) -> Reading:
+def reading(view: View) -> HourlyFigures:
     tables = figures.coverage_of(sum(figures.tallies_by_schema(view).values(), Counter())).tables
     open_gaps = view.db.scalar(select(func.count()).select_from(gaps).where(gaps.c.accepted.is_(False)))
-    return Reading(tables.part, tables.total, open_gaps or 0)
+    return HourlyFigures(tables.part, tables.total, open_gaps or 0)
 
 
 def trends(view: View, points: int = 28) -> Trends:
@@ -66,7 +66,7 @@ def trends(view: View, points: int = 28) -> Trends:
     steps = _Steps(last + 1 - -(-hours // hours_each) * hours_each, last, hours_each)
 
     query = select(hourly_figures).where(hourly_figures.c.hour.between(steps.first_hour, last)).order_by("hour")
-    latest = {steps.of(hour): Reading(*values) for hour, *values in view.db.execute(query)}
+    latest = {steps.of(hour): HourlyFigures(*values) for hour, *values in view.db.execute(query)}
     latest[steps.of(last)] = reading(view)
     readings = [latest.get(step) for step in steps.all]
     return Trends(

@@ -14,9 +14,9 @@ from collectors.model.facts import FEEDING_KINDS, Basis, Lineage, Method
 from monitor.queries.evidence import declarations_of
 from monitor.queries.view import View
 from monitor.store import lineages, schema
-from monitor.store.datasets import Tie, id_of
+from monitor.store.datasets import Dependency, id_of
 from monitor.store.rollups import job_runs, stored_stretches, stretch_of
-from monitor.store.schema import actors, runs, ties
+from monitor.store.schema import actors, dependencies, runs
 
 _LATEST_RUNS = 5000
 
@@ -60,7 +60,9 @@ def _replaces(version: Version, earlier: Version) -> bool:
 
 
 def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version]:
-    followed = select(ties.c.other_id).where(ties.c.dataset_id == id_of(table), ties.c.kind == Tie.FOLLOWS)
+    followed = select(dependencies.c.other_id).where(
+        dependencies.c.dataset_id == id_of(table), dependencies.c.kind == Dependency.FOLLOWS
+    )
     ids = [id_of(table), *view.db.scalars(followed)]
 
     def told_in(stored: Table) -> Select[*tuple[Any, ...]]:

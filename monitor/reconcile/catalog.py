@@ -9,10 +9,10 @@ from collectors.model.facts import Basis, Kind, Lineage, Method
 from collectors.model.names import is_path, is_pattern
 from monitor.model.naming import family_of, matches, schema_of, split_warehouse
 from monitor.reconcile.expectation import covering
-from monitor.reconcile.facts import CLOCK_SKEW, Catalog, Declaration, Run
-from monitor.reconcile.history import History
-from monitor.reconcile.matching import Occasion
-from monitor.reconcile.results import Evidence, Gap, GapKind, Report
+from monitor.reconcile.facts import CLOCK_SKEW, CatalogEntry, Declaration, Run
+from monitor.reconcile.history import RunHistory
+from monitor.reconcile.matching import MatchedWrite
+from monitor.reconcile.results import Assessment, Evidence, Gap, GapKind
 from monitor.reconcile.words import listed, moment
 
 _LACKING = (
@@ -22,7 +22,7 @@ _LACKING = (
 _DEAD = "Remove the dead edge, or the job that no longer runs, from the catalog."
 
 
-def catalog_gap(history: History, report: Report, defined_at: int | None = None) -> Iterator[Gap]:
+def catalog_gap(history: RunHistory, report: Assessment, defined_at: int | None = None) -> Iterator[Gap]:
     """One gap for all catalogs. `defined_at` is for a view: when it got its present definition."""
     expected = {source.name for source in covering(history.rules, history.facts.name, Method.CATALOG)}
     details, fixes, evidence = [], set(), []
@@ -57,7 +57,7 @@ def _key(name: str) -> str:
 class _Drift:
     """One table against one catalog's last whole snapshot."""
 
-    def __init__(self, history: History, report: Report, catalog: Catalog, defined_at: int | None) -> None:
+    def __init__(self, history: RunHistory, report: Assessment, catalog: CatalogEntry, defined_at: int | None) -> None:
         self._history = history
         self._identity = history.identity
         self._report = report
@@ -172,7 +172,7 @@ class _Drift:
         if history.rules.only_static:
             return last if retired else None
         least = Basis.DECLARED if ran else Basis.HOOK
-        later = [one for one in (*history.occasions, *history.unseen) if one.ended_at > last]
+        later = [one for one in (*history.matches_, *history.unseen) if one.ended_at > last]
         telling = [one.ended_at for one in later if self._tells_all(one, least)]
         if not telling or any(history.in_window(one.ended_at) and not self._tells_all(one, least) for one in later):
             return None
@@ -187,9 +187,8 @@ class _Drift:
             return True
         return any(schema in source.schemas for source in self._history.rules.sources.values())
 
-    def _tells_all(self, occasion: Occasion, least: Basis) -> bool:
+    def _tells_all(self, matched: MatchedWrite, least: Basis) -> bool:
         sources = self._history.rules.sources
         return any(
-            self._history.rank(run) >= least and sources[run.source].capability.join_only_inputs
-            for run in occasion.runs
+            self._history.rank(run) >= least and sources[run.source].capability.join_only_inputs for run in matched.runs
         )

@@ -12,10 +12,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 from collectors.model.facts import WRITE_KINDS, Basis, Kind
-from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Repeats, Routine, Run
-from monitor.reconcile.history import History, is_upkeep
+from monitor.reconcile.facts import CLOCK_SKEW, CompactedHistory, Declaration, Repeats, Run
+from monitor.reconcile.history import RunHistory, is_upkeep
 from monitor.reconcile.jobs import RECENT_RUNS
-from monitor.reconcile.matching import Occasion
+from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.partitions import is_blind
 from monitor.reconcile.repeated_hour import other_end
 from monitor.reconcile.results import LINEAGE_METHODS, GapKind, Result
@@ -30,7 +30,7 @@ def may_abridge(runs: Iterable[Run], declarations: Iterable[Declaration]) -> boo
     return all(claim.lineage.kind is not Kind.RENAME for claim in claims)
 
 
-def routine_of(history: History, result: Result) -> Routine | None:
+def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
     """None if only the whole history gives this result."""
     facts = history.facts
     if (
@@ -48,15 +48,15 @@ def routine_of(history: History, result: Result) -> Routine | None:
     repeated = _repeated(history, until)
     left_out = set(map(id, repeated))
     kept = [run for run in facts.runs if run.ended_at < until and id(run) not in left_out]
-    return Routine(kept[-1].ended_at + 1 if kept else 0, kept, _with_more(facts.repeats, repeated))
+    return CompactedHistory(kept[-1].ended_at + 1 if kept else 0, kept, _with_more(facts.repeats, repeated))
 
 
-def _repeated(history: History, until: int) -> list[Run]:
+def _repeated(history: RunHistory, until: int) -> list[Run]:
     """The runs that a later one can stand for."""
-    settled = [occasion for occasion in history.occasions if occasion.ended_at < until]
+    settled = [matched for matched in history.matches_ if matched.ended_at < until]
     if len(settled) < 2:
         return []
-    unseen = {id(run) for occasion in history.unseen for run in occasion.runs}
+    unseen = {id(run) for matched in history.unseen for run in matched.runs}
     explained = [write for write in history.inventory_writes if id(write) not in unseen]
     latest = {write.source: write for write in explained if write.ended_at < until}
     repeated = [write for write in explained if write.ended_at < until and write is not latest[write.source]]
@@ -66,14 +66,14 @@ def _repeated(history: History, until: int) -> list[Run]:
     records = Counter((run.source, run.key) for run in history.statements)
     versions = Counter((run.source, run.version) for run in history.statements)
     shapes: set[Hashable] = set()
-    for occasion in reversed(settled):
-        if all(_is_plain(run) and records[run.source, run.key] == 1 for run in occasion.runs):
+    for matched in reversed(settled):
+        if all(_is_plain(run) and records[run.source, run.key] == 1 for run in matched.runs):
             # A write stands for one of another run of its job only if each is all that its run wrote.
-            shared = frozenset(run.version for run in occasion.runs if versions[run.source, run.version] > 1)
-            shape = (_shape(occasion), shared)
-            start, end = occasion.started_at - CLOCK_SKEW, occasion.ended_at + CLOCK_SKEW
+            shared = frozenset(run.version for run in matched.runs if versions[run.source, run.version] > 1)
+            shape = (_shape(matched), shared)
+            start, end = matched.started_at - CLOCK_SKEW, matched.ended_at + CLOCK_SKEW
             if shape in shapes and not any(start <= at <= end for at in staying):
-                repeated += occasion.runs
+                repeated += matched.runs
             shapes.add(shape)
     return repeated
 
@@ -84,9 +84,9 @@ def _is_plain(run: Run) -> bool:
     )
 
 
-def _shape(occasion: Occasion) -> Hashable:
-    told = ((*run.role, run.basis, run.parsed, run.engine, run.producer, run.job_run is None) for run in occasion.runs)
-    return tuple(sorted(told)), is_blind(occasion)
+def _shape(matched: MatchedWrite) -> Hashable:
+    told = ((*run.role, run.basis, run.parsed, run.engine, run.producer, run.job_run is None) for run in matched.runs)
+    return tuple(sorted(told)), is_blind(matched)
 
 
 def _with_more(earlier: Iterable[Repeats], runs: Iterable[Run]) -> list[Repeats]:
@@ -106,20 +106,20 @@ def _with_more(earlier: Iterable[Repeats], runs: Iterable[Run]) -> list[Repeats]
     return list(found.values())
 
 
-def continued(routine: Routine, later: list[Run], start: int) -> tuple[list[Run], list[Repeats]] | None:
+def continued(compacted: CompactedHistory, later: list[Run], start: int) -> tuple[list[Run], list[Repeats]] | None:
     """What stands for the runs from `start` on, and the last few of each role before it.
 
     None if a later run belongs with one that is abridged, or with one that stands for others.
     """
-    if any(_is_disturbed(each, routine.kept, later) for each in routine.repeats):
+    if any(_is_disturbed(each, compacted.kept, later) for each in compacted.repeats):
         return None
-    runs = [*routine.kept, *later]
-    old = defaultdict(list, {each.role: each.ends[: bisect_left(each.ends, start)] for each in routine.repeats})
+    runs = [*compacted.kept, *later]
+    old = defaultdict(list, {each.role: each.ends[: bisect_left(each.ends, start)] for each in compacted.repeats})
     for run in runs:
         if run.ended_at < start:
             old[run.role].append(run.ended_at)
     since = {role: sorted(ends)[-RECENT_RUNS] for role, ends in old.items() if len(ends) > RECENT_RUNS}
-    repeats = (_trimmed(each, since.get(each.role, 0), start) for each in routine.repeats)
+    repeats = (_trimmed(each, since.get(each.role, 0), start) for each in compacted.repeats)
     return [run for run in runs if run.ended_at >= since.get(run.role, 0)], [each for each in repeats if each.ends]
 
 

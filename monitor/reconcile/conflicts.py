@@ -9,17 +9,17 @@ from collectors.model.facts import WRITE_KINDS, Basis, Column, Kind, Lineage, Me
 from collectors.model.names import is_path
 from monitor.reconcile.declared import closest, explaining, open_patterns, union
 from monitor.reconcile.facts import Declaration, Run
-from monitor.reconcile.history import History
+from monitor.reconcile.history import RunHistory
 from monitor.reconcile.identity import Identity, Names
 from monitor.reconcile.jobs import Job
-from monitor.reconcile.matching import Occasion
+from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.results import Evidence, Gap, GapKind
 from monitor.reconcile.words import listed, moment
 
 _STATIC_FIX = "Commit the SQL that really runs, or deploy what is in the repository."
 
 
-def conflicts(history: History) -> Iterator[Gap]:
+def conflicts(history: RunHistory) -> Iterator[Gap]:
     """At most one for each method: the latest."""
     found = [gap for job in history.live_jobs if (gap := _between_runs(history, job))]
     found += _with_repository(history)
@@ -30,7 +30,7 @@ def _recency(gap: Gap) -> tuple[int, str]:
     return max(evidence.at or 0 for evidence in gap.evidence), gap.detail
 
 
-def _between_runs(history: History, job: Job) -> Gap | None:
+def _between_runs(history: RunHistory, job: Job) -> Gap | None:
     """Judges the latest of the job's runs that two methods both saw."""
     for version in reversed(job.versions):
         if version is not job.latest and not history.in_window(version[-1].ended_at):
@@ -41,21 +41,21 @@ def _between_runs(history: History, job: Job) -> Gap | None:
         gaps = [(o, gap) for o in shared if (gap := _compare(history, o))]
         if not gaps:
             return None
-        for occasion, gap in reversed(gaps):
-            settle = max(history.rules.sources[run.source].settle for run in occasion.runs)
-            if history.now.reached(occasion.ended_at + settle):
+        for matched, gap in reversed(gaps):
+            settle = max(history.rules.sources[run.source].settle for run in matched.runs)
+            if history.now.reached(matched.ended_at + settle):
                 return gap
     return None
 
 
-def _told(occasion: Occasion) -> list[Run]:
-    return [run for run in occasion.runs if run.basis > Basis.WITNESS]
+def _told(matched: MatchedWrite) -> list[Run]:
+    return [run for run in matched.runs if run.basis > Basis.WITNESS]
 
 
-def _compare(history: History, occasion: Occasion) -> Gap | None:
+def _compare(history: RunHistory, matched: MatchedWrite) -> Gap | None:
     identity = history.identity
     by_source: dict[str, list[Run]] = defaultdict(list)
-    for run in _told(occasion):
+    for run in _told(matched):
         if not identity.is_comparable(run.lineage, run.started_at):
             return None
         by_source[run.source].append(run)
@@ -158,7 +158,7 @@ def _column_list(sources: set[Column]) -> str:
     return listed(f"{table}.{column}" for table, column in sources) if sources else "a constant"
 
 
-def _with_repository(history: History) -> Iterator[Gap]:
+def _with_repository(history: RunHistory) -> Iterator[Gap]:
     """SQL in git differs from what runs if a job runs something else, and no job runs that SQL.
 
     So neither a script that never ran nor a writer that the repository lacks is a conflict alone.
@@ -169,14 +169,14 @@ def _with_repository(history: History) -> Iterator[Gap]:
     strays: list[tuple[Job, list[Run]]] = []
     running: dict[int, list[Job]] = defaultdict(list)
     for job in history.live_jobs:
-        for occasion in history.occasions_of(job.latest):
-            runs = _believed_runs(history, occasion)
-            if not runs or not all(history.identity.is_comparable(d.lineage, occasion.started_at) for d in standing):
+        for matched in history.occasions_of(job.latest):
+            runs = _believed_runs(history, matched)
+            if not runs or not all(history.identity.is_comparable(d.lineage, matched.started_at) for d in standing):
                 continue
             if same := _conforming(history, standing, runs):
                 for declaration in same:
                     running[id(declaration)].append(job)
-            elif not _conforming(history, _then_in_force(history, occasion), runs):
+            elif not _conforming(history, _then_in_force(history, matched), runs):
                 strays.append((job, runs))
     for job, runs in strays:
         idle = [d for d in standing if not any(_still_runs(history, by, job) for by in running[id(d)])]
@@ -184,25 +184,25 @@ def _with_repository(history: History) -> Iterator[Gap]:
             yield _repository_conflict(history, idle, runs)
 
 
-def _believed_runs(history: History, occasion: Occasion) -> list[Run]:
-    told = _told(occasion)
+def _believed_runs(history: RunHistory, matched: MatchedWrite) -> list[Run]:
+    told = _told(matched)
     if any(run.lineage.kind is Kind.DATAFRAME or run.lineage.inputs_shared for run in told):
         return []
     best = max(told, key=lambda run: (history.rank(run), run.source))
     return [run for run in told if run.source == best.source]
 
 
-def _then_in_force(history: History, occasion: Occasion) -> list[Declaration]:
+def _then_in_force(history: RunHistory, matched: MatchedWrite) -> list[Declaration]:
     """The repository as it was when the run began, give or take a deploy, and as it has been since."""
     return [
         d
         for d in history.known_declarations
         if d.lineage.kind in WRITE_KINDS
-        and (d.retired_at is None or d.retired_at + history.rules.sources[d.source].settle > occasion.started_at)
+        and (d.retired_at is None or d.retired_at + history.rules.sources[d.source].settle > matched.started_at)
     ]
 
 
-def _conforming(history: History, declarations: list[Declaration], runs: list[Run]) -> list[Declaration]:
+def _conforming(history: RunHistory, declarations: list[Declaration], runs: list[Run]) -> list[Declaration]:
     """The declared statements that these runs are runs of. Empty if any of the runs is of none."""
     identity = history.identity
     found = []
@@ -225,7 +225,7 @@ def _declared_column_difference(declaration: Declaration, run: Run, identity: Id
     return ""
 
 
-def _still_runs(history: History, job: Job, stray: Job) -> bool:
+def _still_runs(history: RunHistory, job: Job, stray: Job) -> bool:
     """Whether a job that runs the declared SQL goes on beside the stray one, and was not replaced by it."""
     if job.last_at >= stray.first_at:
         return job is not stray or job.is_named
@@ -235,7 +235,7 @@ def _still_runs(history: History, job: Job, stray: Job) -> bool:
     return ours.isdisjoint(theirs)
 
 
-def _has_settled(history: History, job: Job, runs: list[Run], declaration: Declaration) -> bool:
+def _has_settled(history: RunHistory, job: Job, runs: list[Run], declaration: Declaration) -> bool:
     """Counted from the first of the job's unbroken line of such runs, so that each new run does not close it."""
     bases = union(history.identity.bases(run.lineage) for run in job.latest)
     since = runs[-1].ended_at
@@ -246,7 +246,7 @@ def _has_settled(history: History, job: Job, runs: list[Run], declaration: Decla
     return history.now.reached(since + history.rules.sources[declaration.source].settle)
 
 
-def _repository_conflict(history: History, idle: list[Declaration], runs: list[Run]) -> Gap:
+def _repository_conflict(history: RunHistory, idle: list[Declaration], runs: list[Run]) -> Gap:
     identity = history.identity
     run = next((run for run in runs if not _conforming(history, history.declared_writes, [run])), runs[-1])
     ran = identity.bases(run.lineage)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from collectors.model.digest import digest
 from collectors.model.facts import FEEDING_KINDS, Basis, Kind, Lineage, Origin
 from collectors.model.names import fits, is_path, is_pattern
-from monitor.reconcile.facts import Declaration, Facts
+from monitor.reconcile.facts import DatasetFacts, Declaration
 from monitor.reconcile.identity import Identity, Names
 
 
@@ -22,7 +22,7 @@ def open_patterns(lineage: Lineage) -> list[str]:
     return [name for name in lineage.inputs if is_pattern(name) and not is_path(name)]
 
 
-def with_patterns_resolved(facts: Facts, now: int) -> tuple[Facts, list[Lineage]]:
+def with_patterns_resolved(facts: DatasetFacts, now: int) -> tuple[DatasetFacts, list[Lineage]]:
     """Fill in the run-time names that this table's runs explain. Also gives the adopted pattern statements."""
     if not (facts.pattern_declarations or any(open_patterns(d.lineage) for d in facts.declarations)):
         return facts, []

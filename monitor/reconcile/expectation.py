@@ -11,8 +11,8 @@ from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
 from collectors.model.times import DAY
 from monitor.model.naming import matches, schema_of, split_warehouse
 from monitor.reconcile.facts import CLOCK_SKEW, Rules, Run, SourceRules
-from monitor.reconcile.history import History
-from monitor.reconcile.matching import Occasion
+from monitor.reconcile.history import RunHistory
+from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.repeated_hour import other_end
 from monitor.reconcile.results import Evidence, Gap, GapKind, Miss
 from monitor.reconcile.words import counted, listed, moment
@@ -29,7 +29,7 @@ class Shortfall:
 
     source: SourceRules
     reported: int = 0
-    missed: list[Occasion] = field(default_factory=list)
+    missed: list[MatchedWrite] = field(default_factory=list)
 
 
 def covering(rules: Rules, table: str, *methods: Method) -> list[SourceRules]:
@@ -43,43 +43,43 @@ def covering(rules: Rules, table: str, *methods: Method) -> list[SourceRules]:
     ]
 
 
-def settle_of(history: History) -> int:
+def settle_of(history: RunHistory) -> int:
     """How long any source may take to report a write to this table."""
     sources = covering(history.rules, history.facts.name, Method.HOOK, Method.LOG)
     return max((source.settle for source in sources), default=0)
 
 
-def shortfalls(history: History) -> list[Shortfall]:
+def shortfalls(history: RunHistory) -> list[Shortfall]:
     found = []
     for source in covering(history.rules, history.facts.name, Method.HOOK, Method.LOG):
         known_since = history.first_write_by(source.name)
         shortfall = Shortfall(source)
-        for occasion in history.recent:
-            if any(run.source == source.name for run in occasion.runs):
+        for matched in history.recent:
+            if any(run.source == source.name for run in matched.runs):
                 shortfall.reported += 1
-            elif _is_expected(history, source, occasion, known_since) and history.now.reached(
-                _latest_end(occasion, history.rules) + source.settle
+            elif _is_expected(history, source, matched, known_since) and history.now.reached(
+                _latest_end(matched, history.rules) + source.settle
             ):
-                shortfall.missed.append(occasion)
+                shortfall.missed.append(matched)
         if shortfall.missed:
             found.append(shortfall)
     return found
 
 
-def _latest_end(occasion: Occasion, rules: Rules) -> int:
+def _latest_end(matched: MatchedWrite, rules: Rules) -> int:
     """A write that seems to be from the first pass of a repeated hour may be from the second, and still on its way."""
-    return max(occasion.ended_at, min(other_end(run, rules) for run in occasion.runs))
+    return max(matched.ended_at, min(other_end(run, rules) for run in matched.runs))
 
 
-def _is_expected(history: History, source: SourceRules, occasion: Occasion, known_since: int | None) -> bool:
-    witnesses = [run for run in occasion.runs if not run.vague]
-    if not witnesses or any(run.method is source.method for run in occasion.runs):
+def _is_expected(history: RunHistory, source: SourceRules, matched: MatchedWrite, known_since: int | None) -> bool:
+    witnesses = [run for run in matched.runs if not run.vague]
+    if not witnesses or any(run.method is source.method for run in matched.runs):
         return False
     head_start = CLOCK_SKEW if source.is_pushed or known_since is not None else _HEAD_START
     # Files that hold no write at all have no first record, and lack the whole window.
-    if (source.is_pushed or source.schemas) and occasion.ended_at < source.since - head_start:
+    if (source.is_pushed or source.schemas) and matched.ended_at < source.since - head_start:
         return False
-    used_to_report = known_since is not None and known_since < occasion.ended_at
+    used_to_report = known_since is not None and known_since < matched.ended_at
     if witnesses[0].method is Method.INVENTORY:
         # Any engine or tool may have written it, with any statement that the repository has for it.
         kinds = source.capability.kinds
@@ -100,7 +100,7 @@ def _is_expected(history: History, source: SourceRules, occasion: Occasion, know
     )
 
 
-def _has_own_source(history: History, method: Method, engines: set[str]) -> bool:
+def _has_own_source(history: RunHistory, method: Method, engines: set[str]) -> bool:
     """Whether a source of this method is there for these engines, so that one for any engine need not be."""
     return any(not engines.isdisjoint(other.engines) for other in covering(history.rules, history.facts.name, method))
 
@@ -125,20 +125,20 @@ def beyond_sampling(reported: int, missed: int, rate: float) -> bool:
     return sum(map(chance_of, range(reported + 1))) < _CHANCE
 
 
-def misses_of(history: History, found: list[Shortfall]) -> tuple[Miss, ...]:
+def misses_of(history: RunHistory, found: list[Shortfall]) -> tuple[Miss, ...]:
     misses = []
     for shortfall in found:
         name = shortfall.source.name
         producer = next((run.producer for run in reversed(history.writes) if run.source == name), "")
-        misses += [Miss(name, producer, occasion.ended_at, _witness(occasion).source) for occasion in shortfall.missed]
+        misses += [Miss(name, producer, matched.ended_at, _witness(matched).source) for matched in shortfall.missed]
     return tuple(misses)
 
 
-def _witness(occasion: Occasion) -> Run:
-    return max(occasion.runs, key=lambda run: (not run.vague, run.basis, run.ended_at, run.source))
+def _witness(matched: MatchedWrite) -> Run:
+    return max(matched.runs, key=lambda run: (not run.vague, run.basis, run.ended_at, run.source))
 
 
-def run_gaps(history: History, found: list[Shortfall]) -> Iterator[Gap]:
+def run_gaps(history: RunHistory, found: list[Shortfall]) -> Iterator[Gap]:
     """At most one gap a method: it has nothing on the table, or it missed some of its runs."""
     by_method: dict[Method, list[Shortfall]] = defaultdict(list)
     for shortfall in found:
@@ -149,9 +149,9 @@ def run_gaps(history: History, found: list[Shortfall]) -> Iterator[Gap]:
         guilty = [shortfall for shortfall in guilty if shortfall.reported] or guilty
         missed = sorted({id(o): o for s in guilty for o in s.missed}.values(), key=lambda o: o.ended_at)
         names = listed(shortfall.source.name for shortfall in guilty)
-        witnesses = listed(_witness(occasion).source for occasion in missed)
+        witnesses = listed(_witness(matched).source for matched in missed)
         last = _witness(missed[-1])
-        reported = sum(any(run.method is method for run in occasion.runs) for occasion in history.recent)
+        reported = sum(any(run.method is method for run in matched.runs) for matched in history.recent)
         if reported:
             kind, detail = (
                 GapKind.MISSED_RUNS,
@@ -172,7 +172,7 @@ def run_gaps(history: History, found: list[Shortfall]) -> Iterator[Gap]:
         )
 
 
-def static_gap(history: History) -> Iterator[Gap]:
+def static_gap(history: RunHistory) -> Iterator[Gap]:
     """A repository is expected to hold the SQL of a table that SQL writes."""
     sources = covering(history.rules, history.facts.name, Method.STATIC)
     if not sources or any(d.lineage.kind in WRITE_KINDS for d in history.declarations):
@@ -181,12 +181,12 @@ def static_gap(history: History) -> Iterator[Gap]:
     removed = max((d.retired_at or 0 for d in history.known_declarations), default=0)
     settle = min(source.settle for source in sources)
     ran = [
-        _witness(occasion)
-        for occasion in history.recent
-        if any(run.basis > Basis.WITNESS for run in occasion.runs)
-        and not any(run.lineage.kind is Kind.DATAFRAME for run in occasion.runs)
-        and occasion.started_at > removed + settle
-        and history.now.reached(occasion.ended_at + settle)
+        _witness(matched)
+        for matched in history.recent
+        if any(run.basis > Basis.WITNESS for run in matched.runs)
+        and not any(run.lineage.kind is Kind.DATAFRAME for run in matched.runs)
+        and matched.started_at > removed + settle
+        and history.now.reached(matched.ended_at + settle)
     ]
     if ran:
         names = listed(source.name for source in sources)

@@ -70,7 +70,7 @@ class Repeats(Struct, array_like=True, gc=False):
         return self.source, self.job, self.lineage_id
 
 
-class Routine(Struct, array_like=True, gc=False):
+class CompactedHistory(Struct, array_like=True, gc=False):
     """A table's runs that ended before `until`, abridged."""
 
     until: int
@@ -87,7 +87,7 @@ class Declaration(Struct, kw_only=True, gc=False):
     place: str = ""
 
 
-class Catalog(Struct, gc=False):
+class CatalogEntry(Struct, gc=False):
     """What one catalog shows as a table's upstreams. It is compared with the methods' accounts, and is none itself."""
 
     source: str
@@ -98,7 +98,7 @@ class Catalog(Struct, gc=False):
     beyond: dict[str, list[Declaration]]
 
 
-class Listing(Struct, kw_only=True, gc=False):
+class InventoryEntry(Struct, kw_only=True, gc=False):
     """What the inventories say of a table."""
 
     is_view: bool = False
@@ -108,7 +108,7 @@ class Listing(Struct, kw_only=True, gc=False):
     gone_at: int | None = None
 
 
-class Link(Struct, frozen=True, omit_defaults=True):
+class Resolution(Struct, frozen=True, omit_defaults=True):
     """What other datasets' results need to know of one."""
 
     # The table that this name stands for: a location's table, a fuller name, or the name after a rename.
@@ -122,10 +122,10 @@ class Link(Struct, frozen=True, omit_defaults=True):
     fits: tuple[int, ...] = ()
 
 
-PLAIN = Link()
+PLAIN = Resolution()
 
 
-class Facts(Struct, kw_only=True):
+class DatasetFacts(Struct, kw_only=True):
     name: str
     # Its own, and those that it took over through a rename or an alias, in order of their ends.
     runs: list[Run] = []
@@ -136,8 +136,8 @@ class Facts(Struct, kw_only=True):
     pattern_declarations: list[Declaration] = []
     # For a pattern: the hashes of its statements that some table's runs fit.
     fitted: frozenset[int] = frozenset()
-    catalogs: list[Catalog] = []
-    listing: Listing | None = None
+    catalogs: list[CatalogEntry] = []
+    listing: InventoryEntry | None = None
     # Up to when an inventory that covers its schema is known to be complete.
     listed_as_of: int | None = None
     columns: tuple[str, ...] = ()
@@ -147,7 +147,7 @@ class Facts(Struct, kw_only=True):
     # The table that this path or catalog-less name is another name of.
     alias_of: str = ""
     # Of every name that the facts mention.
-    links: Mapping[str, Link] = {}
+    links: Mapping[str, Resolution] = {}
     # (gap kind, method): until when it is accepted.
     accepted: Mapping[tuple[str, str], int] = {}
 

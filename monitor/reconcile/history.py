@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from collectors.model.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
-from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Facts, Now, Repeats, Rules, Run
+from monitor.reconcile.facts import CLOCK_SKEW, DatasetFacts, Declaration, Now, Repeats, Rules, Run
 from monitor.reconcile.identity import Identity
 from monitor.reconcile.jobs import Job, jobs_of, stretched_window
-from monitor.reconcile.matching import Occasion, match, unexplained
+from monitor.reconcile.matching import MatchedWrite, match, unexplained
 from monitor.reconcile.repeated_hour import placed
 
 
-class History:
-    def __init__(self, facts: Facts, rules: Rules, now: Now) -> None:
+class RunHistory:
+    def __init__(self, facts: DatasetFacts, rules: Rules, now: Now) -> None:
         self.facts = facts
         self.rules = rules
         self.now = now
@@ -39,10 +39,10 @@ class History:
         feeding = [run for run in self.writes if not is_upkeep(run.lineage)]
         if any(each and each[-1].ended_at > self.window_start for each in (feeding, self.unseen)):
             self.writes = feeding
-        self.occasions = match(self.writes)
-        self._occasion_of = {id(run): occasion for occasion in self.occasions for run in occasion.runs}
-        self.recent = [o for o in (*self.occasions, *self.unseen) if self.in_window(o.ended_at)]
-        self.recent.sort(key=lambda occasion: occasion.ended_at)
+        self.matches_ = match(self.writes)
+        self._occasion_of = {id(run): matched for matched in self.matches_ for run in matched.runs}
+        self.recent = [o for o in (*self.matches_, *self.unseen) if self.in_window(o.ended_at)]
+        self.recent.sort(key=lambda matched: matched.ended_at)
 
     def in_window(self, at: int) -> bool:
         return not self.now.reached(at + self.window)
@@ -64,16 +64,16 @@ class History:
     def stands(self, declaration: Declaration) -> bool:
         return declaration.retired_at is None or not self.now.reached(declaration.retired_at)
 
-    def occasion_of(self, run: Run) -> Occasion:
+    def occasion_of(self, run: Run) -> MatchedWrite:
         return self._occasion_of[id(run)]
 
-    def occasions_of(self, version: Sequence[Run]) -> list[Occasion]:
+    def occasions_of(self, version: Sequence[Run]) -> list[MatchedWrite]:
         """Before the window only the last of each lineage, as the other records of earlier ones may not be loaded."""
         if len(version) == 1:
             return [self.occasion_of(version[0])]
         last = {id(self.occasion_of(run)) for run in {run.lineage_id: run for run in version}.values()}
-        found = {id(occasion): occasion for occasion in map(self.occasion_of, version)}
-        return [occasion for key, occasion in found.items() if key in last or self.in_window(occasion.ended_at)]
+        found = {id(matched): matched for matched in map(self.occasion_of, version)}
+        return [matched for key, matched in found.items() if key in last or self.in_window(matched.ended_at)]
 
     @cached_property
     def jobs(self) -> list[Job]:

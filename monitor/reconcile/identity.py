@@ -6,19 +6,19 @@ from collections.abc import Iterable
 
 from collectors.model.facts import Lineage, Origin
 from collectors.model.names import is_path
-from monitor.reconcile.facts import PLAIN, Facts, Link
+from monitor.reconcile.facts import PLAIN, DatasetFacts, Resolution
 
 Names = frozenset[str]
 
 
 class Identity:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: DatasetFacts) -> None:
         self._links = facts.links
         # A table is not its own upstream.
         self._own = {facts.name}
         self._upstreams: dict[tuple[str, ...], Names] = {}
 
-    def link(self, name: str) -> Link:
+    def link(self, name: str) -> Resolution:
         return self._links.get(name, PLAIN)
 
     def resolve(self, name: str) -> str:

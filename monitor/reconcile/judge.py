@@ -6,50 +6,50 @@ from msgspec.structs import replace
 
 from collectors.model.facts import FEEDING_KINDS, Kind
 from monitor.model.naming import Shape, matches, shape_of
-from monitor.reconcile.compaction import routine_of
+from monitor.reconcile.compaction import compact
 from monitor.reconcile.declared import statement_hash, with_patterns_resolved
-from monitor.reconcile.facts import Facts, Link, Now, Rules, Run
-from monitor.reconcile.history import History
-from monitor.reconcile.results import Absence, Report, Result
+from monitor.reconcile.facts import DatasetFacts, Now, Resolution, Rules, Run
+from monitor.reconcile.history import RunHistory
+from monitor.reconcile.results import Absence, Assessment, Result
 from monitor.reconcile.tables import describe_table, dynamic_sql_gap, judge_table, mark_accepted
 from monitor.reconcile.upstreams import current_accounts
 from monitor.reconcile.views import is_view, judge_view
 
 
-def judge(facts: Facts, rules: Rules, at: int) -> Result:
+def judge(facts: DatasetFacts, rules: Rules, at: int) -> Result:
     if facts.alias_of:
-        return Result(Report(absence=Absence.ALIAS), Link(same_as=facts.alias_of))
+        return Result(Assessment(absence=Absence.ALIAS), Resolution(same_as=facts.alias_of))
     shape = shape_of(facts.name)
     if shape is Shape.TABLE:
         facts, adopted = with_patterns_resolved(facts, at)
-        result = _judge_name(history := History(facts, rules, Now(at)))
+        result = _judge_name(history := RunHistory(facts, rules, Now(at)))
         result.link = replace(result.link, fits=tuple(sorted({statement_hash(one) for one in adopted})))
         result.fitted_patterns = tuple(sorted({one.target for one in adopted}))
     else:
-        history = History(facts, rules, Now(at))
+        history = RunHistory(facts, rules, Now(at))
         result = _judge_path(history) if shape is Shape.PATH else _judge_pattern(history)
-    result.due_at, result.window, result.routine = history.now.due, history.window, routine_of(history, result)
+    result.due_at, result.window, result.compacted = history.now.due, history.window, compact(history, result)
     return result
 
 
-def _judge_path(history: History) -> Result:
+def _judge_path(history: RunHistory) -> Result:
     report = describe_table(history, current_accounts(history))
     # Files outlive the job that wrote them.
     behind = report.upstreams or (history.identity.upstreams(history.writes[-1].lineage) if history.writes else ())
-    return Result(replace(report, absence=Absence.PATH), Link(behind=tuple(sorted(behind))))
+    return Result(replace(report, absence=Absence.PATH), Resolution(behind=tuple(sorted(behind))))
 
 
-def _judge_pattern(history: History) -> Result:
+def _judge_pattern(history: RunHistory) -> Result:
     writes = [d for d in history.declarations if d.lineage.kind in FEEDING_KINDS]
     unfitted = [d for d in writes if statement_hash(d.lineage) not in history.facts.fitted]
     name = history.facts.name
     wanted = unfitted and not matches(name, history.rules.exclude + history.rules.roots)
     gaps = [dynamic_sql_gap(unfitted, f"writes {name}")] if wanted else []
     report = replace(describe_table(history, []), absence=Absence.PATTERN, gaps=mark_accepted(history, gaps))
-    return Result(report, Link(fits=tuple(sorted({statement_hash(d.lineage) for d in writes}))))
+    return Result(report, Resolution(fits=tuple(sorted({statement_hash(d.lineage) for d in writes}))))
 
 
-def _judge_name(history: History) -> Result:
+def _judge_name(history: RunHistory) -> Result:
     absence, new_name = _absence(history)
     result = judge_view(history) if is_view(history) else None if absence else judge_table(history)
     if result is None:
@@ -63,7 +63,7 @@ def _judge_name(history: History) -> Result:
     return result
 
 
-def _absence(history: History) -> tuple[Absence | None, str]:
+def _absence(history: RunHistory) -> tuple[Absence | None, str]:
     """Why this name has no verdict, if it has none; and the table's name now, if it was renamed."""
     facts = history.facts
     if matches(facts.name, history.rules.exclude):
@@ -89,7 +89,7 @@ def _absence(history: History) -> tuple[Absence | None, str]:
     return _departed(history, max((d.lineage.target for d in renames), default=facts.name))
 
 
-def _declared_absence(history: History) -> tuple[Absence | None, str]:
+def _declared_absence(history: RunHistory) -> tuple[Absence | None, str]:
     """Where repositories are all there is, what they declare has to do."""
     if not history.rules.only_static:
         return Absence.DECLARED, ""
@@ -112,6 +112,6 @@ def _order(run: Run, name: str) -> tuple[int, bool]:
     return run.ended_at, not _is_departure(run, name)
 
 
-def _departed(history: History, target: str) -> tuple[Absence, str]:
+def _departed(history: RunHistory, target: str) -> tuple[Absence, str]:
     new_name = history.identity.resolve(target)
     return (Absence.DROPPED, "") if history.facts.name in (target, new_name) else (Absence.RENAMED, new_name)

@@ -18,7 +18,7 @@ NEIGHBOURS = 4
 _ONE_STATEMENT = 5 * MINUTE
 
 
-class Occasion:
+class MatchedWrite:
     """One write to a table, with every record of it."""
 
     __slots__ = ("ended_at", "runs", "started_at")
@@ -29,12 +29,12 @@ class Occasion:
         self.ended_at = max(run.ended_at for run in runs)
 
 
-def gap_between(one: Run, other: Run | Occasion) -> int:
+def gap_between(one: Run, other: Run | MatchedWrite) -> int:
     """0 if they overlap."""
     return max(one.started_at - other.ended_at, other.started_at - one.ended_at, 0)
 
 
-def match(runs: Sequence[Run]) -> list[Occasion]:
+def match(runs: Sequence[Run]) -> list[MatchedWrite]:
     """Group runs, given in order of their ends, by engine run id or else by time."""
     by_source: dict[str, list[int]] = defaultdict(list)
     for at, run in enumerate(runs):
@@ -52,7 +52,7 @@ def match(runs: Sequence[Run]) -> list[Occasion]:
     groups: dict[int, list[Run]] = defaultdict(list)
     for at, run in enumerate(runs):
         groups[find(at)].append(run)
-    return sorted(map(Occasion, groups.values()), key=lambda occasion: occasion.ended_at)
+    return sorted(map(MatchedWrite, groups.values()), key=lambda matched: matched.ended_at)
 
 
 def _pairs(runs: Sequence[Run], left: list[int], right: list[int]) -> list[tuple[int, int]]:
@@ -89,7 +89,7 @@ def _pairs(runs: Sequence[Run], left: list[int], right: list[int]) -> list[tuple
     return pairs
 
 
-def unexplained(inventory_writes: Sequence[Run], statements: Sequence[Run]) -> list[Occasion]:
+def unexplained(inventory_writes: Sequence[Run], statements: Sequence[Run]) -> list[MatchedWrite]:
     """The writes that only an inventory shows. Both lists are in order of their ends."""
     ends = [run.ended_at for run in statements]
     groups: list[list[Run]] = []
@@ -101,4 +101,4 @@ def unexplained(inventory_writes: Sequence[Run], statements: Sequence[Run]) -> l
             groups[-1].append(write)
         else:
             groups.append([write])
-    return [Occasion(group) for group in groups]
+    return [MatchedWrite(group) for group in groups]

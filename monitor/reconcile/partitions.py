@@ -12,8 +12,8 @@ from collectors.model.names import NULL_PARTITION_VALUE, partition_name
 from collectors.model.times import SECOND
 from monitor.reconcile.expectation import settle_of
 from monitor.reconcile.facts import CLOCK_SKEW, Run
-from monitor.reconcile.history import History
-from monitor.reconcile.matching import Occasion
+from monitor.reconcile.history import RunHistory
+from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.results import Evidence, Gap, GapKind
 from monitor.reconcile.words import counted, listed, moment
 
@@ -31,7 +31,7 @@ class PartitionCheck:
     gap: Gap | None
 
 
-def check_partitions(history: History) -> PartitionCheck:
+def check_partitions(history: RunHistory) -> PartitionCheck:
     listing = history.facts.listing
     keys = listing.partition_keys if listing else ()
     last_named: dict[_Key, dict[Method, int]] = defaultdict(dict)
@@ -65,7 +65,7 @@ def check_partitions(history: History) -> PartitionCheck:
     return PartitionCheck(tuple(partitions), gap)
 
 
-def _named(history: History) -> Iterator[tuple[Method, Partition, int]]:
+def _named(history: RunHistory) -> Iterator[tuple[Method, Partition, int]]:
     """Who named which partition, and when."""
     for run in (*history.writes, *history.inventory_writes):
         for partition in run.partitions.named:
@@ -84,7 +84,7 @@ def _key(partition: Partition) -> _Key:
     return frozenset((key, value or NULL_PARTITION_VALUE) for key, value in partition)
 
 
-def _listed_gap(history: History, unnamed: dict[Partition, int]) -> Gap | None:
+def _listed_gap(history: RunHistory, unnamed: dict[Partition, int]) -> Gap | None:
     if not unnamed:
         return None
     silent = [run for run in history.writes if _may_have_written_unnamed(run)]
@@ -112,7 +112,7 @@ def _may_have_written_unnamed(run: Run) -> bool:
     return bool(told.dynamic_keys) or not told.named
 
 
-def _probable_run(history: History, runs: Sequence[Run], partition: Partition, at: int) -> Evidence | None:
+def _probable_run(history: RunHistory, runs: Sequence[Run], partition: Partition, at: int) -> Evidence | None:
     """The one write whose fixed values fit and that was under way, by ever more lenient clocks."""
     fitting = [run for run in runs if set(run.partitions.fixed) <= set(partition)]
     # An inventory's time is cut to the second, so the true one is up to a second later.
@@ -129,7 +129,7 @@ def _probable_run(history: History, runs: Sequence[Run], partition: Partition, a
     return None
 
 
-def _unlisted_gap(history: History, settle: int) -> Gap | None:
+def _unlisted_gap(history: RunHistory, settle: int) -> Gap | None:
     """With no inventory that dates partitions, all that can be told is that a dynamic write's values are unknown."""
     blind = [o for o in history.recent if is_blind(o) and history.now.reached(o.ended_at + settle)]
     if not blind:
@@ -144,8 +144,8 @@ def _unlisted_gap(history: History, settle: int) -> Gap | None:
     )
 
 
-def is_blind(occasion: Occasion) -> bool:
-    told = [run.partitions for run in occasion.runs]
+def is_blind(matched: MatchedWrite) -> bool:
+    told = [run.partitions for run in matched.runs]
     if not any(each.dynamic_keys for each in told):
         return False
     named = {partition for each in told for partition in each.named}

@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from collectors.model.facts import WRITE_KINDS, Method
 from collectors.model.times import DAY, other_reading
 from monitor.reconcile.facts import CLOCK_SKEW, Now, Rules, Run
-from monitor.reconcile.matching import NEIGHBOURS, Occasion, gap_between, match
+from monitor.reconcile.matching import NEIGHBOURS, MatchedWrite, gap_between, match
 
 _END = attrgetter("ended_at")
 # Hooks mostly state their offset, and an inventory's times are the least exact.
@@ -43,7 +43,7 @@ def placed(runs: list[Run], rules: Rules, now: Now) -> list[Run]:
     return settled
 
 
-def _place(runs: list[Run], writes: list[Occasion], zone: tzinfo, now: Now) -> list[Run]:
+def _place(runs: list[Run], writes: list[MatchedWrite], zone: tzinfo, now: Now) -> list[Run]:
     """Places the runs of one source. A run is moved only on evidence."""
     readings = [(run, _moved(run, zone)) for run in runs]
     fits = sorted(
@@ -83,7 +83,7 @@ def _moved(run: Run, zone: tzinfo) -> Run:
     return replace(run, started_at=max((at for at in starts if at <= end), default=end), ended_at=end)
 
 
-def _fitting(run: Run, writes: list[Occasion]) -> Iterator[tuple[bool, int, int]]:
+def _fitting(run: Run, writes: list[MatchedWrite]) -> Iterator[tuple[bool, int, int]]:
     """For each write that may be this run: whether they share an id, how far apart they end, and the write's index."""
     middle = bisect_left(writes, run.ended_at, key=_END)
     for at in range(max(middle - NEIGHBOURS, 0), min(middle + NEIGHBOURS, len(writes))):

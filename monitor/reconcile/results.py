@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from collectors.model.facts import Method, Origin
-from monitor.reconcile.facts import PLAIN, Link, Routine
+from monitor.reconcile.facts import PLAIN, CompactedHistory, Resolution
 from monitor.reconcile.words import counted
 
 
@@ -91,7 +91,7 @@ class Miss(Struct, frozen=True, array_like=True):
     witness: str
 
 
-class Report(Struct, kw_only=True, omit_defaults=True):
+class Assessment(Struct, kw_only=True, omit_defaults=True):
     verdict: Verdict | None = None
     absence: Absence | None = None
     is_view: bool = False
@@ -132,8 +132,8 @@ class Report(Struct, kw_only=True, omit_defaults=True):
 
 
 class Result(Struct):
-    report: Report
-    link: Link = PLAIN
+    report: Assessment
+    link: Resolution = PLAIN
     due_at: int | None = None
     misses: tuple[Miss, ...] = ()
     # The patterns whose statements this table's runs fit.
@@ -143,4 +143,4 @@ class Result(Struct):
     # Its window, which is longer than the configured one if it is seldom written.
     window: int = 0
     # None if the result cannot be had from an abridged history.
-    routine: Routine | None = None
+    compacted: CompactedHistory | None = None

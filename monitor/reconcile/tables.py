@@ -13,20 +13,20 @@ from monitor.reconcile.conflicts import conflicts
 from monitor.reconcile.declared import open_patterns
 from monitor.reconcile.expectation import misses_of, run_gaps, settle_of, shortfalls, static_gap
 from monitor.reconcile.facts import Declaration
-from monitor.reconcile.history import History
+from monitor.reconcile.history import RunHistory
 from monitor.reconcile.partitions import check_partitions
-from monitor.reconcile.results import Evidence, Gap, GapKind, Report, Result, Verdict
-from monitor.reconcile.upstreams import Best, current_accounts, method_accounts, origins_of, upstreams_of
+from monitor.reconcile.results import Assessment, Evidence, Gap, GapKind, Result, Verdict
+from monitor.reconcile.upstreams import RankedLineage, current_accounts, method_accounts, origins_of, upstreams_of
 from monitor.reconcile.words import counted, listed, moment
 
 
-def describe_table(history: History, accounts: list[Best]) -> Report:
+def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assessment:
     """A table's lineage, with no judgement yet."""
     origins = origins_of(accounts, history.identity)
     columns = history.facts.columns
     times = [each[-1].ended_at for each in (history.writes, history.unseen) if each]
     listing = history.facts.listing
-    return Report(
+    return Assessment(
         owner=listing.owner if listing else "",
         last_written_at=max(times, default=None),
         upstreams=upstreams_of(accounts, history.identity),
@@ -38,7 +38,7 @@ def describe_table(history: History, accounts: list[Best]) -> Report:
     )
 
 
-def judge_table(history: History) -> Result:
+def judge_table(history: RunHistory) -> Result:
     accounts = current_accounts(history)
     partitions = check_partitions(history)
     report = replace(describe_table(history, accounts), partitions=partitions.partitions)
@@ -64,7 +64,7 @@ def judge_table(history: History) -> Result:
     return Result(with_gaps(history, report, gaps, has_lineage=bool(accounts)), misses=misses_of(history, found))
 
 
-def _plain_verdict(history: History, accounts: list[Best], report: Report) -> Verdict | None:
+def _plain_verdict(history: RunHistory, accounts: list[RankedLineage], report: Assessment) -> Verdict | None:
     """The verdict, if it is one that has no gaps."""
     facts, rules = history.facts, history.rules
     is_listed_root = matches(facts.name, rules.roots)
@@ -82,14 +82,14 @@ def _plain_verdict(history: History, accounts: list[Best], report: Report) -> Ve
     return None
 
 
-def with_gaps(history: History, report: Report, gaps: list[Gap], *, has_lineage: bool) -> Report:
+def with_gaps(history: RunHistory, report: Assessment, gaps: list[Gap], *, has_lineage: bool) -> Assessment:
     report = replace(report, gaps=mark_accepted(history, gaps))
     if not has_lineage:
         return replace(report, verdict=Verdict.UNCOVERED)
     return replace(report, verdict=Verdict.PARTIAL if report.open_gaps else Verdict.COVERED)
 
 
-def mark_accepted(history: History, gaps: list[Gap]) -> tuple[Gap, ...]:
+def mark_accepted(history: RunHistory, gaps: list[Gap]) -> tuple[Gap, ...]:
     def is_accepted(gap: Gap) -> bool:
         until = history.facts.accepted.get((gap.kind, gap.method or ""))
         return until is not None and not history.now.reached(until)
@@ -97,10 +97,10 @@ def mark_accepted(history: History, gaps: list[Gap]) -> tuple[Gap, ...]:
     return tuple(replace(gap, accepted=is_accepted(gap)) for gap in gaps)
 
 
-def _no_lineage_gap(history: History) -> Iterator[Gap]:
+def _no_lineage_gap(history: RunHistory) -> Iterator[Gap]:
     if not history.recent:
         return
-    runs = [run for occasion in history.recent for run in occasion.runs]
+    runs = [run for matched in history.recent for run in matched.runs]
     last = runs[-1]
     if any(map(history.is_hollow, history.writes)):
         fix = "Its events have lost their inputs: check the hook's version and settings."
@@ -117,7 +117,7 @@ def _no_lineage_gap(history: History) -> Iterator[Gap]:
     )
 
 
-def _lost_inputs_gap(history: History) -> Iterator[Gap]:
+def _lost_inputs_gap(history: RunHistory) -> Iterator[Gap]:
     """A job's runs have lost their inputs, and only its older runs say what they were."""
     if history.declared_writes:
         return
@@ -125,7 +125,7 @@ def _lost_inputs_gap(history: History) -> Iterator[Gap]:
     for job in history.live_jobs:
         hollow = []
         for version in reversed(job.versions):
-            runs = [run for occasion in history.occasions_of(version) for run in occasion.runs]
+            runs = [run for matched in history.occasions_of(version) for run in matched.runs]
             if any(history.rank(run) > Basis.WITNESS for run in runs):
                 break
             hollow.append(version[-1])
@@ -141,7 +141,7 @@ def _lost_inputs_gap(history: History) -> Iterator[Gap]:
             return
 
 
-def dynamic_inputs_gap(history: History) -> Iterator[Gap]:
+def dynamic_inputs_gap(history: RunHistory) -> Iterator[Gap]:
     if dynamic := [d for d in history.declarations if open_patterns(d.lineage)]:
         patterns = listed(pattern for d in dynamic for pattern in open_patterns(d.lineage))
         yield dynamic_sql_gap(dynamic, f"reads {patterns}")
@@ -157,7 +157,7 @@ def dynamic_sql_gap(declarations: list[Declaration], action: str) -> Gap:
     )
 
 
-def columns_gap(history: History, report: Report) -> Iterator[Gap]:
+def columns_gap(history: RunHistory, report: Assessment) -> Iterator[Gap]:
     missing = report.columns_without_origin
     if not missing:
         return

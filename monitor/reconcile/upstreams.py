@@ -10,15 +10,15 @@ from collectors.model.facts import Basis, Column, Lineage, Method, Origin
 from collectors.model.names import is_path, is_pattern
 from monitor.reconcile.declared import closest, explaining, open_patterns, union
 from monitor.reconcile.facts import Declaration, Run
-from monitor.reconcile.history import History
+from monitor.reconcile.history import RunHistory
 from monitor.reconcile.identity import Identity, Names
 from monitor.reconcile.jobs import Job
-from monitor.reconcile.matching import Occasion
+from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.results import Account
 
 
 @dataclass
-class Best:
+class RankedLineage:
     """The statements that are believed, and those that may add what they know of columns."""
 
     believed: list[Lineage]
@@ -26,23 +26,23 @@ class Best:
     tiers: list[list[Lineage]]
 
 
-def current_accounts(history: History) -> list[Best]:
+def current_accounts(history: RunHistory) -> list[RankedLineage]:
     """One for each current write. With no run to go by, what is declared stands in."""
-    occasions = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
-    accounts = [best for occasion in occasions.values() if (best := best_of(history, occasion))]
+    matches_ = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
+    accounts = [best for matched in matches_.values() if (best := best_of(history, matched))]
     if not accounts and (history.recent or history.rules.only_static):
-        return [Best([d.lineage], [[d.lineage]]) for d in history.declared_writes if _says_something(d)]
+        return [RankedLineage([d.lineage], [[d.lineage]]) for d in history.declared_writes if _says_something(d)]
     return accounts
 
 
-def _last_told(history: History, job: Job) -> list[Occasion]:
+def _last_told(history: RunHistory, job: Job) -> list[MatchedWrite]:
     """The job's latest version; or, where that lost its inputs, the last in the window that had them."""
     for version in reversed(job.versions):
         if version is not job.latest and not history.in_window(version[-1].ended_at):
             break
-        occasions = history.occasions_of(version)
-        if any(history.rank(run) > Basis.WITNESS for occasion in occasions for run in occasion.runs):
-            return occasions
+        matches_ = history.occasions_of(version)
+        if any(history.rank(run) > Basis.WITNESS for matched in matches_ for run in matched.runs):
+            return matches_
     return []
 
 
@@ -51,9 +51,9 @@ def _says_something(declaration: Declaration) -> bool:
     return not lineage.inputs or len(open_patterns(lineage)) < len(lineage.inputs)
 
 
-def best_of(history: History, occasion: Occasion) -> Best | None:
+def best_of(history: RunHistory, matched: MatchedWrite) -> RankedLineage | None:
     ranked: dict[Basis, list[Lineage]] = defaultdict(list)
-    for run in occasion.runs:
+    for run in matched.runs:
         ranked[history.rank(run)].append(run.lineage)
     ranked.pop(Basis.WITNESS, None)
     if not ranked:
@@ -70,15 +70,15 @@ def best_of(history: History, occasion: Occasion) -> Best | None:
         tiers.insert(0, declared)
     elif declared:
         tiers.append(declared)
-    return Best(tiers[0], tiers)
+    return RankedLineage(tiers[0], tiers)
 
 
-def upstreams_of(accounts: Iterable[Best], identity: Identity) -> tuple[str, ...]:
+def upstreams_of(accounts: Iterable[RankedLineage], identity: Identity) -> tuple[str, ...]:
     found = union(identity.upstreams(lineage) for best in accounts for lineage in best.believed)
     return tuple(sorted(name for name in found if name != "*"))
 
 
-def origins_of(accounts: Iterable[Best], identity: Identity) -> dict[str, Origin]:
+def origins_of(accounts: Iterable[RankedLineage], identity: Identity) -> dict[str, Origin]:
     """Each column whose origin is known, by its name in lower case."""
     sources: dict[str, set[Column]] = defaultdict(set)
     spelling: dict[str, str] = {}
@@ -98,7 +98,7 @@ def origins_of(accounts: Iterable[Best], identity: Identity) -> dict[str, Origin
     }
 
 
-def method_accounts(history: History) -> dict[Method, Account]:
+def method_accounts(history: RunHistory) -> dict[Method, Account]:
     accounts = {}
     if declared := history.declared_writes:
         accounts[Method.STATIC] = account_of(declared, history.identity, any(map(_says_something, declared)))

@@ -10,14 +10,14 @@ from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
 from monitor.reconcile.catalog import catalog_gap
 from monitor.reconcile.conflicts import describe, repository_gap
 from monitor.reconcile.declared import open_patterns
-from monitor.reconcile.facts import Declaration, Link, Run
-from monitor.reconcile.history import History
+from monitor.reconcile.facts import Declaration, Resolution, Run
+from monitor.reconcile.history import RunHistory
 from monitor.reconcile.results import LINEAGE_METHODS, Gap, Result, Verdict
 from monitor.reconcile.tables import columns_gap, describe_table, dynamic_inputs_gap, with_gaps
-from monitor.reconcile.upstreams import Best, account_of
+from monitor.reconcile.upstreams import RankedLineage, account_of
 
 
-def is_view(history: History) -> bool:
+def is_view(history: RunHistory) -> bool:
     if history.facts.listing:
         return history.facts.listing.is_view
     defining = (*WRITE_KINDS, Kind.CREATE, Kind.VIEW)
@@ -25,7 +25,7 @@ def is_view(history: History) -> bool:
     return kinds[-1] is Kind.VIEW if kinds else any(d.lineage.kind is Kind.VIEW for d in history.declarations)
 
 
-def judge_view(history: History) -> Result:
+def judge_view(history: RunHistory) -> Result:
     identity = history.identity
     created = [run for run in history.statements if run.lineage.kind is Kind.VIEW and run.basis > Basis.WITNESS]
     declared = [d for d in history.declarations if d.lineage.kind is Kind.VIEW]
@@ -36,7 +36,9 @@ def judge_view(history: History) -> Result:
         claims[method] for method in (Method.INVENTORY, Method.LOG, Method.HOOK, Method.STATIC) if method in claims
     ]
     if not ranked:
-        return Result(replace(describe_table(history, []), verdict=Verdict.UNKNOWN, is_view=True), Link(is_view=True))
+        return Result(
+            replace(describe_table(history, []), verdict=Verdict.UNKNOWN, is_view=True), Resolution(is_view=True)
+        )
 
     best = ranked[0]
     bases = identity.bases(best.lineage)
@@ -45,7 +47,7 @@ def judge_view(history: History) -> Result:
     methods = {method: account_of([claims[method]], identity) for method in LINEAGE_METHODS if method in claims}
     for method, account in methods.items():
         account.runs = sum(run.method is method and history.in_window(run.ended_at) for run in created)
-    report = describe_table(history, [Best(agreeing[:1], [[lineage] for lineage in agreeing])])
+    report = describe_table(history, [RankedLineage(agreeing[:1], [[lineage] for lineage in agreeing])])
     report = replace(report, is_view=True, methods=methods)
     gaps = [*_drift(history, claims.get(Method.STATIC), best), *dynamic_inputs_gap(history)]
     gaps += columns_gap(history, report)
@@ -57,7 +59,7 @@ def judge_view(history: History) -> Result:
         next((run.ended_at for run in created if run.ended_at > changed_after), changed_after) if changed_after else 0
     )
     gaps += catalog_gap(history, report, defined_at=since or min(map(_dated, ranked)))
-    link = Link(is_view=True, behind=tuple(sorted(bases)), since=since)
+    link = Resolution(is_view=True, behind=tuple(sorted(bases)), since=since)
     return Result(with_gaps(history, report, gaps, has_lineage=True), link)
 
 
@@ -65,7 +67,7 @@ def _dated(claim: Run | Declaration) -> int:
     return claim.ended_at if isinstance(claim, Run) else claim.valid_from
 
 
-def _drift(history: History, declared: Run | Declaration | None, actual: Run | Declaration) -> Iterator[Gap]:
+def _drift(history: RunHistory, declared: Run | Declaration | None, actual: Run | Declaration) -> Iterator[Gap]:
     identity = history.identity
     if not isinstance(declared, Declaration) or open_patterns(declared.lineage):
         return

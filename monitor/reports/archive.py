@@ -17,8 +17,8 @@ from monitor.queries.figures import Ratio
 from monitor.queries.graph import Graph
 from monitor.queries.view import View
 from monitor.reports import collection
-from monitor.reports.coverage_snapshot import Census, Standing, change_between
-from monitor.reports.model import Stretch, WeeklyReport, WeekPoint
+from monitor.reports.coverage_snapshot import CoverageSnapshot, Standing, change_between
+from monitor.reports.model import BlindPeriod, WeeklyReport, WeekPoint
 from monitor.reports.redaction import redacted
 from monitor.reports.weeks import Week
 from monitor.store import Store, rows
@@ -86,7 +86,7 @@ def forget_outdated(db: Connection, config: Config) -> None:
 
 def _settings_of(config: Config) -> int:
     shaping = (config.window, config.roots, config.exclude, sorted(source.name for source in config.sources))
-    return digest(repr((shaping, config.report.target, config.report.owners, str(config.report.timezone))))
+    return digest(repr((shaping, config.report.target, config.owners, str(config.report.timezone))))
 
 
 def read_report(view: View, week: Week | None = None) -> WeeklyReport:
@@ -134,7 +134,7 @@ class _Archive:
         if week.start > self._view.now:
             raise UsageError(f"--week: {week.name} has not begun; this week is {self._this_week.name}")
         if week == self._this_week:
-            return self._compose(week, Census(Graph(self._view), self._should_stop), self._view.now)
+            return self._compose(week, CoverageSnapshot(Graph(self._view), self._should_stop), self._view.now)
         kept = self._row(week_reports, week)
         if kept is None and week.start < self._first_week.start:
             raise UsageError(f"--week: there are no records of {week.name}; the first week is {self._first_week.name}")
@@ -161,18 +161,18 @@ class _Archive:
     def _row(self, table: Table, week: Week) -> Any:
         return self._view.db.execute(select(table).where(table.c.week == week.name)).first()
 
-    def _census_at_end(self, week: Week) -> Census:
-        census = Census(Graph(self._view, week.end - 1), self._should_stop)
-        tables = census.coverage.tables
+    def _census_at_end(self, week: Week) -> CoverageSnapshot:
+        snapshot = CoverageSnapshot(Graph(self._view, week.end - 1), self._should_stop)
+        tables = snapshot.coverage.tables
         values = {
             "week": week.name,
             "runs": _count_runs(self._view.db, week.start, week.end),
             "covered": tables.part,
             "total": tables.total,
-            "body": compress(_KeptStanding(self._settings, census.standing)),
+            "body": compress(_KeptStanding(self._settings, snapshot.standing)),
         }
         self.to_keep.append((week_standings, values))
-        return census
+        return snapshot
 
     def _standing(self, week: Week) -> Standing:
         if kept := self._row(week_standings, week):
@@ -189,14 +189,14 @@ class _Archive:
         found = self._view.db.execute(query.where(week_standings.c.week.in_(names)).order_by("week"))
         return [WeekPoint(name, Ratio(covered, total)) for name, covered, total in found if total]
 
-    def _compose(self, week: Week, census: Census, at: int) -> WeeklyReport:
-        view, config, coverage = self._view, self._view.config, census.coverage
+    def _compose(self, week: Week, snapshot: CoverageSnapshot, at: int) -> WeeklyReport:
+        view, config, coverage = self._view, self._view.config, snapshot.coverage
         before = self._standing(week.shifted(-1))
-        change = change_between(week.shifted(-1).name, before, census.standing) if before else None
+        change = change_between(week.shifted(-1).name, before, snapshot.standing) if before else None
         points = [*([change.previous] if change else []), WeekPoint(week.name, coverage.tables)]
         until = min(view.now, week.end)
         incidents = collection.incident_lines(view, week.start, until)
-        blind = [Stretch(*pair) for pair in alerts.blind_stretches(view, week.start, until)]
+        blind = [BlindPeriod(*pair) for pair in alerts.blind_stretches(view, week.start, until)]
         since = watched_since(view.db)
         report = WeeklyReport(
             week=week.name,
@@ -210,17 +210,17 @@ class _Archive:
             has_inventory=any(source.method is Method.INVENTORY for source in config.sources),
             watched_from_at=max(since, week.start) if since is not None and since <= at else None,
             coverage=coverage,
-            open_gaps=census.open_gaps,
+            open_gaps=snapshot.open_gaps,
             change=change,
             trend=[*self._earlier_points(week), *points],
-            schemas=census.schemas(),
-            owners=census.owners(),
+            schemas=snapshot.schemas(),
+            owners=snapshot.owners(),
             incidents=incidents,
             blind_stretches=blind,
             blind_ms=sum(one.ended_at - one.started_at for one in blind),
             outage_ms=collection.outage_time(incidents, week.start, until),
             sources=list(collection.source_lines(view, week.start, at)),
             failure_groups=list(collection.failure_lines(view, week.start, at)),
-            fixes=census.fixes(),
+            fixes=snapshot.fixes(),
         )
         return redacted(report)

@@ -15,7 +15,7 @@ from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS
 from monitor.reports.model import FailureLine, IncidentLine, SourceLine
 from monitor.store.codec import decompress
-from monitor.store.failures import Kept
+from monitor.store.failures import FailureBody
 from monitor.store.schema import activity, failures, ignored_causes
 
 _MOST_FAILURE_GROUPS = 5
@@ -99,5 +99,5 @@ def failure_lines(view: View, start: int, end: int) -> Iterator[FailureLine]:
             message=latest.message,
             count=count,
             where=latest.place,
-            text=decompress(latest.body, Kept).text,
+            text=decompress(latest.body, FailureBody).text,
         )

@@ -11,7 +11,7 @@ from monitor.queries.figures import Coverage, Ratio, coverage_of
 from monitor.queries.graph import Graph
 from monitor.queries.lineage import downstream_reach
 from monitor.reconcile.results import Gap, GapKind
-from monitor.reports.model import Change, Fix, Group, WeekPoint
+from monitor.reports.model import CoverageChange, Fix, Group, WeekPoint
 
 _MOST_FIXES = 10
 # Their cause lies in a source, so that one fix mends them on many tables.
@@ -32,7 +32,7 @@ class _Entry(NamedTuple):
     open_gaps: list[Gap]
 
 
-class Census:
+class CoverageSnapshot:
     def __init__(self, graph: Graph, should_stop: Callable[[], bool]) -> None:
         self._view = graph.view
         self.open_gaps = 0
@@ -51,7 +51,7 @@ class Census:
             elif graph.is_past and key in written:
                 continue  # today's inventory also lists the family's later tables
             if report.verdict or report.open_gaps:
-                owner = self._view.config.report.owner_of(name) or report.owner
+                owner = self._view.config.owner_of(name, report.owner)
                 tally = report.tally()
                 tally = tallies.setdefault(frozenset(tally.items()), tally)
                 # A pattern has gaps but no verdict, and may be spelled like a family.
@@ -131,11 +131,11 @@ def _fix(found: list[tuple[_Entry, Gap]], reach: Mapping[str, int]) -> Fix:
     )
 
 
-def change_between(week_before: str, before: Standing, after: Standing) -> Change:
+def change_between(week_before: str, before: Standing, after: Standing) -> CoverageChange:
     def names(was: bool | None, became: bool | None) -> list[str]:
         return sorted(name for name in {*before, *after} if (before.get(name), after.get(name)) == (was, became))
 
-    return Change(
+    return CoverageChange(
         previous=WeekPoint(week_before, Ratio(sum(before.values()), len(before))),
         gained=names(False, True),
         lost=names(True, False),

@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from collectors.model.times import SECOND, format_time
-from monitor.model.text import inert
+from monitor.model.text import escape_controls
 from monitor.queries.figures import Ratio
 from monitor.reconcile.words import counted, listed
 from monitor.reports import wording
@@ -62,7 +62,7 @@ def _from_template(report: WeeklyReport, format: str) -> str:
 
 
 def _html_text(value: object) -> object:
-    return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    return escape_controls(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _markdown_text(value: object) -> object:
@@ -72,12 +72,12 @@ def _markdown_text(value: object) -> object:
 
 
 def _escaped_markdown(text: str) -> str:
-    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", inert(text)).translate(_ENTITIES)
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", escape_controls(text)).translate(_ENTITIES)
 
 
 def _html_with_code(text: str) -> Markup:
     """A fix names commands and keys in backticks."""
-    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(inert(text)))))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(escape_controls(text)))))
 
 
 def _markdown_with_code(text: str) -> Markup:
@@ -146,5 +146,5 @@ def _cell(value: object) -> object:
     """A spreadsheet runs a cell that begins like a formula, unless an apostrophe leads."""
     if not isinstance(value, str):
         return value
-    text = inert(value)
+    text = escape_controls(value)
     return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -12,7 +12,7 @@ class WeekPoint(Struct):
     tables: Ratio
 
 
-class Change(Struct, kw_only=True):
+class CoverageChange(Struct, kw_only=True):
     """Why the headline moved. A family of dated tables goes by its pattern."""
 
     previous: WeekPoint
@@ -63,7 +63,7 @@ class IncidentLine(Struct, kw_only=True):
     evidence: str
 
 
-class Stretch(Struct):
+class BlindPeriod(Struct):
     started_at: int
     ended_at: int
 
@@ -102,14 +102,14 @@ class WeeklyReport(Struct, kw_only=True):
     watched_from_at: int | None
     coverage: Coverage
     open_gaps: int
-    change: Change | None
+    change: CoverageChange | None
     # Oldest first, and ending with this week.
     trend: list[WeekPoint]
     schemas: list[Group]
     owners: list[Group]
     incidents: list[IncidentLine]
     # When the service was down, and how long at least one source had an outage.
-    blind_stretches: list[Stretch]
+    blind_stretches: list[BlindPeriod]
     blind_ms: int
     outage_ms: int
     sources: list[SourceLine]

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import select
 
-from collectors.model.times import DAY, HOUR, MINUTE, SECOND, to_datetime, to_millis
+from collectors.model.times import DAY, HOUR, MINUTE, SECOND
 from monitor.delivery.outbox import enqueue_message
-from monitor.model.cron import cron_trigger
+from monitor.model.cron import next_time
 from monitor.model.errors import StoreError, UsageError
+from monitor.queries.context import AppContext
 from monitor.queries.view import View
 from monitor.reports.archive import unkept_weeks, watched_since, weekly_report
 from monitor.reports.coverage_snapshot import Stopped
@@ -21,7 +22,6 @@ from monitor.store.schema.history import issued_reports
 
 if TYPE_CHECKING:
     from monitor.reports.model import WeeklyReport
-    from monitor.service.backend import Station
 
 log = logging.getLogger(__name__)
 
@@ -34,21 +34,21 @@ _RETRY_AFTER = 10 * MINUTE
 
 
 class ReportSchedule:
-    def __init__(self, station: Station) -> None:
-        self._station = station
-        self._settings = station.config.report
-        self._started_at = station.clock()
+    def __init__(self, context: AppContext) -> None:
+        self._context = context
+        self._settings = context.config.report
+        self._started_at = context.clock()
         self._next_look = 0
         self._stop = threading.Event()
         self._thread: threading.Thread | None = None
 
     def tick(self) -> None:
         """Cheap: slow work goes to a thread of its own."""
-        now = self._station.clock()
+        now = self._context.clock()
         if now < self._next_look or self.is_busy:
             return
         self._next_look = now + _LOOK_EVERY
-        with self._station.view() as view:
+        with self._context.view() as view:
             due = self._due_week(view) if self._settings.schedule else None
             weeks = [due] if due else unkept_weeks(view.db, view.config, now - _KEEP_AFTER)
         if weeks:
@@ -80,14 +80,12 @@ class ReportSchedule:
         return week if has_caught_up or view.now >= self._started_at + _CATCH_UP else None
 
     def _due_at(self, week: Week) -> int:
-        trigger = cron_trigger(self._settings.schedule, self._settings.timezone)
-        due = trigger.get_next_fire_time(None, to_datetime(week.end))
-        return to_millis(due) if due else 2**62
+        return next_time(self._settings.schedule, self._settings.timezone, week.end) or 2**62
 
     def _make(self, week: Week, is_due: bool) -> None:
-        station = self._station
+        context = self._context
         try:
-            report = weekly_report(station.store, station.config, station.clock(), week, self._stop.is_set)
+            report = weekly_report(context.store, context.config, context.clock(), week, self._stop.is_set)
             if is_due:
                 self._write_files(report)
                 self._send(report)
@@ -95,7 +93,7 @@ class ReportSchedule:
         except Stopped:
             pass
         except Exception as error:
-            self._next_look = station.clock() + _RETRY_AFTER
+            self._next_look = context.clock() + _RETRY_AFTER
             is_ours = not isinstance(error, StoreError | UsageError | OSError)
             log.error("the report of %s failed, and will be tried again: %s", week.name, error, exc_info=is_ours)
 
@@ -119,8 +117,8 @@ class ReportSchedule:
         """Marked and queued in one transaction, so that a crash neither loses it nor sends it twice."""
         from monitor.reports.formats import render, subject
 
-        station, now = self._station, self._station.clock()
-        letter = (f"report {report.week}", subject(report), render(report, "md"), render(report, "html"))
-        with station.store.write() as db:
+        context, now = self._context, self._context.clock()
+        notification = (f"report {report.week}", subject(report), render(report, "md"), render(report, "html"))
+        with context.store.write() as db:
             db.execute(issued_reports.insert(), {"week": report.week, "at": now})
-            enqueue_message(db, station.config.routing, self._settings.routes, *letter, now)
+            enqueue_message(db, context.config.routing, self._settings.routes, *notification, now)

@@ -12,7 +12,7 @@ from monitor.queries.figures import Ratio
 from monitor.queries.lineage import REACH_LIMIT
 from monitor.reconcile.results import Verdict
 from monitor.reconcile.words import counted, listed
-from monitor.reports.model import Fix, IncidentLine, SourceLine, Stretch, WeeklyReport
+from monitor.reports.model import BlindPeriod, Fix, IncidentLine, SourceLine, WeeklyReport
 
 # Mail clients cut off a long page.
 _MOST_INCIDENTS = 12
@@ -183,7 +183,7 @@ class Wording:
         return sorted(worst[:_MOST_INCIDENTS], key=lambda one: one.since)
 
     @property
-    def blind_stretches(self) -> list[Stretch]:
+    def blind_stretches(self) -> list[BlindPeriod]:
         longest = sorted(self._report.blind_stretches, key=lambda one: one.started_at - one.ended_at)
         return sorted(longest[:_MOST_STRETCHES], key=lambda one: one.started_at)
 

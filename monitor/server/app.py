@@ -1,4 +1,4 @@
-"""The routes."""
+"""The HTTP routes: those that take records, `/metrics` and `/healthz`."""
 
 from __future__ import annotations
 
@@ -17,14 +17,15 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
+from collectors.model.producer_api import ProducerApi
+from collectors.registry import producer_apis
 from monitor.config import Source
 from monitor.model.errors import StoreError
-from monitor.server import spline
-from monitor.server.bodies import Bodies, Claim
+from monitor.queries.context import AppContext
+from monitor.server.bodies import Bodies, MemoryReservation
 from monitor.server.guards import Guard
 from monitor.server.metrics import scrape
 from monitor.server.receiver import Overloaded, Receiver
-from monitor.service.backend import Station
 from monitor.store import inbox, rows, schema, sources
 
 # For each source, before compression.
@@ -38,14 +39,14 @@ _RETRY_SOON = {"Retry-After": "5"}
 
 
 class Api:
-    def __init__(self, station: Station, on_stored: Callable[[], None]) -> None:
-        self._station = station
-        self._store = station.store.impatient(_LOCKED_SECONDS)
+    def __init__(self, context: AppContext, on_stored: Callable[[], None]) -> None:
+        self._context = context
+        self._store = context.store.impatient(_LOCKED_SECONDS)
         self._bodies = Bodies()
         self._receiver = Receiver(self._store, on_stored, _SILENT_SECONDS)
-        self._pushed = {source.name: source for source in station.config.sources if source.is_pushed}
-        with station.store.write() as db:
-            self._source_ids = sources.register(db, station.config.sources, station.clock())
+        self._pushed = {source.name: source for source in context.config.sources if source.is_pushed}
+        with context.store.write() as db:
+            self._source_ids = sources.register(db, context.config.sources, context.clock())
         self._probing: asyncio.Task[bool] | None = None
         self._measuring: asyncio.Task[None] | None = None
         self._measure_at = 0.0
@@ -53,36 +54,28 @@ class Api:
 
     def app(self) -> Starlette:
         routes = [
-            Route("/api/v1/lineage", self._openlineage, methods=["POST"]),
-            Route("/api/v1/lineage/batch", self._openlineage_batch, methods=["POST"]),
-            Route("/sources/{name}", self._named, methods=["POST"]),
-            # For OpenLineage clients, which add their usual path to the URL that they are given.
-            Route("/sources/{name}/api/v1/lineage", self._named, methods=["POST"]),
-            *spline.routes(partial(self._receive_as, "spline")),
+            Route("/sources/{name}", partial(self._post, "", ProducerApi({}), 200), methods=["POST"]),
             Route("/metrics", self._metrics),
             Route("/healthz", self._health),
         ]
+        for type_name, api in producer_apis().items():
+            for path, success in api.posts.items():
+                routes.append(Route(path, partial(self._post, type_name, api, success), methods=["POST"]))
+            routes += (Route(path, partial(_answer_probe, headers)) for path, headers in api.probes.items())
         handlers = dict.fromkeys((HTTPException, StoreError, Overloaded, ClientDisconnect), _refusal)
-        guard = Middleware(Guard, self._station.config.server.token)
+        guard = Middleware(Guard, self._context.config.server.token)
         return Starlette(routes=routes, exception_handlers=handlers, middleware=[guard])
 
-    async def _openlineage(self, request: Request) -> Response:
-        return await self._receive_as("openlineage", request, 200)
-
-    async def _openlineage_batch(self, request: Request) -> Response:
-        return await self._receive_as("openlineage", request, 204)
-
-    async def _receive_as(self, type_name: str, request: Request, success: int) -> Response:
-        source = next((source for source in self._pushed.values() if source.type == type_name), None)
+    async def _post(self, type_name: str, api: ProducerApi, success: int, request: Request) -> Response:
+        """The body goes to the source that the path names, or else to the first of this type."""
+        if problem := api.refusal(request.headers.get("content-type", "")):
+            raise HTTPException(415, problem)
+        name = request.path_params.get("name")
+        key, wanted = ("name", name) if name else ("type", type_name)
+        source = next((source for source in self._pushed.values() if getattr(source, key) == wanted), None)
         if source is None:
-            raise HTTPException(404, f'no source has type = "{type_name}" and http = true')
+            raise HTTPException(404, f'no source has {key} = "{wanted}" and http = true')
         return await self._receive(source, request, success)
-
-    async def _named(self, request: Request) -> Response:
-        name = request.path_params["name"]
-        if name not in self._pushed:
-            raise HTTPException(404, f'no source has name = "{name}" and http = true')
-        return await self._receive(self._pushed[name], request, 200)
 
     async def _receive(self, source: Source, request: Request, success: int) -> Response:
         source_id = self._source_ids[source.name]
@@ -90,9 +83,9 @@ class Api:
             self._measuring = asyncio.create_task(asyncio.to_thread(self._measure_inboxes))
         if source_id in self._full_inboxes:
             raise Overloaded(f"too much of {source.name} is waiting to be read")
-        with Claim(self._bodies) as claim:
+        with MemoryReservation(self._bodies) as claim:
             body = await self._bodies.read(request, source.format, claim)
-            await self._receiver.store(inbox.Delivery(source_id, self._station.clock(), body.data, body.is_object))
+            await self._receiver.store(inbox.Delivery(source_id, self._context.clock(), body.data, body.is_object))
         if body.problem:
             raise HTTPException(400, f"{body.problem}; the body is kept, see `linemon failures`")
         return Response(status_code=success)
@@ -107,7 +100,7 @@ class Api:
         self._measure_at = began + max(_MEASURE_SECONDS, 20 * (time.monotonic() - began))
 
     def _metrics(self, _: Request) -> Response:
-        return Response(scrape(self._station), media_type=CONTENT_TYPE_LATEST)
+        return Response(scrape(self._context), media_type=CONTENT_TYPE_LATEST)
 
     async def _health(self, _: Request) -> Response:
         """Anyone may ask, so all who ask at once share one write, and none is told where the store is."""
@@ -121,7 +114,7 @@ class Api:
     def _is_writable(self) -> bool:
         try:
             with self._store.write() as db:
-                rows.set_mark(db, "probed_at", self._station.clock())
+                rows.set_mark(db, "probed_at", self._context.clock())
         except StoreError:
             return False
         return True
@@ -135,3 +128,10 @@ async def _refusal(_: Request, error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
     return JSONResponse({"error": str(error) or "too much is waiting to be stored"}, 503, _RETRY_SOON)
+
+
+async def _answer_probe(headers: list[tuple[str, str]], _: Request) -> Response:
+    response = Response()
+    for name, value in headers:
+        response.headers.append(name, value)
+    return response

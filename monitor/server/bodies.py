@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from collectors.framing.compression import CutShortError, UnreadableError, codec_for, decompress
 from collectors.framing.content import Content, has_zeros_between_letters
-from collectors.framing.cutting import End, Place
+from collectors.framing.cutting import End, StreamPosition
 from collectors.framing.encoding import UTF8, misfit_message
 from collectors.framing.framer import cut
 from collectors.framing.json_values import is_json
@@ -46,14 +46,14 @@ class Body(NamedTuple):
     is_object: bool = False
 
 
-class Claim:
+class MemoryReservation:
     """One request's part of the memory."""
 
     def __init__(self, bodies: Bodies) -> None:
         self._bodies = bodies
         self._size = 0
 
-    def __enter__(self) -> Claim:
+    def __enter__(self) -> MemoryReservation:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -76,7 +76,7 @@ class Bodies:
         self.held = 0
         self._thread = asyncio.Lock()
 
-    async def read(self, request: Request, format: AnyFormat, claim: Claim) -> Body:
+    async def read(self, request: Request, format: AnyFormat, claim: MemoryReservation) -> Body:
         """Raises HTTPException or Overloaded."""
         encoding = request.headers.get("content-encoding", "identity").lower()
         if encoding not in ("identity", "gzip", "x-gzip"):
@@ -105,7 +105,7 @@ class Bodies:
         return body
 
 
-async def _sent(request: Request, claim: Claim) -> bytes:
+async def _sent(request: Request, claim: MemoryReservation) -> bytes:
     if (declared := request.headers.get("content-length", "")).isdecimal():
         claim.grow_to(int(declared))
     now = asyncio.get_running_loop().time
@@ -203,7 +203,7 @@ def _examined(data: bytes, framing: Framing) -> Body:
 
 def _records_by_window(data: bytes, framing: Framing) -> Iterable[list[str]]:
     """A little at a time, as a record takes far more memory than its text."""
-    place, at, size = Place(), 0, _SMALL
+    place, at, size = StreamPosition(), 0, _SMALL
     while at + size < len(data):
         records, taken = cut(data[at : at + size], framing, place, "", End.MORE)
         yield [record.text for record in records]

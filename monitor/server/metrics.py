@@ -18,10 +18,10 @@ from collectors.model.facts import Method
 from collectors.model.times import HOUR, SECOND
 from monitor.model import latency
 from monitor.queries import alerts, counters, figures
-from monitor.queries.figures import SourceHealth, Status
+from monitor.queries.context import AppContext
+from monitor.queries.figures import SourceHealth, Summary
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
-from monitor.service.backend import Station
 
 T = TypeVar("T")
 # Labels, and a value; with None for a value, the series is left out.
@@ -67,12 +67,12 @@ class _Families(Collector):
         return self._families
 
 
-_memories: WeakKeyDictionary[Station, _Memory] = WeakKeyDictionary()
+_memories: WeakKeyDictionary[AppContext, _Memory] = WeakKeyDictionary()
 
 
-def scrape(station: Station) -> bytes:
-    memory = _memories.setdefault(station, _Memory())
-    with memory.lock, station.view() as view:
+def scrape(context: AppContext) -> bytes:
+    memory = _memories.setdefault(context, _Memory())
+    with memory.lock, context.view() as view:
         status = figures.status(view)
         families = [
             *_process(status),
@@ -86,7 +86,7 @@ def scrape(station: Station) -> bytes:
     return generate_latest(_Families(families))
 
 
-def _process(status: Status) -> Iterator[Metric]:
+def _process(status: Summary) -> Iterator[Metric]:
     yield _family("build_info", "Always 1.", [({"version": _VERSION}, 1)])
     yield _family("start_time_seconds", "When this process started.", [({}, _STARTED_AT)])
     yield _family(
@@ -96,7 +96,7 @@ def _process(status: Status) -> Iterator[Metric]:
     yield _family("has_inventory", "0 if only tables that a method saw are counted.", [({}, status.has_inventory)])
 
 
-def _coverage(view: View, status: Status) -> Iterator[Metric]:
+def _coverage(view: View, status: Summary) -> Iterator[Metric]:
     tallies = sorted(figures.tallies_by_schema(view).items())
     schemas = [({"schema": schema}, figures.coverage_of(tally)) for schema, tally in tallies]
     for level in ("tables", "columns", "partitions"):
@@ -190,7 +190,7 @@ def _cumulative(buckets: _Latencies) -> list[tuple[str, float]]:
 def _incidents(view: View) -> Iterator[Metric]:
     incidents = alerts.incidents(view)
     counts = Counter(incident.state for incident in incidents)
-    states = (state for state in alerts.State if state is not alerts.State.RESOLVED)
+    states = (state for state in alerts.IncidentState if state is not alerts.IncidentState.RESOLVED)
     yield _family("open_incidents", "Open incidents.", (({"state": state}, counts[state]) for state in states))
     names = ("source", "producer", "kind", "severity", "state")
     # Two series with the same labels would fail the whole scrape; the older incident stands for both.

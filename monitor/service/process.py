@@ -9,11 +9,11 @@ import threading
 import time
 
 from monitor.model.errors import UsageError
-from monitor.model.loops import Survivor
+from monitor.model.loops import LoopGuard
+from monitor.queries.context import AppContext
 from monitor.queries.figures import SERVICE_SEEN_AT
 from monitor.server.app import Api
 from monitor.server.connections import WebServer
-from monitor.service.backend import Station
 from monitor.service.leader import Leader
 from monitor.service.replica import Replica
 from monitor.store import rows
@@ -32,14 +32,14 @@ _STOP_SECONDS = 15.0
 class Service:
     """Runs in threads of its own between `__enter__` and `__exit__`."""
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, context: AppContext) -> None:
         self._stopping = threading.Event()
-        self._station = station = station.on(station.store.impatient(give_up=self._stopping.is_set))
+        self._context = context = context.on(context.store.impatient(give_up=self._stopping.is_set))
         self._wake = threading.Event()
         self._leader: Leader | None = None
-        self._socket = _listen(station)
-        self._replica = Replica(station, self._wake)
-        self._server = WebServer(Api(station, on_stored=self._replica.note_arrival).app())
+        self._socket = _listen(context)
+        self._replica = Replica(context, self._wake)
+        self._server = WebServer(Api(context, on_stored=self._replica.note_arrival).app())
         self._threads = [
             threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True),
             threading.Thread(target=self._lead, name="leader", daemon=True),
@@ -78,25 +78,25 @@ class Service:
 
     def _lead(self) -> None:
         """Another service on the same store waits here, still receiving and storing, until the lock is free."""
-        with LeaderLock(self._station.store) as lock:
+        with LeaderLock(self._context.store) as lock:
 
             def step() -> None:
-                self._replica.leaps.count()  # a follower too must note when it happens
+                self._replica.clock_jumps.count()  # a follower too must note when it happens
                 if self._leader and (self._leader.is_outdated or not lock.acquire()):
                     self._resign()
                     log.info("this process stops leading")
                     # So that what is left of its passes cannot write beside the next one's.
                     lock.release()
                 if self._leader is None and lock.acquire():
-                    self._leader = Leader(self._station.on(lock.fenced_store()), self._replica)
+                    self._leader = Leader(self._context.on(lock.fenced_store()), self._replica)
                     log.info("this process leads")
                 if self._leader:
                     self._leader.tick()
 
-            survive = Survivor(step)
+            guarded_step = LoopGuard(step)
             while not self._stopping.is_set():
                 self._wake.clear()
-                survive()
+                guarded_step()
                 self._stopping.wait(_REST_SECONDS)
                 self._wake.wait(_TICK_SECONDS - _REST_SECONDS)
             self._resign()
@@ -110,33 +110,33 @@ class Service:
         """Apart from the leader's loop, which a long first reconcile keeps busy."""
 
         def mark(at: int) -> None:
-            with self._station.store.write() as db:
+            with self._context.store.write() as db:
                 rows.set_mark(db, SERVICE_SEEN_AT, at)
 
         def stay() -> None:
             if presence.acquire() or presence.acquire(wait=True):
-                mark(self._station.clock())
+                mark(self._context.clock())
 
         def leave() -> None:
             if presence.leave():
                 mark(0)
 
-        with Presence(self._station.store) as presence:
-            alive = Survivor(stay)
+        with Presence(self._context.store) as presence:
+            alive = LoopGuard(stay)
             alive()
             while not self._stopping.wait(_MARK_SECONDS):
                 alive()
-            Survivor(leave)()
+            LoopGuard(leave)()
 
 
-def _listen(station: Station) -> socket.socket:
-    server = station.config.server
+def _listen(context: AppContext) -> socket.socket:
+    server = context.config.server
     family = socket.AF_INET6 if ":" in server.host else socket.AF_INET
     try:
         listener = socket.create_server((server.host, server.port), family=family, backlog=2048)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise UsageError(f"{station.config.path}: [server]: cannot listen on {server.address}: {cause}") from None
+        raise UsageError(f"{context.config.path}: [server]: cannot listen on {server.address}: {cause}") from None
     # Accepted connections inherit it; without it each small answer waits for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, func, select
 from collectors.interpret import Claim
 from collectors.model.facts import WRITE_KINDS, Basis, Observation, Status
 from collectors.model.times import DAY, HOUR
-from monitor.model.activity import KEPT_FOR, WHOLE, Pulse, Track
+from monitor.model.activity import KEPT_FOR, WHOLE, ActivitySeries, HourlyActivity
 from monitor.model.text import shortened
 from monitor.reconcile.facts import CLOCK_SKEW
 from monitor.store import rows
@@ -22,15 +22,15 @@ from monitor.store.schema.alerts import pulses
 _SOURCES = attrgetter("sources")
 
 
-class PulseBatch:
+class ActivityBatch:
     """Gathers one chunk."""
 
     def __init__(self, source_id: int, now: int) -> None:
         self._source_id = source_id
         self._now = now
-        self._pulses: dict[tuple[str, int], Pulse] = defaultdict(Pulse)
+        self._pulses: dict[tuple[str, int], HourlyActivity] = defaultdict(HourlyActivity)
         # (pulse, when the statement ended, when its record came)
-        self._endings: list[tuple[Pulse, int, int]] = []
+        self._endings: list[tuple[HourlyActivity, int, int]] = []
 
     def note_record(self, observation: Observation, at: int, received_at: int) -> None:
         """Once for each record, however often it is delivered."""
@@ -67,14 +67,14 @@ class PulseBatch:
             return
         if measure_latency:
             self._note_delays(db)
-        merged: dict[tuple[str, int], Pulse] = defaultdict(Pulse)
+        merged: dict[tuple[str, int], HourlyActivity] = defaultdict(HourlyActivity)
         for (producer, hour), pulse in self._pulses.items():
             for name in {shortened(producer), WHOLE}:
                 merged[name, hour].absorb(pulse)
         mine = pulses.c.source_id == self._source_id
         for row in rows.select_in(db, select(pulses).where(mine), pulses.c.hour, {hour for _, hour in merged}):
             if (row.producer, row.hour) in merged:
-                merged[row.producer, row.hour].absorb(unpack(row.body, Pulse))
+                merged[row.producer, row.hour].absorb(unpack(row.body, HourlyActivity))
         revision = (db.scalar(select(func.max(pulses.c.revision)).where(mine)) or 0) + 1
         common = {"source_id": self._source_id, "revision": revision}
         values = [common | {"producer": name, "hour": hour, "body": pack(one)} for (name, hour), one in merged.items()]
@@ -102,21 +102,21 @@ def expire(db: Connection, horizon: int) -> None:
         db.execute(delete(pulses).where(pulses.c.source_id == id, pulses.c.hour < before))
 
 
-class TrackReader:
+class ActivityReader:
     """Keeps one source's tracks, and reads only the hours that changed."""
 
     def __init__(self, source_id: int) -> None:
         self._source_id = source_id
         self._revision = 0
         self._last_hour = 0
-        self._hours: dict[str, dict[int, Pulse]] = defaultdict(dict, {WHOLE: {}})
-        self._tracks: dict[str, Track] = {}
+        self._hours: dict[str, dict[int, HourlyActivity]] = defaultdict(dict, {WHOLE: {}})
+        self._tracks: dict[str, ActivitySeries] = {}
 
-    def read(self, db: Connection, now: int) -> dict[str, Track]:
+    def read(self, db: Connection, now: int) -> dict[str, ActivitySeries]:
         """By producer. Records dated in the future show only when their time has come."""
         query = select(pulses).where(pulses.c.source_id == self._source_id, pulses.c.revision > self._revision)
         for row in db.execute(query):
-            self._hours[row.producer][row.hour] = unpack(row.body, Pulse)
+            self._hours[row.producer][row.hour] = unpack(row.body, HourlyActivity)
             self._tracks.pop(row.producer, None)
             self._revision = max(self._revision, row.revision)
         if (last_hour := (now + CLOCK_SKEW) // HOUR) != self._last_hour:
@@ -127,5 +127,5 @@ class TrackReader:
             known = [hour for hour in sorted(hours) if hour <= last_hour]
             while known and known[0] < known[-1] - KEPT_FOR // HOUR:
                 del hours[known.pop(0)]
-            self._tracks[producer] = Track(producer, map(hours.__getitem__, known))
+            self._tracks[producer] = ActivitySeries(producer, map(hours.__getitem__, known))
         return self._tracks

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Mapping
 from sqlalchemy import Connection, select
 
 from collectors.model.facts import Method
-from monitor.reconcile.facts import Catalog, Declaration, SourceRules
+from monitor.reconcile.facts import CatalogEntry, Declaration, SourceRules
 from monitor.store import datasets, lineages, rows, schema
-from monitor.store.datasets import Tie, id_of
-from monitor.store.schema import declarations, listings, results, runs, ties
+from monitor.store.datasets import Dependency, id_of
+from monitor.store.schema import declarations, dependencies, listings, results, runs
 
 # How many temporary tables, paths and such in a row a catalog's edge is followed through.
 _DEPTH = 5
@@ -28,8 +28,10 @@ def standing(db: Connection, source_id: int) -> dict[str, set[int]]:
 
 def wake_readers(db: Connection, names: Iterable[str]) -> None:
     """What the catalog shows of these has changed, and other tables' edges may pass through them."""
-    query = select(ties.c.dataset_id).where(ties.c.kind == Tie.MENTIONS)
-    datasets.make_due(db, {row.dataset_id for row in rows.select_in(db, query, ties.c.other_id, map(id_of, names))})
+    query = select(dependencies.c.dataset_id).where(dependencies.c.kind == Dependency.MENTIONS)
+    datasets.make_due(
+        db, {row.dataset_id for row in rows.select_in(db, query, dependencies.c.other_id, map(id_of, names))}
+    )
 
 
 def end_snapshot(db: Connection, source_id: int, as_of: int) -> None:
@@ -45,9 +47,9 @@ def _mark(source_id: int) -> str:
 
 def shown(
     db: Connection, sources: Mapping[int, SourceRules], names: Mapping[str, Collection[str]]
-) -> dict[str, list[Catalog]]:
+) -> dict[str, list[CatalogEntry]]:
     """What each catalog that has been read whole shows of these tables, given with all the names of each."""
-    found: dict[str, list[Catalog]] = {table: [] for table in names}
+    found: dict[str, list[CatalogEntry]] = {table: [] for table in names}
     for source_id, source in sources.items():
         as_of = rows.get_mark(db, _mark(source_id)) if source.method is Method.CATALOG else None
         if as_of is None:
@@ -56,7 +58,7 @@ def shown(
         graph.explore({name for each in names.values() for name in each})
         for table, own in names.items():
             claims = [claim for name in sorted(own) for claim in graph.claims[name]]
-            found[table].append(Catalog(source.name, as_of, claims, graph.beyond(claims)))
+            found[table].append(CatalogEntry(source.name, as_of, claims, graph.beyond(claims)))
     return found
 
 

@@ -7,7 +7,8 @@ from functools import cache
 from typing import Any, TypeVar
 
 import msgspec
-import zstandard
+
+from collectors.framing.compression import zstd
 
 T = TypeVar("T")
 
@@ -18,8 +19,7 @@ class _Zstd(threading.local):
     """Setting up costs more than a small blob does, and threads cannot share the set-up."""
 
     def __init__(self) -> None:
-        self.compress = zstandard.ZstdCompressor(1).compress
-        self.decompress = zstandard.ZstdDecompressor().decompress
+        self.compressor = zstd.ZstdCompressor(1)
 
 
 _zstd = _Zstd()
@@ -31,11 +31,11 @@ def unpack(blob: bytes, kind: type[T]) -> T:
 
 
 def compress(value: object) -> bytes:
-    return _zstd.compress(pack(value))
+    return _zstd.compressor.compress(pack(value), zstd.ZstdCompressor.FLUSH_FRAME)
 
 
 def decompress(blob: bytes, kind: type[T]) -> T:
-    return unpack(_zstd.decompress(blob), kind)
+    return unpack(zstd.decompress(blob), kind)
 
 
 @cache

@@ -22,7 +22,7 @@ GENERATION = "columns_generation"
 Columns = tuple[str, ...]
 
 
-class Account(NamedTuple):
+class KnownColumns(NamedTuple):
     table: str
     # Who says so: a lineage's id, or an inventory's.
     account: int
@@ -57,7 +57,7 @@ def _best(found: Iterable[Any]) -> dict[int, Columns]:
 _UNKNOWN = pack(())
 
 
-def record(db: Connection, accounts: Collection[Account], withdrawn: Collection[tuple[str, int]] = ()) -> None:
+def record(db: Connection, accounts: Collection[KnownColumns], withdrawn: Collection[tuple[str, int]] = ()) -> None:
     """Store accounts, drop the withdrawn (table, account) pairs, and have what they change redone."""
     query = select(*(table_columns.c[name] for name in ("dataset_id", "account", "rank", "at", "names")))
     found = rows.select_in(db, query, table_columns.c.dataset_id, {id_of(account.table) for account in accounts})
@@ -94,5 +94,5 @@ def revise(db: Connection, schemas: dict[tuple[str, int], Columns]) -> None:
     standing = {tuple(row) for row in rows.select_in(db, query, table_columns.c.dataset_id, ids)}
     record(
         db,
-        [Account(t, by, 0, 0, names) for (t, by), names in schemas.items() if (id_of(t), by) in standing],
+        [KnownColumns(t, by, 0, 0, names) for (t, by), names in schemas.items() if (id_of(t), by) in standing],
     )

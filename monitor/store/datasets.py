@@ -12,7 +12,7 @@ from collectors.model.digest import digest
 from collectors.model.names import WILDCARD
 from monitor.model.naming import Shape, shape_of, without_catalog
 from monitor.store import rows
-from monitor.store.schema import datasets, locations, results, ties
+from monitor.store.schema import datasets, dependencies, locations, results
 from monitor.store.schema.column_types import Number
 
 NOW = 0
@@ -21,7 +21,7 @@ _AFTER_READERS = 1
 _DUE_NOW = {"due_at": NOW, "changes": datasets.c.changes + 1}
 
 
-class Tie(IntEnum):
+class Dependency(IntEnum):
     """How a dataset's result relates to another dataset."""
 
     MENTIONS = 1  # its facts name the other, so it is due when the other's identity changes
@@ -77,8 +77,8 @@ def runs_changed(db: Connection, starts: Iterable[tuple[int, int]]) -> None:
 
 
 def _followers(db: Connection, ids: Iterable[int]) -> set[int]:
-    query = select(ties.c.dataset_id).where(ties.c.kind == Tie.FOLLOWS)
-    return {row.dataset_id for row in rows.select_in(db, query, ties.c.other_id, ids)}
+    query = select(dependencies.c.dataset_id).where(dependencies.c.kind == Dependency.FOLLOWS)
+    return {row.dataset_id for row in rows.select_in(db, query, dependencies.c.other_id, ids)}
 
 
 def wake_unjudged(db: Connection, ids: Collection[int]) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
 
-from collectors.interpret import Claim, Reading
+from collectors.interpret import Claim, Interpretation
 from collectors.model.facts import Basis, Failure, Lineage
 from monitor.model.naming import Scope
 from monitor.model.text import shortened
@@ -26,10 +26,10 @@ class Unit:
         self._revision = revision
         self._batch = lineages.LineageBatch(source_id, scope)
         self._claims: dict[int, tuple[Lineage, str, str]] = {}
-        self._failures: list[failures.Entry] = []
+        self._failures: list[failures.FailureEntry] = []
         self.statements = 0
 
-    def add(self, item: Reading | Failure) -> None:
+    def add(self, item: Interpretation | Failure) -> None:
         if isinstance(item, Failure):
             self.statements += 1
             self._failures.append(failures.of_record(item, self._scope))
@@ -75,7 +75,7 @@ class Unit:
 
     def _save_columns(self, db: Connection, declared: dict[int, Lineage], retired: Sequence[int]) -> None:
         accounts = [
-            columns.Account(lineage.target, id, Basis.DECLARED, 0, lineage.schema)
+            columns.KnownColumns(lineage.target, id, Basis.DECLARED, 0, lineage.schema)
             for id, lineage in declared.items()
             if lineages.defines_columns(lineage)
         ]
@@ -112,7 +112,7 @@ def count_statements(db: Connection, source_id: int) -> None:
     sources.change(db, source_id, records=int(records), failures=int(failed))
 
 
-def _evidence(claim: Claim, reading: Reading) -> tuple[str, str]:
+def _evidence(claim: Claim, reading: Interpretation) -> tuple[str, str]:
     """The claim's place and text."""
     observation, statement = reading.observation, claim.statement
     if statement is None or observation.sql is None:

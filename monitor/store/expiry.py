@@ -6,11 +6,11 @@ from collections.abc import Collection
 
 from sqlalchemy import Column, ColumnElement, Connection, delete, select
 
-from monitor.reconcile.results import Absence, Report
+from monitor.reconcile.results import Absence, Assessment
 from monitor.store import datasets, lineages, rows, schema
 from monitor.store.codec import decompress
 from monitor.store.datasets import id_of
-from monitor.store.schema import declarations, listings, results, runs, script_needs, scripts, ties, versions
+from monitor.store.schema import declarations, dependencies, listings, results, runs, script_needs, scripts, versions
 
 # Jobs make such names afresh for each run.
 _SHORT_LIVED = (Absence.EXCLUDED, Absence.PATH)
@@ -36,7 +36,7 @@ def forget_unused(db: Connection, ids: Collection[int], horizon: int, oldest: in
     """Forgets those that have no verdict, and that nothing has used for long. Returns their lineages' ids."""
     own = results.c.dataset_id
     uses = (
-        select(ties.c.kind).where(ties.c.other_id == own),
+        select(dependencies.c.kind).where(dependencies.c.other_id == own),
         select(declarations.c.id).where(declarations.c.dataset_id == own),
         select(listings.c.digest).where(listings.c.dataset_id == own, listings.c.gone_at.is_(None)),
         select(schema.datasets.c.id).where(schema.datasets.c.id == own, schema.datasets.c.due_at.is_not(None)),
@@ -48,14 +48,16 @@ def forget_unused(db: Connection, ids: Collection[int], horizon: int, oldest: in
     unused = [
         id
         for id, report, is_remembered in db.execute(query.where(*(~use.exists() for use in uses))).all()
-        if not is_remembered or decompress(report, Report).absence in _SHORT_LIVED
+        if not is_remembered or decompress(report, Assessment).absence in _SHORT_LIVED
     ]
     if not unused:
         return set()
     freed: set[int] = set()
     for table in (runs, versions):
         freed.update(db.scalars(delete(table).where(table.c.dataset_id.in_(unused)).returning(table.c.lineage_id)))
-    mentioned = db.scalars(delete(ties).where(ties.c.dataset_id.in_(unused)).returning(ties.c.other_id)).all()
+    mentioned = db.scalars(
+        delete(dependencies).where(dependencies.c.dataset_id.in_(unused)).returning(dependencies.c.other_id)
+    ).all()
     datasets.make_due(db, set(mentioned))
     for table in (results, listings, schema.table_columns, schema.locations, schema.acceptances, schema.gaps):
         db.execute(delete(table).where(table.c.dataset_id.in_(unused)))

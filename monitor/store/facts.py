@@ -14,21 +14,21 @@ from collectors.model.facts import Kind, Method
 from collectors.model.names import fits
 from monitor.model.naming import Shape, matches, parents_of, schema_of, shape_of
 from monitor.reconcile.compaction import may_abridge
-from monitor.reconcile.facts import Declaration, Facts, Link, Listing, Repeats, Rules, Run
+from monitor.reconcile.facts import DatasetFacts, Declaration, InventoryEntry, Repeats, Resolution, Rules, Run
 from monitor.reconcile.history import window_of
 from monitor.store import catalogs, columns, lineages, rows, schema
 from monitor.store.codec import unpack
-from monitor.store.datasets import Tie, id_of
+from monitor.store.datasets import Dependency, id_of
 from monitor.store.histories import HistoryReader, in_order
 from monitor.store.listings import Listed
-from monitor.store.schema import datasets, declarations, listings, locations, results, runs, ties
+from monitor.store.schema import datasets, declarations, dependencies, listings, locations, results, runs
 
 # How many renames in a row lineage follows.
 _RENAME_DEPTH = 5
 
 
 class Gathered(NamedTuple):
-    facts: Facts
+    facts: DatasetFacts
     # The names whose facts it took over, and those that its facts name.
     follows: set[str]
     mentions: set[str]
@@ -56,12 +56,12 @@ class FactReader:
         listed, accepted = self._listings(ids), self._acceptances(ids)
         known_columns = columns.believed(self._db, ids)
         alias_of = self._alias_targets([row for row in due if row.id not in listed])
-        declared_inputs = self._tied_to(ids, Tie.UPSTREAM) if self._rules.only_static else {}
+        declared_inputs = self._tied_to(ids, Dependency.UPSTREAM) if self._rules.only_static else {}
         still_read = self._still_read([row.id for row in due if row.was_read and row.id not in listed])
 
         gathered = []
         for row in due:
-            facts = Facts(
+            facts = DatasetFacts(
                 name=row.name,
                 listing=listed.get(row.id),
                 listed_as_of=self._listed_as_of(row.name),
@@ -106,7 +106,7 @@ class FactReader:
             if may_abridge(kept, self._declarations[id]) and window_of(kept, repeats, window) == window
         }
 
-    def _fill_history(self, facts: Facts, aliases: list[str]) -> set[str]:
+    def _fill_history(self, facts: DatasetFacts, aliases: list[str]) -> set[str]:
         """Returns the names whose facts it holds."""
         follows: set[str] = set()
         self._follow(facts, [facts.name, *aliases], follows)
@@ -116,12 +116,14 @@ class FactReader:
             self._follow(facts, [facts.name, *aliases], follows)
         return follows
 
-    def _with_mentions(self, facts: Facts, follows: set[str]) -> Gathered:
+    def _with_mentions(self, facts: DatasetFacts, follows: set[str]) -> Gathered:
         name = facts.name
         if shape_of(name) is Shape.PATTERN:
-            fitting = self._tied_to([id_of(name)], Tie.FITS).get(id_of(name), [])
+            fitting = self._tied_to([id_of(name)], Dependency.FITS).get(id_of(name), [])
             query = select(results.c.link).where(results.c.link.is_not(None))
-            links = (unpack(row.link, Link) for row in rows.select_in(self._db, query, results.c.dataset_id, fitting))
+            links = (
+                unpack(row.link, Resolution) for row in rows.select_in(self._db, query, results.c.dataset_id, fitting)
+            )
             facts.fitted = frozenset(statement for link in links for statement in link.fits)
         elif facts.runs:
             patterns = [pattern for pattern in self._patterns if fits(name, pattern)]
@@ -136,7 +138,7 @@ class FactReader:
         mentions.update(table for one in distinct for origin in one.columns for table, _ in origin.sources)
         return Gathered(facts, follows - {name}, mentions - {name})
 
-    def _follow(self, facts: Facts, own_names: list[str], follows: set[str]) -> None:
+    def _follow(self, facts: DatasetFacts, own_names: list[str], follows: set[str]) -> None:
         """Fill in its own facts, and those of the tables that were renamed to it."""
         follows.update(own_names)
         found = {id(run): run for name in own_names for run in self._runs[id_of(name)]}
@@ -208,15 +210,15 @@ class FactReader:
         self._load_declarations([id_of(name) for name in names])
         return names
 
-    def _listings(self, ids: Collection[int]) -> dict[int, Listing]:
+    def _listings(self, ids: Collection[int]) -> dict[int, InventoryEntry]:
         query = select(listings.c.dataset_id, listings.c.body, listings.c.gone_at)
         query = query.where(listings.c.source_id.in_(self._sources)).order_by(listings.c.source_id)
-        found: dict[int, Listing] = {}
+        found: dict[int, InventoryEntry] = {}
         for row in rows.select_in(self._db, query, listings.c.dataset_id, ids):
             listed = unpack(row.body, Listed)
             other = found.get(row.dataset_id)
             if other is None or (other.gone_at is not None and row.gone_at is None):
-                other = found[row.dataset_id] = Listing(is_view=listed.is_view, gone_at=row.gone_at)
+                other = found[row.dataset_id] = InventoryEntry(is_view=listed.is_view, gone_at=row.gone_at)
             found[row.dataset_id] = replace(
                 other,
                 partition_keys=other.partition_keys or listed.partition_keys,
@@ -268,30 +270,34 @@ class FactReader:
 
     def _still_read(self, ids: Collection[int]) -> set[int]:
         """The run that read a name may since have been replaced by a better reading of its record."""
-        mentioned = select(ties.c.dataset_id).where(ties.c.other_id == datasets.c.id, ties.c.kind == Tie.MENTIONS)
+        mentioned = select(dependencies.c.dataset_id).where(
+            dependencies.c.other_id == datasets.c.id, dependencies.c.kind == Dependency.MENTIONS
+        )
         queried = select(runs.c.dataset_id).where(runs.c.dataset_id == datasets.c.id, runs.c.lineage_id.is_(None))
         query = select(datasets.c.id).where(mentioned.exists() | queried.exists())
         return {row.id for row in rows.select_in(self._db, query, datasets.c.id, ids)}
 
-    def _tied_to(self, ids: Collection[int], kind: Tie) -> dict[int, list[int]]:
+    def _tied_to(self, ids: Collection[int], kind: Dependency) -> dict[int, list[int]]:
         found = defaultdict(list)
-        for row in rows.select_in(self._db, select(ties).where(ties.c.kind == kind), ties.c.other_id, ids):
+        for row in rows.select_in(
+            self._db, select(dependencies).where(dependencies.c.kind == kind), dependencies.c.other_id, ids
+        ):
             found[row.other_id].append(row.dataset_id)
         return found
 
-    def _links(self, names: Collection[str]) -> dict[str, Link]:
+    def _links(self, names: Collection[str]) -> dict[str, Resolution]:
         """Of these names, and of those that they stand for or pass through to."""
-        links: dict[str, Link] = {}
+        links: dict[str, Resolution] = {}
         query = select(results.c.name, results.c.link).where(results.c.link.is_not(None))
         while names:
             found = rows.select_in(self._db, query, results.c.dataset_id, map(id_of, names))
-            new = {name: unpack(link, Link) for name, link in found}
+            new = {name: unpack(link, Resolution) for name, link in found}
             links |= new
             names = {name for link in new.values() for name in _names_in(link)} - links.keys()
         return links
 
 
-def _names_in(link: Link) -> tuple[str, ...]:
+def _names_in(link: Resolution) -> tuple[str, ...]:
     """The names in a link that may have links of their own. A view's tables are already expanded."""
     if link.same_as:
         return (link.same_as,)

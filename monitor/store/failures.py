@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from collectors.interpret import Reading
+from collectors.interpret import Interpretation
 from collectors.model.digest import digest
 from collectors.model.facts import Failure, Observation
 from collectors.sql.model import Script
@@ -18,7 +18,7 @@ from monitor.store.codec import compress
 from monitor.store.schema import failures
 
 
-class Kept(Struct, omit_defaults=True):
+class FailureBody(Struct, omit_defaults=True):
     """A failure's body."""
 
     # The statement, or else the whole record.
@@ -37,25 +37,25 @@ class Kept(Struct, omit_defaults=True):
     encoding: str = ""
 
 
-class Entry(Struct):
+class FailureEntry(Struct):
     error: str
     message: str
     place: str
-    kept: Kept
+    kept: FailureBody
 
 
-def of_record(failure: Failure, scope: Scope) -> Entry:
-    kept = Kept(failure.raw, tuple(map(scope.name, failure.tables)), row=failure.row, encoding=failure.encoding)
-    return Entry(failure.error, failure.message, failure.where, kept)
+def of_record(failure: Failure, scope: Scope) -> FailureEntry:
+    kept = FailureBody(failure.raw, tuple(map(scope.name, failure.tables)), row=failure.row, encoding=failure.encoding)
+    return FailureEntry(failure.error, failure.message, failure.where, kept)
 
 
-def of_sql(reading: Reading, scope: Scope, *, in_file: bool) -> Iterable[Entry]:
+def of_sql(reading: Interpretation, scope: Scope, *, in_file: bool) -> Iterable[FailureEntry]:
     """One entry for each statement that failed. In a file, each has its own line and is retried with the file."""
     observation = reading.observation
     for statement in reading.failed:
         error = statement.error
         assert error and reading.script and observation.sql
-        kept = Kept(
+        kept = FailureBody(
             reading.script.text[statement.start : statement.end],
             tuple(map(scope.name, error.tables)),
             max(error.line - statement.line, 0) + 1,
@@ -66,10 +66,10 @@ def of_sql(reading: Reading, scope: Scope, *, in_file: bool) -> Iterable[Entry]:
             place = f"{place}:{observation.sql.line + error.line - 1}"
         else:
             kept.observation, kept.script = observation, reading.script
-        yield Entry(error.error, error.message, place, kept)
+        yield FailureEntry(error.error, error.message, place, kept)
 
 
-def row(source_id: int, key: object, entry: Entry, at: int, unit: str | None = None) -> dict[str, Any]:
+def row(source_id: int, key: object, entry: FailureEntry, at: int, unit: str | None = None) -> dict[str, Any]:
     return {
         "id": _id(source_id, key),
         "source_id": source_id,

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Connection, case, func, null, select
 
 from collectors.model.facts import NO_PARTITIONS, Basis, Kind, Lineage, Partitions
 from monitor.reconcile.compaction import continued
-from monitor.reconcile.facts import CLOCK_SKEW, Repeats, Routine, Run, SourceRules
+from monitor.reconcile.facts import CLOCK_SKEW, CompactedHistory, Repeats, Run, SourceRules
 from monitor.reconcile.jobs import RECENT_RUNS
 from monitor.store import lineages, rows, sources
 from monitor.store.codec import compress, decompress, unpack
@@ -51,12 +51,12 @@ def in_batches(db: Connection, ids: Collection[int], loaded: ColumnElement[bool]
     return batches
 
 
-def stored_routine(routine: Routine | None) -> dict[str, Any]:
+def compacted_columns(compacted: CompactedHistory | None) -> dict[str, Any]:
     """Its columns in `results`."""
-    if routine is None or not routine.repeats:
+    if compacted is None or not compacted.repeats:
         return {"routine_until": None, "routine": None}
-    kept = [replace(run, lineage=_LEFT_OUT) for run in routine.kept]
-    return {"routine_until": routine.until, "routine": compress(replace(routine, kept=kept))}
+    kept = [replace(run, lineage=_LEFT_OUT) for run in compacted.kept]
+    return {"routine_until": compacted.until, "routine": compress(replace(compacted, kept=kept))}
 
 
 class HistoryReader:
@@ -90,20 +90,22 @@ class HistoryReader:
         """For those of these rows of `datasets` whose stored routine still holds."""
         changed_from = {row.id: row.changed_from for row in due}
         query = select(results.c.dataset_id, results.c.routine_until, results.c.routine)
-        routines = {
-            id: decompress(blob, Routine)
+        compacted_by_id = {
+            id: decompress(blob, CompactedHistory)
             for id, until, blob in rows.select_in(self._db, query, results.c.dataset_id, changed_from)
             if blob and (changed_from[id] is None or changed_from[id] > until + CLOCK_SKEW)
         }
         is_later = (results.c.dataset_id == runs.c.dataset_id) & (runs.c.ended_at >= results.c.routine_until)
         query = _WRITES.select_from(results.join(runs, is_later))
-        kept = [run for routine in routines.values() for run in routine.kept]
-        found = list(rows.select_in(self._db, query, results.c.dataset_id, routines))
+        kept = [run for compacted in compacted_by_id.values() for run in compacted.kept]
+        found = list(rows.select_in(self._db, query, results.c.dataset_id, compacted_by_id))
         later = self._runs(found, also={run.lineage_id for run in kept})
         for run in kept:
             run.lineage = self._lineages[run.lineage_id]
         start = self._now - window - CLOCK_SKEW
-        return {id: both for id, routine in routines.items() if (both := continued(routine, later[id], start))}
+        return {
+            id: both for id, compacted in compacted_by_id.items() if (both := continued(compacted, later[id], start))
+        }
 
     def _rolled_up(self, ids: Collection[int]) -> Iterable[Any]:
         """Each expired version as one run, at its last moment up to now."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
-from monitor.model.incidents import AlertKind, Incident, Silence, State, Transition
+from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence, Transition
 from monitor.store import rows
 from monitor.store.codec import pack, unpack
 from monitor.store.schema.alerts import incidents, silences, transitions
@@ -20,7 +20,7 @@ def load(db: Connection, *conditions: ColumnElement[bool]) -> list[Incident]:
     history = defaultdict(list)
     query = select(transitions).order_by(transitions.c.id)
     for row in rows.select_in(db, query, transitions.c.incident_id, (row.id for row in found)):
-        history[row.incident_id].append(Transition(row.at, State(row.state), AlertKind(row.kind), row.note))
+        history[row.incident_id].append(Transition(row.at, IncidentState(row.state), AlertKind(row.kind), row.note))
     return [
         Incident(
             id=row.id,
@@ -29,7 +29,7 @@ def load(db: Connection, *conditions: ColumnElement[bool]) -> list[Incident]:
             source=row.source,
             producer=row.producer,
             severity=AlertKind(row.kind).severity,
-            state=State(row.state),
+            state=IncidentState(row.state),
             since=row.since,
             opened_at=row.opened_at,
             resolved_at=row.resolved_at,

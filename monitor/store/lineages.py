@@ -6,10 +6,10 @@ from collections.abc import Iterable
 
 from sqlalchemy import Connection, select
 
-from collectors.interpret import Claim, Reading, writes_of
+from collectors.interpret import Claim, Interpretation, writes_of
 from collectors.model.digest import digest
 from collectors.model.facts import Kind, Lineage
-from collectors.recent import Recent
+from collectors.sized_cache import SizedCache
 from collectors.sql.model import Analysis, Script
 from monitor.model.naming import Scope
 from monitor.store import columns, datasets, rows
@@ -19,7 +19,7 @@ from monitor.store.schema import lineages, script_needs, scripts
 
 _DEFINING_KINDS = (Kind.CREATE, Kind.CTAS, Kind.VIEW)
 # Ids and lineages under linemon's names, by (scope, lineage as spelled).
-_named: Recent[tuple[int, Lineage]] = Recent(10 * 2**20)
+_named: SizedCache[tuple[int, Lineage]] = SizedCache(10 * 2**20)
 
 
 class LineageBatch:
@@ -32,7 +32,7 @@ class LineageBatch:
         self._scripts: dict[int, tuple[Script, Analysis]] = {}
         self._script_of: dict[int, int] = {}
 
-    def add(self, claim: Claim, reading: Reading) -> tuple[int, Lineage]:
+    def add(self, claim: Claim, reading: Interpretation) -> tuple[int, Lineage]:
         """The claim's id, and its lineage under linemon's names."""
         if claim.position is None:
             return self.add_plain(claim.lineage)

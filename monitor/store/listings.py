@@ -80,7 +80,7 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
     datasets.locate(db, {(name, scope.name(t.location)): now for name, t in named.items() if t.location})
     columns.record(
         db,
-        [columns.Account(name, source_id, columns.INVENTORY_RANK, 0, t.columns) for name, t in named.items()],
+        [columns.KnownColumns(name, source_id, columns.INVENTORY_RANK, 0, t.columns) for name, t in named.items()],
     )
 
 

@@ -211,7 +211,7 @@ class Presence(_Lock):
 
 
 @contextmanager
-def source_turn(store: Store, source_id: int, give_up: Callable[[], bool]) -> Iterator[Store]:
+def source_lock(store: Store, source_id: int, give_up: Callable[[], bool]) -> Iterator[Store]:
     """Waits until no other process is between reading what is stored of this source and adding to it."""
     with _Lock(store, _FIRST_SOURCE + source_id, f"source-{source_id}") as lock:
         while not lock.acquire(wait=True):

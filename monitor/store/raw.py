@@ -15,16 +15,18 @@ from monitor.store.schema import raw_blocks
 _BLOCK_RECORDS = 256
 
 # A record's block, and its place in it.
-Link = tuple[int, int]
+RawPosition = tuple[int, int]
 
 
-class Raw(Struct, array_like=True, gc=False):
+class RawRecord(Struct, array_like=True, gc=False):
     where: str
     text: str
+    # The query, if the record is of a read. A write's SQL is stored with its lineage.
+    sql: str = ""
 
 
-def save(db: Connection, records: Sequence[Raw], now: int) -> list[Link]:
-    links: list[Link] = []
+def save(db: Connection, records: Sequence[RawRecord], now: int) -> list[RawPosition]:
+    links: list[RawPosition] = []
     for block in rows.batched(records, _BLOCK_RECORDS):
         statement = raw_blocks.insert().returning(raw_blocks.c.id)
         block_id = db.execute(statement, {"stored_at": now, "body": compress(block)}).scalar_one()
@@ -32,18 +34,18 @@ def save(db: Connection, records: Sequence[Raw], now: int) -> list[Link]:
     return links
 
 
-def load(db: Connection, block_id: int, index: int) -> Raw | None:
+def load(db: Connection, block_id: int, index: int) -> RawRecord | None:
     return load_all(db, [(block_id, index)]).get((block_id, index))
 
 
-def load_all(db: Connection, links: Iterable[Link]) -> dict[Link, Raw]:
+def load_all(db: Connection, links: Iterable[RawPosition]) -> dict[RawPosition, RawRecord]:
     """Those that have not expired."""
     wanted = defaultdict(list)
     for block_id, index in links:
         wanted[block_id].append(index)
-    found: dict[Link, Raw] = {}
+    found: dict[RawPosition, RawRecord] = {}
     for block_id, indexes in wanted.items():
         if body := db.scalar(select(raw_blocks.c.body).where(raw_blocks.c.id == block_id)):
-            block = decompress(body, list[Raw])
+            block = decompress(body, list[RawRecord])
             found |= {(block_id, index): block[index] for index in indexes}
     return found

@@ -13,10 +13,13 @@ from monitor.reconcile.facts import PLAIN
 from monitor.reconcile.results import Result, Verdict
 from monitor.store import datasets, rows, schema
 from monitor.store.codec import compress, pack, unpack
-from monitor.store.datasets import Tie, id_of
+from monitor.store.datasets import Dependency, id_of
 from monitor.store.facts import Gathered
-from monitor.store.histories import stored_routine
-from monitor.store.schema import gaps, misses, results, ties, totals
+from monitor.store.histories import compacted_columns
+from monitor.store.schema import dependencies, gaps, misses, results, totals
+
+# The mark that holds the time up to which the results are judged.
+JUDGED_AT = "judged_at"
 
 _SEVERITY = {verdict: number for number, verdict in enumerate(Verdict)}
 _Totals = Counter[tuple[str, str]]
@@ -53,8 +56,8 @@ def save(
     _save_totals(db, before.values(), after.values())
     _save_gaps(db, batch, now)
     _sync(db, misses, ids, {row for one in batch for row in _misses(one, source_ids)})
-    tied = {(one.id, *tie) for one in batch for tie in _ties(one)}
-    moved_ties = _sync(db, ties, ids, tied)
+    depending = {(one.id, *dependency) for one in batch for dependency in _dependencies(one)}
+    moved_dependencies = _sync(db, dependencies, ids, depending)
 
     table = schema.datasets
     db.execute(
@@ -63,10 +66,12 @@ def save(
         .values(changed_from=None),
         [{"dataset": one.id, "seen": one.changes, "due_at": one.result.due_at} for one in batch],
     )
-    watched = (Tie.FITS, Tie.UPSTREAM) if only_static else (Tie.FITS,)
-    datasets.make_due(db, {other for _, kind, other in moved_ties if kind in watched})
-    datasets.wake_unjudged(db, {other for _, kind, other in moved_ties & tied if kind == Tie.MENTIONS})
-    _wake_unread(db, {other for _, kind, other in moved_ties - tied if kind == Tie.MENTIONS})
+    watched = (Dependency.FITS, Dependency.UPSTREAM) if only_static else (Dependency.FITS,)
+    datasets.make_due(db, {other for _, kind, other in moved_dependencies if kind in watched})
+    datasets.wake_unjudged(
+        db, {other for _, kind, other in moved_dependencies & depending if kind == Dependency.MENTIONS}
+    )
+    _wake_unread(db, {other for _, kind, other in moved_dependencies - depending if kind == Dependency.MENTIONS})
     relinked = [one for one in batch if after[one.id]["link"] != (before[one.id].link if one.id in before else None)]
     _wake_dependents(db, relinked, before)
 
@@ -89,7 +94,7 @@ def _row(one: Judged, now: int) -> dict[str, Any]:
         "link": None if link == PLAIN else pack(link),
         "report": compress(report),
         "window": one.result.window,
-        **stored_routine(one.result.routine),
+        **compacted_columns(one.result.compacted),
     }
 
 
@@ -157,12 +162,12 @@ def _misses(one: Judged, source_ids: Mapping[str, int]) -> Collection[tuple[Any,
     }.values()
 
 
-def _ties(one: Judged) -> list[tuple[Tie, int]]:
+def _dependencies(one: Judged) -> list[tuple[Dependency, int]]:
     named = (
-        (Tie.MENTIONS, one.gathered.mentions),
-        (Tie.FOLLOWS, one.gathered.follows),
-        (Tie.UPSTREAM, one.result.report.upstreams),
-        (Tie.FITS, one.result.fitted_patterns),
+        (Dependency.MENTIONS, one.gathered.mentions),
+        (Dependency.FOLLOWS, one.gathered.follows),
+        (Dependency.UPSTREAM, one.result.report.upstreams),
+        (Dependency.FITS, one.result.fitted_patterns),
     )
     return [(kind, id_of(name)) for kind, names in named for name in names]
 
@@ -183,8 +188,8 @@ def _wake_unread(db: Connection, ids: Collection[int]) -> None:
 
 
 def _wake_dependents(db: Connection, relinked: Sequence[Judged], before: Mapping[int, Any]) -> None:
-    query = select(ties.c.dataset_id).where(ties.c.kind == Tie.MENTIONS)
-    woken = {row.dataset_id for row in rows.select_in(db, query, ties.c.other_id, (one.id for one in relinked))}
+    query = select(dependencies.c.dataset_id).where(dependencies.c.kind == Dependency.MENTIONS)
+    woken = {row.dataset_id for row in rows.select_in(db, query, dependencies.c.other_id, (one.id for one in relinked))}
     woken.update(id_of(pattern) for one in relinked for pattern in one.result.fitted_patterns)
     datasets.make_due(db, woken)
     owners = {before[one.id].same_as for one in relinked if one.id in before}

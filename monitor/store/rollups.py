@@ -25,7 +25,7 @@ _USUAL_INTERVALS = 4
 
 
 @dataclass
-class Stretch:
+class RunSpan:
     """One or more runs of a job in a row, which had the same lineages."""
 
     first_at: int
@@ -36,17 +36,17 @@ class Stretch:
     is_named: bool
     is_expired: bool = True
 
-    def goes_on_in(self, other: Stretch) -> bool:
+    def goes_on_in(self, other: RunSpan) -> bool:
         usual = (self.last_at - self.first_at) // (self.runs - 1) if self.runs > 1 else other.first_at - self.last_at
         is_soon = other.first_at - self.last_at <= max(_PAUSE, _USUAL_INTERVALS * usual)
         return is_soon and self.told.keys() == other.told.keys()
 
 
-def stored_stretches(found: Iterable[Any]) -> list[Stretch]:
+def stored_stretches(found: Iterable[Any]) -> list[RunSpan]:
     """From one job's rows of `versions`."""
-    stretches: dict[int, Stretch] = {}
+    stretches: dict[int, RunSpan] = {}
     for row in found:
-        new = Stretch(row.first_at, row.last_at, row.runs, {}, row.is_named)
+        new = RunSpan(row.first_at, row.last_at, row.runs, {}, row.is_named)
         stretches.setdefault(row.first_at, new).told[row.lineage_id] = row
     return list(stretches.values())
 
@@ -59,10 +59,10 @@ def job_runs(found: Iterable[Any]) -> list[list[Any]]:
     return list(grouped.values())
 
 
-def stretch_of(job_run: Sequence[Any], *, is_expired: bool) -> Stretch:
+def stretch_of(job_run: Sequence[Any], *, is_expired: bool) -> RunSpan:
     last = job_run[-1]
     told = {row.lineage_id: row for row in job_run}
-    return Stretch(last.ended_at, last.ended_at, 1, told, last.job_run is not None, is_expired)
+    return RunSpan(last.ended_at, last.ended_at, 1, told, last.job_run is not None, is_expired)
 
 
 def roll_up_runs(db: Connection, ids: Collection[int], horizons: Mapping[int, int], oldest: int, now: int) -> set[int]:
@@ -141,9 +141,9 @@ def _save_versions(db: Connection, jobs: Mapping[tuple[int, int, int], list[Any]
     rows.upsert(db, versions, values, add=["runs"])
 
 
-def _joined(stretches: Iterable[Stretch]) -> list[Stretch]:
+def _joined(stretches: Iterable[RunSpan]) -> list[RunSpan]:
     """The expired ones, with neighbours that are alike made one."""
-    joined: list[Stretch] = []
+    joined: list[RunSpan] = []
     for one in sorted(stretches, key=lambda one: one.first_at):
         if joined and joined[-1].is_expired and one.is_expired and joined[-1].goes_on_in(one):
             last = joined[-1]

@@ -10,7 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from sqlalchemy import Connection, func, select
 
-from collectors.interpret import Claim, Reading
+from collectors.interpret import Claim, Interpretation
 from collectors.model.digest import digest
 from collectors.model.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
 from collectors.model.times import DAY, WEEK, latest_reading
@@ -73,18 +73,18 @@ class RunBatch:
         self._now = now
         self._zone = zone
         self._lineages = lineages.LineageBatch(source_id, scope)
-        self._pulses = activity.PulseBatch(source_id, now)
+        self._pulses = activity.ActivityBatch(source_id, now)
         self._arrivals: list[Arrival] = []
         self._again: list[Arrival] = []
         self._failures: list[dict[str, Any]] = []
-        self._raws: list[raw.Raw] = []
+        self._raws: list[raw.RawRecord] = []
         self._rows: list[dict[str, Any]] = []
         self._actors: dict[tuple[str, str, str, str], int] = {}
         self._touched: dict[tuple[int, str], tuple[bool, list[int]]] = {}
         self._written: set[str] = set()
         self._read: set[str] = set()
         self._reach: set[tuple[str, str]] = set()
-        self._columns: dict[int, columns.Account] = {}
+        self._columns: dict[int, columns.KnownColumns] = {}
         self._locations: dict[tuple[str, str], int] = {}
         self.outdated: list[tuple[int, int]] = []
         # The runs whose raw records it stores.
@@ -110,7 +110,7 @@ class RunBatch:
         entry = failures.of_record(item.fact, self._scope)
         self._failures.append(failures.row(self._source_id, (item.stamp, item.key), entry, item.at))
 
-    def add_run(self, reading: Reading, key: int, at: int) -> None:
+    def add_run(self, reading: Interpretation, key: int, at: int) -> None:
         observation = reading.observation
         self._pulses.note_run(observation, reading.claims, self._latest(at, self._now))
         for table, path in observation.locations:
@@ -124,7 +124,7 @@ class RunBatch:
         if reading.claims or reading.reads:
             self._add_rows(reading, key, at)
 
-    def _add_rows(self, reading: Reading, key: int, at: int) -> None:
+    def _add_rows(self, reading: Interpretation, key: int, at: int) -> None:
         observation = reading.observation
         engine = observation.engine or self._engine
         # A name alone does not say which statements make one run of the job.
@@ -140,7 +140,8 @@ class RunBatch:
             "actor_id": self._actor(engine, observation),
             "raw_index": len(self._raws),
         }
-        self._raws.append(raw.Raw(observation.where, observation.raw))
+        query = observation.sql.text if observation.sql and reading.reads else ""
+        self._raws.append(raw.RawRecord(observation.where, observation.raw, query))
         self.evidenced.add(key)
         for claim in reading.claims:
             lineage_id, lineage = self._lineages.add(claim, reading)
@@ -161,7 +162,7 @@ class RunBatch:
                     )
                 )
             if defines_columns:
-                account = columns.Account(lineage.target, lineage_id, claim.basis, at, lineage.schema)
+                account = columns.KnownColumns(lineage.target, lineage_id, claim.basis, at, lineage.schema)
                 self._columns[lineage_id] = max(account, self._columns.get(lineage_id, account))
         for read in reading.reads:
             name = self._scope.name(read.name)

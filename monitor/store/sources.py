@@ -43,7 +43,7 @@ def register(db: Connection, configured: Sequence[Source], now: int) -> dict[str
             change(db, row.id, settings=settings)
             # A record that was misread may make sense only among its neighbours, so its files are read again.
             misread = select(failures.c.id).where(failures.c.source_id == row.id, failures.c.error == WRONG_ENCODING)
-            if source.method is Method.STATIC or (source.transport == "path" and db.scalar(misread.limit(1))):
+            if source.method is Method.STATIC or (source.endpoint.key == "path" and db.scalar(misread.limit(1))):
                 rewind(db, row.id)
     found = ids(db)
     for source in configured:
@@ -66,7 +66,7 @@ def _follow_renames(db: Connection, configured: Sequence[Source]) -> None:
 
 
 def _identity(source: Source) -> int:
-    place = (source.type, source.transport, mask(source.address), mask(repr(source.format.options)))
+    place = (source.type, source.endpoint.key, mask(source.endpoint.address), mask(repr(source.format.options)))
     return digest(repr((*place, source.scope, source.tables, source.engine)))
 
 

@@ -15,7 +15,7 @@ from collectors.model.times import parse_time
 from monitor.config import load_config
 from monitor.model.clock import stopped_clock
 from monitor.server.metrics import scrape
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tests.support.world import World
 from tui.app import Dashboard
 
@@ -49,9 +49,9 @@ def status(site):
 
 
 @pytest.fixture
-def station(site):
-    with Station(load_config(site.config), stopped_clock(parse_time(site.now))) as station:
-        yield station
+def backend(site):
+    with Backend(load_config(site.config), stopped_clock(parse_time(site.now))) as backend:
+        yield backend
 
 
 def phrase(status, level):
@@ -73,9 +73,9 @@ def test_the_report_agrees_with_status_in_every_format(site, status):
         assert f"{phrase(status, 'tables')} tables have lineage" in report(format)
 
 
-def test_the_metrics_agree_with_status(station, status):
+def test_the_metrics_agree_with_status(backend, status):
     sums = Counter()
-    for family in text_string_to_metric_families(scrape(station).decode()):
+    for family in text_string_to_metric_families(scrape(backend).decode()):
         for sample in family.samples:
             sums[sample.name] += sample.value
     for level in LEVELS:
@@ -84,9 +84,9 @@ def test_the_metrics_agree_with_status(station, status):
     assert sums["linemon_open_gaps"] == sum(status["gaps"].values())
 
 
-def test_the_tui_agrees_with_status(station, status):
+def test_the_tui_agrees_with_status(backend, status):
     async def first_screen():
-        app = Dashboard(station, refresh_seconds=None)
+        app = Dashboard(backend, refresh_seconds=None)
         async with app.run_test(size=(200, 50)) as pilot:
             for _ in range(600):
                 await pilot.pause(0.1)

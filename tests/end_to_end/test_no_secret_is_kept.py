@@ -7,11 +7,11 @@ import re
 import httpx
 import msgspec
 import pytest
-import zstandard
 from sqlalchemy import select
 
+from collectors.framing.compression import zstd
 from monitor.config import load_config
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import Store, schema
 from tests.collectors.test_secrets import SECRETS
 from tests.support.receivers import refusing_address
@@ -78,8 +78,8 @@ def opened(value):
     if not isinstance(value, bytes | memoryview):
         return str(value)
     value = bytes(value)
-    while value.startswith(zstandard.FRAME_HEADER):
-        value = zstandard.ZstdDecompressor().decompressobj().decompress(value)
+    while value.startswith(b"\x28\xb5\x2f\xfd"):
+        value = zstd.ZstdDecompressor().decompress(value)
     return value.decode("latin-1")
 
 
@@ -207,8 +207,8 @@ def test_the_service_logs_serves_and_stores_none(site):
 
 @pytest.mark.anyio
 async def test_the_dashboard_shows_none(site):
-    with Station(load_config(site.config)) as station:
-        async with dashboard(station, (250, 60)) as user:
+    with Backend(load_config(site.config)) as backend:
+        async with dashboard(backend, (250, 60)) as user:
             for key in "12345":
                 for pressed in (key, "enter", "escape"):
                     await user.press(pressed)

@@ -10,7 +10,7 @@ from collectors.model.times import parse_time
 from linemon.cli import app
 from monitor.config import load_config
 from monitor.queries import figures
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import Store
 from monitor.store.migrations import whole_metadata
 from tests.support.world import World, at
@@ -103,20 +103,20 @@ def test_a_reader_sees_what_a_pass_at_that_time_would_store(silenced, hours):
 
 
 def test_an_open_preview_holds_up_no_pass_and_then_follows_it(silenced):
-    with Station(load_config(silenced.config), lambda: parse_time(at(500))) as station:
-        station.preview()
-        with station.view() as view:
+    with Backend(load_config(silenced.config), lambda: parse_time(at(500))) as backend:
+        backend.preview()
+        with backend.view() as view:
             before = figures.status(view).coverage.tables.total
             silenced.log(499, "INSERT INTO dw.b SELECT id FROM ods.x")
             silenced.at(499.5).collect()
-        station.preview()
-        with station.view() as view:
+        backend.preview()
+        with backend.view() as view:
             assert figures.status(view).coverage.tables.total == before + 1
 
 
 def test_the_dashboard_changes_nothing(silenced):
-    async def look(station):
-        dashboard = Dashboard(station, refresh_seconds=None)
+    async def look(backend):
+        dashboard = Dashboard(backend, refresh_seconds=None)
         async with dashboard.run_test() as pilot:
             await pilot.press(*"123456")
             while dashboard.workers:
@@ -124,6 +124,6 @@ def test_the_dashboard_changes_nothing(silenced):
             return dashboard.vitals.status.judged_at
 
     before = contents(silenced)
-    with Station(load_config(silenced.config), lambda: parse_time(at(500))) as station:
-        assert asyncio.run(look(station)) == parse_time(at(500))
+    with Backend(load_config(silenced.config), lambda: parse_time(at(500))) as backend:
+        assert asyncio.run(look(backend)) == parse_time(at(500))
     assert contents(silenced) == before

@@ -6,10 +6,10 @@ import os
 from unittest import mock
 
 from collectors.model.times import parse_time
-from monitor.alerts.watch import Duty, Watch
+from monitor.alerts.watch import AlertEvaluator, Duty
 from monitor.config import load_config
 from monitor.reports.schedule import ReportSchedule
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import inbox, requests, sources
 from tests.support.receivers import Receiver, eventually
 from tests.support.site import toml
@@ -140,19 +140,19 @@ def _work(world, hour):
         world.append("events.jsonl", "not JSON", event(0, [], []) | {"run": None, "eventType": None})
 
 
-def _station(world, hours):
-    return Station(load_config(world.config), lambda: parse_time(at(hours)))
+def _backend(world, hours):
+    return Backend(load_config(world.config), lambda: parse_time(at(hours)))
 
 
 def _serve(world, hour):
     """A service that is down for an hour, and then issues the first week's report."""
     world.at(hour - 1).collect()
-    with _station(world, hour) as station:
-        watch, now = Watch(station.store, station.config), station.clock()
+    with _backend(world, hour) as backend:
+        watch, now = AlertEvaluator(backend.store, backend.config), backend.clock()
         watch.begin_duty(parse_time(at(hour - 1)))
         watch.begin_duty(now)
-        watch.look(now, Duty(now, (), ()))
-        with contextlib.closing(ReportSchedule(station)) as schedule:
+        watch.evaluate(now, Duty(now, (), ()))
+        with contextlib.closing(ReportSchedule(backend)) as schedule:
             schedule.tick()
             eventually(lambda: not schedule.is_busy)
 
@@ -165,8 +165,8 @@ def _act(world):
 
 
 def _leave_waiting(world):
-    with _station(world, NOW) as station, station.store.write() as db:
+    with _backend(world, NOW) as backend, backend.store.write() as db:
         ids = sources.ids(db)
         body = json.dumps(event(NOW - 0.1, ["dws.sales"], [WAITING])).encode()
-        inbox.put(db, [inbox.Delivery(ids["pushed"], station.clock(), body)])
+        inbox.put(db, [inbox.Delivery(ids["pushed"], backend.clock(), body)])
         requests.ask(db, [ids["log"]], reread=False)

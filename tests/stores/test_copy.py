@@ -62,7 +62,7 @@ def test_an_id_whose_row_is_gone_is_not_given_out_again(sample, postgres_url, tm
 
     def add_and_expire():
         with Store(sample.url) as store, store.write() as db:
-            ((block, _),) = raw.save(db, [raw.Raw("here", "text")], 0)
+            ((block, _),) = raw.save(db, [raw.RawRecord("here", "text")], 0)
         sample.execute("DELETE FROM raw_blocks")
         return block
 

@@ -6,12 +6,12 @@ import tarfile
 from contextlib import closing, suppress
 
 import pytest
-import zstandard
 
+from collectors.framing.compression import zstd
 from collectors.model.times import parse_time
 from monitor.config import load_config
 from monitor.queries import evidence
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store.migrations import CURRENT, whole_metadata
 from tests.stores.keep import HERE
 from tests.stores.sample import NOW, WAITING, opened
@@ -61,7 +61,7 @@ def test_it_gives_the_answers_that_it_gave_also_when_judged_anew(kept, format):
 
 
 def test_its_raw_records_can_be_read(kept):
-    with Station(load_config(kept.config), lambda: parse_time(kept.now)) as station, station.view() as view:
+    with Backend(load_config(kept.config), lambda: parse_time(kept.now)) as backend, backend.view() as view:
         (run,) = evidence.runs_of(view, "dim.people", source="log", limit=1)
         assert "INSERT OVERWRITE TABLE dim.people" in evidence.raw_record(view, run).text
 
@@ -87,7 +87,7 @@ def test_the_sample_fills_every_table_and_names_no_folder(made):
         assert db.execute("SELECT name FROM results WHERE routine IS NOT NULL").fetchall()
     assert [name for name in rows if not rows[name]] == []
     for value in (value for table in rows.values() for row in table for value in row):
-        with suppress(TypeError, zstandard.ZstdError):
-            value = zstandard.decompress(value)
+        with suppress(TypeError, zstd.ZstdError):
+            value = zstd.decompress(value)
         assert folder.name not in str(value)
     assert folder.name not in json.dumps(made[1]) + made[0].config.read_text()

@@ -6,7 +6,7 @@ import pytest
 
 from monitor.store import Store, rows
 from monitor.store.copying import back_up, move
-from monitor.store.lock import LeaderLock, source_turn
+from monitor.store.lock import LeaderLock, source_lock
 
 pytestmark = pytest.mark.one_store
 
@@ -23,7 +23,7 @@ def modes(folder):
 
 
 def modes_in_use(file):
-    with Store(f"sqlite:///{file}") as store, LeaderLock(store) as lock, source_turn(store, 1, lambda: True):
+    with Store(f"sqlite:///{file}") as store, LeaderLock(store) as lock, source_lock(store, 1, lambda: True):
         assert lock.acquire()
         with store.write() as db:
             rows.set_mark(db, "any", 1)

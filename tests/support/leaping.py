@@ -24,6 +24,11 @@ class LeapingDatetime(datetime.datetime):
 
 time.time_ns = lambda: true_time_ns() + int(LEAP.read_text()) * 10**9
 time.time = lambda: time.time_ns() / 10**9
-for module in (apscheduler.executors.base, apscheduler.schedulers.base, apscheduler.triggers.interval, monitor.leader):
+for module in (
+    apscheduler.executors.base,
+    apscheduler.schedulers.base,
+    apscheduler.triggers.interval,
+    monitor.service.leader,
+):
     module.datetime = LeapingDatetime
 main()

@@ -6,7 +6,7 @@ import pytest
 
 from collectors.model.times import parse_time
 from monitor.config import load_config
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tests.support.site import Site
 from tests.support.world import World, at
 
@@ -71,11 +71,11 @@ def collected(tmp_path_factory):
 @pytest.fixture
 def station_at():
     with ExitStack() as opened:
-        yield lambda folder, hours: opened.enter_context(Station(load_config(folder / "linemon.toml"), Clock(hours)))
+        yield lambda folder, hours: opened.enter_context(Backend(load_config(folder / "linemon.toml"), Clock(hours)))
 
 
 @pytest.fixture
-def station(collected, tmp_path, station_at):
+def backend(collected, tmp_path, station_at):
     return station_at(Site.existing(collected).copy_to(tmp_path / "site").folder, NOW)
 
 

@@ -76,8 +76,8 @@ def _squeezed(words):
 
 
 @asynccontextmanager
-async def dashboard(station, size=(80, 24)):
-    async with Dashboard(station, refresh_seconds=None).run_test(size=size) as pilot:
+async def dashboard(backend, size=(80, 24)):
+    async with Dashboard(backend, refresh_seconds=None).run_test(size=size) as pilot:
         user = User(pilot)
         await user.wait()
         yield user

@@ -8,8 +8,8 @@ from monitor.service.process import Service
 from tests.tui.driving import dashboard
 
 
-async def picture(station):
-    async with dashboard(station, (110, 32)) as user:
+async def picture(backend):
+    async with dashboard(backend, (110, 32)) as user:
         while not user.sees("● live"):
             await user.refresh()
         return user.picture()
@@ -18,5 +18,5 @@ async def picture(station):
 if __name__ == "__main__":
     with Demo(None, 1, "127.0.0.1:0", system_clock) as demo:
         demo.fill(lambda *_: None)
-        with Service(demo.station):
-            print(asyncio.run(picture(demo.station)), end="")
+        with Service(demo.backend):
+            print(asyncio.run(picture(demo.backend)), end="")

@@ -25,8 +25,8 @@ MARKUP = "dws.[bold]x[red]"
         ("collect hoook", 'did you mean "hook"'),
     ],
 )
-async def test_a_wrong_command_gets_near_matches(station, typed, told):
-    async with dashboard(station) as user:
+async def test_a_wrong_command_gets_near_matches(backend, typed, told):
+    async with dashboard(backend) as user:
         await user.enter(f":{typed}")
         assert told in user.told[0]
 
@@ -71,15 +71,15 @@ async def test_chinese_and_korean_names_keep_the_columns_aligned(tmp_path, stati
         assert user.sees("名字_end")
 
 
-async def test_a_store_that_goes_away_leaves_the_last_rows_and_a_banner(station, monkeypatch):
+async def test_a_store_that_goes_away_leaves_the_last_rows_and_a_banner(backend, monkeypatch):
     @contextmanager
     def gone():
         raise StoreError("the store linemon.db: disk I/O error")
         yield
 
-    async with dashboard(station) as user:
+    async with dashboard(backend) as user:
         with monkeypatch.context() as patch:
-            patch.setattr(station.store, "read", gone)
+            patch.setattr(backend.store, "read", gone)
             await user.refresh()
             assert user.sees("disk I/O error") and user.sees("lineage_stopped")
             await user.press("3")

@@ -36,6 +36,6 @@ def test_every_planted_fault_has_a_trail(demo):
 async def test_a_fault_is_traced_to_its_raw_evidence(demo, table):
     keys, record = TRAILS[table]
     assert len(keys.split()) <= 5
-    async with dashboard(demo.station) as user:
+    async with dashboard(demo.backend) as user:
         await user.press(*keys.split())
         assert user.sees(table) and user.sees(record), "\n".join(user.lines)

@@ -12,8 +12,8 @@ async def open_table(user, name):
     await user.enter(f":{name}")
 
 
-async def test_the_overview_tells_what_broke_and_how_much_without_a_key(station):
-    async with dashboard(station) as user:
+async def test_the_overview_tells_what_broke_and_how_much_without_a_key(backend):
+    async with dashboard(backend) as user:
         assert user.cursor_row == "✗ lineage_stopped hook/jobs firing since Mar 03 18:12 (8h) 2 tables"
         assert user.sees("log saw 8 writes")
         assert user.sees("4 of 5 (80%)")
@@ -21,24 +21,24 @@ async def test_the_overview_tells_what_broke_and_how_much_without_a_key(station)
         assert user.line_with("ads.scores").startswith("ads.scores ✗ uncovered - - -")
 
 
-async def test_the_banner_shows_only_while_no_service_runs(station):
-    async with dashboard(station) as user:
+async def test_the_banner_shows_only_while_no_service_runs(backend):
+    async with dashboard(backend) as user:
         assert user.sees("NOTHING IS COLLECTING")
-        with station.store.write() as db:
-            rows.set_mark(db, SERVICE_SEEN_AT, station.clock())
+        with backend.store.write() as db:
+            rows.set_mark(db, SERVICE_SEEN_AT, backend.clock())
         await user.refresh()
         assert not user.sees("NOTHING IS COLLECTING")
         assert user.sees("● live")
         await user.press("3")
-        station.clock.hours += 3
+        backend.clock.hours += 3
         await user.refresh()
         assert user.sees("NOTHING IS COLLECTING")
         assert user.sees("✗ down · data 3h old")
 
 
-async def test_with_no_service_the_figures_are_still_as_of_now(station):
-    station.clock.hours += 24 * 90
-    async with dashboard(station) as user:
+async def test_with_no_service_the_figures_are_still_as_of_now(backend):
+    backend.clock.hours += 24 * 90
+    async with dashboard(backend) as user:
         assert user.line_with("ads.scores").startswith("ads.scores ○ dormant")
 
 
@@ -52,8 +52,8 @@ async def test_a_new_store_says_what_to_do_on_every_view(tmp_path, station_at):
             assert user.sees(advice)
 
 
-async def test_tables_can_be_filtered_inverted_and_sorted(station):
-    async with dashboard(station) as user:
+async def test_tables_can_be_filtered_inverted_and_sorted(backend):
+    async with dashboard(backend) as user:
         await user.press("2")
         await user.enter("/SALES")
         assert user.sees("Tables (1)") and user.cursor_row.startswith("dws.sales")
@@ -70,8 +70,8 @@ async def test_tables_can_be_filtered_inverted_and_sorted(station):
         assert user.sees('Nothing fits "%"')
 
 
-async def test_a_table_marks_the_method_that_differs_and_opens_each_ones_record(station):
-    async with dashboard(station) as user:
+async def test_a_table_marks_the_method_that_differs_and_opens_each_ones_record(backend):
+    async with dashboard(backend) as user:
         await open_table(user, "dws.sales")
         assert user.cursor_row == "dim.people yes ✓ yes ✗ lacks ✓ yes"
         await user.press("enter")
@@ -90,8 +90,8 @@ async def test_a_table_marks_the_method_that_differs_and_opens_each_ones_record(
     ],
     ids=["columns", "partitions", "runs", "versions"],
 )
-async def test_each_tab_of_a_table_leads_to_a_raw_record(station, tabs, row, record):
-    async with dashboard(station) as user:
+async def test_each_tab_of_a_table_leads_to_a_raw_record(backend, tabs, row, record):
+    async with dashboard(backend) as user:
         await open_table(user, "dws.sales")
         await user.press(*"l" * tabs)
         assert user.cursor_row.startswith(row)
@@ -99,8 +99,8 @@ async def test_each_tab_of_a_table_leads_to_a_raw_record(station, tabs, row, rec
         assert user.sees(record)
 
 
-async def test_gaps_are_ranked_by_reach_and_show_their_fix(station):
-    async with dashboard(station) as user:
+async def test_gaps_are_ranked_by_reach_and_show_their_fix(backend):
+    async with dashboard(backend) as user:
         await user.press("3")
         assert user.cursor_row.startswith("dim.people ▲ missed_runs hook 3")
         await user.press("G")
@@ -113,16 +113,16 @@ async def test_gaps_are_ranked_by_reach_and_show_their_fix(station):
         assert user.sees("Gaps (1)")
 
 
-async def test_a_failure_points_at_the_errors_place(station):
-    async with dashboard(station) as user:
+async def test_a_failure_points_at_the_errors_place(backend):
+    async with dashboard(backend) as user:
         await user.press("4", "enter")
         at = next(y for y, line in enumerate(user.lines) if "amount +* 2" in line)
         assert user.lines[at + 1].index("^") == user.lines[at].index("2")
         assert user.sees("Affects ads.funnel")
 
 
-async def test_an_incident_leads_to_the_writes_that_were_missed(station):
-    async with dashboard(station) as user:
+async def test_an_incident_leads_to_the_writes_that_were_missed(backend):
+    async with dashboard(backend) as user:
         await user.press("5")
         assert user.line_with("████").startswith("hook ····")
         await user.press("enter")
@@ -131,15 +131,15 @@ async def test_an_incident_leads_to_the_writes_that_were_missed(station):
         assert user.sees("a write that hook missed") and user.sees("INSERT OVERWRITE TABLE dws.sales")
 
 
-async def test_a_source_shows_its_figures_and_its_last_records(station):
-    async with dashboard(station) as user:
+async def test_a_source_shows_its_figures_and_its_last_records(backend):
+    async with dashboard(backend) as user:
         await user.press("tab", "enter")
         assert user.sees("ended well 3 of 3")
         assert user.cursor_row.startswith("2026-03-03 18:12:00 dws.sales")
 
 
-async def test_lineage_walks_both_ways_by_table_and_by_column(station):
-    async with dashboard(station) as user:
+async def test_lineage_walks_both_ways_by_table_and_by_column(backend):
+    async with dashboard(backend) as user:
         await user.enter(":down ods.users.last_name")
         assert user.sees("dim.people.full_name") and user.sees("ads.매출.full_name") and not user.sees("email")
         await user.press("j", "h")
@@ -150,8 +150,8 @@ async def test_lineage_walks_both_ways_by_table_and_by_column(station):
         assert user.line_with("dim.people").startswith("├─▾ dim.people static, log ▲ partial")
 
 
-async def test_a_record_can_be_searched(station):
-    async with dashboard(station) as user:
+async def test_a_record_can_be_searched(backend):
+    async with dashboard(backend) as user:
         await user.press("enter", "enter", "l")
         assert not user.sees('"outputs"')
         await user.enter("/outputs")

@@ -36,14 +36,14 @@ class Svg(SingleFileSnapshotExtension):
 
 
 @pytest.mark.parametrize("screen", SCREENS)
-async def test_at_80x24(station, snapshot, screen):
-    async with dashboard(station) as user:
+async def test_at_80x24(backend, snapshot, screen):
+    async with dashboard(backend) as user:
         await user.press(*SCREENS[screen].split())
         assert user.picture() == snapshot(extension_class=Svg)
 
 
 @pytest.mark.parametrize("screen", ["overview", "gap"])
-async def test_wide_and_light(station, snapshot, screen):
-    async with dashboard(station, (200, 50)) as user:
+async def test_wide_and_light(backend, snapshot, screen):
+    async with dashboard(backend, (200, 50)) as user:
         await user.press("T", *SCREENS[screen].split())
         assert user.picture() == snapshot(extension_class=Svg)

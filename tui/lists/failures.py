@@ -12,16 +12,16 @@ from textual.widget import Widget
 from collectors.model.times import format_age
 from monitor.queries import failures
 from monitor.queries.failures import FailureGroup
-from monitor.queries.lineage import Node
+from monitor.queries.lineage import LineageNode
 from monitor.queries.view import View
 from monitor.reconcile.words import counted
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tui import dialogs
-from tui.dialogs import Field, Form
+from tui.dialogs import Form, FormField
 from tui.look import MUTED, WARN, text
 from tui.messages import Asked
 from tui.widgets.columns import Column
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 FAILURE_KEYS: list[BindingType] = [
     Binding("r", "retry", "Retry", tooltip="Replay these failures"),
@@ -30,8 +30,8 @@ FAILURE_KEYS: list[BindingType] = [
 
 
 def retry(asker: Widget, group: FailureGroup) -> None:
-    def deed(station: Station) -> str:
-        tried, mended = station.retry_failures([group.cause], group.source)
+    def deed(backend: Backend) -> str:
+        tried, mended = backend.retry_failures([group.cause], group.source)
         return f"Retried {counted(tried, 'failure')}: {mended:,} mended, {tried - mended:,} still failing."
 
     asker.post_message(Asked(deed, "retrying"))
@@ -39,14 +39,14 @@ def retry(asker: Widget, group: FailureGroup) -> None:
 
 def ignore(asker: Widget, group: FailureGroup) -> None:
     def request(reason: str) -> Asked:
-        def deed(station: Station) -> str:
-            station.ignore_failures(group.cause, reason)
+        def deed(backend: Backend) -> str:
+            backend.ignore_failures(group.cause, reason)
             return f"Ignoring {group.error} in {group.source}."
 
         return Asked(deed)
 
     about = f"{group.error} in {group.source} leaves the queue. Its failures are still kept and counted."
-    fields = [Field("Reason", group.ignored_because or "", "why it does not matter", dialogs.reason)]
+    fields = [FormField("Reason", group.ignored_because or "", "why it does not matter", dialogs.reason)]
     asker.app.push_screen(Form("Ignore this cause", about, fields, request))
 
 
@@ -56,7 +56,7 @@ def error_of(group: FailureGroup) -> Content:
     return text(f"✓ {group.error} (ignored)", MUTED)
 
 
-class FailureList(Listing[FailureGroup]):
+class FailureList(RowList[FailureGroup]):
     BINDINGS: ClassVar[list[BindingType]] = [*FAILURE_KEYS, Binding("A", "show_ignored", "Show ignored", show=False)]
 
     title = "Causes of failure"
@@ -100,8 +100,8 @@ class FailureList(Listing[FailureGroup]):
     def key(self, item: FailureGroup) -> int:
         return item.cause
 
-    def node_of(self, item: FailureGroup) -> Node | None:
-        return Node(item.tables[0]) if item.tables else None
+    def node_of(self, item: FailureGroup) -> LineageNode | None:
+        return LineageNode(item.tables[0]) if item.tables else None
 
     def copy_of(self, item: FailureGroup) -> str:
         return item.text

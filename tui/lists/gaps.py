@@ -11,21 +11,21 @@ from textual.widget import Widget
 
 from collectors.model.times import format_age, parse_duration
 from monitor.queries import tables
-from monitor.queries.lineage import REACH_LIMIT, Node
+from monitor.queries.lineage import REACH_LIMIT, LineageNode
 from monitor.queries.tables import GapKey, GapRow
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
 from monitor.reconcile.words import moment
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tui import dialogs, look
-from tui.dialogs import Field, Form
+from tui.dialogs import Form, FormField
 from tui.look import BAD, MUTED, WARN, text
 from tui.messages import Asked
 from tui.ranking import Ranking
-from tui.reading import Reader
+from tui.reading import BackgroundQuery
 from tui.widgets.columns import Column
 from tui.widgets.facts import Fact
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 ACCEPT_KEY = Binding("a", "accept", "Accept", tooltip="Accept the gap")
 _GRAVITY = {kind.value: rank for rank, kind in enumerate(GapKind)}
@@ -39,17 +39,17 @@ class RankedGap(NamedTuple):
 
 def accept(asker: Widget, row: GapRow) -> None:
     def request(reason: str, length: str) -> Asked:
-        def deed(station: Station) -> str:
-            until = station.clock() + parse_duration(length)
-            station.accept_gaps(*GapKey.of(row), reason, until)
+        def deed(backend: Backend) -> str:
+            until = backend.clock() + parse_duration(length)
+            backend.accept_gaps(*GapKey.of(row), reason, until)
             return f"Accepted {row.gap.kind} on {row.table} until {moment(until)}."
 
         return Asked(deed)
 
     about = f"Until it expires, {row.gap.kind} on {row.table} no longer counts as open."
     fields = (
-        Field("Reason", row.reason or "", "why it can stay", dialogs.reason),
-        Field("For", "30d", check=dialogs.positive_duration),
+        FormField("Reason", row.reason or "", "why it can stay", dialogs.reason),
+        FormField("For", "30d", check=dialogs.positive_duration),
     )
     asker.app.push_screen(Form("Accept this gap", about, fields, request))
 
@@ -69,7 +69,7 @@ def gap_summary(row: GapRow) -> str:
     return f"{row.table} {row.gap.kind}: {row.gap.detail}\nFix: {row.gap.fix}"
 
 
-class _AnyGapList(Listing[RankedGap]):
+class _AnyGapList(RowList[RankedGap]):
     BINDINGS: ClassVar[list[BindingType]] = [ACCEPT_KEY]
 
     title = "Gaps"
@@ -85,8 +85,8 @@ class _AnyGapList(Listing[RankedGap]):
     def subject(self, item: RankedGap) -> GapRow:
         return item.row
 
-    def node_of(self, item: RankedGap) -> Node:
-        return Node(item.row.table)
+    def node_of(self, item: RankedGap) -> LineageNode:
+        return LineageNode(item.row.table)
 
     def copy_of(self, item: RankedGap) -> str:
         return gap_summary(item.row)
@@ -111,7 +111,7 @@ class GapList(_AnyGapList):
         super().__init__()
         self._with_accepted = False
         self._ranking = Ranking()
-        self._ranker = Reader(self, self._ranking.advance, self._show_ranks)
+        self._ranker = BackgroundQuery(self, self._ranking.advance, self._show_ranks)
 
     def reload(self) -> None:
         super().reload()

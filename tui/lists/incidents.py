@@ -12,16 +12,16 @@ from textual.widget import Widget
 from collectors.model.times import format_duration, parse_duration
 from monitor.alerts import actions
 from monitor.queries import alerts
-from monitor.queries.alerts import Incident, State, Transition
+from monitor.queries.alerts import Incident, IncidentState, Transition
 from monitor.queries.view import View
 from monitor.reconcile.words import counted, moment
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tui import look
-from tui.dialogs import Field, Form
+from tui.dialogs import Form, FormField
 from tui.look import BAD, MUTED, text
 from tui.messages import Asked
 from tui.widgets.columns import Column
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 INCIDENT_KEYS: list[BindingType] = [
     Binding("a", "acknowledge", "Ack", tooltip="Acknowledge"),
@@ -31,13 +31,13 @@ INCIDENT_KEYS: list[BindingType] = [
 
 def allows(incident: Incident | None, action: str) -> bool:
     if action == "acknowledge":
-        return incident is not None and incident.state is State.FIRING
-    return action != "silence" or (incident is not None and incident.state is not State.RESOLVED)
+        return incident is not None and incident.state is IncidentState.FIRING
+    return action != "silence" or (incident is not None and incident.state is not IncidentState.RESOLVED)
 
 
 def acknowledge(asker: Widget, incident: Incident) -> None:
-    def deed(station: Station) -> str:
-        actions.acknowledge(station, incident.id)
+    def deed(backend: Backend) -> str:
+        actions.acknowledge(backend, incident.id)
         return f"Acknowledged {name_of(incident)}."
 
     asker.post_message(Asked(deed))
@@ -45,15 +45,15 @@ def acknowledge(asker: Widget, incident: Incident) -> None:
 
 def silence(asker: Widget, incident: Incident) -> None:
     def request(length: str, reason: str) -> Asked:
-        def deed(station: Station) -> str:
-            until = station.clock() + (millis := parse_duration(length))
-            actions.silence(station, source=incident.source, kind=incident.kind, until=until, reason=reason)
+        def deed(backend: Backend) -> str:
+            until = backend.clock() + (millis := parse_duration(length))
+            actions.silence(backend, source=incident.source, kind=incident.kind, until=until, reason=reason)
             return f"Silenced until {moment(until)}." if millis else "Lifted the silence."
 
         return Asked(deed)
 
     about = f"Hold back {name_of(incident)}, later ones too. 0 lifts the silence."
-    fields = (Field("For", "2h", check=parse_duration), Field("Reason", hint="optional"))
+    fields = (FormField("For", "2h", check=parse_duration), FormField("Reason", hint="optional"))
     asker.app.push_screen(Form("Silence", about, fields, request))
 
 
@@ -65,15 +65,15 @@ def culprit(incident: Incident) -> str:
     return "/".join(filter(None, (incident.source, incident.producer))) or "all sources"
 
 
-def state_of(state: State) -> Content:
-    return text(state, f"bold {BAD}" if state is State.FIRING else MUTED)
+def state_of(state: IncidentState) -> Content:
+    return text(state, f"bold {BAD}" if state is IncidentState.FIRING else MUTED)
 
 
 def lasted(incident: Incident, now: int) -> str:
     return format_duration(max((incident.resolved_at or now) - incident.since, 0))
 
 
-class IncidentList(Listing[Incident]):
+class IncidentList(RowList[Incident]):
     BINDINGS: ClassVar[list[BindingType]] = INCIDENT_KEYS
 
     columns = (
@@ -124,9 +124,9 @@ class IncidentList(Listing[Incident]):
         return text(item.evidence, MUTED if item.resolved_at else "")
 
 
-class HistoryList(Listing[Transition]):
+class HistoryList(RowList[Transition]):
     title = "Changes"
-    columns = (Column("At (UTC)"), Column("State"), Column("Kind"), Column("Note", least=10))
+    columns = (Column("At (UTC)"), Column("IncidentState"), Column("Kind"), Column("Note", least=10))
     opens = False
 
     def __init__(self, incident: Incident) -> None:

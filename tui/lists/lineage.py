@@ -13,16 +13,16 @@ from textual.content import Content
 from collectors.model.times import MINUTE
 from monitor.queries import tables
 from monitor.queries.graph import Graph
-from monitor.queries.lineage import Direction, Edge, Node, step
+from monitor.queries.lineage import Direction, Edge, LineageNode, step
 from monitor.queries.view import View
-from monitor.reconcile.results import Report
+from monitor.reconcile.results import Assessment
 from tui import look
 from tui.look import ACCENT, MUTED, WARN, text
 from tui.messages import Walk
 from tui.widgets.columns import Column
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
-_Path = tuple[Node, ...]
+_Path = tuple[LineageNode, ...]
 
 # At first, whole levels are unfolded while the tree stays this small.
 _FIRST_ROWS = 18
@@ -37,14 +37,14 @@ class Branch(NamedTuple):
     edge: Edge | None
     guides: str
     sign: str
-    report: Report = Report()
+    report: Assessment = Assessment()
 
     @property
-    def node(self) -> Node:
+    def node(self) -> LineageNode:
         return self.path[-1]
 
 
-class LineageTree(Listing[Branch]):
+class LineageTree(RowList[Branch]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("right,l", "unfold", "Unfold", key_display="→"),
         Binding("left,h", "fold", "Fold", key_display="←"),
@@ -63,7 +63,7 @@ class LineageTree(Listing[Branch]):
         self._start, self._direction = walk
         self.title = "Upstream" if self._direction is Direction.UP else "Downstream"
         self._unfolded: frozenset[_Path] | None = None
-        self._edges: dict[Node, list[Edge]] = {}
+        self._edges: dict[LineageNode, list[Edge]] = {}
         self._edges_at = 0
 
     def action_unfold(self) -> None:
@@ -109,9 +109,9 @@ class LineageTree(Listing[Branch]):
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[Branch], int]:
         found, total = super().page(view, offset, limit)
         reports = tables.reports(view, {branch.node.table for branch in found})
-        return [branch._replace(report=reports.get(branch.node.table, Report())) for branch in found], total
+        return [branch._replace(report=reports.get(branch.node.table, Assessment())) for branch in found], total
 
-    def _read_edges(self, graph: Graph, nodes: Collection[Node]) -> None:
+    def _read_edges(self, graph: Graph, nodes: Collection[LineageNode]) -> None:
         unread = [node for node in nodes if node not in self._edges]
         found = defaultdict(list)
         for edge in step(graph, unread, self._direction):
@@ -145,11 +145,11 @@ class LineageTree(Listing[Branch]):
     def key(self, item: Branch) -> _Path:
         return item.path
 
-    def node_of(self, item: Branch) -> Node:
+    def node_of(self, item: Branch) -> LineageNode:
         return item.node
 
-    def subject(self, item: Branch) -> Node:
-        return Node(item.node.table)
+    def subject(self, item: Branch) -> LineageNode:
+        return LineageNode(item.node.table)
 
     def remarks(self) -> Sequence[str]:
         is_alone = self._edges.get(self._start) == []

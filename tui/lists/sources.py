@@ -12,13 +12,13 @@ from monitor.queries import alerts, evidence, figures
 from monitor.queries.alerts import AlertKind, Incident
 from monitor.queries.evidence import MissRow, RunRow
 from monitor.queries.figures import SourceHealth
-from monitor.queries.lineage import Node
+from monitor.queries.lineage import LineageNode
 from monitor.queries.view import View
 from tui import look
 from tui.look import BAD, GOOD, MUTED, WARN, text
 from tui.messages import Claims
 from tui.widgets.columns import Column
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 _STATES = {
     AlertKind.COLLECTOR_FAILING: "failing",
@@ -58,7 +58,7 @@ def source_rows(view: View, only: str = "") -> list[SourceRow]:
     ]
 
 
-class SourceList(Listing[SourceRow]):
+class SourceList(RowList[SourceRow]):
     title = "Sources"
     columns = (
         Column("Source", least=10, keep_end=True),
@@ -97,7 +97,7 @@ class SourceList(Listing[SourceRow]):
         )
 
 
-class MissList(Listing[MissRow]):
+class MissList(RowList[MissRow]):
     title = "Writes that a witness saw"
     columns = (
         Column("Written (UTC)"),
@@ -125,8 +125,8 @@ class MissList(Listing[MissRow]):
     def key(self, item: MissRow) -> Hashable:
         return item
 
-    def node_of(self, item: MissRow) -> Node:
-        return Node(item.table)
+    def node_of(self, item: MissRow) -> LineageNode:
+        return LineageNode(item.table)
 
     def subject(self, item: MissRow) -> Claims:
         """Beside the witness's record, the last that the silent source did send."""
@@ -143,7 +143,7 @@ class MissList(Listing[MissRow]):
         return text(look.stamp(item.at)), text(item.table), text(item.witness), text(item.producer, MUTED)
 
 
-class LatestList(Listing[RunRow]):
+class LatestList(RowList[RunRow]):
     title = "Latest writes"
     columns = (
         Column("Ended (UTC)"),
@@ -166,8 +166,8 @@ class LatestList(Listing[RunRow]):
     def key(self, item: RunRow) -> Hashable:
         return item.ended_at, item.raw_link, item.lineage
 
-    def node_of(self, item: RunRow) -> Node:
-        return Node(item.lineage.target if item.lineage else "")
+    def node_of(self, item: RunRow) -> LineageNode:
+        return LineageNode(item.lineage.target if item.lineage else "")
 
     def subject(self, item: RunRow) -> Claims:
         return Claims(self.node_of(item).table, "one run", lambda _: [item])

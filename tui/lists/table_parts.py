@@ -14,15 +14,15 @@ from collectors.model.times import format_duration
 from monitor.queries import evidence, tables
 from monitor.queries.evidence import Claim, RunRow
 from monitor.queries.graph import Graph
-from monitor.queries.lineage import Node, Version, versions
+from monitor.queries.lineage import LineageNode, Version, versions
 from monitor.queries.view import View
-from monitor.reconcile.results import LINEAGE_METHODS, Evidence, Report
+from monitor.reconcile.results import LINEAGE_METHODS, Assessment, Evidence
 from tui import look
 from tui.documents import partitions_said
 from tui.look import BAD, GOOD, MUTED, WARN, joined, text
 from tui.messages import Claims
 from tui.widgets.columns import Column
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 T = TypeVar("T")
 
@@ -30,11 +30,11 @@ _METHOD_COLUMNS = tuple(Column(method.title()) for method in LINEAGE_METHODS)
 _YES = text("✓ yes", GOOD)
 
 
-def report_of(view: View, table: str) -> Report:
-    return tables.reports(view, [table]).get(table, Report())
+def report_of(view: View, table: str) -> Assessment:
+    return tables.reports(view, [table]).get(table, Assessment())
 
 
-class _Part(Listing[T]):
+class _Part(RowList[T]):
     def __init__(self, table: str) -> None:
         super().__init__()
         self.table = table
@@ -78,8 +78,8 @@ class UpstreamList(_Part[Upstream]):
     def key(self, item: Upstream) -> str:
         return item.name
 
-    def node_of(self, item: Upstream) -> Node:
-        return Node(item.name)
+    def node_of(self, item: Upstream) -> LineageNode:
+        return LineageNode(item.name)
 
     def subject(self, item: Upstream) -> Claims:
         def says(claim: Claim) -> bool:
@@ -117,8 +117,8 @@ class ColumnList(_Part[ColumnOrigin]):
     def key(self, item: ColumnOrigin) -> str:
         return item.name
 
-    def node_of(self, item: ColumnOrigin) -> Node:
-        return Node(self.table, item.name)
+    def node_of(self, item: ColumnOrigin) -> LineageNode:
+        return LineageNode(self.table, item.name)
 
     def subject(self, item: ColumnOrigin) -> Claims:
         def says(claim: Claim) -> bool:

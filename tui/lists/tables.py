@@ -11,17 +11,17 @@ from textual.content import Content
 from collectors.model.facts import Method
 from collectors.model.times import format_age
 from monitor.queries import tables
-from monitor.queries.lineage import Node
+from monitor.queries.lineage import LineageNode
 from monitor.queries.tables import Order, TableRow
 from monitor.queries.view import View
-from monitor.reconcile.results import LINEAGE_METHODS, Report, Verdict
+from monitor.reconcile.results import LINEAGE_METHODS, Assessment, Verdict
 from tui import look
 from tui.look import MUTED, WARN, text
 from tui.widgets.columns import Column
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 
-class TableList(Listing[TableRow]):
+class TableList(RowList[TableRow]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("o", "sort", "Sort", tooltip="Next sort order"),
         Binding("f,ctrl+z", "faults", "Faults", tooltip="Only faults, or all"),
@@ -66,11 +66,11 @@ class TableList(Listing[TableRow]):
     def key(self, item: TableRow) -> str:
         return item.name
 
-    def node_of(self, item: TableRow) -> Node:
-        return Node(item.name)
+    def node_of(self, item: TableRow) -> LineageNode:
+        return LineageNode(item.name)
 
-    def subject(self, item: TableRow) -> Node:
-        return Node(item.name)
+    def subject(self, item: TableRow) -> LineageNode:
+        return LineageNode(item.name)
 
     def cells(self, item: TableRow, now: int) -> Sequence[Content]:
         report = item.report
@@ -84,7 +84,7 @@ class TableList(Listing[TableRow]):
         )
 
 
-def _method_cell(report: Report, method: Method) -> Content:
+def _method_cell(report: Assessment, method: Method) -> Content:
     """Marked where a gap blames the method."""
     said = report.summary(method)
     if any(gap.method is method for gap in report.open_gaps):

@@ -23,11 +23,11 @@ from tui.lists.incidents import HistoryList, IncidentList, as_it_is_now
 from tui.lists.sources import LatestList, MissList, source_rows
 from tui.lists.tables import TableList
 from tui.look import BAD, MUTED, joined, text
-from tui.reading import Reader
-from tui.screens.page import Page
+from tui.reading import BackgroundQuery
+from tui.screens.page import PageScreen
 from tui.widgets.charts import Stretch, Timeline
 from tui.widgets.deck import Deck
-from tui.widgets.facts import Fact, Facts
+from tui.widgets.facts import Fact, FactSheet
 
 # The tab that holds an incident's evidence.
 _FIRST_TAB = {
@@ -37,13 +37,16 @@ _FIRST_TAB = {
 }
 
 
-class Incidents(Page):
+class Incidents(PageScreen):
     def __init__(self) -> None:
         super().__init__()
         self._timeline = Timeline()
         self._incidents = IncidentList(resolved=True)
-        self._silences = Facts()
-        self.readers += [Reader(self, _stretch, self._timeline.show), Reader(self, _silences, self._silences.show)]
+        self._silences = FactSheet()
+        self.readers += [
+            BackgroundQuery(self, _stretch, self._timeline.show),
+            BackgroundQuery(self, _silences, self._silences.show),
+        ]
 
     def body(self) -> ComposeResult:
         yield self._timeline
@@ -94,14 +97,14 @@ class _AffectedList(TableList):
         return found[offset : offset + limit], len(found)
 
 
-class IncidentScreen(Page):
+class IncidentScreen(PageScreen):
     BINDINGS: ClassVar[list[BindingType]] = incident_actions.INCIDENT_KEYS
 
     def __init__(self, incident: Incident) -> None:
         super().__init__()
         self._incident = incident
-        self._heading = Facts()
-        self.readers.append(Reader(self, lambda view: (as_it_is_now(view, incident), view.now), self._show))
+        self._heading = FactSheet()
+        self.readers.append(BackgroundQuery(self, lambda view: (as_it_is_now(view, incident), view.now), self._show))
 
     def body(self) -> ComposeResult:
         incident = self._incident
@@ -139,13 +142,13 @@ class IncidentScreen(Page):
         self.refresh_bindings()
 
 
-class SourceScreen(Page):
+class SourceScreen(PageScreen):
     def __init__(self, name: str, method: Method) -> None:
         super().__init__()
         self.source = name
         self._method = method
-        self._heading = Facts()
-        self.readers.append(Reader(self, self._read, self._heading.show))
+        self._heading = FactSheet()
+        self.readers.append(BackgroundQuery(self, self._read, self._heading.show))
 
     def body(self) -> ComposeResult:
         tabs: list[tuple[str, Widget]] = [("Failures", FailureList(self.source))]

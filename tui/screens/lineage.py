@@ -6,10 +6,10 @@ from textual.app import ComposeResult
 
 from tui.lists.lineage import LineageTree
 from tui.messages import Walk
-from tui.screens.page import Page
+from tui.screens.page import PageScreen
 
 
-class LineageScreen(Page):
+class LineageScreen(PageScreen):
     def __init__(self, walk: Walk) -> None:
         super().__init__()
         self._walk = walk

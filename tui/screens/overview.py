@@ -9,7 +9,7 @@ from textual.containers import Horizontal
 
 from collectors.model.times import format_duration
 from monitor.queries import figures, trends
-from monitor.queries.figures import Status
+from monitor.queries.figures import Summary
 from monitor.queries.trends import Trends
 from monitor.queries.view import View
 from tui import look
@@ -17,12 +17,12 @@ from tui.lists.incidents import IncidentList
 from tui.lists.sources import SourceList
 from tui.lists.tables import TableList
 from tui.look import MUTED, joined, text
-from tui.reading import Reader
-from tui.screens.page import Page
+from tui.reading import BackgroundQuery
+from tui.screens.page import PageScreen
 from tui.screens.tables import coverage_line
 from tui.widgets.charts import Figure
-from tui.widgets.facts import Facts
-from tui.widgets.row_list import Listing
+from tui.widgets.facts import FactSheet
+from tui.widgets.row_list import RowList
 
 _FIGURE_LINES = 3
 # A list is worth showing with its title, its heading and two rows.
@@ -30,15 +30,15 @@ _LEAST_LINES = 4
 _ROOMY_LINES = 28
 
 
-class Overview(Page):
+class Overview(PageScreen):
     def __init__(self) -> None:
         super().__init__()
         self._incidents = IncidentList(resolved=False)
         self._sources = SourceList()
         self._tables = TableList()
-        self._coverage = Facts()
+        self._coverage = FactSheet()
         self._is_placed = False
-        self.readers.append(Reader(self, _read, self._show))
+        self.readers.append(BackgroundQuery(self, _read, self._show))
 
     def body(self) -> ComposeResult:
         yield self._incidents
@@ -49,7 +49,7 @@ class Overview(Page):
         yield self._sources
         yield self._tables
 
-    def _show(self, found: tuple[Status, Trends]) -> None:
+    def _show(self, found: tuple[Summary, Trends]) -> None:
         status, trend = found
         failed, p95 = status.parse_failures, status.latency_at(0.95)
         shown = {
@@ -87,9 +87,9 @@ class Overview(Page):
         self._tables.display = room - incidents - sources >= _LEAST_LINES
 
 
-def _read(view: View) -> tuple[Status, Trends]:
+def _read(view: View) -> tuple[Summary, Trends]:
     return figures.status(view), trends.trends(view, points=56)
 
 
-def _lines(listing: Listing[Any]) -> int:
+def _lines(listing: RowList[Any]) -> int:
     return 1 + max(listing.virtual_size.height, 1)

@@ -12,15 +12,15 @@ from textual.suggester import SuggestFromList
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
-from monitor.queries.lineage import Direction, Node
+from monitor.queries.lineage import Direction, LineageNode
 from tui import commands
 from tui.dialogs import Help
 from tui.look import ACCENT, text
 from tui.messages import Commanded, Walk
-from tui.reading import Reader, dashboard_of
+from tui.reading import BackgroundQuery, dashboard_of
 from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Vitals
 from tui.widgets.pager import Pager
-from tui.widgets.row_list import Listing
+from tui.widgets.row_list import RowList
 
 _EVERYWHERE = [
     Binding("escape", "back", "Back", tooltip="Clear filter, or back"),
@@ -46,7 +46,7 @@ class _Prompt(Input):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.submit", show=False)]
 
 
-class Page(Screen[None], inherit_bindings=False):
+class PageScreen(Screen[None], inherit_bindings=False):
     """A subclass gives `body`. For what is not in a list it adds a `Reader` to `readers`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [*_EVERYWHERE]
@@ -54,9 +54,9 @@ class Page(Screen[None], inherit_bindings=False):
 
     def __init__(self) -> None:
         super().__init__()
-        self.readers: list[Reader[Any]] = []
+        self.readers: list[BackgroundQuery[Any]] = []
         # The pane that has the focus, or had it before the prompt took it.
-        self.pane: Listing[Any] | Pager | None = None
+        self.pane: RowList[Any] | Pager | None = None
         self._masthead = Masthead()
         self._banner = Banner()
         self._prompt = _Prompt(compact=True, select_on_focus=False)
@@ -66,11 +66,11 @@ class Page(Screen[None], inherit_bindings=False):
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
-    def own_node(self) -> Node | None:
+    def own_node(self) -> LineageNode | None:
         """The table that the whole screen is about."""
         return None
 
-    def node_to_walk(self) -> Node | None:
+    def node_to_walk(self) -> LineageNode | None:
         return self.node
 
     def compose(self) -> ComposeResult:
@@ -91,7 +91,7 @@ class Page(Screen[None], inherit_bindings=False):
     def reload(self) -> None:
         for reader in self.readers:
             reader.request()
-        for listing in self.query(Listing):
+        for listing in self.query(RowList):
             if listing.region or not listing.is_read:
                 listing.reload()
 
@@ -103,7 +103,7 @@ class Page(Screen[None], inherit_bindings=False):
         self.watch(self, "focused", self._follow_focus)
 
     def _follow_focus(self, focused: Widget | None) -> None:
-        if isinstance(focused, Listing | Pager):
+        if isinstance(focused, RowList | Pager):
             if self.pane:
                 self.pane.remove_class("-active")
             self.pane = focused.add_class("-active")
@@ -113,9 +113,9 @@ class Page(Screen[None], inherit_bindings=False):
         self.refresh_bindings()
 
     @property
-    def node(self) -> Node | None:
-        item = self.pane.current if isinstance(self.pane, Listing) else None
-        of_row = self.pane.node_of(item) if isinstance(self.pane, Listing) and item is not None else None
+    def node(self) -> LineageNode | None:
+        item = self.pane.current if isinstance(self.pane, RowList) else None
+        of_row = self.pane.node_of(item) if isinstance(self.pane, RowList) and item is not None else None
         return of_row or self.own_node()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -133,7 +133,7 @@ class Page(Screen[None], inherit_bindings=False):
 
     def action_table(self) -> None:
         if self.node:
-            dashboard_of(self).open(Node(self.node.table))
+            dashboard_of(self).open(LineageNode(self.node.table))
 
     def action_walk(self, direction: str) -> None:
         if node := self.node_to_walk():

@@ -9,17 +9,17 @@ from tui.documents import document_of_failure
 from tui.lists.failures import FailureList
 from tui.lists.gaps import GapList, gap_facts
 from tui.look import title
-from tui.reading import Reader
-from tui.screens.page import Page
-from tui.widgets.facts import Facts
+from tui.reading import BackgroundQuery
+from tui.screens.page import PageScreen
+from tui.widgets.facts import FactSheet
 from tui.widgets.pager import Document, Pager
 
 
-class Gaps(Page):
+class GapsScreen(PageScreen):
     def __init__(self) -> None:
         super().__init__()
         self._gaps = GapList()
-        self._preview = Facts(classes="pane")
+        self._preview = FactSheet(classes="pane")
 
     def body(self) -> ComposeResult:
         yield self._gaps
@@ -33,13 +33,13 @@ class Gaps(Page):
             self._preview.show(gap_facts(ranked.row))
 
 
-class Failures(Page):
+class FailuresScreen(PageScreen):
     def __init__(self) -> None:
         super().__init__()
         self._failures = FailureList()
         self._preview = Pager()
         self._previewed: FailureGroup | None = None
-        self._previewer = Reader(self, lambda _: self._document(), self._preview.show)
+        self._previewer = BackgroundQuery(self, lambda _: self._document(), self._preview.show)
 
     def body(self) -> ComposeResult:
         yield self._failures

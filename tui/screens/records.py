@@ -11,7 +11,7 @@ from textual.widgets import Static
 from collectors.model.times import format_age
 from monitor.queries import evidence, failures, tables
 from monitor.queries.failures import FailureGroup
-from monitor.queries.lineage import Node
+from monitor.queries.lineage import LineageNode
 from monitor.queries.tables import GapKey, GapRow
 from monitor.queries.view import View
 from monitor.reconcile.words import counted, listed
@@ -20,24 +20,24 @@ from tui.lists import failures as failure_actions
 from tui.lists import gaps as gap_actions
 from tui.look import GOOD, MUTED, joined, text
 from tui.messages import Claims
-from tui.reading import Reader
-from tui.screens.page import Page
+from tui.reading import BackgroundQuery
+from tui.screens.page import PageScreen
 from tui.widgets.deck import Deck
-from tui.widgets.facts import Fact, Facts
+from tui.widgets.facts import Fact, FactSheet
 from tui.widgets.pager import Document, Pager
 
 # More than these do not fit side by side.
 _MOST_SPREAD = 3
 
 
-class _Records(Page):
+class _Records(PageScreen):
     """The heading is kept live. The records are read once, so that they stay put while they are being read."""
 
     def __init__(self) -> None:
         super().__init__()
-        self._heading = Facts()
+        self._heading = FactSheet()
         self._apology = Static(text("Reading…", MUTED), classes="apology")
-        self.readers.append(Reader(self, self.heading, self._heading.show))
+        self.readers.append(BackgroundQuery(self, self.heading, self._heading.show))
 
     def heading(self, view: View) -> list[Fact]:
         raise NotImplementedError
@@ -50,7 +50,7 @@ class _Records(Page):
         yield self._apology
 
     def on_mount(self) -> None:
-        Reader(self, self.documents, self._show).request()
+        BackgroundQuery(self, self.documents, self._show).request()
 
     def _show(self, documents: list[Document]) -> None:
         if not documents:
@@ -68,8 +68,8 @@ class ClaimScreen(_Records):
         super().__init__()
         self._claims = claims
 
-    def own_node(self) -> Node:
-        return Node(self._claims.table)
+    def own_node(self) -> LineageNode:
+        return LineageNode(self._claims.table)
 
     def heading(self, view: View) -> list[Fact]:
         return [("", joined(text(self._claims.table, "bold"), self._claims.topic, by="  "))]
@@ -86,8 +86,8 @@ class GapScreen(_Records):
         super().__init__()
         self._row = row
 
-    def own_node(self) -> Node:
-        return Node(self._row.table)
+    def own_node(self) -> LineageNode:
+        return LineageNode(self._row.table)
 
     def action_accept(self) -> None:
         gap_actions.accept(self, self._row)
@@ -112,8 +112,8 @@ class FailureScreen(_Records):
         super().__init__()
         self._group = group
 
-    def own_node(self) -> Node | None:
-        return Node(self._group.tables[0]) if self._group.tables else None
+    def own_node(self) -> LineageNode | None:
+        return LineageNode(self._group.tables[0]) if self._group.tables else None
 
     def action_retry(self) -> None:
         failure_actions.retry(self, self._group)

@@ -11,24 +11,24 @@ from textual.widget import Widget
 
 from collectors.model.facts import Method
 from collectors.model.times import format_age, format_duration
-from monitor.queries.figures import Status
-from monitor.queries.lineage import REACH_LIMIT, Node, downstream_reach
+from monitor.queries.figures import Summary
+from monitor.queries.lineage import REACH_LIMIT, LineageNode, downstream_reach
 from monitor.queries.view import View
-from monitor.reconcile.results import LINEAGE_METHODS, Report
+from monitor.reconcile.results import LINEAGE_METHODS, Assessment
 from monitor.reconcile.words import counted
 from tui import look
 from tui.lists.gaps import TableGapList
 from tui.lists.table_parts import ColumnList, PartitionList, RunList, UpstreamList, VersionList, report_of
 from tui.lists.tables import TableList
 from tui.look import BAD, GOOD, MUTED, WARN, joined, text
-from tui.reading import Reader
-from tui.screens.page import Page
+from tui.reading import BackgroundQuery
+from tui.screens.page import PageScreen
 from tui.widgets.bars import Vitals
 from tui.widgets.deck import Deck
-from tui.widgets.facts import Fact, Facts
+from tui.widgets.facts import Fact, FactSheet
 
 
-def coverage_line(status: Status) -> Content:
+def coverage_line(status: Summary) -> Content:
     """All the coverage figures but the headline."""
     coverage = status.coverage
     methods = ", ".join(f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items())
@@ -40,10 +40,10 @@ def coverage_line(status: Status) -> Content:
     )
 
 
-class Tables(Page):
+class Tables(PageScreen):
     def __init__(self) -> None:
         super().__init__()
-        self._coverage = Facts()
+        self._coverage = FactSheet()
 
     def body(self) -> ComposeResult:
         yield self._coverage
@@ -76,22 +76,22 @@ class PartitionStrip(Widget):
         return look.lines((Content().join(strip), joined(*key)))
 
 
-class TableScreen(Page):
+class TableScreen(PageScreen):
     def __init__(self, table: str) -> None:
         super().__init__()
         self.table = table
-        self._heading = Facts()
+        self._heading = FactSheet()
         self._strip = PartitionStrip()
-        self.readers.append(Reader(self, self._read, self._show))
+        self.readers.append(BackgroundQuery(self, self._read, self._show))
 
-    def own_node(self) -> Node:
-        return Node(self.table)
+    def own_node(self) -> LineageNode:
+        return LineageNode(self.table)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         is_here = action == "table" and self.node is not None and self.node.table == self.table
         return not is_here and super().check_action(action, parameters)
 
-    def node_to_walk(self) -> Node:
+    def node_to_walk(self) -> LineageNode:
         """The table, though the cursor is on one of its upstreams; or one of its columns."""
         return self.node if self.node and self.node.table == self.table else self.own_node()
 
@@ -106,7 +106,7 @@ class TableScreen(Page):
             ("Versions", VersionList(table)),
         )
 
-    def _read(self, view: View) -> tuple[Report, list[Fact]]:
+    def _read(self, view: View) -> tuple[Assessment, list[Fact]]:
         report = report_of(view, self.table)
         reach = downstream_reach(view, [self.table])[self.table]
         about = joined(
@@ -122,7 +122,7 @@ class TableScreen(Page):
         title = joined(text(self.table, "bold"), look.verdict(report), about, by="  ")
         return report, [("", title), ("", joined(*accounts))]
 
-    def _show(self, found: tuple[Report, list[Fact]]) -> None:
+    def _show(self, found: tuple[Assessment, list[Fact]]) -> None:
         report, facts = found
         self._heading.show(facts)
         self._strip.partitions = report.partitions

@@ -12,7 +12,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from collectors.model.times import SECOND, format_duration
-from monitor.queries.figures import Status
+from monitor.queries.figures import Summary
 from tui import look
 from tui.look import ACCENT, BAD, GOOD, MUTED, WARN, joined, text
 
@@ -23,7 +23,7 @@ VIEWS = ("overview", "tables", "gaps", "failures", "incidents")
 class Vitals:
     """What every screen says of the monitor itself."""
 
-    status: Status | None = None
+    status: Summary | None = None
     open_incidents: int = 0
     # Why the store cannot be read, while it cannot.
     trouble: str = ""
@@ -82,7 +82,7 @@ class Masthead(_Bar):
         return joined(alive, f"data {age} old" if age else "no data", text(time, MUTED))
 
 
-def _collected_at(status: Status) -> int:
+def _collected_at(status: Summary) -> int:
     return max((source.last_success_at or 0 for source in status.sources), default=0)
 
 

@@ -34,7 +34,7 @@ def wrap(words: Content, width: int, most: int) -> list[Content]:
     return wrapped
 
 
-class Facts(Widget):
+class FactSheet(Widget):
     def __init__(self, *, classes: str = "") -> None:
         super().__init__(classes=classes)
         self._facts: list[Fact] = []

@@ -13,11 +13,11 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from monitor.queries.lineage import Node
+from monitor.queries.lineage import LineageNode
 from monitor.queries.view import View
 from tui import look
 from tui.look import ACCENT, MUTED, text
-from tui.reading import Reader, dashboard_of
+from tui.reading import BackgroundQuery, dashboard_of
 from tui.widgets.columns import Column, fit, lay_out
 from tui.widgets.facts import wrap
 from tui.widgets.paint import paint
@@ -46,14 +46,14 @@ class _Row(NamedTuple, Generic[T]):
 
 
 class _Page(NamedTuple, Generic[T]):
-    # The value of `Listing._edition` that it was read for.
+    # The value of `RowList._edition` that it was read for.
     edition: int
     offset: int
     rows: Sequence[_Row[T]]
     total: int
 
 
-class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
+class RowList(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     """A subclass gives `columns`, `key` and `cells`, and `items` or, if there can be many, `page`.
 
     All but the first run in a thread.
@@ -82,7 +82,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     class Moved(Message):
         """The cursor is on another row, or its row was read again."""
 
-        def __init__(self, listing: Listing[Any]) -> None:
+        def __init__(self, listing: RowList[Any]) -> None:
             super().__init__()
             self.listing = listing
 
@@ -96,7 +96,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         self._wanted: list[int] = []
         self._widths: list[int] = []
         self._row_lines = 1
-        self._reader = Reader(self, self._read, self._show)
+        self._reader = BackgroundQuery(self, self._read, self._show)
 
     def items(self, view: View) -> Sequence[T]:
         raise NotImplementedError
@@ -121,7 +121,7 @@ class Listing(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         """What `enter` opens."""
         return item
 
-    def node_of(self, item: T) -> Node | None:
+    def node_of(self, item: T) -> LineageNode | None:
         """The table or column that the row is about."""
         return None
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-from collectors.formats.bigquery.jobs import Job, read_job
+from collectors.formats.bigquery.jobs import BigQueryJob, read_job
 from collectors.formats.common.query_history import (
     OWN_QUERY,
     OWN_SELECT,
@@ -20,7 +20,9 @@ from collectors.model.facts import Basis, Fact, Kind, Lineage, Observation, Read
 from collectors.model.format import Capability, NoState, Settings
 from collectors.model.records import BadRecord, Record, SourceError
 from collectors.model.times import MINUTE
-from collectors.sql.text.classify import LEADING, implied_schema, is_routine
+from collectors.sql.text.classify import implied_schema
+from collectors.sql.text.comments import LEADING
+from collectors.sql.text.routines import is_routine
 
 _QUERY = """\
 {select} job_id, project_id, parent_job_id, session_info.session_id AS session_id, user_email,
@@ -114,7 +116,7 @@ class BigQuery(WarehouseLog[Options, NoState]):
         return (observation,)
 
 
-def _skip(job: Job) -> Skip | None:
+def _skip(job: BigQueryJob) -> Skip | None:
     if job.status is Status.STARTED:
         return UNFINISHED
     if job.statement_type == "SCRIPT" or is_routine(job.query):
@@ -128,7 +130,7 @@ def _lasting(tables: Iterable[str]) -> tuple[str, ...]:
     return tuple(name for name in tables if not (_HIDDEN_DATASET.search(name) or _CACHED_RESULT.search(name)))
 
 
-def _write(job: Job) -> Write | None:
+def _write(job: BigQueryJob) -> Write | None:
     """The job's own account, which expands views and has no columns. It stands in where the SQL cannot."""
     kind = Kind.LOAD if job.type in ("LOAD", "COPY") else _KINDS.get(job.statement_type or "SELECT")
     if kind is None or not job.destination or not _lasting([job.destination]):
@@ -138,7 +140,7 @@ def _write(job: Job) -> Write | None:
     return Write(Lineage(job.destination, kind, tuple(t for t in inputs if t != job.destination), inputs_lost=lost))
 
 
-def _sql(job: Job, write: Write | None) -> Sql:
+def _sql(job: BigQueryJob, write: Write | None) -> Sql:
     text = job.query
     tables = _lasting(filter(None, (job.destination, *job.inputs)))
     if write and _BARE_QUERY.match(text):

@@ -19,7 +19,7 @@ _LEGACY_SQL = re.compile(r"\A#legacySQL|\bfrom\s+\[[\w-]+[.:][\w.:@$-]+\]", re.I
 _TABLE_PARTS = (("project_id", "projectId"), ("dataset_id", "datasetId"), ("table_id", "tableId"))
 
 
-class Job(Struct, kw_only=True):
+class BigQueryJob(Struct, kw_only=True):
     id: str
     project: str
     # The script or session whose temporary tables it shares.
@@ -36,7 +36,7 @@ class Job(Struct, kw_only=True):
     inputs: tuple[str, ...]
 
 
-def read_job(row: Row, time_format: str) -> Job:
+def read_job(row: Row, time_format: str) -> BigQueryJob:
     """Raises BadRecord."""
     if "jobreference" in row:
         row = _from_resource(row)
@@ -50,7 +50,7 @@ def read_job(row: Row, time_format: str) -> Job:
     session = text_in(row, "session_id") or text_in(_struct(row, "session_info"), "session_id")
     query, dialect = text_in(row, "query"), text_in(row, "query_dialect").upper()
     tables = filter(None, map(_table, objects_in(row, "referenced_tables")))
-    return Job(
+    return BigQueryJob(
         id=job_id,
         project=text_in(row, "project_id").lower(),
         session=session or text_in(row, "parent_job_id"),

@@ -19,7 +19,7 @@ from collectors.model.times import DAY
 from collectors.secrets import excerpt
 
 if TYPE_CHECKING:
-    from collectors.transports.http import Service
+    from collectors.transports.http import HttpClient
 
 _PAGE = 100
 _URN = re.compile(r"urn:li:dataset:\(urn:li:dataPlatform:([^,]+),(.+),(\w+)\)", re.DOTALL)
@@ -88,7 +88,7 @@ class _Scroll(Struct, rename="camel"):
     next_scroll_id: str | None
 
 
-class Shown(Struct, omit_defaults=True):
+class DataHubLineage(Struct, omit_defaults=True):
     """A dataset's upstream datasets, as urns."""
 
     urn: str
@@ -106,7 +106,7 @@ class DataHub(ServiceFormat[Options]):
     options_type = Options
     api = "/api"
 
-    def ask(self, service: Service) -> Iterator[list[Record]]:
+    def ask(self, service: HttpClient) -> Iterator[list[Record]]:
         graph = _Graph(service)
         wanted = self.options.env.upper()
         environments: set[str] = set()
@@ -119,7 +119,7 @@ class DataHub(ServiceFormat[Options]):
             raise SourceError(f"it has no dataset in {wanted}; set env to one of: {', '.join(sorted(environments))}")
 
     def decode(self, record: Record, state: NoState) -> Iterator[Fact]:
-        shown = msgspec.json.decode(record.text, type=Shown)
+        shown = msgspec.json.decode(record.text, type=DataHubLineage)
         target = self._name(shown.urn)
         if not target:
             yield Failure(raw=record.text, where=record.where, error="invalid_urn", message="not a dataset's urn")
@@ -147,7 +147,7 @@ class DataHub(ServiceFormat[Options]):
 class _Graph:
     """Serves one pass."""
 
-    def __init__(self, service: Service) -> None:
+    def __init__(self, service: HttpClient) -> None:
         self._service = service
         self._of_job = cache(partial(self._edges, "dataJob"))
 
@@ -162,8 +162,8 @@ class _Graph:
                 return
         raise SourceError("its list of datasets goes round in a circle")
 
-    def shown(self, dataset: _Entity) -> Shown:
-        shown = Shown(dataset.urn)
+    def shown(self, dataset: _Entity) -> DataHubLineage:
+        shown = DataHubLineage(dataset.urn)
         for edge in self._edges("dataset", dataset.urn, "UPSTREAM", dataset.lineage):
             sources, is_loose = [edge], bool(edge.is_manual)
             if edge.entity and edge.entity.type == "DATA_JOB":

@@ -26,7 +26,7 @@ class Hook(Struct):
     sql: str = ""
 
 
-class Config(Struct):
+class NodeConfig(Struct):
     materialized: str | None = None
     enabled: bool | None = True
     pre_hook: list[Hook | str] | None = field(default=None, name="pre-hook")
@@ -51,7 +51,7 @@ class Node(Struct):
     source_name: str = ""
     relation_name: str | None = None
     language: str | None = None
-    config: Config = field(default_factory=Config)
+    config: NodeConfig = field(default_factory=NodeConfig)
     depends_on: Dependencies = field(default_factory=Dependencies)
     raw_code: str | None = None
     compiled_code: str | None = None
@@ -89,7 +89,7 @@ class CatalogColumn(Struct):
     index: int
 
 
-class CatalogEntry(Struct):
+class CatalogTable(Struct):
     metadata: Relation
     columns: dict[str, CatalogColumn] = {}
 
@@ -97,8 +97,8 @@ class CatalogEntry(Struct):
 class Catalog(Artifact):
     kind = "catalog"
     versions = range(1, 2)
-    nodes: dict[str, CatalogEntry]
-    sources: dict[str, CatalogEntry] = {}
+    nodes: dict[str, CatalogTable]
+    sources: dict[str, CatalogTable] = {}
 
 
 ArtifactT = TypeVar("ArtifactT", bound=Artifact)

@@ -25,7 +25,7 @@ _NOT_RUN = ("SKIP", "NO-OP", "REUSED")
 OTHER_LINE = Skip("line about no node")
 
 
-class Entry(NamedTuple):
+class DbtLogEntry(NamedTuple):
     """One event of either log format."""
 
     at: int
@@ -37,7 +37,7 @@ class Entry(NamedTuple):
     relation: str = ""
 
 
-class Node(Struct, omit_defaults=True):
+class LoggedNode(Struct, omit_defaults=True):
     unique_id: str
     started_at: int
     statements: list[str] = []
@@ -49,21 +49,21 @@ class Invocation(Struct, omit_defaults=True):
     # That of the models so far, which names without one are in.
     catalog: str = ""
     # By thread.
-    nodes: dict[str, Node] = {}
+    nodes: dict[str, LoggedNode] = {}
     # By thread: what `run-operation` has sent, until the log says that it went well.
-    loose: dict[str, Node] = {}
+    loose: dict[str, LoggedNode] = {}
 
-    def read(self, entry: Entry, default_dialect: str) -> Iterator[Fact]:
+    def read(self, entry: DbtLogEntry, default_dialect: str) -> Iterator[Fact]:
         message, thread = entry.message, entry.thread
         dialect = self.dialect or default_dialect
         if found := _STATEMENT.match(message):
             self._note_statement(entry, found[1], found[2], dialect)
         elif found := _BEGAN.match(message):
-            self.nodes[thread] = Node(found[1], entry.at)
+            self.nodes[thread] = LoggedNode(found[1], entry.at)
         elif found := _HOOK_BEGAN.match(message):
-            self.nodes[thread] = Node(f"operation.{found[1]}.{'-'.join(found.groups())}", entry.at)
+            self.nodes[thread] = LoggedNode(f"operation.{found[1]}.{'-'.join(found.groups())}", entry.at)
         elif found := _RESULT.match(message):
-            node = self.nodes.pop(thread, None) or Node(entry.unique_id, entry.at)
+            node = self.nodes.pop(thread, None) or LoggedNode(entry.unique_id, entry.at)
             yield self._ended(node, entry, found[1], dialect)
         elif message.startswith("Finished running node "):
             # With no result before it, the node was only compiled.
@@ -75,14 +75,14 @@ class Invocation(Struct, omit_defaults=True):
                 self.dialect = dialect_of_adapter(found[1] or found[2])
             yield OTHER_LINE
 
-    def _note_statement(self, entry: Entry, connection: str, text: str, dialect: str) -> None:
+    def _note_statement(self, entry: DbtLogEntry, connection: str, text: str, dialect: str) -> None:
         # A microbatch's statements come from other threads, on a connection named after the node.
         named = (node for node in self.nodes.values() if node.unique_id == connection)
         node = next(named, None) or self.nodes.get(entry.thread)
         self.loose.pop(entry.thread, None)
         if node is None:
             if statements := statements_in(text, dialect, with_reads=False):
-                self.loose[entry.thread] = Node("", entry.at, statements)
+                self.loose[entry.thread] = LoggedNode("", entry.at, statements)
         elif not node.unique_id.startswith("unit_test."):
             statements = statements_in(text, dialect, with_reads=node.unique_id.startswith("test."))
             if node.unique_id.startswith("seed."):
@@ -90,7 +90,7 @@ class Invocation(Struct, omit_defaults=True):
                 statements = [_without_rows(statement) for statement in statements]
             node.statements += statements
 
-    def _ended(self, node: Node, entry: Entry, outcome: str, dialect: str) -> Fact:
+    def _ended(self, node: LoggedNode, entry: DbtLogEntry, outcome: str, dialect: str) -> Fact:
         if outcome in _NOT_RUN:
             return Skip("node that did not run")
         script = collapsed(node.statements)
@@ -116,7 +116,7 @@ class Invocation(Struct, omit_defaults=True):
             _add_own_write(observation, table, is_view=built["materialized"] in VIEW_MATERIALIZATIONS)
         return observation
 
-    def _table(self, entry: Entry, shown: str, script: list[str], dialect: str) -> str:
+    def _table(self, entry: DbtLogEntry, shown: str, script: list[str], dialect: str) -> str:
         """The result line leaves out the usual catalog, which the SQL has."""
         spellings = (".".join(parts_of(name, dialect)) for name in (entry.relation, *targets_of(script)) if name)
         shown = shown.lower()

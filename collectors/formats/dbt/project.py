@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from collectors.formats.dbt.artifacts import Catalog, Hook, Manifest, Node, read_artifact
-from collectors.formats.sql_files.repository import STATIC_CAPABILITY
 from collectors.model.facts import Basis, Fact, Failure, Kind, Lineage, Method, Observation, Skip, Sql, Write
-from collectors.model.format import Format, Framing, NoOptions
+from collectors.model.format import STATIC_CAPABILITY, Format, Framing, NoOptions
 from collectors.model.records import EVIDENCE_LENGTH, BadRecord, Record
 from collectors.secrets import excerpt
+from collectors.sql.dialects import dialect_named
 from collectors.sql.stored_names import stored_name
 
 _SAME_NAME = (
@@ -28,8 +28,6 @@ _DIALECTS = {name: name for name in _SAME_NAME.split()} | {
     "greenplum": "postgres",
     "alloydb": "postgres",
 }
-# These have no catalog, and dbt leaves the database out or repeats the schema as it.
-_TWO_PART_DIALECTS = ("spark", "hive", "mysql", "clickhouse", "doris", "teradata")
 
 _MOVES_DATA = re.compile(
     r"\b(?:insert\s+(?:into|overwrite)|merge\s+into|delete\s+from|copy\s+into|unload\s*\("
@@ -205,7 +203,10 @@ class _Project:
         return tuple(sorted(tables))
 
     def _database(self, node: Node) -> str | None:
-        return None if self._dialect in _TWO_PART_DIALECTS and node.database == node.schema else node.database
+        """For an engine without catalogs, dbt leaves the database out or repeats the schema as it."""
+        dialect = dialect_named(self._dialect)
+        has_catalogs = dialect.database_is_catalog or dialect.family == "trino" or dialect.grammar == "databricks"
+        return node.database if has_catalogs or node.database != node.schema else None
 
     def _table(self, node: Node) -> str:
         parts = (self._database(node), node.schema, node.identifier or node.alias or node.name)

@@ -13,14 +13,15 @@ from msgspec import Struct, field
 
 from collectors.formats.common.json_documents import Documents, file_of
 from collectors.formats.dbt.artifacts import Manifest, Metadata, read_artifact
-from collectors.formats.dbt.log import OTHER_LINE, Entry, Invocation
+from collectors.formats.dbt.log import OTHER_LINE, DbtLogEntry, Invocation
 from collectors.formats.dbt.run_results import Project, RunResults, result_facts
 from collectors.framing.content import HEAD_SIZE
 from collectors.framing.json_values import is_json
 from collectors.model.facts import Fact, Failure, Method, Observation, Skip, Status
 from collectors.model.format import Capability, Format, NoOptions
+from collectors.model.name_dates import DAY_IN_NAME
 from collectors.model.records import EVIDENCE_LENGTH, BadRecord, Record
-from collectors.model.times import DAY, DAY_IN_NAME, HOUR, parse_time, to_datetime, to_millis
+from collectors.model.times import DAY, HOUR, parse_time, to_datetime, to_millis
 from collectors.secrets import excerpt
 from collectors.sql.problems import MAX_STATEMENT_CHARACTERS
 
@@ -71,7 +72,7 @@ class Undated(Struct, omit_defaults=True):
     # Those that wait for a sign of the date.
     observations: list[Observation] = []
     # The entry whose message may go on in the next line.
-    entry: Entry | None = None
+    entry: DbtLogEntry | None = None
     more_lines: list[str] = []
     more_size: int = 0
 
@@ -181,7 +182,7 @@ class DbtRuns(Format[NoOptions, State]):
             state.invocations = dict(list(state.invocations.items())[-_INVOCATIONS_KEPT:])
             state.invocations[info.invocation_id] = Invocation(info.invocation_id)
         relation = node.node_relation.relation_name or ""
-        entry = Entry(at, info.thread, _COLOUR.sub("", info.msg), record.where, node.unique_id, relation)
+        entry = DbtLogEntry(at, info.thread, _COLOUR.sub("", info.msg), record.where, node.unique_id, relation)
         yield from state.invocations[info.invocation_id].read(entry, self.settings.dialect)
 
     def _text_line(self, record: Record, state: State) -> Iterator[Fact]:
@@ -199,7 +200,7 @@ class DbtRuns(Format[NoOptions, State]):
             # Threads log slightly out of order, also across midnight.
             at += DAY if at < text.last_at - DAY // 2 else -DAY if at > text.last_at + DAY - HOUR > DAY else 0
             text.last_at = max(at, text.last_at)
-            text.entry = Entry(at, found["thread"].strip(), found["message"], record.where)
+            text.entry = DbtLogEntry(at, found["thread"].strip(), found["message"], record.where)
         elif state.text.entry and state.text.entry.message.startswith("On "):
             # What is kept of a longer statement is enough for the SQL engine to refuse it.
             if state.text.more_size <= 2 * MAX_STATEMENT_CHARACTERS:
@@ -255,7 +256,7 @@ def _real_day(written: str) -> str:
     return day.isoformat() if 1970 < day.year < 3000 else ""
 
 
-def _first_day(entry: Entry) -> str:
+def _first_day(entry: DbtLogEntry) -> str:
     """The invocation's date, if the entry has a scratch table that is named after the present moment."""
     for day, clock in _SCRATCH_TIME.findall(entry.message):
         try:

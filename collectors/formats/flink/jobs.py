@@ -26,7 +26,7 @@ _REPORT_EVERY = 5 * MINUTE
 _COMMIT_DELAY = MINUTE
 
 
-class Job(Struct, omit_defaults=True):
+class FlinkJob(Struct, omit_defaults=True):
     name: str
     started_at: int
     first_line: str
@@ -53,7 +53,7 @@ class Job(Struct, omit_defaults=True):
         return sorted({name for name in (*names, *firsts) if name not in repeats and "*anonymous" not in name})
 
 
-class Report(Struct):
+class JobReport(Struct):
     """A stretch of one job's life."""
 
     job_id: str
@@ -75,8 +75,8 @@ class Commit(Struct):
 class Jobs(Struct, omit_defaults=True):
     # By file.
     plans: dict[str, Plan] = {}
-    jobs: dict[str, Job] = {}
-    reports: list[Report] = []
+    jobs: dict[str, FlinkJob] = {}
+    reports: list[JobReport] = []
     commits: list[Commit] = []
 
     def checkpointed(self, job_id: str, at: int, line: str, where: str) -> None:
@@ -95,7 +95,7 @@ class Jobs(Struct, omit_defaults=True):
 
     def _report(self, job_id: str, status: Status, at: int, line: str, where: str) -> None:
         job = self.jobs[job_id]
-        self.reports.append(Report(job_id, status, job.reported_at or job.started_at, at, line, where))
+        self.reports.append(JobReport(job_id, status, job.reported_at or job.started_at, at, line, where))
         job.reported_at = at
 
     def flush(self) -> Iterator[Fact]:
@@ -106,7 +106,7 @@ class Jobs(Struct, omit_defaults=True):
         yield from self._lone_commits()
         self.jobs = dict([item for item in self.jobs.items() if not item[1].has_ended][-_JOBS_KEPT:])
 
-    def _fact(self, report: Report, basis: Basis, writes: list[Write]) -> Fact:
+    def _fact(self, report: JobReport, basis: Basis, writes: list[Write]) -> Fact:
         job = self.jobs[report.job_id]
         if not writes:
             return Skip("job whose sinks neither its name nor a compiled plan gives")
@@ -126,7 +126,7 @@ class Jobs(Struct, omit_defaults=True):
             writes=tuple(writes),
         )
 
-    def _with_commits(self, write: Write, report: Report) -> Write:
+    def _with_commits(self, write: Write, report: JobReport) -> Write:
         named, others = set(write.partitions.named), []
         since = self.jobs[report.job_id].started_at
         for commit in self.commits:
@@ -162,7 +162,7 @@ class Jobs(Struct, omit_defaults=True):
                 writes=(Write(Lineage(commit.table), Partitions((commit.partition,))),),
             )
 
-    def _writes(self, job: Job) -> tuple[Basis, list[Write]]:
+    def _writes(self, job: FlinkJob) -> tuple[Basis, list[Write]]:
         if plan := self._plan_of(job):
             return Basis.EXECUTED, plan.writes
         sinks = job.sinks
@@ -173,7 +173,7 @@ class Jobs(Struct, omit_defaults=True):
             return Basis.HOOK, [Write(Lineage(sinks[0], inputs=tuple(sorted({names[0] for names in inputs}))))]
         return Basis.WITNESS, [Write(Lineage(sink)) for sink in sinks]
 
-    def _plan_of(self, job: Job) -> Plan | None:
+    def _plan_of(self, job: FlinkJob) -> Plan | None:
         """The log does not name a job's plan. It is the one with the same sinks, sources and operators."""
         sinks, operators = set(job.sinks), count_operators(job.operators.values())
         ranked = []
@@ -192,7 +192,7 @@ def _spells(source: str, table: str) -> bool:
     return table == source or table.endswith(f".{source}")
 
 
-def _same_sources(job: Job, plan: Plan) -> bool:
+def _same_sources(job: FlinkJob, plan: Plan) -> bool:
     """A plan that is older than the job's SQL must not be believed."""
     sources = job.sources.values()
     return not sources or (

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct, field
 
 from collectors.formats.common.json_documents import Documents, file_of
-from collectors.formats.flink.jobs import Commit, Job, Jobs
+from collectors.formats.flink.jobs import Commit, FlinkJob, Jobs
 from collectors.formats.flink.plans import read_plan, table_name
 from collectors.model.facts import Fact, Failure, Kind, Method, Skip
 from collectors.model.format import Capability, Format, NoOptions
@@ -103,9 +103,9 @@ def _plans(documents: Iterable[Record | Failure], jobs: Jobs) -> Iterator[Fact]:
 def _note(record: Record, at: int, jobs: Jobs) -> Iterator[Fact]:
     line, where = record.text, record.where
     if found := _SUBMITTED.match(line):
-        jobs.jobs.setdefault(found["id"], Job(found["name"], at, line))
+        jobs.jobs.setdefault(found["id"], FlinkJob(found["name"], at, line))
     elif found := _SWITCHED.match(line):
-        jobs.jobs.setdefault(found["id"], Job(found["name"], at, line))
+        jobs.jobs.setdefault(found["id"], FlinkJob(found["name"], at, line))
         if found["state"] in _ENDS:
             jobs.ended(found["id"], found["state"], at, line, where)
     elif found := _CHECKPOINT.search(line):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec import Struct
 
-from collectors.framing.log_lines import Clock, Entry, leading_time, read_entry, remember, resembles_entry
+from collectors.framing.log_lines import Clock, LogEntry, leading_time, read_entry, remember, resembles_entry
 from collectors.model.facts import (
     Basis,
     Column,
@@ -116,7 +116,7 @@ class HiveLineage(Format[NoOptions, State]):
             return None  # too little is written yet to tell
         return "it holds neither LineageLogger events nor the lines of a Hive log"
 
-    def _event(self, record: Record, entry: Entry | None, state: State) -> Observation | Failure:
+    def _event(self, record: Record, entry: LogEntry | None, state: State) -> Observation | Failure:
         start = _EVENT_START.search(record.text)
         if not start:
             return self._failure(record, state, "invalid_event", "the hook's line holds no event as JSON")
@@ -151,7 +151,7 @@ class HiveLineage(Format[NoOptions, State]):
         return Failure(raw=record.text, where=record.where, error=error, message=message, at=at)
 
 
-def _is_event(line: str, entry: Entry | None) -> bool:
+def _is_event(line: str, entry: LogEntry | None) -> bool:
     """Whether a line is an event, whole or not."""
     if "{" not in line:
         return False

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from collectors.formats.common.hive_loads import Load
-from collectors.formats.hive.statements import BACKUP_WAIT, Stage, State, Statement
-from collectors.framing.log_lines import Entry, has_known_layout, read_entry, resembles_entry
+from collectors.formats.hive.statements import BACKUP_WAIT, HiveStatement, Stage, State
+from collectors.framing.log_lines import LogEntry, has_known_layout, read_entry, resembles_entry
 from collectors.model.facts import WRITE_KINDS, Fact, Failure, Kind, Method, Skip
 from collectors.model.format import Capability, Format, NoOptions
 from collectors.model.records import Record
@@ -71,14 +71,14 @@ class HiveServer2Log(Format[NoOptions, State]):
 @dataclass(slots=True)
 class _Line:
     record: Record
-    entry: Entry
+    entry: LogEntry
     match: re.Match[str]
 
-    def note_in(self, statement: Statement) -> None:
+    def note_in(self, statement: HiveStatement) -> None:
         statement.note(self.record.text, self.entry.at)
 
 
-def _overdue(entry: Entry, state: State) -> list[Fact]:
+def _overdue(entry: LogEntry, state: State) -> list[Fact]:
     """Hive 1 logs no end after FAILED. The failure is final once its thread logs anything but a backup."""
     facts: list[Fact] = []
     if entry.thread and not entry.message.startswith(_BACKUP_TASK):
@@ -122,7 +122,7 @@ def _begin(line: _Line, state: State, stage: Stage, query_id: str = "") -> list[
     entry = line.entry
     facts = state.make_room()
     sql = entry.message[line.match.end() :]
-    statement = Statement(stage, line.record.where, entry.at, entry.at, entry.thread, query_id)
+    statement = HiveStatement(stage, line.record.where, entry.at, entry.at, entry.thread, query_id)
     statement.session = state.session_of(entry)
     statement.prefix = line.record.text.removesuffix(sql)
     statement.add_sql(sql)
@@ -273,7 +273,7 @@ def _loading_data(line: _Line, state: State) -> list[Fact]:
     statement = _loader(load, state)
     if statement is None:
         facts = state.make_room()
-        statement = Statement(Stage.STARTED, line.record.where, entry.at, entry.at, entry.thread)
+        statement = HiveStatement(Stage.STARTED, line.record.where, entry.at, entry.at, entry.thread)
         state.open.append(statement)
     load.mend_values(statement.sql)
     statement.loads.append(load)
@@ -281,7 +281,7 @@ def _loading_data(line: _Line, state: State) -> list[Fact]:
     return facts
 
 
-def _loader(load: Load, state: State) -> Statement | None:
+def _loader(load: Load, state: State) -> HiveStatement | None:
     running = [each for each in state.open if each.is_running]
     own = [each for each in running if each.thread == load.thread]
     if own and load.thread:
@@ -291,7 +291,7 @@ def _loader(load: Load, state: State) -> Statement | None:
     if not likely:
         return own[0] if len(own) == 1 else None
 
-    def fit(statement: Statement) -> tuple[int, bool]:
+    def fit(statement: HiveStatement) -> tuple[int, bool]:
         values = sum(value in statement.sql for _, value in load.spec if value)
         return values, all(other.table != load.table for other in statement.loads)
 

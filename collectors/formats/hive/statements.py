@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct, field
 
 from collectors.formats.common.hive_loads import Load, writes_of
-from collectors.framing.log_lines import Clock, Entry, remember
+from collectors.framing.log_lines import Clock, LogEntry, remember
 from collectors.model.facts import Fact, Failure, Observation, Sql, Status
 from collectors.model.times import DAY, SECOND, format_duration
 from collectors.sql.problems import MAX_STATEMENT_CHARACTERS
@@ -36,7 +36,7 @@ class Stage(StrEnum):
     STARTED = "started"
 
 
-class Statement(Struct, omit_defaults=True):
+class HiveStatement(Struct, omit_defaults=True):
     stage: Stage
     where: str
     started_at: int
@@ -88,7 +88,7 @@ class Statement(Struct, omit_defaults=True):
 class State(Struct):
     clock: Clock = field(default_factory=Clock)
     # Oldest first.
-    open: list[Statement] = []
+    open: list[HiveStatement] = []
     # Lines without a prefix continue the SQL of the newest statement, or repeat SQL that is known.
     in_sql: bool = False
     in_repeat: bool = False
@@ -104,36 +104,36 @@ class State(Struct):
     foreign_lines: int = 0
     foreign_id: str = ""
 
-    def by_id(self, query_id: str) -> Statement | None:
+    def by_id(self, query_id: str) -> HiveStatement | None:
         return next((each for each in reversed(self.open) if each.query_id == query_id), None)
 
-    def on_thread(self, thread: str) -> list[Statement]:
+    def on_thread(self, thread: str) -> list[HiveStatement]:
         return [each for each in self.open if each.thread == thread]
 
-    def bind(self, statement: Statement, thread: str) -> None:
+    def bind(self, statement: HiveStatement, thread: str) -> None:
         if thread:
             for other in self.on_thread(thread):
                 if not other.is_tentative:
                     other.thread = None
         statement.thread = thread
 
-    def open_session(self, entry: Entry) -> None:
+    def open_session(self, entry: LogEntry) -> None:
         remember(self.sessions, entry.thread, f"{entry.thread}@{entry.at}", _MAX_SESSIONS)
 
-    def session_of(self, entry: Entry) -> str:
+    def session_of(self, entry: LogEntry) -> str:
         if session_id := _SESSION_ID.match(entry.thread):
             return session_id[0]
         session = self.sessions.get(entry.thread, f"{entry.thread}@{entry.at}")
         remember(self.sessions, entry.thread, session, _MAX_SESSIONS)
         return session
 
-    def drop(self, statement: Statement) -> None:
+    def drop(self, statement: HiveStatement) -> None:
         self.open = [each for each in self.open if each is not statement]
 
-    def await_backup(self, statement: Statement) -> None:
+    def await_backup(self, statement: HiveStatement) -> None:
         self.review_at = min(self.review_at, statement.last_at + BACKUP_WAIT)
 
-    def end(self, statement: Statement) -> list[Fact]:
+    def end(self, statement: HiveStatement) -> list[Fact]:
         self.drop(statement)
         run_id = statement.query_id
         if run_id in self.ended_ids:
@@ -159,7 +159,7 @@ class State(Struct):
         message = f"the SQL is longer than {MAX_SQL_SIZE:,} characters"
         return [observation, _failure(statement, "statement_too_long", message)]
 
-    def give_up(self, statement: Statement, reason: str) -> list[Fact]:
+    def give_up(self, statement: HiveStatement, reason: str) -> list[Fact]:
         if statement.is_tentative:
             self.drop(statement)
             return []
@@ -185,11 +185,11 @@ class State(Struct):
         return self.give_up(oldest, f"{MAX_OPEN} statements are open")
 
 
-def _deadline(statement: Statement) -> int:
+def _deadline(statement: HiveStatement) -> int:
     return statement.last_at + (BACKUP_WAIT if statement.awaits_backup else MAX_AGE)
 
 
-def _failure(statement: Statement, error: str, message: str) -> Failure:
+def _failure(statement: HiveStatement, error: str, message: str) -> Failure:
     return Failure(
         raw=statement.raw,
         where=statement.where,

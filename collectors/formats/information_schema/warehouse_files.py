@@ -10,10 +10,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from collectors.model.facts import UNKNOWN_CONTENTS, Contents, Partition
-from collectors.model.names import parse_partition
+from collectors.model.names import is_partition_folder, parse_partition
 from collectors.model.records import SourceError
 from collectors.model.times import parse_time
-from collectors.transports.files.listing import Listing
+from collectors.transports.files.listing import FileListing
 
 _TIME = r"(?P<time>\d{4}-[01]\d-[0-3]\d[ T][0-2]\d:[0-5]\d(?::[0-5]\d)?)"
 _LONG_LINES = (
@@ -22,7 +22,6 @@ _LONG_LINES = (
     # aws s3 ls --recursive
     re.compile(rf"(?P<type>){_TIME}\s+\d+\s+(?P<path>.+)"),
 )
-_PARTITION_FOLDER = re.compile(r"[A-Za-z_]\w*=")
 # A transactional Hive table's, and those of Hive's UNION ALL.
 _INNER_FOLDER = re.compile(r"(?:base|delta|delete_delta)_\d[\w]*|HIVE_UNION_SUBDIR_\d+")
 _HEADER = re.compile(r"""(?:^|[,;|\t])[" ]*(?:table|(?:table|view)[_ ]?name)[" ]*(?:[,;|\t]|$)""", re.I | re.MULTILINE)
@@ -55,7 +54,7 @@ def files_in_listing(text: str, zone: tzinfo) -> Iterator[DataFile]:
 def files_in_folders(folders: Iterable[str]) -> Iterator[DataFile]:
     """Raises SourceError."""
     for folder in folders:
-        listing = Listing(folder, lambda name: True)
+        listing = FileListing(folder, lambda name: True)
         if problem := listing.missing or next(iter(listing.unreadable.values()), ""):
             raise SourceError(problem)
         for file in listing.files:
@@ -79,13 +78,13 @@ def _time(text: str, zone: tzinfo) -> int | None:
 
 def _data_file(path: str, modified_at: int | None = None) -> Iterator[DataFile]:
     *folders, name = path.split("/")
-    if _PARTITION_FOLDER.match(name):
+    if is_partition_folder(name):
         folders.append(name)
     elif name.startswith(_HIDDEN):
         return
     while folders and _INNER_FOLDER.fullmatch(folders[-1]):
         folders.pop()
-    first = next((at for at, folder in enumerate(folders) if _PARTITION_FOLDER.match(folder)), len(folders))
+    first = next((at for at, folder in enumerate(folders) if is_partition_folder(folder)), len(folders))
     # Staging folders, and Delta's log. One above the partitions is the name of no table.
     if not any(folder.startswith(_HIDDEN) and "=" not in folder for folder in folders[first:]):
         yield DataFile("/".join(folders[:first]), parse_partition("/".join(folders[first:])), modified_at)

@@ -13,7 +13,7 @@ from collectors.formats.openlineage.events import Condition, Dataset, Event, Fie
 from collectors.formats.openlineage.names import Names, partition_in
 from collectors.model.facts import NO_PARTITIONS, Column, Kind, Lineage, Origin, Partition, Partitions, Read, Write
 from collectors.model.names import NULL_PARTITION_VALUE, parse_partition
-from collectors.recent import Recent
+from collectors.sized_cache import SizedCache
 
 _encode = msgspec.json.Encoder().encode
 _CHANGES = {"DROP": Kind.DROP, "TRUNCATE": Kind.ALTER, "ALTER": Kind.ALTER, "RENAME": Kind.ALTER}
@@ -61,7 +61,7 @@ class Touched(NamedTuple):
 
 
 # The events of a run, and often the runs of a job, say the same of their datasets.
-_known: Recent[Touched] = Recent(16 * 2**20)
+_known: SizedCache[Touched] = SizedCache(16 * 2**20)
 
 
 def touched_by(event: Event, tool: str, default_schema: str) -> Touched:

@@ -15,17 +15,11 @@ from collectors.model.format import Capability, Format, Framing, NoOptions, NoSt
 from collectors.model.records import Record
 from collectors.model.times import MINUTE, parse_time
 from collectors.secrets import excerpt
+from collectors.sql import dialects
 
 _ENGINES = ("spark", "hive", "flink", "trino")
 _TOOLS = (*_ENGINES, "dbt", "airflow")
 _TOOL_IN_URL = re.compile(rf"/(?:integration|plugin|apache)/({'|'.join(_TOOLS)})\b")
-_DIALECTS = {
-    name: name
-    for name in (
-        *("athena", "bigquery", "clickhouse", "databricks", "duckdb", "hive", "mysql", "oracle"),
-        *("postgres", "presto", "redshift", "snowflake", "spark", "sqlite", "teradata", "trino", "tsql"),
-    )
-} | {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "sparksql": "spark"}
 _ENDINGS = {"COMPLETE": Status.SUCCEEDED, "FAIL": Status.FAILED, "ABORT": Status.FAILED}
 _EVENT_TYPES = ("START", "RUNNING", *_ENDINGS, "OTHER")
 _TRINO_QUERY_ID = re.compile(r"\d{8}_\d{6}_\d{5}_\w{5}")
@@ -176,7 +170,7 @@ def _status(event_type: str, job: Job, tool: str) -> Status:
 
 def _sql(job: Job, tool: str) -> Sql | None:
     facet = job.facets.sql
-    dialect = _DIALECTS.get(facet.dialect.lower() or tool)
+    dialect = dialects.of_engine(facet.dialect or tool)
     return Sql(facet.query, SqlUse.HINTS, dialect) if facet.query and dialect else None
 
 

@@ -19,7 +19,7 @@ from collectors.model.format import Capability, NoState, ServiceFormat, ServiceO
 from collectors.model.names import is_path
 from collectors.model.records import Record, SourceError
 from collectors.model.times import HOUR
-from collectors.transports.http import NotFound, Service
+from collectors.transports.http import HttpClient, NotFound
 
 _PAGE = 100
 # Each request then covers a job's neighbours too. Deeper ones are slow on a large graph.
@@ -71,7 +71,7 @@ class _Details(Struct):
     facets: _Facets | None = None
 
 
-class Shown(Struct):
+class MarquezLineage(Struct):
     """One job's datasets, each as (namespace, name, its other names)."""
 
     inputs: list[tuple[str, str, Symlinks]]
@@ -87,13 +87,13 @@ class Marquez(ServiceFormat[ServiceOptions]):
     options_type = ServiceOptions
     api = "/api/v1"
 
-    def ask(self, service: Service) -> Iterator[list[Record]]:
+    def ask(self, service: HttpClient) -> Iterator[list[Record]]:
         @cache
         def described(id: _Id) -> tuple[str, str, Symlinks]:
             return id.namespace, id.name, _symlinks(service, id)
 
         def record(job: _Job) -> Record:
-            shown = Shown(*([described(id) for id in sorted(ids)] for ids in (job.inputs, job.outputs)))
+            shown = MarquezLineage(*([described(id) for id in sorted(ids)] for ids in (job.inputs, job.outputs)))
             return Record(msgspec.json.encode(shown).decode(), job.node_id)
 
         done: set[str] = set()
@@ -105,7 +105,7 @@ class Marquez(ServiceFormat[ServiceOptions]):
             yield list(map(record, new))
 
     def decode(self, record: Record, state: NoState) -> Iterator[Fact]:
-        shown = msgspec.json.decode(record.text, type=Shown)
+        shown = msgspec.json.decode(record.text, type=MarquezLineage)
         names = Names(self.settings.default_schema, hive_catalog=True)
         for namespace, name, symlinks in (*shown.inputs, *shown.outputs):
             names.learn(Dataset(name, namespace, DatasetFacets(symlinks=symlinks)))
@@ -122,7 +122,7 @@ class Marquez(ServiceFormat[ServiceOptions]):
         )
 
 
-def _jobs(service: Service) -> Iterator[_Job]:
+def _jobs(service: HttpClient) -> Iterator[_Job]:
     def jobs_at(namespace: str, offset: int) -> list[_Job]:
         return service.get(f"/namespaces/{quote(namespace, safe='')}/jobs", _Jobs, limit=_PAGE, offset=offset).jobs
 
@@ -152,7 +152,7 @@ def _paged(page_at: Callable[[int], Sequence[Listed]]) -> Iterator[Listed]:
         yield from unseen(page_at(again))
 
 
-def _around(service: Service, job: _Job) -> list[_Job]:
+def _around(service: HttpClient, job: _Job) -> list[_Job]:
     """The job and its neighbours, as the graph shows them."""
     try:
         nodes = service.get("/lineage", _Graph, nodeId=job.node_id, depth=_DEPTH).graph
@@ -165,7 +165,7 @@ def _around(service: Service, job: _Job) -> list[_Job]:
         raise SourceError(f"/lineage gave an unknown reply for {job.node_id}: {error}") from None
 
 
-def _symlinks(service: Service, id: _Id) -> Symlinks:
+def _symlinks(service: HttpClient, id: _Id) -> Symlinks:
     """Spark names a table by its folder, and the graph leaves out the facet that has the table's own name."""
     if is_path(Names("", hive_catalog=False).resolve(id.namespace, id.name).name):
         route = f"/namespaces/{quote(id.namespace, safe='')}/datasets/{quote(id.name, safe='')}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from collectors.formats.openlineage.events import Dataset
 from collectors.model.facts import Partition
-from collectors.model.names import WILDCARD, in_namespace, is_path, parse_partition
+from collectors.model.names import WILDCARD, in_namespace, is_partition_folder, is_path, parse_partition
 
 _FILE_SYSTEMS = (
     "file|hdfs|webhdfs|viewfs|ofs|o3fs|alluxio|maprfs|dbfs|s3[an]?|gs|gcs|abfss?|wasbs?|adl|oss|cosn?|obs|s?ftps?|smb"
@@ -16,12 +16,11 @@ _FILE_SYSTEMS = (
 _STORAGE = re.compile(rf"(?:{_FILE_SYSTEMS}|kafka|pulsar|pubsub|kinesis)(?::|$)", re.IGNORECASE)
 _GLUE = ("arn:aws:glue:", "aws:glue:", "arn:aws-cn:glue:", "arn:aws-us-gov:glue:")
 _URL = re.compile(r"([a-zA-Z][\w+.-]*:(?://[^/]*)?)(.*)", re.DOTALL)
-_PARTITION_FOLDER = re.compile(r"\w+=")
 _DATA_FILE = re.compile(r"part-|\d+_\d+|[^=]*\.\w+$")
 _QUOTES = str.maketrans("", "", '"`[]')
 
 
-class Place(NamedTuple):
+class DatasetName(NamedTuple):
     name: str
     # From the `key=value` folders at the end of a path, which are no part of its name.
     partition: Partition = ()
@@ -33,7 +32,7 @@ class Names:
     def __init__(self, default_schema: str, *, hive_catalog: bool) -> None:
         self._default_schema = default_schema
         self._hive_catalog = hive_catalog
-        self._tables: dict[Place, str] = {}
+        self._tables: dict[DatasetName, str] = {}
         self.locations: set[tuple[str, str]] = set()
 
     def learn(self, dataset: Dataset) -> None:
@@ -48,27 +47,27 @@ class Names:
             if link.type.upper() == "LOCATION" and not is_path(name):
                 self._link(name, _path(link.namespace, link.name))
 
-    def resolve(self, namespace: str, name: str) -> Place:
+    def resolve(self, namespace: str, name: str) -> DatasetName:
         place = self._place(namespace, name)
-        table = self._tables.get(place) or self._tables.get(Place(place.name))
-        return Place(table, place.partition) if table else place
+        table = self._tables.get(place) or self._tables.get(DatasetName(place.name))
+        return DatasetName(table, place.partition) if table else place
 
-    def _link(self, table: str, place: Place) -> None:
+    def _link(self, table: str, place: DatasetName) -> None:
         self._tables[place] = table
-        self._tables.setdefault(Place(place.name), table)
+        self._tables.setdefault(DatasetName(place.name), table)
         if is_path(place.name):
             self.locations.add((table, place.name))
 
-    def _place(self, namespace: str, name: str) -> Place:
+    def _place(self, namespace: str, name: str) -> DatasetName:
         return _place(namespace, name, self._default_schema if namespace.startswith("hive:") else "")
 
 
 @lru_cache(maxsize=8192)
-def _place(namespace: str, name: str, schema: str) -> Place:
+def _place(namespace: str, name: str, schema: str) -> DatasetName:
     has_folders = "/" in name and not namespace.startswith(_GLUE) and not _is_quoted(name)
     if has_folders or _STORAGE.match(namespace):
         return _path(namespace, name)
-    return Place(_table(namespace, name, schema))
+    return DatasetName(_table(namespace, name, schema))
 
 
 def unquoted(name: str) -> str:
@@ -88,14 +87,14 @@ def _table(namespace: str, name: str, schema: str) -> str:
     return in_namespace(namespace.rstrip("/"), name)
 
 
-def _path(namespace: str, name: str) -> Place:
+def _path(namespace: str, name: str) -> DatasetName:
     whole = name if "://" in name or name.startswith(f"{namespace}:/") else _join(namespace, name)
     url = _URL.match(whole)
     root, path = (url[1], url[2]) if url else ("", whole)
     if root.lower() in ("file:", "file://", "file://localhost"):
         root = ""
     path, partition = _split_partition(_without_glob(path).rstrip("/"))
-    return Place(root + (path or ("" if "//" in root else "/")), partition)
+    return DatasetName(root + (path or ("" if "//" in root else "/")), partition)
 
 
 def _without_glob(path: str) -> str:
@@ -108,7 +107,7 @@ def _split_partition(path: str) -> tuple[str, Partition]:
     parts = path.split("/")
     end = len(parts) - bool(_DATA_FILE.match(parts[-1]))
     start = end
-    while start > 0 and _PARTITION_FOLDER.match(parts[start - 1]):
+    while start > 0 and is_partition_folder(parts[start - 1]):
         start -= 1
     if start == end:
         return path, ()

@@ -21,6 +21,7 @@ from collectors.model.format import Capability, Format, Framing, Settings
 from collectors.model.records import BadRecord, Page, Record, SourceError
 from collectors.model.times import SECOND, other_reading, parse_duration
 from collectors.secrets import excerpt
+from collectors.sql.dialects import dialect_named
 from collectors.sql.text.classify import presumed_session
 
 if TYPE_CHECKING:
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
 
 _PAGE_SIZE = 2000
 _REPEATED_ROWS_KEPT = 10_000
-# Where a database holds schemas, instead of being one.
-_DATABASE_IS_CATALOG = frozenset({"snowflake", "redshift", "postgres", "tsql", "duckdb", "bigquery"})
 
 
 class Options(Struct, frozen=True):
@@ -123,7 +122,7 @@ class QueryLog(Format[Options, State]):
         query_id, user, job = text_in(row, columns.query_id), text_in(row, columns.user), text_in(row, columns.job)
         catalog, schema = text_in(row, columns.catalog), text_in(row, columns.schema)
         if database := text_in(row, columns.database):
-            if columns.schema or self.settings.dialect in _DATABASE_IS_CATALOG:
+            if columns.schema or dialect_named(self.settings.dialect).database_is_catalog:
                 catalog = catalog or database
             else:
                 schema = database

@@ -26,7 +26,8 @@ from collectors.model.format import Capability
 from collectors.model.numbers import whole_number
 from collectors.model.records import BadRecord, Page, Record, SourceError
 from collectors.model.times import MINUTE
-from collectors.sql.text.classify import implied_schema, is_routine
+from collectors.sql.text.classify import implied_schema
+from collectors.sql.text.routines import is_routine
 
 if TYPE_CHECKING:
     from collectors.transports.database import Database

@@ -24,7 +24,8 @@ from collectors.model.facts import Basis, Fact, Failure, Kind, Observation, Read
 from collectors.model.format import Capability, Settings
 from collectors.model.records import BadRecord, Record
 from collectors.model.times import HOUR
-from collectors.sql.text.classify import LEADING, is_routine
+from collectors.sql.text.comments import LEADING
+from collectors.sql.text.routines import is_routine
 
 _QUERY = """\
 {select} q.query_id, q.session_id, q.user_name, q.database_name, q.schema_name,

@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterable
 
 from collectors.model.names import is_path
+from collectors.sql.text.comments import strip_comments_and_strings
 
-_COMMENT = r"--[^\n]*|/\*.*?\*/"
-_COMMENTS_AND_STRINGS = re.compile(rf"""{_COMMENT}|'(?>[^'\\]++|\\.)*+'?|"(?>[^"\\]++|\\.)*+"?""", re.DOTALL)
 _STATEMENT = re.compile(
     r"[\s(]*(?:insert\s+(?:into|overwrite)|merge\s+into|delete\s+from|load\s+data|update\s+\S+.*\sset"
     r"|create|replace\s+table|alter|drop|truncate|with|from|select|use|set|cache|uncache)\b",
@@ -48,7 +47,7 @@ def statement_in(description: str, stack: str, limit: int | None) -> str:
         return ""
     if (limit is not None and len(description) >= limit) or description.rstrip().endswith("..."):
         return ""
-    code = _code(description)
+    code = strip_comments_and_strings(description)
     if _CALL_SITE.fullmatch(description) or not _STATEMENT.match(code):
         return ""
     # The log does not say which of a server's connections a USE belongs to.
@@ -63,16 +62,16 @@ def is_shared_server(stack: str) -> bool:
 
 def temporary_view_in(sql: str) -> str:
     """The name of the view that the statement defines for its own connection, or ""."""
-    match = _TEMPORARY_VIEW.match(_code(sql))
+    match = _TEMPORARY_VIEW.match(strip_comments_and_strings(sql))
     return match[1].lower() if match else ""
 
 
 def bare_names(sql: str) -> set[str]:
-    return set(_BARE_NAME.findall(_code(sql).lower().replace("`", "")))
+    return set(_BARE_NAME.findall(strip_comments_and_strings(sql).lower().replace("`", "")))
 
 
 def is_query(sql: str) -> bool:
-    return _QUERY.match(_code(sql)) is not None and not count_inserts(sql)
+    return _QUERY.match(strip_comments_and_strings(sql)) is not None and not count_inserts(sql)
 
 
 def is_micro_batch(description: str) -> bool:
@@ -80,7 +79,7 @@ def is_micro_batch(description: str) -> bool:
 
 
 def count_inserts(sql: str) -> int:
-    return len(_INSERT.findall(_code(sql)))
+    return len(_INSERT.findall(strip_comments_and_strings(sql)))
 
 
 def mentions(sql: str, name: str) -> bool:
@@ -92,7 +91,7 @@ def current_schema(sql: str, tables: Iterable[str]) -> str:
 
     `--database` and a JDBC URL choose one without any USE in the log.
     """
-    code = _code(sql).lower().replace("`", "")
+    code = strip_comments_and_strings(sql).lower().replace("`", "")
     for name in tables:
         schema, _, table = name.rpartition(".")
         if not schema or is_path(name) or "." in schema or name in code:
@@ -100,7 +99,3 @@ def current_schema(sql: str, tables: Iterable[str]) -> str:
         if re.search(rf"\b(?:from|join|into|table|overwrite|view|exists)\s+{re.escape(table)}(?![\w.])", code):
             return schema
     return ""
-
-
-def _code(sql: str) -> str:
-    return _COMMENTS_AND_STRINGS.sub(" ", sql)

@@ -16,7 +16,7 @@ from collectors.formats.spark.plans.scans import reads_of
 from collectors.formats.spark.plans.text import table_name
 from collectors.formats.spark.plans.tree import is_command, is_wrapper, read_plan
 from collectors.formats.spark.plans.writes import writes_of
-from collectors.formats.spark.statement import Application, Statement
+from collectors.formats.spark.statement import Application, SparkStatement
 from collectors.model.facts import Fact, Failure, Method, Skip, Status
 from collectors.model.format import Capability, Format, NoOptions
 from collectors.model.numbers import whole_number
@@ -48,14 +48,14 @@ class State(Struct, omit_defaults=True):
     application: Application = field(default_factory=Application)
     description_limit: int | None = None
     catalogs: dict[str, str] = {}
-    open: list[Statement] = []
+    open: list[SparkStatement] = []
     # Executions whose end is still to come, and will say nothing new.
     wrappers: list[int] = []
 
-    def running(self, execution: int) -> Statement | None:
+    def running(self, execution: int) -> SparkStatement | None:
         return next((statement for statement in self.open if execution in statement.running), None)
 
-    def close(self, statement: Statement) -> Iterator[Fact]:
+    def close(self, statement: SparkStatement) -> Iterator[Fact]:
         self.open.remove(statement)
         return statement.facts(self.application)
 
@@ -181,10 +181,10 @@ def _on_start(event: events.Start, record: Record, state: State) -> Iterator[Fac
         state.expect_wrapper(fresh.root)
 
 
-def _statement(event: events.Start, record: Record, state: State) -> Statement:
+def _statement(event: events.Start, record: Record, state: State) -> SparkStatement:
     description, stack = event.description or "", event.details or ""
     root = event.root_execution_id
-    return Statement(
+    return SparkStatement(
         id=event.execution_id,
         root=event.execution_id if root is None or root < 0 else root,
         where=record.where,
@@ -204,7 +204,7 @@ def _bounded(text: str) -> str:
     return f"{excerpt(text, _EVIDENCE_CHARACTERS)}\n[{excess} more characters]" if excess > 0 else text
 
 
-def _continues(statement: Statement, fresh: Statement) -> bool:
+def _continues(statement: SparkStatement, fresh: SparkStatement) -> bool:
     return statement.root == fresh.root or (statement.sql == fresh.sql and statement.awaits_inserts)
 
 
@@ -228,7 +228,7 @@ def _on_end(event: events.End, record: Record, state: State) -> Iterator[Fact]:
             yield _NO_START
             return
         # Spark 4 logs no start for a statement that fails analysis.
-        statement = Statement(execution, execution, record.where, evidence="", running=[execution])
+        statement = SparkStatement(execution, execution, record.where, evidence="", running=[execution])
         state.open.append(statement)
     failed = bool(error) or (error is None and statement.job_failed)
     statement.end(execution, Status.FAILED if failed else Status.SUCCEEDED, event.time)

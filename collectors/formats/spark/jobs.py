@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from collectors.model.times import DAY_IN_NAME
+from collectors.model.name_dates import MOMENT_IN_NAME
 
 _GENERIC_NAME = re.compile(
     r"SparkSQL::.*|Spark shell|PySparkShell|pyspark-shell|SparkR|sparklyr|Databricks Shell|Zeppelin"
@@ -12,9 +12,8 @@ _GENERIC_NAME = re.compile(
     r"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}",
     re.IGNORECASE,
 )
-_RUN_STAMP = re.compile(rf"(?<!\d){DAY_IN_NAME}(?:[T _-]?\d\d(?:[:-]?\d\d){{0,2}})?(?!\d)")
 
 
 def job_name(application: str) -> str:
     """The same in every run, or empty if the name says nothing."""
-    return "" if _GENERIC_NAME.fullmatch(application) else _RUN_STAMP.sub("*", application)
+    return "" if _GENERIC_NAME.fullmatch(application) else MOMENT_IN_NAME.sub("*", application)

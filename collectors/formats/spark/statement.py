@@ -40,7 +40,7 @@ class Application(Struct, omit_defaults=True):
             self.shared_views = [*others[-_MAX_SHARED_VIEWS:], view]
 
 
-class Statement(Struct, omit_defaults=True):
+class SparkStatement(Struct, omit_defaults=True):
     # Its first execution, and the root that its executions name.
     id: int
     root: int

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from itertools import islice, product
 from typing import NamedTuple
 
+from collectors.sql.text.comments import BLANK
+
 _MAX_VARIANTS = 8
 _MAX_LENGTH = 4_000_000
 
@@ -19,7 +21,7 @@ _WRITE = (
     rf"|copy\s+(?:into\s|\(|{_NAME}\s*(?:\(|from\s|to\s))|unload\s*\(|(?:export|import)\s+(?:table|data)\s"
 )
 _STATEMENT = re.compile(
-    r"(?>\s++|--[^\n]*+|/\*.*?\*/|\{%.*?%\}|\$\{[^}]*+\}|[(;])*+"
+    rf"(?>{BLANK}|\{{%.*?%\}}|\$\{{[^}}]*+\}}|[(;])*+"
     rf"(?:{_WRITE}|select\b.*?\bfrom\b|with\s+(?:recursive\s+)?{_NAME}\s*(?:\([^)]*+\)\s*)?as\b"
     r"|from\s.*?\binsert\s|(?:drop|alter|truncate|cache|refresh)\s+(?:\w+\s+)?(?:table|view)\s"
     rf"|use\s+(?:\w+\s+)?{_NAME}\s*(?:;|$)|set\s+(?:\w+\s+)?[\w.:'-]+\s*(?:=|to\s)"

@@ -10,21 +10,18 @@ from collectors.formats.sql_files.embedded import Embedded, TooIntricate, mentio
 from collectors.formats.sql_files.notebooks import is_notebook, sql_in_notebook
 from collectors.formats.sql_files.python import sql_in_python
 from collectors.formats.sql_files.shell import sql_in_shell
-from collectors.formats.sql_files.shell_syntax import Unclosed
-from collectors.model.facts import WRITE_KINDS, Basis, Fact, Failure, Kind, Method, Observation, Skip, Sql
-from collectors.model.format import Capability, Format, Framing, NoOptions, NoState
+from collectors.formats.sql_files.shell_syntax import InvalidShell
+from collectors.model.facts import Basis, Fact, Failure, Method, Observation, Skip, Sql
+from collectors.model.format import STATIC_CAPABILITY, Format, Framing, NoOptions, NoState
 from collectors.model.records import Record
-from collectors.model.times import HOUR
-
-# Settling leaves time for a merged change to be deployed.
-STATIC_CAPABILITY = Capability(kinds=WRITE_KINDS - {Kind.DATAFRAME} | {Kind.VIEW}, settle=HOUR)
+from collectors.sql.text.comments import BLANK
 
 # Python's syntax tree takes some two hundred times the room of the text.
 MAX_PROGRAM_CHARACTERS = 1_000_000
 
 _NO_SQL = Skip("file without SQL")
 _FINDERS = {".py": sql_in_python, ".sh": sql_in_shell, ".bash": sql_in_shell, ".ksh": sql_in_shell}
-_ONLY_COMMENTS = re.compile(r"(?>[\s;]++|--[^\n]*+|/\*.*?\*/)*+", re.DOTALL)
+_ONLY_COMMENTS = re.compile(rf"(?>{BLANK}|;)*+")
 _DBT = re.compile(r"\{\{-?\s*(?:ref|source|config)\s*\(|\{%-?\s*(?:snapshot|materialization)\s")
 _ANY_SQL_WORD = re.compile(r"select|insert|update|delete|merge|create|alter|drop|load|copy|truncate", re.IGNORECASE)
 
@@ -73,7 +70,7 @@ def _embedded_in(path: str, text: str, find: Callable[[str], list[Embedded]]) ->
     except (SyntaxError, ValueError) as error:
         line, kind = getattr(error, "lineno", None) or 1, "invalid_python"
         message = f"not valid Python 3, so its SQL was not read: {getattr(error, 'msg', error)}"
-    except Unclosed as error:
+    except InvalidShell as error:
         line, kind, message = (
             error.line,
             "invalid_shell",

@@ -3,96 +3,129 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Sequence
+
+from tree_sitter import Node
 
 from collectors.formats.sql_files.embedded import Embedded, Text, TooIntricate, Variants, either, hole, is_hole, joined
 from collectors.formats.sql_files.shell_clients import scripts_run_by
-from collectors.formats.sql_files.shell_syntax import Command, Variable, Word, commands_in, literal
+from collectors.formats.sql_files.shell_syntax import (
+    Variable,
+    Word,
+    here_document,
+    parse,
+    text_of,
+    word_of,
+)
 
 _MAX_STEPS = 200_000
-_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)(\+?)=")
+_LOOPS = ("while_statement", "c_style_for_statement")
+_CLAUSES = ("elif_clause", "else_clause", "case_item")
 _DEFAULTED = re.compile(r"(\w+)(?::?[-=?].*)?", re.DOTALL)
-_DECLARERS = ("export", "local", "readonly", "declare", "typeset")
-_OPENERS = ("if", "case", "for", "while", "until", "{")
-_CLOSERS = ("fi", "esac", "done", "}")
-# Reserved words that a command may follow with no separator.
-_LEADERS = ("if", "then", "elif", "else", "while", "until", "do", "{", "!")
 
 
 def sql_in_shell(script: str) -> list[Embedded]:
-    """Raises Unclosed, RecursionError or TooIntricate."""
-    return _Shell().scripts(commands_in(script))
+    """Raises InvalidShell, RecursionError or TooIntricate."""
+    return _Shell().scripts(parse(script))
 
 
 class _Shell:
     def __init__(self) -> None:
         self._variables: dict[str, Variants | None] = {}
-        self._functions: dict[str, list[Command]] = {}
+        self._functions: dict[str, Node] = {}
         self._called: set[str] = set()
         self._running: list[str] = []
         self._found: list[Embedded] = []
         self._steps = 0
 
-    def scripts(self, commands: list[Command]) -> list[Embedded]:
-        self._run(list(_separated(commands)))
+    def scripts(self, program: Node) -> list[Embedded]:
+        self._run(program)
         for name in list(self._functions):
             if name not in self._called:
                 self._call(name, [])
         return list(dict.fromkeys(self._found))
 
-    def _run(self, commands: list[Command]) -> Variants | None:
-        """What the last command prints, if that is known."""
-        at, output = 0, None
-        while at < len(commands):
-            command = commands[at]
-            defines = command.end == "()" or _head(command) == "function"
-            if defines and at + 1 < len(commands) and _head(commands[at + 1]) == "{":
-                end = _block_end(commands, at + 1)
-                self._functions[literal(command.words[-1])] = commands[at + 2 : end]
-                at = end
-            elif _head(command) in _OPENERS:
-                end = _block_end(commands, at)
-                self._run_block(command, commands[at + 1 : end])
-                at = end
-            else:
-                output = self._execute(command, output if at and commands[at - 1].end == "|" else None)
-            at += 1
-        return output
-
-    def _run_block(self, opener: Command, body: list[Command]) -> None:
-        if _head(opener) == "for" and len(opener.words) > 1:
-            items = [item for word in opener.words[3:] for item in self._fields(word)]
-            name = literal(opener.words[1])
-            for item in items or [hole(name)]:
-                self._variables[name] = None if is_hole(item[0].text) or ".." in item[0].text else item
-                self._run(body)
-        elif _head(opener) == "{":
-            self._run(body)
-        else:
-            before, outcomes = self._variables, []
-            for branch in _branches(body):
-                self._variables = dict(before)
-                self._run(branch)
-                if not any(_head(command) == "exit" for command in branch[-1:]):
-                    outcomes.append(self._variables)
-            names = {name for outcome in outcomes for name in outcome}
-            self._variables = {name: either(outcome.get(name) for outcome in outcomes) for name in names}
-
-    def _execute(self, command: Command, piped: Variants | None) -> Variants | None:
-        self._steps += 1 + len(command.words)
+    def _run(self, node: Node, stdin: Variants | None = None, more: Sequence[Node] = ()) -> Variants | None:
+        """Gives what the node prints, if that is known. `more` are arguments that stand behind a redirection."""
+        self._steps += 1 + node.child_count
         if self._steps > _MAX_STEPS:
             raise TooIntricate
-        words = command.words[1:] if _head(command) in _DECLARERS else command.words
-        while words and (self._assign(words[0]) or literal(words[0]).startswith("-")):
-            words = words[1:]
-        if not words or _head(command) in _DECLARERS:
-            return None
+        parts = [child for child in node.named_children if child.type != "comment"]
+        if node.type == "command":
+            return self._execute(node, stdin, more)
+        if node.type == "redirected_statement":
+            return self._run_redirected(node, stdin)
+        if node.type == "pipeline":
+            # The grammar gives the last command's redirection to the whole pipeline, and to a whole list.
+            printed = None if more or len(parts) > 1 else stdin
+            for part in parts[:-1]:
+                printed = self._run(part, printed)
+            return self._run(parts[-1], printed or stdin, more) if parts else None
+        if node.type == "variable_assignment":
+            self._assign(node)
+        elif node.type == "function_definition":
+            self._functions[text_of(parts[0])] = parts[-1]
+        elif node.type == "for_statement":
+            self._run_for(node)
+        elif node.type in ("if_statement", "case_statement", *_LOOPS):
+            self._run_branches(parts)
+        else:
+            outputs = [self._run(part, stdin, more if part is parts[-1] else ()) for part in parts]
+            return outputs[-1] if outputs else None
+        return None
+
+    def _run_redirected(self, node: Node, stdin: Variants | None) -> Variants | None:
+        body, redirects = node.child_by_field_name("body"), node.children_by_field_name("redirect")
+        more = [word for redirect in redirects for word in redirect.children_by_field_name("destination")[1:]]
+        output = self._run(body, self._input(node) or stdin, more) if body else None
+        # What follows a here-document's mark on its line is among the redirection's children.
+        for redirect in redirects:
+            for rest in redirect.named_children:
+                if rest.type == "pipeline" or rest == redirect.child_by_field_name("right"):
+                    output = self._run(rest, output if rest.type == "pipeline" else None)
+        return output
+
+    def _input(self, node: Node) -> Variants | None:
+        for child in node.named_children:
+            if child.type == "heredoc_redirect":
+                return self._expand(here_document(child))
+            if child.type == "herestring_redirect" and child.named_children:
+                return self._expand(word_of(child.named_children[-1]))
+        return None
+
+    def _run_for(self, node: Node) -> None:
+        name = text_of(node.child_by_field_name("variable"))
+        items = [item for value in node.children_by_field_name("value") for item in self._fields(word_of(value))]
+        for item in items or [hole(name)]:
+            self._variables[name] = None if is_hole(item[0].text) or ".." in item[0].text else item
+            self._run(node.named_children[-1])
+
+    def _run_branches(self, parts: list[Node]) -> None:
+        """Follows each way through an `if`, a `case` or a loop. Without an `else`, one of them does nothing."""
+        branches = [[part for part in parts if part.type not in _CLAUSES]]
+        branches += [part.named_children for part in parts if part.type in _CLAUSES]
+        if not parts or parts[-1].type != "else_clause":
+            branches.append([])
+        before, outcomes = self._variables, []
+        for branch in branches:
+            self._variables = dict(before)
+            for statement in branch:
+                self._run(statement)
+            if not (branch and re.match(r"exit\b", text_of(branch[-1]))):
+                outcomes.append(self._variables)
+        names = {name for outcome in outcomes for name in outcome}
+        self._variables = {name: either(outcome.get(name) for outcome in outcomes) for name in names}
+
+    def _execute(self, command: Node, stdin: Variants | None, more: Sequence[Node]) -> Variants | None:
+        for child in command.named_children:
+            if child.type == "variable_assignment":
+                self._assign(child)
+        name = command.child_by_field_name("name")
         # A variable may hold a command with its options.
-        first = self._fields(words[0]) if isinstance(words[0][0], Variable) else [self._expand(words[0])]
-        arguments = [*first, *(field for word in words[1:] for field in self._arguments(word))]
-        stdin = self._expand(command.stdin) if command.stdin is not None else piped
-        return self._program(arguments, stdin) if arguments else None
+        program = self._fields(word_of(name)) if name else []
+        words = map(word_of, (*command.children_by_field_name("argument"), *more))
+        arguments = [*program, *(field for word in words for field in self._arguments(word))]
+        return self._program(arguments, self._input(command) or stdin) if arguments else None
 
     def _program(self, words: list[Variants], stdin: Variants | None) -> Variants | None:
         program, operands = (
@@ -131,25 +164,21 @@ class _Shell:
         self._variables |= outer
         self._running.pop()
 
-    def _assign(self, word: Word) -> bool:
-        first = word[0]
-        if not isinstance(first, Text) or not (match := _ASSIGNMENT.match(first.text)):
-            return False
-        old: Word = [Variable(match[1])] if match[2] else []
-        value = self._expand([*old, Text(first.text[match.end() :], first.line), *word[1:]])
-        # An empty value may be the start of an array. What is wholly unknown is best known by its new name.
-        is_array = len(word) == 1 and not value[0].text
-        self._variables[match[1]] = None if is_array or is_hole(value[0].text) else value
-        return True
+    def _assign(self, node: Node) -> None:
+        name, given = text_of(node.child_by_field_name("name")), node.child_by_field_name("value")
+        old: Word = [Variable(name)] if any(child.type == "+=" for child in node.children) else []
+        value = self._expand([*old, *word_of(given)]) if given and given.type != "array" else None
+        # What is wholly unknown is best known by its new name.
+        self._variables[name] = None if not value or is_hole(value[0].text) else value
 
     def _arguments(self, word: Word) -> list[Variants]:
         """An unquoted variable that holds options is split, as the shell would."""
         value = self._expand(word)
-        return _split(value) if isinstance(word[0], Variable) and value[0].text.startswith("-") else [value]
+        return _split(value) if _begins_with_variable(word) and value[0].text.startswith("-") else [value]
 
     def _fields(self, word: Word) -> list[Variants]:
         value = self._expand(word)
-        return _split(value) if isinstance(word[0], Variable) else [value]
+        return _split(value) if _begins_with_variable(word) else [value]
 
     def _expand(self, word: Word) -> Variants:
         pieces: list[Variants] = []
@@ -161,10 +190,10 @@ class _Shell:
                 name = plain[1] if plain else piece.expression
                 pieces.append(self._variables.get(name) or hole(name))
             else:
-                commands = list(_separated(piece.commands))
-                printed = self._run(commands)
+                printed = self._run(piece)
                 printed = printed and tuple(Text(text.text.rstrip(), text.line) for text in printed)
-                pieces.append(printed or hole(f"{_head(commands[0]) if commands else ''}_output"))
+                program = re.findall(r"\w+", text_of(piece)[:60])[:1]
+                pieces.append(printed or hole(f"{''.join(program)}_output"))
         return joined(pieces)
 
 
@@ -172,44 +201,5 @@ def _split(value: Variants) -> list[Variants]:
     return [(Text(field, value[0].line),) for field in value[0].text.split()]
 
 
-def _head(command: Command) -> str:
-    return literal(command.words[0]) if command.words and len(command.words[0]) == 1 else ""
-
-
-def _separated(commands: list[Command]) -> Iterator[Command]:
-    """With each reserved word as a command of its own."""
-    for command in commands:
-        if _head(command) == "function" and len(command.words) > 2:
-            yield Command(command.words[:2])
-            command = replace(command, words=command.words[2:])
-        while _head(command) in _LEADERS and len(command.words) > 1:
-            yield Command(command.words[:1])
-            command = replace(command, words=command.words[1:])
-        yield command
-
-
-def _depths(commands: list[Command], start: int) -> Iterator[tuple[int, int]]:
-    depth = 0
-    for at in range(start, len(commands)):
-        depth += (_head(commands[at]) in _OPENERS) - (_head(commands[at]) in _CLOSERS)
-        yield at, depth
-
-
-def _block_end(commands: list[Command], start: int) -> int:
-    return next((at for at, depth in _depths(commands, start) if not depth), len(commands))
-
-
-def _branches(body: list[Command]) -> list[list[Command]]:
-    """The ways through an `if`, a `case` or a loop. Without an `else`, one of them does nothing."""
-    branches: list[list[Command]] = [[]]
-    exhaustive = False
-    for at, depth in _depths(body, 0):
-        command = body[at]
-        if not depth and _head(command) in ("elif", "else"):
-            exhaustive = _head(command) == "else"
-            branches.append([])
-            continue
-        branches[-1].append(command)
-        if not depth and command.end == ";;":
-            branches.append([])
-    return branches if exhaustive else [*branches, []]
+def _begins_with_variable(word: Word) -> bool:
+    return bool(word) and isinstance(word[0], Variable)

@@ -1,28 +1,34 @@
-"""Cuts a shell script into simple commands. It forgives what it does not know, and runs nothing."""
+"""Parses a shell script with tree-sitter, and cuts its words into text and expansions.
+
+The node types are those of https://github.com/tree-sitter/tree-sitter-bash.
+"""
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from collectors.formats.sql_files.embedded import Text
+import tree_sitter_bash
+from tree_sitter import Language, Node, Parser
 
-_BLANKS = re.compile(r"(?>[ \t\r]++|\\\r?\n|#[^\n]*+)*+")
-_OPERATOR = re.compile(r";;|&&|\|\||\(\s*\)|[;|\n()]|&(?!>)")
-_REDIRECTION = re.compile(r"(?:\d{0,9}|&)(<<<|<<-?|[<>]&|>>|[<>]\|?)[ \t]*")
-_BARE = re.compile(r"""[^\s;&|()<>'"`$\\]+""")
-_QUOTED = re.compile(r'[^"`$\\]+|"')
-_VARIABLE = re.compile(r"\$(?:([A-Za-z_][A-Za-z0-9_]*|[0-9@*#?$!])|\{((?>[^{}]|\{[^{}]*+\})*+)\}|\(\((.{0,1000}?)\)\))")
-_DOLLAR_QUOTED = re.compile(r"\$'((?>[^'\\]|\\.)*+)'", re.DOTALL)
+from collectors.formats.sql_files.embedded import Text, hole, mentions_sql
+
+_BASH = Language(tree_sitter_bash.language())
+_NESTED = ("command_substitution", "arithmetic_expansion")
+# The grammar misses some expansions in here-documents, so this finds them in all text that the shell expands.
+_EXPANSION = r"\$(?P<name>[A-Za-z_]\w*|[0-9@*#?$!])|\$\{(?P<braced>(?>[^{}]|\{[^{}]*+\})*+)\}|`(?P<command>\w*)[^`]*`"
+_IN_QUOTES = re.compile(rf'\\(?P<escaped>[$`"\\\n])|{_EXPANSION}', re.ASCII)
+_IN_DOCUMENT = re.compile(rf"\\(?P<escaped>[$`\\\n])|{_EXPANSION}", re.ASCII)
+_UNQUOTED = re.compile(rf"\\(?P<escaped>.)|{_EXPANSION}", re.ASCII | re.DOTALL)
+_REST_OF_LINE = re.compile(rb"(?s)(?>[^\\\n]|\\.)*+\n?")
 _ESCAPES = {"n": "\n", "t": "\t"}
 
 
-class Unclosed(Exception):
-    def __init__(self, what: str, line: int) -> None:
-        super().__init__(f"{what} is never closed")
-        self.line = line
+class InvalidShell(Exception):
+    def __init__(self, problem: str, node: Node) -> None:
+        super().__init__(problem)
+        self.line = node.start_point.row + 1
 
 
 class Variable(NamedTuple):
@@ -30,146 +36,93 @@ class Variable(NamedTuple):
     expression: str
 
 
-class Substitution(NamedTuple):
-    commands: list[Command]
+# A node is a command substitution.
+Word = list[Text | Variable | Node]
 
 
-Word = list[Text | Variable | Substitution]
+def parse(script: str) -> Node:
+    """Raises InvalidShell if a part that holds SQL cannot be parsed. Other damage costs no lineage."""
+    root = Parser(_BASH).parse(script.encode(errors="replace")).root_node
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if any(child.is_missing and not child.is_named for child in node.children) and mentions_sql(text_of(node)):
+            raise InvalidShell("a quote, a bracket or a block is never closed", node)
+        if node.is_error and mentions_sql(text_of(node)):
+            raise InvalidShell("a command is not understood", node)
+        if node.type != "heredoc_body":
+            pending += [
+                child for child in node.children if child.has_error and not (child.is_error and node.type == "string")
+            ]
+    return root
 
 
-@dataclass
-class Command:
-    words: list[Word] = field(default_factory=list)
-    # A here-document or a here-string.
-    stdin: Word | None = None
-    # The operator after it. "()" ends a function's name.
-    end: str = ""
+def text_of(node: Node | None) -> str:
+    return (node.text or b"").decode(errors="replace") if node else ""
 
 
-def commands_in(script: str) -> list[Command]:
-    """Raises Unclosed."""
-    return _Parser(script, 1).commands()
+def word_of(node: Node) -> Word:
+    line = node.start_point.row + 1
+    match node.type:
+        case "concatenation" | "command_name" | "translated_string":
+            return [piece for child in node.named_children for piece in word_of(child)]
+        case "raw_string":
+            return [Text(text_of(node)[1:-1], line)]
+        case "ansi_c_string":
+            return [
+                Text(re.sub(r"(?s)\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), text_of(node)[2:-1]), line)
+            ]
+        case "string":
+            return list(_pieces(node, 1, -1, node.named_children, _IN_QUOTES))
+        case "command_substitution":
+            return [node]
+        case "arithmetic_expansion":
+            return [*hole(text_of(node))]
+        case _:
+            return list(_pieces(node, 0, None, [], _UNQUOTED))
 
 
-def literal(word: Word) -> str:
-    return "".join(piece.text for piece in word if isinstance(piece, Text))
+def here_document(redirect: Node) -> Word:
+    parts = {child.type: child for child in redirect.children}
+    mark, body = parts.get("heredoc_start"), parts.get("heredoc_body")
+    if mark is None or body is None:
+        return []
+    # The grammar's own body lacks the first line's indent, or the whole line if it begins with a backslash.
+    source = redirect.text or b""
+    head = _REST_OF_LINE.match(source, mark.end_byte - redirect.start_byte)
+    start, end = head.end() if head else 0, body.end_byte - redirect.start_byte
+    if re.search(r"""['"\\]""", text_of(mark)):
+        return [Text(source[start:end].decode(errors="replace"), mark.start_point.row + 2)]
+    return list(_pieces(redirect, start, end, body.named_children, _IN_DOCUMENT))
 
 
-class _Parser:
-    def __init__(self, text: str, first_line: int) -> None:
-        self._text = text
-        self._at = 0
-        self._first_line = first_line
-        self._newlines = [match.start() for match in re.finditer("\n", text)]
-        # Here-documents that start after the next newline: their command, end mark and whether they expand.
-        self._pending: list[tuple[Command, str, bool]] = []
+def _pieces(
+    node: Node, start: int, end: int | None, children: list[Node], pattern: re.Pattern[str]
+) -> Iterator[Text | Variable | Node]:
+    """The pieces of a slice of the node's bytes."""
+    source = node.text or b""
+    line = node.start_point.row + 1 + source.count(b"\n", 0, start)
+    for child in children:
+        if child.type in _NESTED:
+            # The grammar may count the space before a `$` as a part of it.
+            at = child.end_byte - node.start_byte - len((child.text or b"").lstrip())
+            yield from _expansions(source[start:at].decode(errors="replace"), line, pattern)
+            yield from word_of(child)
+            start, line = child.end_byte - node.start_byte, child.end_point.row + 1
+    yield from _expansions(source[start:end].decode(errors="replace"), line, pattern)
 
-    def commands(self, nested: bool = False) -> list[Command]:
-        found, command, depth, line = [], Command(), 0, self._line()
-        while self._match(_BLANKS) and self._at < len(self._text):
-            if redirection := self._match(_REDIRECTION):
-                self._redirect(command, redirection[1])
-            elif operator := self._match(_OPERATOR):
-                command.end = "()" if operator[0][0] == "(" and operator[0][-1] == ")" else operator[0]
-                if command.words or command.end == ";;":
-                    found.append(command)
-                command = Command()
-                depth += {"(": 1, ")": -1}.get(operator[0], 0)
-                if nested and depth < 0:
-                    return found
-                if operator[0] == "\n":
-                    self._read_documents()
-            elif word := self._word():
-                command.words.append(word)
-            else:
-                self._at += 1
-        if nested:
-            raise Unclosed("a $(", line)
-        return [*found, command] if command.words else found
 
-    def _redirect(self, command: Command, operator: str) -> None:
-        start = self._at
-        word = self._word()
-        if operator == "<<<":
-            command.stdin = word
-        elif operator.startswith("<<"):
-            mark = literal(word)
-            self._pending.append((command, mark, mark == self._text[start : self._at]))
-
-    def _read_documents(self) -> None:
-        pending, self._pending = self._pending, []
-        for command, mark, expands in pending:
-            end = re.compile(rf"^[ \t]*{re.escape(mark)}[ \t\r]*$", re.MULTILINE).search(self._text, self._at)
-            body = Text(self._text[self._at : end.start() if end else None], self._line())
-            self._at = end.end() if end else len(self._text)
-            command.stdin = _Parser(*body).expanding(closed=False) if expands else [body]
-
-    def _word(self) -> Word:
-        word: Word = []
-        while self._at < len(self._text):
-            line, sign = self._line(), self._text[self._at]
-            if bare := self._match(_BARE):
-                word.append(Text(bare[0], line))
-            elif sign == "'":
-                word.append(Text(self._until("'", "a quote"), line))
-            elif sign == '"':
-                self._at += 1
-                word += [Text("", line), *self.expanding(closed=True)]
-            elif quoted := self._match(_DOLLAR_QUOTED):
-                word.append(Text(re.sub(r"\\(.)", lambda m: _ESCAPES.get(m[1], m[1]), quoted[1]), line))
-            elif sign == "\\":
-                word.append(Text(self._text[self._at + 1 : self._at + 2].strip("\n"), line))
-                self._at += 2
-            elif sign in "$`":
-                word.append(self._expansion())
-            else:
-                break
-        return word
-
-    def expanding(self, closed: bool) -> Word:
-        """The inside of double quotes, or with `closed` false a here-document."""
-        word: Word = []
-        first_line = self._line()
-        while self._at < len(self._text):
-            line = self._line()
-            if plain := self._match(_QUOTED):
-                if closed and plain[0] == '"':
-                    return word
-                word.append(Text(plain[0], line))
-            elif self._text[self._at] == "\\":
-                sign = self._text[self._at + 1 : self._at + 2]
-                escaped = sign in "$`\\\n" or (closed and sign == '"')
-                word.append(Text(sign.strip("\n") if escaped else "\\" + sign, line))
-                self._at += 2
-            else:
-                word.append(self._expansion())
-        if closed:
-            raise Unclosed("a double quote", first_line)
-        return word
-
-    def _expansion(self) -> Text | Variable | Substitution:
-        line = self._line()
-        if self._text[self._at] == "`":
-            return Substitution(_Parser(self._until("`", "a backquote"), line).commands())
-        if variable := self._match(_VARIABLE):
-            return Variable(variable[1] or variable[2] or f"({variable[3]})")
-        if self._text.startswith("$(", self._at):
-            self._at += 2
-            return Substitution(self.commands(nested=True))
-        self._at += 1
-        return Text("$", line)
-
-    def _until(self, sign: str, what: str) -> str:
-        end = self._text.find(sign, self._at + 1)
-        if end < 0:
-            raise Unclosed(what, self._line())
-        inside, self._at = self._text[self._at + 1 : end], end + 1
-        return inside
-
-    def _match(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
-        if match := pattern.match(self._text, self._at):
-            self._at = match.end()
-        return match
-
-    def _line(self) -> int:
-        return self._first_line + bisect_left(self._newlines, self._at)
+def _expansions(text: str, line: int, pattern: re.Pattern[str]) -> Iterator[Text | Variable]:
+    at = 0
+    for found in pattern.finditer(text):
+        if found.start() > at:
+            yield Text(text[at : found.start()], line)
+        line, at = line + text.count("\n", at, found.end()), found.end()
+        if found["escaped"]:
+            yield Text(found["escaped"].strip("\n"), line)
+        elif found["command"] is not None:
+            yield from hole(f"{found['command']}_output")
+        else:
+            yield Variable(found["name"] or found["braced"])
+    if at < len(text) or not text:
+        yield Text(text[at:], line)

@@ -6,9 +6,10 @@ import re
 
 from collectors.model.facts import Status
 from collectors.secrets import excerpt
+from collectors.sql.text.comments import BLANK
 
 # Comments and space, and an EXPLAIN ANALYZE, which runs the statement after it.
-_PREAMBLE = re.compile(r"(?>\s++|\(|--[^\n]*+|/\*.*?\*/|explain\s+analyze(?:\s+verbose)?\b)*+", re.I | re.DOTALL)
+_PREAMBLE = re.compile(rf"(?>{BLANK}|\(|explain\s+analyze(?:\s+verbose)?\b)*+", re.I | re.DOTALL)
 _WORDS = re.compile(r"\w+")
 _WITHOUT_LINEAGE = frozenset(
     {"use", "set", "reset", "show", "describe", "desc", "explain", "prepare", "deallocate", "call", "comment"}

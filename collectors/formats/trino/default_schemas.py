@@ -31,7 +31,7 @@ _READ = re.compile(rf"\b(?:from|join)\s+{_NAME}", re.IGNORECASE)
 _ValueT = TypeVar("_ValueT")
 
 
-class Places(Struct, omit_defaults=True):
+class DefaultSchemas(Struct, omit_defaults=True):
     # By user and client program.
     used: dict[str, Place] = {}
     # By a table's own name: where statements that named it in full have put it.

@@ -11,7 +11,7 @@ from msgspec import Struct
 from collectors.formats.common.column_names import plain
 from collectors.formats.common.rows import record_of, row_of, time_in
 from collectors.formats.trino.common import has_no_lineage, is_query, status_of
-from collectors.formats.trino.default_schemas import Places
+from collectors.formats.trino.default_schemas import DefaultSchemas
 from collectors.framing.framer import columns_in
 from collectors.model.facts import Fact, Method, Observation, Skip, Sql, Status
 from collectors.model.format import Capability, Format, Framing, Settings
@@ -30,12 +30,12 @@ class Options(Struct, frozen=True):
     table: str = "system.runtime.queries"
 
 
-class TrinoQueries(Format[Options, Places]):
+class TrinoQueries(Format[Options, DefaultSchemas]):
     method = Method.LOG
     capability = Capability(engine="trino", failed_runs=True)
     default_dialect = "trino"
     options_type = Options
-    state_type = Places
+    state_type = DefaultSchemas
     transports = ("path", "http", "url")
     framing = Framing.ROWS
     file_patterns = ("*.csv", "*.tsv", "*.json", "*.jsonl", "*.ndjson")
@@ -67,13 +67,13 @@ class TrinoQueries(Format[Options, Places]):
                 records = []
         yield Page(records)
 
-    def decode(self, record: Record, state: Places) -> Iterable[Fact]:
+    def decode(self, record: Record, state: DefaultSchemas) -> Iterable[Fact]:
         try:
             return [self._fact(record, state)]
         except BadRecord as bad:
             return [bad.failure(record)]
 
-    def _fact(self, record: Record, places: Places) -> Observation | Skip:
+    def _fact(self, record: Record, places: DefaultSchemas) -> Observation | Skip:
         row = {plain(name): value for name, value in row_of(record).items()}
         if reason := _lacking(name for name, value in row.items() if value):
             raise BadRecord("malformed_row", reason)
@@ -106,7 +106,7 @@ class TrinoQueries(Format[Options, Places]):
                 observation.sql = self._sql(query, session, client, places)
         return observation
 
-    def _sql(self, query: str, session: Mapping[str, Any], client: str, places: Places) -> Sql | None:
+    def _sql(self, query: str, session: Mapping[str, Any], client: str, places: DefaultSchemas) -> Sql | None:
         if session:
             catalog, schema = (str(session.get(key) or "").lower() for key in ("catalog", "schema"))
         elif place := places.of(client, query, self._configured):

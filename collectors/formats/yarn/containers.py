@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from collectors.formats.yarn.paths import job_write, lasting
 from collectors.formats.yarn.spark_driver import Driver
-from collectors.framing.log_lines import Clock, Entry, read_entry, remember
+from collectors.framing.log_lines import Clock, LogEntry, read_entry, remember
 from collectors.model.facts import Basis, Fact, Failure, Observation, Read, Status, Write
 from collectors.model.numbers import whole_number
 from collectors.model.records import Record
@@ -81,7 +81,7 @@ class Containers(Struct, omit_defaults=True):
         elif _OF_JOB.match(entry.message):
             yield from self._read_job_entry(entry, record)
 
-    def _read_job_entry(self, entry: Entry, record: Record) -> Iterator[Fact]:
+    def _read_job_entry(self, entry: LogEntry, record: Record) -> Iterator[Fact]:
         """A job's lines are spread over its nodes' files. They count once its master says that it succeeded."""
         job = self.application or next(iter(_APPLICATION.findall(record.where)), "")
         if end := _JOB_END.match(entry.message):
@@ -106,7 +106,7 @@ class Containers(Struct, omit_defaults=True):
 
 def _part_of_job(
     job: str,
-    entry: Entry,
+    entry: LogEntry,
     record: Record,
     status: Status = Status.STARTED,
     writes: tuple[Write, ...] = (),

@@ -46,7 +46,7 @@ class _Event(Struct):
     event: dict[str, dict[str, Any]] = {}
 
 
-class History(Struct, omit_defaults=True):
+class JobHistory(Struct, omit_defaults=True):
     """The two files come in either order, and at times in different passes."""
 
     id: str = ""

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from collectors.formats.yarn.containers import CONTAINER, Containers
-from collectors.formats.yarn.job_history import History, job_in, version_problem
+from collectors.formats.yarn.job_history import JobHistory, job_in, version_problem
 from collectors.framing.log_lines import has_known_layout
 from collectors.model.facts import Fact, Failure, Method, Skip
 from collectors.model.format import Capability, Format, NoOptions
@@ -23,7 +23,7 @@ _CONF_START = re.compile(r"\s*(?:<\?xml[^>]*>\s*)*<configuration\b")
 
 class State(Struct, omit_defaults=True):
     containers: Containers = field(default_factory=Containers)
-    history: History = field(default_factory=History)
+    history: JobHistory = field(default_factory=JobHistory)
 
 
 class YarnLog(Format[NoOptions, State]):

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from collectors.formats.common.hive_loads import MAX_PARTITIONS
 from collectors.formats.yarn.paths import lasting, table_at
-from collectors.framing.log_lines import Entry
+from collectors.framing.log_lines import LogEntry
 from collectors.model.facts import Fact, Failure, Kind, Lineage, Observation, Partition, Partitions, Status, Write
 from collectors.model.names import parse_partition, partition_name, printed_partition
 from collectors.model.numbers import DIGITS
@@ -23,7 +23,7 @@ _LOADED = re.compile(rf"Loaded ({DIGITS}) ?partitions")
 _LOADS_KEPT = 50
 
 
-class Load(Struct, omit_defaults=True):
+class DriverLoad(Struct, omit_defaults=True):
     """One statement's move of its partitions out of their staging folder."""
 
     target: str
@@ -37,9 +37,9 @@ class Load(Struct, omit_defaults=True):
 
 class Driver(Struct, omit_defaults=True):
     # By staging folder, oldest first: a driver's threads may load at the same time.
-    loads: dict[str, Load] = {}
+    loads: dict[str, DriverLoad] = {}
 
-    def read(self, entry: Entry, record: Record, zone: tzinfo) -> Iterator[Fact]:
+    def read(self, entry: LogEntry, record: Record, zone: tzinfo) -> Iterator[Fact]:
         if entry.message.startswith("New loading path"):
             yield from self._add(entry, record, zone)
         elif loaded := _LOADED.match(entry.message):
@@ -58,7 +58,7 @@ class Driver(Struct, omit_defaults=True):
         for root in list(self.loads):
             yield self._close(root, Status.SUCCEEDED)
 
-    def _add(self, entry: Entry, record: Record, zone: tzinfo) -> Iterator[Fact]:
+    def _add(self, entry: LogEntry, record: Record, zone: tzinfo) -> Iterator[Fact]:
         loading = _LOADING.fullmatch(entry.message)
         if not loading:
             message = "the line about a partition is cut short"
@@ -75,7 +75,7 @@ class Driver(Struct, omit_defaults=True):
                 yield self._close(next(iter(self.loads)), Status.SUCCEEDED)
             started_at = _start(staged["time"], entry.at, zone)
             target = table_at(location) or location
-            self.loads[staged["root"]] = Load(target, record.where, record.text, started_at, entry.at)
+            self.loads[staged["root"]] = DriverLoad(target, record.where, record.text, started_at, entry.at)
         load = self.loads[staged["root"]]
         load.ended_at, load.count = entry.at, load.count + 1
         if load.count <= MAX_PARTITIONS:

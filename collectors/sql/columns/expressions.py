@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
 from collectors.model.facts import Column
 from collectors.model.numbers import whole_number
-from collectors.sql.columns.relations import CONSTANT, UNKNOWN, Field, Sources, every_source
-from collectors.sql.columns.scope import Scope, variable_sources
-from collectors.sql.state import State
+from collectors.sql.columns.scope import QueryScope, variable_sources
+from collectors.sql.parse.parsing import Node
+from collectors.sql.relations import CONSTANT, UNKNOWN, OutputColumn, Sources, every_source
+from collectors.sql.state import ScriptState
 
 if TYPE_CHECKING:
     from collectors.sql.columns.resolver import Resolver
 
 # sqlglot's nodes hold their children untyped.
-Node = Any
 
 _LEAVES = frozenset(
     {exp.Literal, exp.Identifier, exp.DataType, exp.Null, exp.Boolean, exp.Var, exp.JSONPath, str, bool}
@@ -31,7 +31,7 @@ _RANKS = frozenset({"row_number", "rank", "dense_rank", "percent_rank", "cume_di
 _UNIT_FIRST = frozenset({"timestampadd", "timestampdiff", "dateadd", "datediff", "date_part", "datepart"})
 
 
-def name_of(state: State, node: Node) -> str:
+def name_of(state: ScriptState, node: Node) -> str:
     if type(node) in _NAMED:
         node = node.args["this"]
     if type(node) is exp.Identifier:
@@ -41,7 +41,7 @@ def name_of(state: State, node: Node) -> str:
     return state.fold(node.name) if node else ""
 
 
-def qualifier_of(state: State, column: Node) -> list[str]:
+def qualifier_of(state: ScriptState, column: Node) -> list[str]:
     args = column.args
     if not args.get("table"):
         return []
@@ -56,7 +56,7 @@ def function_name(node: Node) -> str:
     return str(node.sql_name()).lower() if isinstance(node, exp.Func) else ""
 
 
-def sources_of(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def sources_of(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     """Takes a node or a list of them. It keeps its own stack, as a chain of ORs may be thousands deep."""
     if type(node) is exp.Column:
         return _column(resolver, node, scope)
@@ -76,7 +76,7 @@ def sources_of(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return frozenset(found)
 
 
-def _column(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _column(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     state = resolver.state
     this = node.args.get("this")
     qualifier = qualifier_of(state, node)
@@ -92,47 +92,47 @@ def _column(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return UNKNOWN
 
 
-def _parameter(resolver: Resolver, node: Node, scope: Scope, qualifier: list[str] | None = None) -> Sources:
+def _parameter(resolver: Resolver, node: Node, scope: QueryScope, qualifier: list[str] | None = None) -> Sources:
     if resolver.state.dialect.family != "snowflake" or not node.name.isdigit():
         return variable_sources(resolver.state, node.name)
     # Snowflake's `$1` is the first column.
     source = scope.source(qualifier) if qualifier else None
     position = whole_number(node.name) or 0
     leading = resolver.state.expand(source.relation if source else scope.star)[:position]
-    if 0 < position == len(leading) and all(isinstance(item, Field) for item in leading):
+    if 0 < position == len(leading) and all(isinstance(item, OutputColumn) for item in leading):
         return leading[-1].sources
     return UNKNOWN
 
 
-def _star(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _star(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     return every_source(resolver.star(node, scope), resolver.state.columns)
 
 
-def _count(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _count(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     counted = [node.this, *node.expressions]
     if isinstance(node.this, exp.Star | exp.Column) and node.this.is_star:
         return CONSTANT
     return sources_of(resolver, counted, scope)
 
 
-def _subquery(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _subquery(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     return every_source(resolver.query(node, scope), resolver.state.columns)
 
 
-def _exists(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _exists(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     if not isinstance(node.this, exp.Query):
         return sources_of(resolver, list(node.args.values()), scope)
     resolver.query(node.this, scope)
     return CONSTANT
 
 
-def _value_then_shape(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _value_then_shape(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     """A window, or an aggregate with FILTER or ORDER BY: only `this` carries a value."""
     resolver.shape([value for key, value in node.args.items() if key != "this"], scope)
     return sources_of(resolver, node.this, scope)
 
 
-def _window(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _window(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     own = _value_then_shape(resolver, node, scope)
     if own or function_name(node.this) not in _RANKS or not node.args.get("order"):
         return own
@@ -140,7 +140,7 @@ def _window(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return sources_of(resolver, node.args["order"].expressions, scope)
 
 
-def _within_group(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _within_group(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     if own := sources_of(resolver, node.this, scope):
         resolver.shape(node.expression, scope)
         return own
@@ -148,11 +148,11 @@ def _within_group(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return sources_of(resolver, node.expression.expressions, scope)
 
 
-def _named_argument(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _named_argument(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     return sources_of(resolver, node.expression, scope)
 
 
-def _anonymous(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _anonymous(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     arguments = node.expressions
     if (
         len(arguments) > 1
@@ -164,7 +164,7 @@ def _anonymous(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return sources_of(resolver, arguments, scope)
 
 
-def _dot(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _dot(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     """`schema.function(x)`, `(row).field`, or a field of any other value."""
     this, member = node.this, node.expression
     if isinstance(member, exp.Func):
@@ -175,11 +175,11 @@ def _dot(resolver: Resolver, node: Node, scope: Scope) -> Sources:
     return sources_of(resolver, this, scope)
 
 
-def _table(resolver: Resolver, node: Node, scope: Scope) -> Sources:
+def _table(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
     return every_source(resolver.table(node, scope), resolver.state.columns)
 
 
-_SPECIAL: dict[type, Callable[[Resolver, Node, Scope], Sources]] = {
+_SPECIAL: dict[type, Callable[[Resolver, Node, QueryScope], Sources]] = {
     exp.Column: _column,
     exp.Parameter: _parameter,
     exp.Placeholder: _parameter,

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING
 
 from sqlglot import exp
 
-from collectors.sql.columns.expressions import Node, function_name, name_of
-from collectors.sql.columns.relations import CONSTANT, Field, Relation, Rest, Sources, fields, renamed
+from collectors.sql.columns.expressions import function_name, name_of
 from collectors.sql.columns.reshaping import match_recognize, pivot
-from collectors.sql.columns.scope import Scope, Source
+from collectors.sql.columns.scope import FromItem, QueryScope
 from collectors.sql.columns.table_functions import elements, generated, unnest
-from collectors.sql.parse.tokens import Part
+from collectors.sql.parse.parsing import Node
+from collectors.sql.relations import CONSTANT, OtherColumns, OutputColumn, Relation, Sources, fields, renamed
+from collectors.sql.tokens import Part
 
 if TYPE_CHECKING:
     from collectors.sql.columns.resolver import Resolver
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _FIRST_VALUES_COLUMN = {"spark": "col", "hive": "col"}
 
 
-def add(resolver: Resolver, node: Node, scope: Scope) -> None:
+def add(resolver: Resolver, node: Node, scope: QueryScope) -> None:
     state = resolver.state
     alias_node = node.args.get("alias")
     alias, names = "", []
@@ -30,7 +31,7 @@ def add(resolver: Resolver, node: Node, scope: Scope) -> None:
         add(resolver, node.this, scope)
     elif isinstance(node, exp.MatchRecognize):
         # Later releases of sqlglot put it round its table, and earlier ones on the SELECT.
-        matched = Scope(state, scope.parent)
+        matched = QueryScope(state, scope.parent)
         add(resolver, node.this, matched)
         match_recognize(resolver, node, matched)
         scope.add(matched.sources[0])
@@ -46,7 +47,7 @@ def _is_join(node: Node) -> bool:
     return isinstance(node, exp.Table | exp.Subquery | exp.Unnest) and not node.args.get("with_")
 
 
-def add_joins(resolver: Resolver, node: Node, scope: Scope) -> None:
+def add_joins(resolver: Resolver, node: Node, scope: QueryScope) -> None:
     joins, laterals = node.args.get("joins") or [], node.args.get("laterals") or []
     # sqlglot keeps the two apart, and either may use the other's columns.
     for clause in sorted(joins + laterals, key=_place) if joins and laterals else joins or laterals:
@@ -61,7 +62,7 @@ def _place(node: Node) -> int:
     return next((place for place in places if place is not None), 0)
 
 
-def _join(resolver: Resolver, join: Node, scope: Scope) -> None:
+def _join(resolver: Resolver, join: Node, scope: QueryScope) -> None:
     state = resolver.state
     left = scope.star
     add(resolver, join.this, scope)
@@ -76,10 +77,10 @@ def _join(resolver: Resolver, join: Node, scope: Scope) -> None:
         scope.sources.pop()
         scope.star = left
     for clause in join.args.get("pivots") or ():
-        scope.replace(pivot(resolver, clause, Source("", scope.star), scope))
+        scope.replace(pivot(resolver, clause, FromItem("", scope.star), scope))
 
 
-def _source(resolver: Resolver, node: Node, alias: str, names: list[str], scope: Scope) -> Source:
+def _source(resolver: Resolver, node: Node, alias: str, names: list[str], scope: QueryScope) -> FromItem:
     state = resolver.state
     this = node.args.get("this")
     table = ""
@@ -105,10 +106,10 @@ def _source(resolver: Resolver, node: Node, alias: str, names: list[str], scope:
     else:
         call = node.args.get("rows_from") or (this if isinstance(node, _WRAPPERS) else node)
         relation = generated(resolver, call, names, scope, alias)
-        return Source(alias or function_name(call), relation)
+        return FromItem(alias or function_name(call), relation)
     if names:
         relation = renamed(relation, names, state.stored_columns)
-    return Source(alias, relation, table)
+    return FromItem(alias, relation, table)
 
 
 _WRAPPERS = (exp.Table, exp.Lateral, exp.TableFromRows)
@@ -127,7 +128,7 @@ def _parts(table: Node) -> list[Part]:
     return parts
 
 
-def _named(resolver: Resolver, parts: list[Part], alias: str, scope: Scope) -> tuple[str, Relation]:
+def _named(resolver: Resolver, parts: list[Part], alias: str, scope: QueryScope) -> tuple[str, Relation]:
     state = resolver.state
     first = state.fold(*parts[0])
     if len(parts) == 1:
@@ -144,17 +145,17 @@ def _named(resolver: Resolver, parts: list[Part], alias: str, scope: Scope) -> t
     return table, state.read(table, resolver.reads)
 
 
-def _is_row(source: Source | None) -> bool:
+def _is_row(source: FromItem | None) -> bool:
     """In `FROM sales.sales JOIN sales.item`, the second `sales` is still a schema."""
     return source is not None and source.table.split(".")[-2:] != [source.alias] * 2
 
 
 def _files(resolver: Resolver, location: str) -> Relation:
     path = resolver.state.location(location)
-    return resolver.state.read(path, resolver.reads) if path else [Rest()]
+    return resolver.state.read(path, resolver.reads) if path else [OtherColumns()]
 
 
-def _nested_data(resolver: Resolver, node: Node, scope: Scope) -> Source:
+def _nested_data(resolver: Resolver, node: Node, scope: QueryScope) -> FromItem:
     """Redshift's `t.array AS item AT position` and `UNPIVOT t.object AS value AT key`."""
     state = resolver.state
     node = node.this if isinstance(node, exp.Pivot) else node
@@ -162,11 +163,11 @@ def _nested_data(resolver: Resolver, node: Node, scope: Scope) -> Source:
     alias = name_of(state, node.args.get("alias"))
     sources = resolver.sources(node.this, scope)
     if index:
-        scope.add(Source("", [Field(name_of(state, index), sources)]))
-    return Source(alias, elements(alias, sources))
+        scope.add(FromItem("", [OutputColumn(name_of(state, index), sources)]))
+    return FromItem(alias, elements(alias, sources))
 
 
-def _values(resolver: Resolver, node: Node, scope: Scope) -> Relation:
+def _values(resolver: Resolver, node: Node, scope: QueryScope) -> Relation:
     columns: list[Sources] = []
     for row in node.expressions:
         values = row.expressions if isinstance(row, exp.Tuple) else [row]
@@ -175,4 +176,4 @@ def _values(resolver: Resolver, node: Node, scope: Scope) -> Relation:
             if type(value) is not exp.Literal:
                 columns[at] |= resolver.sources(value, scope)
     prefix = _FIRST_VALUES_COLUMN.get(resolver.state.dialect.family, "column")
-    return [Field(f"{prefix}{at}", sources) for at, sources in enumerate(columns, 1)]
+    return [OutputColumn(f"{prefix}{at}", sources) for at, sources in enumerate(columns, 1)]

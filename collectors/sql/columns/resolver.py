@@ -9,11 +9,15 @@ from sqlglot import exp
 
 from collectors.model.numbers import whole_number
 from collectors.sql.columns import from_clause, projections
-from collectors.sql.columns.expressions import Node, name_of, sources_of
-from collectors.sql.columns.relations import (
+from collectors.sql.columns.expressions import name_of, sources_of
+from collectors.sql.columns.reshaping import match_recognize
+from collectors.sql.columns.scope import QueryScope
+from collectors.sql.parse.parsing import Node
+from collectors.sql.problems import Problem
+from collectors.sql.relations import (
     CONSTANT,
     Derived,
-    Field,
+    OutputColumn,
     Reads,
     Relation,
     Sources,
@@ -23,10 +27,7 @@ from collectors.sql.columns.relations import (
     union,
     union_by_name,
 )
-from collectors.sql.columns.reshaping import match_recognize
-from collectors.sql.columns.scope import Scope
-from collectors.sql.problems import Problem
-from collectors.sql.state import State
+from collectors.sql.state import ScriptState
 
 _FILTERS = ("where", "prewhere", "having", "qualify", "connect", "windows")
 _ORDERINGS = ("order", "sort", "cluster", "distribute", "limit", "offset")
@@ -36,7 +37,7 @@ _MAX_RECURSION_ROUNDS = 100
 class Resolver:
     """Each query gives its columns, and adds the tables that it reads to `reads`."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ScriptState) -> None:
         self.state = state
         self.reads = Reads()
         self.ctes: dict[str, Derived] = {}
@@ -50,25 +51,25 @@ class Resolver:
         finally:
             self.reads = outer
 
-    def sources(self, node: Node, scope: Scope) -> Sources:
+    def sources(self, node: Node, scope: QueryScope) -> Sources:
         return sources_of(self, node, scope)
 
-    def shape(self, node: Node, scope: Scope) -> None:
+    def shape(self, node: Node, scope: QueryScope) -> None:
         """Note columns that decide which rows there are, and carry no value."""
         if node:
             found = sources_of(self, node, scope)
             self.reads.indirect |= found
 
-    def star(self, node: Node, scope: Scope) -> Relation:
+    def star(self, node: Node, scope: QueryScope) -> Relation:
         return projections.star(self, node, scope)
 
-    def table(self, node: Node, scope: Scope | None) -> Relation:
+    def table(self, node: Node, scope: QueryScope | None) -> Relation:
         """The columns of anything that may stand in a FROM clause."""
-        inner = Scope(self.state, scope)
+        inner = QueryScope(self.state, scope)
         from_clause.add(self, node, inner)
         return inner.star
 
-    def query(self, node: Node, outer: Scope | None = None) -> Relation:
+    def query(self, node: Node, outer: QueryScope | None = None) -> Relation:
         if not (clause := node.args.get("with_")):
             return self._body(node, outer)
         visible = self.ctes
@@ -83,7 +84,7 @@ class Resolver:
         finally:
             self.ctes = visible
 
-    def define(self, name: str, names: list[str], body: Node, outer: Scope | None, *, recursive: bool) -> None:
+    def define(self, name: str, names: list[str], body: Node, outer: QueryScope | None, *, recursive: bool) -> None:
         while isinstance(body, exp.Subquery) and not body.args.get("with_"):
             body = body.this
         recursive = recursive or self.state.dialect.implicit_recursion
@@ -104,12 +105,12 @@ class Resolver:
     def _mentions(self, node: Node, name: str) -> bool:
         return any(not table.db and name_of(self.state, table.this) == name for table in node.find_all(exp.Table))
 
-    def _derive(self, body: Node, names: list[str], outer: Scope | None) -> Derived:
+    def _derive(self, body: Node, names: list[str], outer: QueryScope | None) -> Derived:
         with self.apart() as reads:
             relation = self.query(body, outer)
         return Derived(renamed(relation, names, self.state.stored_columns) if names else relation, reads)
 
-    def _body(self, node: Node, outer: Scope | None) -> Relation:
+    def _body(self, node: Node, outer: QueryScope | None) -> Relation:
         if isinstance(node, exp.Select):
             return self._select(node, outer)
         if isinstance(node, exp.SetOperation):
@@ -120,11 +121,11 @@ class Resolver:
             return self.table(node, outer)
         if isinstance(node, exp.DML | exp.Command | exp.Pivot | exp.Merge):
             raise Problem("unsupported", f"{node.key.upper()} inside a query is not understood")
-        return [Field("", self.sources(node, Scope(self.state, outer)))]
+        return [OutputColumn("", self.sources(node, QueryScope(self.state, outer)))]
 
-    def scope(self, node: Node, outer: Scope | None = None) -> Scope:
+    def scope(self, node: Node, outer: QueryScope | None = None) -> QueryScope:
         """What a SELECT's FROM clause brings into view."""
-        scope = Scope(self.state, outer)
+        scope = QueryScope(self.state, outer)
         if clause := node.args.get("from_"):
             from_clause.add(self, clause.this, scope)
         from_clause.add_joins(self, node, scope)
@@ -132,7 +133,7 @@ class Resolver:
             match_recognize(self, match, scope)
         return scope
 
-    def _select(self, node: Node, outer: Scope | None) -> Relation:
+    def _select(self, node: Node, outer: QueryScope | None) -> Relation:
         args = node.args
         if not node.expressions and self.state.dialect.family != "postgres":
             raise Problem("syntax", "a SELECT has no columns")
@@ -155,7 +156,7 @@ class Resolver:
         self._read_orderings(node, scope)
         return relation
 
-    def _group(self, group: Node, items: list[Node], relation: Relation, scope: Scope) -> None:
+    def _group(self, group: Node, items: list[Node], relation: Relation, scope: QueryScope) -> None:
         self.shape(group, scope)
         positions = [whole_number(key.name) or 0 for key in group.expressions if key.is_number]
         if group.args.get("all"):
@@ -166,13 +167,13 @@ class Resolver:
                 if 0 < position == len(fields(expanded[:position])):
                     self.reads.indirect |= expanded[position - 1].sources
 
-    def _read_orderings(self, node: Node, scope: Scope | None) -> None:
+    def _read_orderings(self, node: Node, scope: QueryScope | None) -> None:
         """Order is no lineage, but a subquery in it is still read."""
         for key in _ORDERINGS:
             if (clause := node.args.get(key)) and (subquery := clause.find(exp.Select)):
                 self.query(subquery, scope)
 
-    def _set_operation(self, node: Node, outer: Scope | None) -> Relation:
+    def _set_operation(self, node: Node, outer: QueryScope | None) -> Relation:
         # A loop, as the chain may have thousands of links.
         chain = [node]
         while isinstance(first := chain[-1].this, exp.SetOperation) and not first.args.get("with_"):

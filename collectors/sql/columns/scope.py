@@ -2,8 +2,17 @@
 
 from __future__ import annotations
 
-from collectors.sql.columns.relations import CONSTANT, UNKNOWN, Field, Relation, Rest, Sources, every_source, without
-from collectors.sql.state import State
+from collectors.sql.relations import (
+    CONSTANT,
+    UNKNOWN,
+    OtherColumns,
+    OutputColumn,
+    Relation,
+    Sources,
+    every_source,
+    without,
+)
+from collectors.sql.state import ScriptState
 from collectors.sql.text.templates import HOLE
 
 # Names that look like columns and belong to no table.
@@ -22,7 +31,7 @@ _NILADIC = frozenset(
 )
 
 
-class Source:
+class FromItem:
     """One item of a FROM clause."""
 
     __slots__ = ("alias", "named", "relation", "rests", "seen", "table")
@@ -31,17 +40,17 @@ class Source:
         self.alias = alias
         self.table = table
         self.relation = relation
-        self.named = {item.name: item.sources for item in reversed(relation) if isinstance(item, Field)}
-        self.rests = [item for item in relation if isinstance(item, Rest)]
+        self.named = {item.name: item.sources for item in reversed(relation) if isinstance(item, OutputColumn)}
+        self.rests = [item for item in relation if isinstance(item, OtherColumns)]
         # Columns that the query has named with this alias, and that it therefore has.
         self.seen: set[str] = set()
 
 
-class Scope:
-    def __init__(self, state: State, parent: Scope | None = None) -> None:
+class QueryScope:
+    def __init__(self, state: ScriptState, parent: QueryScope | None = None) -> None:
         self.state = state
         self.parent = parent
-        self.sources: list[Source] = []
+        self.sources: list[FromItem] = []
         # What `*` stands for.
         self.star: Relation = []
         # Columns that USING has made one.
@@ -49,11 +58,11 @@ class Scope:
         # Select items that may be referred to by name.
         self.aliases: dict[str, Sources] = {}
 
-    def add(self, source: Source) -> None:
+    def add(self, source: FromItem) -> None:
         self.sources.append(source)
         self.star = self.star + source.relation
 
-    def replace(self, source: Source) -> None:
+    def replace(self, source: FromItem) -> None:
         """Put the result of a pivot or a pattern match in place of its inputs."""
         self.sources, self.star, self.joined = [source], source.relation, {}
 
@@ -72,12 +81,12 @@ class Scope:
                 self.joined[name] = own | other
             else:
                 self.joined[name] = other if side == "RIGHT" or (not side and own == UNKNOWN) else own
-        keys: Relation = [Field(name, self.joined[name]) for name in names]
+        keys: Relation = [OutputColumn(name, self.joined[name]) for name in names]
         self.star = keys + without(left + right.relation, set(names))
         return compared
 
-    def source(self, qualifier: list[str]) -> Source | None:
-        scope: Scope | None = self
+    def source(self, qualifier: list[str]) -> FromItem | None:
+        scope: QueryScope | None = self
         while scope:
             for source in scope.sources:
                 if source.alias == qualifier[-1] and (
@@ -94,7 +103,7 @@ class Scope:
                 return self.member(source, parts[length])
         return self.unqualified(parts[0])
 
-    def member(self, source: Source, name: str) -> Sources:
+    def member(self, source: FromItem, name: str) -> Sources:
         if (found := source.named.get(name)) is not None:
             return found
         if HOLE in name:
@@ -133,7 +142,7 @@ class Scope:
         # Snowflake's variables take a colon or a dollar sign inside SQL.
         return name in self.state.locals and self.state.dialect.family != "snowflake"
 
-    def _row(self, name: str) -> Source | None:
+    def _row(self, name: str) -> FromItem | None:
         source = self.source([name]) if self.state.dialect.row_values else None
         return source if source and not source.table.endswith(f".{name}") else None
 
@@ -144,7 +153,7 @@ class Scope:
             return source.named.get(name) or every_source(source.relation, self.state.columns)
         return variable_sources(self.state, name)
 
-    def _confirmed(self, sources: list[Source], name: str) -> Sources | None:
+    def _confirmed(self, sources: list[FromItem], name: str) -> Sources | None:
         """The column, if a schema or a qualified mention shows that a source has it."""
         for source in sources:
             for rest in source.rests:
@@ -154,7 +163,7 @@ class Scope:
                         return rest.origin(name)
         return None
 
-    def _search(self, sources: list[Source], name: str, *, settle: bool) -> Sources | None:
+    def _search(self, sources: list[FromItem], name: str, *, settle: bool) -> Sources | None:
         """None if no source has the column. A lone candidate's schema is asked for only to `settle` that."""
         for source in sources:
             if name in source.named:
@@ -171,7 +180,7 @@ class Scope:
         return origins.pop() if len(origins) == 1 else UNKNOWN
 
 
-def variable_sources(state: State, name: str) -> Sources:
+def variable_sources(state: ScriptState, name: str) -> Sources:
     """A variable is a constant, unless a query gave it its value."""
     return UNKNOWN if name.lower() in state.queried else CONSTANT
 

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from sqlglot import exp
 
 from collectors.model.names import WILDCARD
-from collectors.sql.columns.expressions import Node, function_name, name_of
-from collectors.sql.columns.relations import CONSTANT, UNKNOWN, Field, Relation, Rest, Sources, renamed, without
-from collectors.sql.columns.scope import Scope, Source
-from collectors.sql.parse.tokens import read_name
+from collectors.sql.columns.expressions import function_name, name_of
+from collectors.sql.columns.scope import FromItem, QueryScope
+from collectors.sql.parse.parsing import Node
+from collectors.sql.relations import CONSTANT, UNKNOWN, OtherColumns, OutputColumn, Relation, Sources, renamed, without
+from collectors.sql.tokens import read_name
 
 if TYPE_CHECKING:
     from collectors.sql.columns.resolver import Resolver
@@ -40,10 +41,14 @@ _READING_FILES = frozenset({"read_files", "cloud_files", "read_parquet", "read_c
 
 def elements(alias: str, sources: Sources) -> Relation:
     """An array's elements: the alias is the element, which may be a struct with fields of any name."""
-    return [Rest(sources=sources, yields=True), Field(alias, sources)] if alias else [Rest(sources=sources)]
+    return (
+        [OtherColumns(sources=sources, yields=True), OutputColumn(alias, sources)]
+        if alias
+        else [OtherColumns(sources=sources)]
+    )
 
 
-def unnest(resolver: Resolver, node: Node, alias: str, names: list[str], scope: Scope) -> Source:
+def unnest(resolver: Resolver, node: Node, alias: str, names: list[str], scope: QueryScope) -> FromItem:
     state = resolver.state
     if not alias and not names and (own := node.args.get("alias")):
         alias, names = name_of(state, own.this), [name_of(state, column) for column in own.columns]
@@ -52,33 +57,39 @@ def unnest(resolver: Resolver, node: Node, alias: str, names: list[str], scope: 
     offset = node.args.get("offset")
     position: Relation = []
     if offset:
-        position = [Field(name_of(state, offset) if isinstance(offset, exp.Expr) else "ordinality", every)]
+        position = [OutputColumn(name_of(state, offset) if isinstance(offset, exp.Expr) else "ordinality", every)]
     if state.dialect.grammar in ("bigquery", "redshift") and not alias:
         alias = names[0] if names else ""
-        return Source(alias, elements(alias, every) + position)
+        return FromItem(alias, elements(alias, every) + position)
     if not names:
         single = state.dialect.family == "postgres"
-        return Source(alias, ([Field(alias or "unnest", every)] if single else elements(alias, every)) + position)
+        return FromItem(
+            alias, ([OutputColumn(alias or "unnest", every)] if single else elements(alias, every)) + position
+        )
     if len(names) == 2 * len(arrays):
         # Each map gives a key and a value.
         arrays = [sources for sources in arrays for _ in range(2)]
     elif len(names) != len(arrays):
         arrays = [every] * len(names)
-    return Source(alias, [*map(Field, names, arrays), *position])
+    return FromItem(alias, [*map(OutputColumn, names, arrays), *position])
 
 
-def generated(resolver: Resolver, call: Node, names: list[str], scope: Scope, alias: str = "") -> Relation:
+def generated(resolver: Resolver, call: Node, names: list[str], scope: QueryScope, alias: str = "") -> Relation:
     """Any argument may reach any column, unless the function is known to do better."""
     if isinstance(call, list):
         each = [resolver.sources(table.this or table.expressions, scope) for table in call]
-        return [*map(Field, names, each)] if len(names) == len(each) else [Rest(sources=CONSTANT.union(*each))]
+        return (
+            [*map(OutputColumn, names, each)]
+            if len(names) == len(each)
+            else [OtherColumns(sources=CONSTANT.union(*each))]
+        )
     if isinstance(call, exp.Window):
         resolver.shape([call.args.get("partition_by"), call.args.get("order")], scope)
         call = call.this
     while isinstance(call, exp.Dot):
         call = call.expression
     if call is None:
-        return [Rest()]
+        return [OtherColumns()]
     name = function_name(call)
     if name == "explode" and resolver.state.dialect.family == "snowflake":
         name = "flatten"
@@ -86,7 +97,7 @@ def generated(resolver: Resolver, call: Node, names: list[str], scope: Scope, al
         return renamed(relation, names, resolver.state.stored_columns) if names else relation
     if name == "stack" and names:
         values = ([call.this, *call.expressions] if isinstance(call, exp.Stack) else call.expressions)[1:]
-        return [Field(own, resolver.sources(values[at :: len(names)], scope)) for at, own in enumerate(names)]
+        return [OutputColumn(own, resolver.sources(values[at :: len(names)], scope)) for at, own in enumerate(names)]
     sources = resolver.sources(call, scope)
     if not sources and not (name in _OUTPUTS or name in _SCALAR or name in _FROM_LITERALS):
         # A function of the user's may read tables of its own.
@@ -95,13 +106,13 @@ def generated(resolver: Resolver, call: Node, names: list[str], scope: Scope, al
         names = [alias or name]
     if not names and name in _OUTPUTS:
         names = [*_OUTPUTS[name], *([alias] if _OUTPUTS[name] == ("value",) and alias else [])]
-        return [Field(own, sources) for own in names]
+        return [OutputColumn(own, sources) for own in names]
     if not names and isinstance(call, exp.JSONTable | exp.XMLTable):
         names = [name_of(resolver.state, own.this) for own in call.find_all(exp.JSONColumnDef, exp.ColumnDef)]
-    return [Field(own, sources) for own in names] or [Rest(sources=sources)]
+    return [OutputColumn(own, sources) for own in names] or [OtherColumns(sources=sources)]
 
 
-def _over_tables(resolver: Resolver, call: Node, name: str, scope: Scope) -> Relation | None:
+def _over_tables(resolver: Resolver, call: Node, name: str, scope: QueryScope) -> Relation | None:
     """The columns of a function that is given tables or files, and None for any other."""
     state = resolver.state
     arguments = [own.expression if isinstance(own, exp.Kwarg) else own for own in call.iter_expressions()]
@@ -109,21 +120,21 @@ def _over_tables(resolver: Resolver, call: Node, name: str, scope: Scope) -> Rel
         text = arguments[0].name
         parts = read_name(text)[0]
         dataset = state.location(text) if name in _READING_FILES or not parts else state.table(parts)
-        return state.read(dataset, resolver.reads) if dataset else [Rest()]
+        return state.read(dataset, resolver.reads) if dataset else [OtherColumns()]
     if name in _HIDING_A_QUERY:
         resolver.reads.inputs.add(WILDCARD)
-        return [Rest()]
+        return [OtherColumns()]
     tables = [own for own in arguments if isinstance(own, exp.Table | exp.Query)]
     if not tables or name in _OUTPUTS or name in _SCALAR or name in _FROM_LITERALS:
         return None
     relations = [resolver.query(table, scope) for table in tables]
-    inner = Scope(state)
-    inner.add(Source("", relations[0]))
+    inner = QueryScope(state)
+    inner.add(FromItem("", relations[0]))
     described = [own for own in arguments if function_name(own) == "descriptor"]
     if name in _WINDOWING:
         time = resolver.sources(described[-1:], inner)
         bounds = ("window_start", "window_end", "window_time")
-        return without(relations[0], set(bounds)) + [Field(bound, time) for bound in bounds]
+        return without(relations[0], set(bounds)) + [OutputColumn(bound, time) for bound in bounds]
     if name == "exclude_columns":
         return without(relations[0], {name_of(state, own) for one in described for own in one.expressions})
-    return relations[0] if name in _PASSING else [Rest()]
+    return relations[0] if name in _PASSING else [OtherColumns()]

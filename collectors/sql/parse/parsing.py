@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import re
 from functools import cache
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
 from sqlglot.errors import ErrorLevel, ParseError
 from sqlglot.parser import Parser
 
-from collectors.sql.columns.expressions import Node
 from collectors.sql.parse import repairs
 from collectors.sql.parse.respelling import respelled
-from collectors.sql.parse.tokens import Cursor
 from collectors.sql.problems import Problem
-from collectors.sql.state import State
+from collectors.sql.state import ScriptState
+from collectors.sql.tokens import TokenCursor
+
+# A node of a sqlglot tree.
+Node = Any
 
 _MAX_SIMPLIFIED_CALLS = 30
 _PARTICULARS = re.compile(r"\s*(?:,? but got|, got|\. Line|: |<Token|['\"`\d]).*", re.DOTALL)
@@ -27,7 +30,7 @@ def _parser(grammar: str) -> Parser:
     return sqlglot.Dialect.get_or_raise(grammar).parser(error_level=ErrorLevel.IMMEDIATE)
 
 
-def parse_query(state: State, cursor: Cursor) -> Node:
+def parse_query(state: ScriptState, cursor: TokenCursor) -> Node:
     if not cursor:
         raise cursor.problem("expected a query")
     cursor = repairs.before_parsing(state, cursor.rest())
@@ -37,7 +40,7 @@ def parse_query(state: State, cursor: Cursor) -> Node:
         return _parse_again(state, cursor, problem)
 
 
-def _parse_again(state: State, cursor: Cursor, problem: Problem) -> Node:
+def _parse_again(state: ScriptState, cursor: TokenCursor, problem: Problem) -> Node:
     if plainer := respelled(cursor, state.dialect.family):
         try:
             return _parse(state, cursor := plainer)
@@ -51,7 +54,7 @@ def _parse_again(state: State, cursor: Cursor, problem: Problem) -> Node:
     return _parse_around_calls(state, cursor, problem)
 
 
-def _parse_around_calls(state: State, cursor: Cursor, problem: Problem) -> Node:
+def _parse_around_calls(state: ScriptState, cursor: TokenCursor, problem: Problem) -> Node:
     for _ in range(_MAX_SIMPLIFIED_CALLS):
         if (simpler := repairs.without_call(cursor, problem.offset or 0)) is None:
             break
@@ -62,18 +65,18 @@ def _parse_around_calls(state: State, cursor: Cursor, problem: Problem) -> Node:
     raise problem from None
 
 
-def parse_values(state: State, cursor: Cursor) -> list[Node]:
+def parse_values(state: ScriptState, cursor: TokenCursor) -> list[Node]:
     """Expressions with commas between them."""
     query = parse_query(state, cursor.made("SELECT") + cursor)
     return list(query.expressions) if isinstance(query, exp.Select) else [query]
 
 
-def parse_from(state: State, cursor: Cursor) -> Node:
+def parse_from(state: ScriptState, cursor: TokenCursor) -> Node:
     """A FROM clause without its keyword, as a SELECT."""
     return parse_query(state, cursor.made("SELECT NULL FROM") + cursor)
 
 
-def _parse(state: State, cursor: Cursor) -> Node:
+def _parse(state: ScriptState, cursor: TokenCursor) -> Node:
     grammar = state.dialect.grammar
     if state.dialect.family == "spark" and ":" in cursor.words:
         # Only this grammar knows `variant:path`.

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collectors.sql.parse.tokens import Cursor
+from collectors.sql.tokens import TokenCursor
 
 _STARS = {"DROP": "EXCEPT", "RENAME": "RENAME"}
 _SET_OPERATORS = ("UNION", "INTERSECT", "EXCEPT")
 _PROJECTING = ("SELECT", "EXTEND", "WINDOW", "SET", "AGGREGATE", *_STARS)
 
 
-def without_pipes(cursor: Cursor) -> Cursor:
+def without_pipes(cursor: TokenCursor) -> TokenCursor:
     flat = cursor.made("")
     while (bracket := cursor.find("(")) is not None:
         flat += cursor.up_to(bracket)
@@ -37,11 +37,11 @@ def without_pipes(cursor: Cursor) -> Cursor:
     return prefix + cursor.made("SELECT *") + source + filters
 
 
-def _from(query: Cursor, alias: str) -> Cursor:
+def _from(query: TokenCursor, alias: str) -> TokenCursor:
     return query.made("FROM (") + query + query.made(f") {alias}")
 
 
-def _wrap(stage: Cursor, query: Cursor) -> Cursor:
+def _wrap(stage: TokenCursor, query: TokenCursor) -> TokenCursor:
     if stage.peek() not in _SET_OPERATORS:
         return _from(query, "") + stage
     operator = stage.until("(")
@@ -50,7 +50,7 @@ def _wrap(stage: Cursor, query: Cursor) -> Cursor:
     return _from(query, "")
 
 
-def _project(stage: Cursor, source: Cursor) -> Cursor:
+def _project(stage: TokenCursor, source: TokenCursor) -> TokenCursor:
     made = stage.made
     operator = stage.next()
     if operator == "SELECT":

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator
 from sqlglot.tokenizer_core import Token, TokenType
 
 from collectors.sql.parse.pipes import without_pipes
-from collectors.sql.parse.tokens import STRING, Cursor
-from collectors.sql.state import State
+from collectors.sql.state import ScriptState
 from collectors.sql.text.templates import HOLE
+from collectors.sql.tokens import STRING, TokenCursor
 from collectors.sql.values import identifier
 
 # Given a cursor just past its trigger word, a rule reads on and gives what replaces all that, or None.
-Rule = Callable[[State, Cursor], Cursor | None]
+Rule = Callable[[ScriptState, TokenCursor], TokenCursor | None]
 
 _CLAUSES = (
     *("FROM", "WHERE", "GROUP BY", "HAVING", "ORDER BY", "CLUSTER BY", "DISTRIBUTE BY", "SORT BY", "LIMIT"),
@@ -54,12 +54,12 @@ _NOT_FUNCTIONS = frozenset({"TABLE", "UNNEST", "LATERAL", "EXISTS", "VALUES"})
 _SET_OPERATORS = frozenset({"UNION", "ALL", "DISTINCT", "EXCEPT", "INTERSECT"})
 
 
-def before_parsing(state: State, cursor: Cursor) -> Cursor:
+def before_parsing(state: ScriptState, cursor: TokenCursor) -> TokenCursor:
     cursor = _apply(state, cursor, _RULES)
     return without_pipes(cursor) if "|>" in cursor.words and state.dialect.family != "postgres" else cursor
 
 
-def _apply(state: State, cursor: Cursor, rules: dict[str, Rule]) -> Cursor:
+def _apply(state: ScriptState, cursor: TokenCursor, rules: dict[str, Rule]) -> TokenCursor:
     words = cursor.words
     if rules.keys().isdisjoint(words):
         return cursor
@@ -74,7 +74,7 @@ def _apply(state: State, cursor: Cursor, rules: dict[str, Rule]) -> Cursor:
     return cursor
 
 
-def after_failure(cursor: Cursor) -> Iterator[Cursor]:
+def after_failure(cursor: TokenCursor) -> Iterator[TokenCursor]:
     """Other readings of a query that did not parse, where holes stand for whole clauses or lists."""
     words = cursor.words
     if HOLE not in words:
@@ -98,7 +98,7 @@ def after_failure(cursor: Cursor) -> Iterator[Cursor]:
         yield attempt + cursor.between(start)
 
 
-def without_call(cursor: Cursor, offset: int) -> Cursor | None:
+def without_call(cursor: TokenCursor, offset: int) -> TokenCursor | None:
     """Simplify the function call in which the parser stopped. As it holds no query, no table is lost.
 
     A cast loses its type. Any other call becomes a hole, so that the column which it feeds is left out.
@@ -120,13 +120,13 @@ def without_call(cursor: Cursor, offset: int) -> Cursor | None:
     return None
 
 
-def _skip_name(cursor: Cursor) -> Cursor:
+def _skip_name(cursor: TokenCursor) -> TokenCursor:
     start = cursor.at
     cursor.name()
     return cursor.between(start, cursor.at)
 
 
-def _identifier(state: State, cursor: Cursor) -> Cursor | None:
+def _identifier(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     if cursor.peek() != "(":
         return None
     place = cursor.offset() + 1
@@ -134,10 +134,10 @@ def _identifier(state: State, cursor: Cursor) -> Cursor | None:
     for name, quoted in identifier(state, cursor.group()):
         kind = TokenType.IDENTIFIER if quoted else TokenType.VAR
         tokens += [Token(TokenType.DOT, ".", 0, 0, place, place), Token(kind, name, 0, 0, place, place)]
-    return Cursor(cursor.sql, tokens[1:])
+    return TokenCursor(cursor.sql, tokens[1:])
 
 
-def _table(state: State, cursor: Cursor) -> Cursor | None:
+def _table(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """`TABLE t` as a query or an argument, Snowflake's `TABLE('t')`, and `TABLE(f(...))`."""
     before = cursor.peek(-2)
     is_argument = before in (",", "=>") or (before == "(" and cursor.peek(-3) not in ("FROM", "JOIN", "AS", "IN"))
@@ -162,7 +162,7 @@ def _table(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("(") + query + cursor.made(")")
 
 
-def _model(state: State, cursor: Cursor) -> Cursor | None:
+def _model(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """A model that is passed to a function is no table."""
     if state.dialect.family == "bigquery" and cursor.peek(-5) in ("ML", "AI") and cursor.peek(-2) == "(":
         # Under its own name, sqlglot would insist on the model.
@@ -173,7 +173,7 @@ def _model(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("NULL")
 
 
-def _script(state: State, cursor: Cursor) -> Cursor | None:
+def _script(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """Hive's MAP, REDUCE and TRANSFORM, in the one form that sqlglot reads."""
     trigger = cursor.peek(-1)
     if state.dialect.family not in ("hive", "spark") or "USING" not in cursor.words:
@@ -197,7 +197,7 @@ def _script(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("TRANSFORM" if trigger == "TRANSFORM" else "SELECT TRANSFORM") + inputs + script + outputs
 
 
-def _from_first(state: State, cursor: Cursor) -> Cursor | None:
+def _from_first(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """`FROM t SELECT a WHERE b`, which sqlglot reads only in part."""
     if cursor.peek(-2) not in ("", "(", "UNION", "ALL") or "|>" in cursor.words:
         return None
@@ -210,7 +210,7 @@ def _from_first(state: State, cursor: Cursor) -> Cursor | None:
 def _option(*openers: str) -> Rule:
     """Drops the trigger and its brackets, if they begin with one of those words."""
 
-    def drop(state: State, cursor: Cursor) -> Cursor | None:
+    def drop(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
         if cursor.peek() != "(" or cursor.peek(1) not in openers:
             return None
         if cursor.peek(1) != STRING and cursor.peek(2) != "=>":
@@ -221,7 +221,7 @@ def _option(*openers: str) -> Rule:
     return drop
 
 
-def _stream(state: State, cursor: Cursor) -> Cursor | None:
+def _stream(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     if state.dialect.family != "spark" or cursor.peek(-2) not in ("FROM", "JOIN"):
         return None
     if cursor.peek() == "(":
@@ -229,7 +229,7 @@ def _stream(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("") if cursor.peek(1) == "." or cursor.peek().startswith("READ_") else None
 
 
-def _partitioned_function(state: State, cursor: Cursor) -> Cursor | None:
+def _partitioned_function(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """Hive's `noop(ON t PARTITION BY k)`."""
     if cursor.peek() != "(" or cursor.peek(1) != "ON":
         return None
@@ -237,7 +237,7 @@ def _partitioned_function(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("( SELECT * FROM") + source + cursor.made(")")
 
 
-def _within(state: State, cursor: Cursor) -> Cursor | None:
+def _within(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """The time limit of a pattern in Flink."""
     if cursor.peek() != "INTERVAL":
         return None
@@ -245,7 +245,7 @@ def _within(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("")
 
 
-def _cycle(state: State, cursor: Cursor) -> Cursor | None:
+def _cycle(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """A recursive CTE's SEARCH and CYCLE, which only add bookkeeping columns."""
     if cursor.peek(-2) != ")" or cursor.peek() in (",", "FROM") or not cursor.seek("SET"):
         return None
@@ -253,19 +253,19 @@ def _cycle(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("")
 
 
-def _session(state: State, cursor: Cursor) -> Cursor | None:
+def _session(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """sqlglot reserves the name of this window function, whose lineage is that of any other."""
     return cursor.made("tumble") if state.dialect.family == "flink" and cursor.peek() == "(" else None
 
 
-def _match_recognize(state: State, cursor: Cursor) -> Cursor | None:
+def _match_recognize(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """Only some of sqlglot's tokenisers know the keyword."""
     if cursor.peek() == "(":
         cursor.tokens[cursor.at - 1].token_type = TokenType.MATCH_RECOGNIZE
     return None
 
 
-def _returning(state: State, cursor: Cursor) -> Cursor | None:
+def _returning(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     """The result type of a JSON function."""
     if state.dialect.family != "flink":
         return None
@@ -273,7 +273,7 @@ def _returning(state: State, cursor: Cursor) -> Cursor | None:
     return cursor.made("")
 
 
-def _map(state: State, cursor: Cursor) -> Cursor | None:
+def _map(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
     if state.dialect.family == "flink" and cursor.peek() == "[":
         return cursor.made("ARRAY")
     return _script(state, cursor)

@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 from sqlglot.tokenizer_core import TokenType
 
-from collectors.sql.parse.tokens import STRING, Cursor
+from collectors.sql.tokens import STRING, TokenCursor
 
 # At a cursor's place, a rule reads on and gives what replaces all that, or None.
-_Rule = Callable[[Cursor], Cursor | None]
+_Rule = Callable[[TokenCursor], TokenCursor | None]
 
 _OPERATOR_SIGNS = frozenset("+-*/<>=~@#%^&|")
 _AFTER_LATERAL_VIEW = frozenset(
@@ -21,7 +21,7 @@ _AFTER_LATERAL_VIEW = frozenset(
 )
 
 
-def respelled(cursor: Cursor, family: str) -> Cursor | None:
+def respelled(cursor: TokenCursor, family: str) -> TokenCursor | None:
     """None if there is nothing to respell."""
     rules = (*_RULES, _operator) if family == "postgres" else _RULES
     cursor = cursor.rest()
@@ -36,10 +36,10 @@ def respelled(cursor: Cursor, family: str) -> Cursor | None:
             cursor.at = start
         else:
             cursor.next()
-    return Cursor(cursor.sql, tokens + cursor.tokens[copied:]) if copied else None
+    return TokenCursor(cursor.sql, tokens + cursor.tokens[copied:]) if copied else None
 
 
-def _touches_previous(cursor: Cursor) -> bool:
+def _touches_previous(cursor: TokenCursor) -> bool:
     return bool(cursor) and cursor.tokens[cursor.at].start == cursor.tokens[cursor.at - 1].end + 1
 
 
@@ -47,7 +47,7 @@ def _is_sign(word: str) -> bool:
     return bool(word) and _OPERATOR_SIGNS.issuperset(word)
 
 
-def _operator(cursor: Cursor) -> Cursor | None:
+def _operator(cursor: TokenCursor) -> TokenCursor | None:
     """In PostgreSQL any run of signs may be an extension's operator, as pgvector's `<#>` is."""
     start = cursor.at
     if not _is_sign(cursor.next()):
@@ -57,7 +57,7 @@ def _operator(cursor: Cursor) -> Cursor | None:
     return cursor.made("||") if cursor.at > start + 1 or cursor.peek(-1) == "|>" else None
 
 
-def _grouped_digits(cursor: Cursor) -> Cursor | None:
+def _grouped_digits(cursor: TokenCursor) -> TokenCursor | None:
     """`1_000`."""
     start = cursor.at
     if not cursor.next()[:1].isdigit():
@@ -67,7 +67,7 @@ def _grouped_digits(cursor: Cursor) -> Cursor | None:
     return cursor.made("NULL") if "_" in "".join(cursor.words[start : cursor.at]) else None
 
 
-def _continued_string(cursor: Cursor) -> Cursor | None:
+def _continued_string(cursor: TokenCursor) -> TokenCursor | None:
     """Strings that follow one another are one."""
     if not cursor.take(STRING, STRING):
         return None
@@ -76,12 +76,12 @@ def _continued_string(cursor: Cursor) -> Cursor | None:
     return cursor.made("NULL")
 
 
-def _lenient_cast(cursor: Cursor) -> Cursor | None:
+def _lenient_cast(cursor: TokenCursor) -> TokenCursor | None:
     """Databricks' `x?::int`."""
     return cursor.made("::") if cursor.take("?::") or cursor.take("?", "::") else None
 
 
-def _own_type(cursor: Cursor) -> Cursor | None:
+def _own_type(cursor: TokenCursor) -> TokenCursor | None:
     """`::mood`, `::pg_catalog.name` and `::aclitem[]`."""
     if cursor.peek(-1) != "::" or cursor.tokens[cursor.at].token_type not in (TokenType.VAR, TokenType.IDENTIFIER):
         return None
@@ -91,11 +91,11 @@ def _own_type(cursor: Cursor) -> Cursor | None:
     return cursor.made("VARCHAR")
 
 
-def _sort_operator(cursor: Cursor) -> Cursor | None:
+def _sort_operator(cursor: TokenCursor) -> TokenCursor | None:
     return cursor.made("") if cursor.take("USING", "<") or cursor.take("USING", ">") else None
 
 
-def _sample(cursor: Cursor) -> Cursor | None:
+def _sample(cursor: TokenCursor) -> TokenCursor | None:
     """Hive samples by size too: `TABLESAMPLE (100M)`."""
     if not cursor.take("TABLESAMPLE") or cursor.peek() != "(":
         return None
@@ -103,7 +103,7 @@ def _sample(cursor: Cursor) -> Cursor | None:
     return cursor.made("")
 
 
-def _lateral_columns(cursor: Cursor) -> Cursor | None:
+def _lateral_columns(cursor: TokenCursor) -> TokenCursor | None:
     """Spark lets a lateral view name its columns without AS."""
     if cursor.peek(-1) != ")" or cursor.peek(1) in _AFTER_LATERAL_VIEW or cursor.peek() in _AFTER_LATERAL_VIEW:
         return None

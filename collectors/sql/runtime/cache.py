@@ -15,9 +15,10 @@ from msgspec.structs import replace
 
 from collectors.model.digest import digest
 from collectors.model.facts import NO_PARTITIONS, Partition, Partitions, Write
-from collectors.recent import Recent
+from collectors.model.name_dates import without_dates
+from collectors.sized_cache import SizedCache
 from collectors.sql.model import Analysis, Schemas, Script, SqlError, Statement
-from collectors.sql.text.fingerprint import Layout, cut, lay_out, without_dates
+from collectors.sql.text.fingerprint import Layout, cut, lay_out
 
 Consulted = tuple[tuple[str, tuple[str, ...] | None], ...]
 
@@ -83,8 +84,8 @@ class AnalysisCache:
     """Thread-safe, and bounded by an estimate of its memory."""
 
     def __init__(self, budget: int = 64 * _MEGABYTE) -> None:
-        self._layouts: Recent[Layout] = Recent(budget // 3)
-        self._entries: Recent[_Entry] = Recent(budget - budget // 3)
+        self._layouts: SizedCache[Layout] = SizedCache(budget // 3)
+        self._entries: SizedCache[_Entry] = SizedCache(budget - budget // 3)
 
     def fingerprint(self, script: Script) -> Fingerprint:
         dialect = script.context.dialect

@@ -10,6 +10,7 @@ from msgspec import Struct
 from collectors.model.facts import Kind
 from collectors.sql.model import Analysis, Context, Script, Statement
 from collectors.sql.runtime.variables import with_own_variables
+from collectors.sql.text.comments import LEADING
 
 MAX_SESSIONS = 1000
 MAX_CHARACTERS = 1_000_000
@@ -17,15 +18,14 @@ MAX_SESSION_CHARACTERS = 250_000
 # What a step costs in JSON besides its text.
 _STEP_OVERHEAD = 100
 
-LEADING_COMMENTS = r"(?>\s++|--[^\n]*+|/\*(?s:.*?)\*/)*+"
 _SETTING = re.compile(
-    LEADING_COMMENTS + r"(?:use\s+(?P<level>(?:catalog|database|role|warehouse|secondary|modules)\s)?(?P<place>.*)"
+    LEADING + r"(?:use\s+(?P<level>(?:catalog|database|role|warehouse|secondary|modules)\s)?(?P<place>.*)"
     r"|(?:re)?set\s+(?:session\s+|local\s+)?(?P<path>search_path|schema|catalog|path)\b"
     r"|(?P<verb>set|unset|reset|declare)\s+(?P<variable>[^=\n]{1,100}))",
     re.IGNORECASE | re.DOTALL,
 )
 _CREATES_TEMPORARY = re.compile(
-    LEADING_COMMENTS + r"create\s+(?:or\s+replace\s+)?(?:global\s+|local\s+)?(?:temp|temporary|volatile)\b",
+    LEADING + r"create\s+(?:or\s+replace\s+)?(?:global\s+|local\s+)?(?:temp|temporary|volatile)\b",
     re.IGNORECASE | re.DOTALL,
 )
 _USES_VARIABLES = re.compile(r"\$[{\w]|\{\{|@\w|&\w|\b(?:identifier\s*\(|execute\s+immediate)", re.IGNORECASE)

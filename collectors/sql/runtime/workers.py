@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+import faulthandler
+import logging
 import signal
 import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
+from logging.handlers import QueueHandler
 from pkgutil import resolve_name
+from types import SimpleNamespace
+from typing import Any, cast
 
 from collectors.processes import collect_garbage_seldom, join_parent, start_child
 from collectors.sql.model import Schemas, Script, Statement
+
+log = logging.getLogger("collectors.sql")
 
 Analyser = Callable[[Script, Schemas], tuple[Statement, ...]]
 
@@ -84,7 +91,9 @@ class _Worker:
     def __init__(self, analyser: str, deadline: float) -> None:
         self._deadline = deadline
         self._ready = False
-        self._process, self._pipe = start_child(__name__, analyser, str(deadline), stdout=subprocess.DEVNULL)
+        self._process, self._pipe = start_child(
+            __name__, analyser, str(deadline), str(log.getEffectiveLevel()), stdout=subprocess.DEVNULL
+        )
 
     def analyse(self, script: Script, schemas: Schemas) -> tuple[Statement, ...]:
         if not self._ready:
@@ -99,7 +108,10 @@ class _Worker:
             if isinstance(message, tuple):
                 return message
             remaining -= time.monotonic() - began
-            self._send(schemas(str(message)))
+            if isinstance(message, logging.LogRecord):
+                log.handle(message)
+            else:
+                self._send(schemas(str(message)))
 
     def kill(self) -> None:
         self._process.kill()
@@ -138,6 +150,11 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     pipe = join_parent()
     analyse: Analyser = resolve_name(sys.argv[2])
+    if int(sys.argv[4]) <= logging.DEBUG:
+        faulthandler.enable()
+        log.setLevel(logging.DEBUG)
+        # The parent masks and prints each record.
+        log.addHandler(QueueHandler(cast(Any, SimpleNamespace(put_nowait=pipe.send))))
     collect_garbage_seldom()
     # Compiled code can keep the watching thread from running. The kernel then ends an orphan by this timer.
     cpu_limit = float(sys.argv[3]) + 5

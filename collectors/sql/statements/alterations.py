@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collectors.model.facts import Kind, Write
-from collectors.sql.columns.relations import Reads
-from collectors.sql.parse.tokens import STRING, Cursor
-from collectors.sql.state import State
+from collectors.sql.relations import Reads
+from collectors.sql.state import ScriptState
 from collectors.sql.statements.ddl import is_constraint, modifiers
 from collectors.sql.statements.dml import QUERY_STARTS, query_of
 from collectors.sql.statements.targets import create_as
+from collectors.sql.tokens import STRING, TokenCursor
 from collectors.sql.values import partitions, read_partition, read_parts, read_table
 
 _KEEPING_COLUMNS = frozenset({"SET", "UNSET", "ALTER", "MODIFY", "OWNER", "ENABLE", "DISABLE", "CLUSTER BY", "RECOVER"})
 
 
-def drop(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def drop(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     modifiers(cursor)
     if not cursor.take_any(("TABLE", "VIEW", "STREAM")) or cursor.take("FUNCTION"):
         return
@@ -25,7 +25,7 @@ def drop(state: State, cursor: Cursor, writes: list[Write]) -> None:
         state.drop(table)
 
 
-def truncate(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def truncate(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     modifiers(cursor)
     cursor.take_any(("TABLE", "VIEW"))
     cursor.take("IF", "EXISTS")
@@ -37,7 +37,7 @@ def truncate(state: State, cursor: Cursor, writes: list[Write]) -> None:
             state.empty(table)
 
 
-def maintain(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def maintain(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     """ANALYZE, VACUUM, OPTIMIZE, MSCK and the like."""
     if cursor.peek() == "(":
         cursor.group()
@@ -48,14 +48,14 @@ def maintain(state: State, cursor: Cursor, writes: list[Write]) -> None:
         writes.append(state.write(read_table(state, cursor), Kind.ALTER))
 
 
-def refresh(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def refresh(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     """A materialized view is filled again, from the inputs that its definition gave."""
     if cursor.take("MATERIALIZED", "VIEW"):
         cursor.take("CONCURRENTLY")
         writes.append(state.write(read_table(state, cursor), Kind.ALTER))
 
 
-def rename(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def rename(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     cursor.expect("TABLE")
     for item in cursor.split():
         old = read_table(state, item)
@@ -63,7 +63,7 @@ def rename(state: State, cursor: Cursor, writes: list[Write]) -> None:
         writes.append(_rename(state, old, read_table(state, item)))
 
 
-def _rename(state: State, old: str, new: str) -> Write:
+def _rename(state: ScriptState, old: str, new: str) -> Write:
     reads = Reads()
     if state.is_temporary(old):
         state.read(old, reads)
@@ -73,7 +73,7 @@ def _rename(state: State, old: str, new: str) -> Write:
     return state.write(new, Kind.RENAME, reads)
 
 
-def alter(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def alter(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     said = modifiers(cursor)
     if not (what := cursor.take_any(("TABLE", "VIEW"))):
         return
@@ -115,14 +115,14 @@ def alter(state: State, cursor: Cursor, writes: list[Write]) -> None:
         writes.append(state.write(table, Kind.ALTER))
 
 
-def _move(state: State, source: str, target: str) -> Write:
+def _move(state: ScriptState, source: str, target: str) -> Write:
     reads = Reads()
     relation = state.expand(state.read(source, reads))
     state.fill(target, relation, reads)
     return state.write(target, Kind.LOAD, reads, relation)
 
 
-def _add_partitions(state: State, cursor: Cursor, table: str) -> Write:
+def _add_partitions(state: ScriptState, cursor: TokenCursor, table: str) -> Write:
     specs = []
     while cursor:
         if spec := read_partition(state, cursor):
@@ -132,7 +132,7 @@ def _add_partitions(state: State, cursor: Cursor, table: str) -> Write:
     return state.write(table, Kind.LOAD, partitions=partitions(*specs))
 
 
-def _change_columns(state: State, cursor: Cursor, table: str) -> None:
+def _change_columns(state: ScriptState, cursor: TokenCursor, table: str) -> None:
     for action in cursor.split():
         verb = action.next()
         if is_constraint(action) or "PARTITION" in action.words:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collectors.sql.parse.tokens import STRING, Cursor
-from collectors.sql.state import State
+from collectors.sql.state import ScriptState
 from collectors.sql.statements.ddl import body_start, modifiers
 from collectors.sql.statements.settings import assign, note_reads
+from collectors.sql.text.routines import CREATING, SCHEDULED_KINDS
 from collectors.sql.text.templates import HOLE
+from collectors.sql.tokens import STRING, TokenCursor
 
-# Snowflake's project files say DEFINE.
-CREATING = ("CREATE", "DEFINE")
 _LOOP_BODIES = ("DO", "LOOP")
 _BRANCHES = ("IF", "WHILE", "LOOP", "FOR", "CASE", "REPEAT")
 
 
-def pass_control(state: State, cursor: Cursor) -> bool:
+def pass_control(state: ScriptState, cursor: TokenCursor) -> bool:
     """Read the control flow that stands before a statement, if there is any."""
     word = cursor.peek()
     if word == "BEGIN" and cursor.peek(1) not in ("TRANSACTION", "WORK", "ISOLATION", "READ", "TRAN", "NAME"):
@@ -50,7 +49,7 @@ def pass_control(state: State, cursor: Cursor) -> bool:
     return True
 
 
-def _loop(state: State, cursor: Cursor) -> None:
+def _loop(state: ScriptState, cursor: TokenCursor) -> None:
     state.branches += 1
     if cursor.next() == "WHILE":
         note_reads(state, cursor.until(*_LOOP_BODIES, "BEGIN"))
@@ -63,7 +62,7 @@ def _loop(state: State, cursor: Cursor) -> None:
     cursor.take_any(_LOOP_BODIES)
 
 
-def _pass_flink_wrapper(cursor: Cursor) -> bool:
+def _pass_flink_wrapper(cursor: TokenCursor) -> bool:
     if cursor.take("EXECUTE", "STATEMENT", "SET") or cursor.take("STATEMENT", "SET"):
         return True
     if cursor.peek() == "COMPILE":
@@ -71,13 +70,13 @@ def _pass_flink_wrapper(cursor: Cursor) -> bool:
     return cursor.peek(1) == "INSERT" and cursor.take("EXECUTE")
 
 
-def _pass_routine_header(state: State, cursor: Cursor) -> bool:
+def _pass_routine_header(state: ScriptState, cursor: TokenCursor) -> bool:
     """The head of a procedure, task, pipe, flow or scheduled query whose body follows unquoted."""
     if not cursor.take_any(CREATING):
         return False
     modifiers(cursor)
     what = cursor.next()
-    if what in ("TASK", "PIPE", "FLOW", "SCHEDULED") and _pass_header(cursor):
+    if what in SCHEDULED_KINDS and _pass_header(cursor):
         return True
     if what in ("PROCEDURE", "PROC", "FUNCTION") and not has_quoted_body(cursor):
         declare_routine(state, cursor)
@@ -90,7 +89,7 @@ def _pass_routine_header(state: State, cursor: Cursor) -> bool:
     return False
 
 
-def _pass_header(cursor: Cursor) -> bool:
+def _pass_header(cursor: TokenCursor) -> bool:
     # Hive's scheduled queries begin with DEFINED AS, which elsewhere is part of a row format.
     if (start := body_start(cursor)) is None:
         return cursor.seek("DEFINED", "AS")
@@ -98,12 +97,12 @@ def _pass_header(cursor: Cursor) -> bool:
     return True
 
 
-def has_quoted_body(cursor: Cursor) -> bool:
+def has_quoted_body(cursor: TokenCursor) -> bool:
     head = cursor.rest().until("BEGIN", "DECLARE")
     return head.seek("AS", STRING)
 
 
-def declare_routine(state: State, cursor: Cursor) -> str:
+def declare_routine(state: ScriptState, cursor: TokenCursor) -> str:
     """Read a routine's name and parameters."""
     cursor.take("IF", "NOT", "EXISTS")
     name = state.table(cursor.name(), new=True)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collectors.model.facts import Kind, Write
-from collectors.sql.columns.relations import CONSTANT, Field, Reads, Relation, Rest
-from collectors.sql.parse.tokens import QUOTED, STRING, Cursor, Part
-from collectors.sql.state import State
+from collectors.sql.relations import CONSTANT, OtherColumns, OutputColumn, Reads, Relation
+from collectors.sql.state import ScriptState
 from collectors.sql.statements.dml import query_of
 from collectors.sql.statements.targets import create_as, keys_last, new_table
 from collectors.sql.text.templates import HOLE
+from collectors.sql.tokens import QUOTED, STRING, Part, TokenCursor
 from collectors.sql.values import read_parts, read_table
 
 _TEMPORARY = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
@@ -21,7 +21,7 @@ _MODIFIERS = _TEMPORARY | {
 _CONSTRAINTS = frozenset({"CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"})
 
 
-def modifiers(cursor: Cursor) -> set[str]:
+def modifiers(cursor: TokenCursor) -> set[str]:
     """Read the words between CREATE, ALTER or DROP and the kind of object."""
     found = set()
     while word := cursor.take_any(_MODIFIERS):
@@ -29,7 +29,7 @@ def modifiers(cursor: Cursor) -> set[str]:
     return found
 
 
-def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Write]) -> None:
+def create_table(state: ScriptState, cursor: TokenCursor, said: set[str], writes: list[Write]) -> None:
     is_view = cursor.next() == "VIEW"
     if_absent = cursor.take("IF", "NOT", "EXISTS")
     state.in_pipeline |= "LIVE" in said or "STREAMING" in said
@@ -81,10 +81,10 @@ def create_table(state: State, cursor: Cursor, said: set[str], writes: list[Writ
 
 
 def _create_empty(
-    state: State,
+    state: ScriptState,
     parts: list[Part],
     schema: tuple[str, ...],
-    options: Cursor,
+    options: TokenCursor,
     *,
     temporary: bool,
     if_absent: bool,
@@ -93,23 +93,23 @@ def _create_empty(
     # With a connector or a format, a temporary table is a window on data that lives elsewhere.
     is_connector = state.dialect.family == "flink" and options.find("WITH", "LIKE") is not None
     if temporary and not is_connector:
-        relation: Relation = [Field(name, CONSTANT) for name in schema]
+        relation: Relation = [OutputColumn(name, CONSTANT) for name in schema]
         reads = Reads()
         if options.seek("USING") and options.seek("OPTIONS"):
             path = state.location(_setting(options.group(), "path"))
-            relation = state.read(path, reads) if path else [Rest()]
-        state.add_temporary(target, relation or [Rest(sources=CONSTANT)], reads)
+            relation = state.read(path, reads) if path else [OtherColumns()]
+        state.add_temporary(target, relation or [OtherColumns(sources=CONSTANT)], reads)
     else:
         state.define(target, schema, if_absent=if_absent)
     return state.write(target, Kind.CREATE, schema=schema)
 
 
-def _setting(options: Cursor, key: str) -> str:
+def _setting(options: TokenCursor, key: str) -> str:
     found = (item.tokens[-1].text for item in options.split() if item.tokens[0].text.lower() == key)
     return next(found, "")
 
 
-def body_start(cursor: Cursor) -> int | None:
+def body_start(cursor: TokenCursor) -> int | None:
     """The place of the AS that ends a header, in which options may hold an AS of their own."""
     return next((at for at in cursor.top_level() if _ends_header(cursor.words, at)), None)
 
@@ -122,7 +122,7 @@ def _ends_header(words: list[str], at: int) -> bool:
     )
 
 
-def _query_start(state: State, cursor: Cursor) -> int | None:
+def _query_start(state: ScriptState, cursor: TokenCursor) -> int | None:
     words = cursor.words
     needs_no_as = state.dialect.family == "spark"
     for at in cursor.top_level():
@@ -134,7 +134,7 @@ def _query_start(state: State, cursor: Cursor) -> int | None:
     return None
 
 
-def _without_trailing_options(cursor: Cursor) -> Cursor:
+def _without_trailing_options(cursor: TokenCursor) -> TokenCursor:
     if "WITH" not in cursor.words[-6:]:
         return cursor.rest()
     tails = ("NO", "DATA", "CHECK", "CASCADED", "LOCAL", "READ")
@@ -146,7 +146,7 @@ def _without_trailing_options(cursor: Cursor) -> Cursor:
     return cursor.between(cursor.at, next((at for at in ends if cursor.words[at + 1] in tails), None))
 
 
-def _columns(state: State, options: Cursor) -> tuple[list[str], bool]:
+def _columns(state: ScriptState, options: TokenCursor) -> tuple[list[str], bool]:
     """The columns that are listed or copied with LIKE, and whether those are all."""
     items = options.group().definitions() if options.peek() == "(" else []
     ahead = options.rest()
@@ -168,7 +168,7 @@ def _columns(state: State, options: Cursor) -> tuple[list[str], bool]:
     return list(dict.fromkeys(names)), complete and not any(HOLE in name for name in names)
 
 
-def _computed(state: State, options: Cursor) -> set[str]:
+def _computed(state: ScriptState, options: TokenCursor) -> set[str]:
     """Flink's columns that an INSERT gives no value."""
     if state.dialect.family != "flink" or options.peek() != "(":
         return set()
@@ -176,14 +176,14 @@ def _computed(state: State, options: Cursor) -> set[str]:
     return {item.tokens[0].text.lower() for item in items if item.peek(1) == "AS" or "VIRTUAL" in item.words}
 
 
-def is_constraint(item: Cursor) -> bool:
+def is_constraint(item: TokenCursor) -> bool:
     first, second = item.peek(), item.peek(1)
     if first in ("UNIQUE", "CHECK", "EXCLUDE", "KEY", "INDEX"):
         return second in ("(", "USING", "KEY", "NULLS")
     return first in _CONSTRAINTS or (first in ("WATERMARK", "PERIOD") and second == "FOR")
 
 
-def _partition_keys(state: State, options: Cursor) -> list[str]:
+def _partition_keys(state: ScriptState, options: TokenCursor) -> list[str]:
     """The keys that the engine moves to the end of the table's columns."""
     if state.dialect.family == "trino" and options.seek("WITH") and options.peek() == "(":
         for item in options.group().split():
@@ -198,7 +198,7 @@ def _partition_keys(state: State, options: Cursor) -> list[str]:
     return [item.tokens[0].text.lower() for item in options.group().definitions() if item.peek(1) != "("]
 
 
-def create_stream(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def create_stream(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     """Snowflake's stream is read like a view of its table."""
     cursor.take("IF", "NOT", "EXISTS")
     parts = read_parts(state, cursor)
@@ -208,7 +208,7 @@ def create_stream(state: State, cursor: Cursor, writes: list[Write]) -> None:
         writes.append(create_as(state, parts, Kind.VIEW, state.read(read_table(state, cursor), reads), reads))
 
 
-def cache(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def cache(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     cursor.take("LAZY")
     if not cursor.take("TABLE"):
         return

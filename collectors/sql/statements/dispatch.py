@@ -6,17 +6,18 @@ import re
 from collections.abc import Callable
 
 from collectors.model.facts import Write
-from collectors.sql.parse.tokens import STRING, Cursor, tokenise
 from collectors.sql.problems import MAX_BODY_NESTING, Problem
-from collectors.sql.state import State
+from collectors.sql.state import ScriptState
 from collectors.sql.statements import alterations, blocks, ddl, settings, transfers, updates
 from collectors.sql.statements.dml import QUERY_STARTS, WRITING, query_of
 from collectors.sql.statements.missing_semicolons import check_ended
+from collectors.sql.text.routines import CREATING
 from collectors.sql.text.splitter import skip_blanks, split
 from collectors.sql.text.templates import HOLE
+from collectors.sql.tokens import STRING, TokenCursor, tokenise
 from collectors.sql.values import evaluate
 
-_HANDLERS: dict[str, Callable[[State, Cursor, list[Write]], None]] = {
+_HANDLERS: dict[str, Callable[[ScriptState, TokenCursor, list[Write]], None]] = {
     "ALTER": alterations.alter,
     "CACHE": ddl.cache,
     "DROP": alterations.drop,
@@ -59,10 +60,10 @@ _OTHER_LANGUAGE = "a procedure in a language other than SQL is not understood"
 _KEYWORD = re.compile(r"[A-Z]{2,20}")
 
 
-class Runner:
+class StatementAnalyser:
     """Analyses one statement of the script, with those that it holds in strings."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: ScriptState) -> None:
         self.state = state
         self.writes: list[Write] = []
         self._depth = 0
@@ -98,7 +99,7 @@ class Runner:
             self._dispatch(cursor)
         return 0
 
-    def _dispatch(self, cursor: Cursor) -> None:
+    def _dispatch(self, cursor: TokenCursor) -> None:
         state = self.state
         word = cursor.peek()
         if word == "DECLARE" or state.declaring:
@@ -111,7 +112,7 @@ class Runner:
                 settings.declare(state, cursor)
         elif word == "LET" or _is_assignment(cursor):
             self._assign(cursor)
-        elif word in blocks.CREATING or (word == "REPLACE" and cursor.peek(1) == "TABLE"):
+        elif word in CREATING or (word == "REPLACE" and cursor.peek(1) == "TABLE"):
             cursor.next()
             self._create(cursor)
         elif word in QUERY_STARTS or word in WRITING:
@@ -122,7 +123,7 @@ class Runner:
         else:
             self._other(cursor)
 
-    def _other(self, cursor: Cursor) -> None:
+    def _other(self, cursor: TokenCursor) -> None:
         state = self.state
         word = cursor.next()
         if word == "USE":
@@ -152,7 +153,7 @@ class Runner:
             named = f"a statement that begins with {word}" if _KEYWORD.fullmatch(word) else "the statement"
             raise Problem("unsupported", f"{named} is not understood")
 
-    def _assign(self, cursor: Cursor) -> None:
+    def _assign(self, cursor: TokenCursor) -> None:
         cursor.take("LET")
         value = cursor.rest()
         if value.seek(":=", "(") and value.peek() in ("EXECUTE", "CALL", *WRITING):
@@ -161,7 +162,7 @@ class Runner:
         else:
             settings.declare(self.state, cursor)
 
-    def _execute(self, cursor: Cursor, verb: str) -> None:
+    def _execute(self, cursor: TokenCursor, verb: str) -> None:
         state = self.state
         if cursor.take_any(("TASK", "ALERT")):
             return
@@ -177,7 +178,7 @@ class Runner:
         elif not any(part.lower() in _BUILT_IN or part.lower().startswith("system$") for part, _ in parts):
             raise Problem("unsupported", "a procedure is called whose body is not in the script")
 
-    def _create(self, cursor: Cursor) -> None:
+    def _create(self, cursor: TokenCursor) -> None:
         state = self.state
         said = ddl.modifiers(cursor)
         if cursor.peek() in ("TABLE", "VIEW") and cursor.peek(1) != "FUNCTION":
@@ -193,7 +194,7 @@ class Runner:
         elif not what and _may_hold_rows(cursor.words[cursor.at :]):
             raise Problem("unsupported", "this kind of CREATE is not understood")
 
-    def _routine(self, cursor: Cursor, what: str) -> None:
+    def _routine(self, cursor: TokenCursor, what: str) -> None:
         state = self.state
         outer = dict(state.locals)
         name = blocks.declare_routine(state, cursor)
@@ -233,6 +234,6 @@ def _may_hold_rows(words: list[str]) -> bool:
     return _OTHER_OBJECTS.isdisjoint(words[:3]) and not _SIGNS_OF_ROWS.isdisjoint(words)
 
 
-def _is_assignment(cursor: Cursor) -> bool:
+def _is_assignment(cursor: TokenCursor) -> bool:
     """`x := 1`, and PL/pgSQL's `x = 1` and `NEW.x := 1`."""
     return cursor.peek(3 if cursor.peek(1) == "." else 1) in (":=", "=")

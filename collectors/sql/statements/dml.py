@@ -5,15 +5,15 @@ from __future__ import annotations
 from collectors.model.facts import Kind, Write
 from collectors.sql.columns.expressions import name_of
 from collectors.sql.columns.projections import project
-from collectors.sql.columns.relations import CONSTANT, Derived, Field, Reads, Relation, Rest, renamed
 from collectors.sql.columns.resolver import Resolver
-from collectors.sql.columns.scope import Scope, Source
+from collectors.sql.columns.scope import FromItem, QueryScope
 from collectors.sql.parse.parsing import parse_query, parse_values
-from collectors.sql.parse.tokens import STRING, Cursor
-from collectors.sql.state import State
+from collectors.sql.relations import CONSTANT, Derived, OtherColumns, OutputColumn, Reads, Relation, renamed
+from collectors.sql.state import ScriptState
 from collectors.sql.statements import updates
 from collectors.sql.statements.targets import create_as, inserted
 from collectors.sql.text.templates import HOLE
+from collectors.sql.tokens import STRING, TokenCursor
 from collectors.sql.values import partitions, read_columns, read_partition, read_parts, read_table
 
 QUERY_STARTS = ("SELECT", "WITH", "FROM", "VALUES", "TABLE", "(", "MAP", "REDUCE")
@@ -26,12 +26,12 @@ _MORE_CLAUSES = (*_CLAUSES, "LIMIT", "WINDOW", "QUALIFY", "UNION")
 class Rows:
     """Analyses one statement. Its writes gather in `writes`, and what it reads in `resolver.reads`."""
 
-    def __init__(self, state: State, writes: list[Write]) -> None:
+    def __init__(self, state: ScriptState, writes: list[Write]) -> None:
         self.state = state
         self.resolver = Resolver(state)
         self.writes = writes
 
-    def run(self, cursor: Cursor) -> Relation:
+    def run(self, cursor: TokenCursor) -> Relation:
         """Gives the columns of a query, or those that a write returns."""
         if cursor.peek(2) not in ("AS", "(") and cursor.take("WITH", "SESSION"):
             cursor.until("SELECT", "WITH")
@@ -50,19 +50,19 @@ class Rows:
             return self._query(cursor)
         return []
 
-    def _values(self, rows: list[Cursor]) -> Relation:
+    def _values(self, rows: list[TokenCursor]) -> Relation:
         """Rows of plain literals, of which a statement may hold thousands, are not parsed."""
         if rows[0].words == [HOLE]:
-            return [Rest()]
+            return [OtherColumns()]
         columns = [CONSTANT] * len(rows[0].split())
-        scope = Scope(self.state)
+        scope = QueryScope(self.state)
         for row in rows:
             if not all(word in _LITERALS or word[:1].isdigit() for word in row.words):
                 for at, value in enumerate(parse_values(self.state, row)[: len(columns)]):
                     columns[at] |= self.resolver.sources(value, scope)
-        return [Field("", sources) for sources in columns]
+        return [OutputColumn("", sources) for sources in columns]
 
-    def _write(self, cursor: Cursor) -> Relation:
+    def _write(self, cursor: TokenCursor) -> Relation:
         body = cursor.until("RETURNING")
         word = body.next()
         if word == "INSERT" and body.peek(body.peek() == "OVERWRITE") in ("ALL", "FIRST"):
@@ -78,7 +78,7 @@ class Rows:
         items = parse_query(self.state, cursor.made("SELECT") + cursor.until("INTO"))
         return project(self.resolver, items.expressions, scope)
 
-    def _ctes(self, cursor: Cursor) -> None:
+    def _ctes(self, cursor: TokenCursor) -> None:
         resolver = self.resolver
         cursor.expect("WITH")
         recursive = cursor.take("RECURSIVE")
@@ -100,7 +100,7 @@ class Rows:
             if not cursor.take(","):
                 return
 
-    def _query(self, cursor: Cursor) -> Relation:
+    def _query(self, cursor: TokenCursor) -> Relation:
         state = self.state
         if (into := cursor.find("INTO")) is None:
             return self.resolver.query(parse_query(state, cursor))
@@ -120,20 +120,20 @@ class Rows:
         self.writes.append(create_as(state, parts, Kind.CTAS, relation, self.resolver.reads, temporary=temporary))
         return relation
 
-    def _variables(self, destination: Cursor) -> list[str]:
+    def _variables(self, destination: TokenCursor) -> list[str]:
         """The variables that SELECT INTO fills, and none if it makes a table."""
         names = [item.tokens[-1].text.lower() for item in destination.split()]
         marked = destination.peek() in (":", "@", "STRICT", "OUTFILE") or len(names) > 1
         has_no_such_tables = self.state.dialect.grammar in ("snowflake", "oracle", "mysql")
         return names if marked or has_no_such_tables or destination.peek().lower() in self.state.locals else []
 
-    def _multi_insert(self, cursor: Cursor) -> None:
+    def _multi_insert(self, cursor: TokenCursor) -> None:
         source = cursor.until("INSERT")
         for branch in cursor.split("INSERT"):
             with self.resolver.apart():
                 self._insert(branch, source)
 
-    def _insert(self, cursor: Cursor, source: Cursor | None = None) -> Scope:
+    def _insert(self, cursor: TokenCursor, source: TokenCursor | None = None) -> QueryScope:
         state, resolver = self.state, self.resolver
         if cursor.take("OR"):
             cursor.next()
@@ -143,7 +143,7 @@ class Rows:
         cursor.take("INTO")
         if cursor.take("LOCAL", "DIRECTORY") or (overwrites and cursor.take("DIRECTORY")):
             self._insert_directory(cursor, source)
-            return Scope(state)
+            return QueryScope(state)
         cursor.take("TABLE")
         target = read_table(state, cursor)
         alias = state.fold(*cursor.name()[-1]) if cursor.peek(1) not in QUERY_STARTS and cursor.take("AS") else ""
@@ -165,8 +165,8 @@ class Rows:
         query = cursor.up_to(conflict)
         relation = [] if query.words == ["VALUES"] else self.run(_with_source(query, source))
         columns, assumed = inserted(state, target, relation, names, spec, by_name=by_name)
-        scope = Scope(state)
-        scope.add(Source(alias or target.rpartition(".")[2], [*columns, Rest(sources=CONSTANT)], target))
+        scope = QueryScope(state)
+        scope.add(FromItem(alias or target.rpartition(".")[2], [*columns, OtherColumns(sources=CONSTANT)], target))
         if cursor:
             columns = columns + updates.on_conflict(resolver, cursor, target, alias, columns)
         self.writes.append(
@@ -181,10 +181,10 @@ class Rows:
         )
         if overwrites and not spec:
             state.empty(target)
-        state.fill(target, [Rest()] if assumed else columns, resolver.reads)
+        state.fill(target, [OtherColumns()] if assumed else columns, resolver.reads)
         return scope
 
-    def _insert_directory(self, cursor: Cursor, source: Cursor | None) -> None:
+    def _insert_directory(self, cursor: TokenCursor, source: TokenCursor | None) -> None:
         location = cursor.string() if cursor.peek() == STRING else ""
         options = _storage_options(cursor)
         if not location and options.seek("OPTIONS"):
@@ -197,14 +197,14 @@ class Rows:
         if path := self.state.location(location):
             self.writes.append(self.state.write(path, Kind.INSERT, self.resolver.reads, self.state.expand(relation)))
 
-    def _insert_all(self, cursor: Cursor) -> None:
+    def _insert_all(self, cursor: TokenCursor) -> None:
         state, resolver = self.state, self.resolver
         start = cursor.find("SELECT", "WITH")
         if start is None:
             start = max((at for at in cursor.top_level() if cursor.words[at] == "("), default=None)
         branches = cursor.up_to(start)
-        scope = Scope(state)
-        scope.add(Source("", self.run(cursor)))
+        scope = QueryScope(state)
+        scope.add(FromItem("", self.run(cursor)))
         while branches:
             word = branches.next()
             if word == "WHEN":
@@ -215,18 +215,18 @@ class Rows:
                 relation = scope.star
                 if branches.take("VALUES"):
                     values = parse_values(state, branches.group())
-                    relation = [Field(name_of(state, own), resolver.sources(own, scope)) for own in values]
+                    relation = [OutputColumn(name_of(state, own), resolver.sources(own, scope)) for own in values]
                 columns, assumed = inserted(state, target, relation, names)
                 self.writes.append(state.write(target, Kind.INSERT, resolver.reads, columns, names_assumed=assumed))
-                state.fill(target, [Rest()] if assumed else columns, resolver.reads)
+                state.fill(target, [OtherColumns()] if assumed else columns, resolver.reads)
 
 
-def query_of(state: State, cursor: Cursor, writes: list[Write]) -> tuple[Relation, Reads]:
+def query_of(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> tuple[Relation, Reads]:
     rows = Rows(state, writes)
     return rows.run(cursor), rows.resolver.reads
 
 
-def _rows(cursor: Cursor) -> list[Cursor]:
+def _rows(cursor: TokenCursor) -> list[TokenCursor]:
     """The rows of a VALUES list that is nothing more."""
     cursor = cursor.between(cursor.at + 1)
     rows = []
@@ -236,7 +236,7 @@ def _rows(cursor: Cursor) -> list[Cursor]:
     return [] if cursor else rows
 
 
-def _holds_a_write(cursor: Cursor) -> bool:
+def _holds_a_write(cursor: TokenCursor) -> bool:
     words = cursor.words
     if set(WRITING).isdisjoint(words[cursor.at :]):
         return False
@@ -249,7 +249,7 @@ def _holds_a_write(cursor: Cursor) -> bool:
     )
 
 
-def _starts_query(cursor: Cursor) -> bool:
+def _starts_query(cursor: TokenCursor) -> bool:
     ahead = 0
     while cursor.peek(ahead) == "(":
         ahead += 1
@@ -259,7 +259,7 @@ def _starts_query(cursor: Cursor) -> bool:
     return (word in QUERY_STARTS and (word, after) != ("WITH", "(")) or (word == HOLE and not after)
 
 
-def _skip_option(cursor: Cursor) -> None:
+def _skip_option(cursor: TokenCursor) -> None:
     cursor.take("USING")
     if cursor.peek() == "(":
         cursor.group()
@@ -267,7 +267,7 @@ def _skip_option(cursor: Cursor) -> None:
         cursor.until("SELECT", "WITH", "VALUES", "TABLE", "FROM")
 
 
-def _skip_insert_words(cursor: Cursor) -> bool:
+def _skip_insert_words(cursor: TokenCursor) -> bool:
     words = (
         "IF",
         "NOT",
@@ -285,22 +285,22 @@ def _skip_insert_words(cursor: Cursor) -> bool:
     return bool(cursor.take_any(words))
 
 
-def _may_conflict(cursor: Cursor) -> bool:
+def _may_conflict(cursor: TokenCursor) -> bool:
     return "CONFLICT" in cursor.words or "DUPLICATE" in cursor.words
 
 
-def _is_conflict(cursor: Cursor, at: int) -> bool:
+def _is_conflict(cursor: TokenCursor, at: int) -> bool:
     return (
         cursor.words[at : at + 2] in (["ON", "CONFLICT"], ["ON", "DUPLICATE"]) and "." not in cursor.words[at : at + 3]
     )
 
 
-def _storage_options(cursor: Cursor) -> Cursor:
+def _storage_options(cursor: TokenCursor) -> TokenCursor:
     starts = (at for at in cursor.top_level() if cursor.words[at] in ("WITH", "SELECT", "FROM", "VALUES", "REDUCE"))
     return cursor.up_to(next((at for at in starts if cursor.peek(at + 1 - cursor.at) != "SERDEPROPERTIES"), None))
 
 
-def _with_source(query: Cursor, source: Cursor | None) -> Cursor:
+def _with_source(query: TokenCursor, source: TokenCursor | None) -> TokenCursor:
     """Put a multi-insert's shared FROM clause into one of its branches."""
     if source is None:
         return query

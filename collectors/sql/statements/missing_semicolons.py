@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 
 from collectors.sql.dialects import Dialect
-from collectors.sql.parse.tokens import Cursor, tokenise
 from collectors.sql.statements.ddl import modifiers
+from collectors.sql.tokens import TokenCursor, tokenise
 
 # Hive's SET may take a whole statement as its value, so only a value of one word counts.
 _HAS_UNREAD_TAIL = re.compile(
@@ -33,7 +33,7 @@ def check_ended(text: str, dialect: Dialect) -> None:
             raise cursor.problem("a semicolon is missing before this statement")
 
 
-def _begins_a_write(cursor: Cursor) -> bool:
+def _begins_a_write(cursor: TokenCursor) -> bool:
     verb = cursor.next()
     if verb == "CREATE":
         modifiers(cursor)

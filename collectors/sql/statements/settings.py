@@ -6,10 +6,10 @@ import re
 
 from collectors.sql.columns.resolver import Resolver
 from collectors.sql.parse.parsing import parse_query
-from collectors.sql.parse.tokens import Cursor
 from collectors.sql.problems import Problem
-from collectors.sql.state import State
+from collectors.sql.state import ScriptState
 from collectors.sql.text.templates import HOLE, variable_key, with_wildcards
+from collectors.sql.tokens import TokenCursor
 from collectors.sql.values import evaluate, read_parts
 
 _PROPERTY = re.compile(r"(?is)SET\s+(?!VAR(?:IABLE)?\s)'?([^\s=']+)'?\s*=\s*(.*)")
@@ -17,7 +17,7 @@ _CLIENT_VARIABLE = re.compile(r"(?is)(?:\\set|!define)\s+(\w+)[\s=]*(.*)")
 _NOT_SCHEMAS = frozenset({"$user", "pg_catalog", "pg_temp", "default"})
 
 
-def set_in_text(state: State, text: str) -> bool:
+def set_in_text(state: ScriptState, text: str) -> bool:
     """Hive's SET and the clients' own commands, whose values are not SQL."""
     if found := _CLIENT_VARIABLE.match(text):
         state.variables[found[1]] = HOLE if "`" in found[2] else found[2].strip("'")
@@ -28,7 +28,7 @@ def set_in_text(state: State, text: str) -> bool:
     return bool(found)
 
 
-def use(state: State, cursor: Cursor) -> None:
+def use(state: ScriptState, cursor: TokenCursor) -> None:
     if cursor.peek(1) and cursor.peek() in ("ROLE", "WAREHOUSE", "SECONDARY", "MODULES"):
         return
     family = state.dialect.family
@@ -44,7 +44,7 @@ def use(state: State, cursor: Cursor) -> None:
         state.search_path = names
 
 
-def set_(state: State, cursor: Cursor) -> None:
+def set_(state: ScriptState, cursor: TokenCursor) -> None:
     cursor.take_any(("SESSION", "LOCAL", "VAR", "VARIABLE") if cursor.peek(1) != "=" else ())
     if cursor.take_any(("SEARCH_PATH", "SCHEMA") if state.dialect.family == "postgres" else ()):
         cursor.take_any(("TO", "="))
@@ -59,7 +59,7 @@ def set_(state: State, cursor: Cursor) -> None:
         _set_variables(state, left, cursor)
 
 
-def _set_variables(state: State, left: Cursor, value: Cursor) -> None:
+def _set_variables(state: ScriptState, left: TokenCursor, value: TokenCursor) -> None:
     if left.peek() == "(":
         values = value.rest().group().split() if value.peek() == "(" and value.peek(1) != "SELECT" else []
         for at, name in enumerate(left.group().split()):
@@ -72,7 +72,7 @@ def _set_variables(state: State, left: Cursor, value: Cursor) -> None:
         assign(state, left.tokens[-1].text, value)
 
 
-def declare(state: State, cursor: Cursor) -> None:
+def declare(state: ScriptState, cursor: TokenCursor) -> None:
     cursor.take("OR", "REPLACE")
     cursor.take_any(("VARIABLE", "VAR", "@"))
     if not cursor:
@@ -88,7 +88,7 @@ def declare(state: State, cursor: Cursor) -> None:
         assign(state, name, cursor.rest())
 
 
-def assign(state: State, name: str, value: Cursor) -> None:
+def assign(state: ScriptState, name: str, value: TokenCursor) -> None:
     name = name.lower()
     # Inside a loop or a branch, what a variable holds depends on the run.
     text = evaluate(state, value.rest())
@@ -97,7 +97,7 @@ def assign(state: State, name: str, value: Cursor) -> None:
         state.queried.add(name)
 
 
-def note_reads(state: State, cursor: Cursor) -> bool:
+def note_reads(state: ScriptState, cursor: TokenCursor) -> bool:
     """Note the tables that a condition or a value reads, and say whether it has a query."""
     if "SELECT" not in cursor.words[cursor.at :]:
         return False

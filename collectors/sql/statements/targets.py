@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from collectors.model.facts import Kind, Partitions, Write
-from collectors.sql.columns.relations import CONSTANT, Field, Reads, Relation, by_position, fields, is_complete, renamed
-from collectors.sql.parse.tokens import Part
-from collectors.sql.state import State, column_names
+from collectors.sql.relations import CONSTANT, OutputColumn, Reads, Relation, by_position, fields, is_complete, renamed
+from collectors.sql.state import ScriptState, column_names
 from collectors.sql.text.templates import HOLE
+from collectors.sql.tokens import Part
 from collectors.sql.values import PartitionSpec
 
 
 def inserted(
-    state: State,
+    state: ScriptState,
     target: str,
     relation: Relation,
     names: list[str],
@@ -27,7 +27,7 @@ def inserted(
     schema = state.columns(target)
     static = [key for key, value in spec.items() if value is not None]
     dynamic = [key for key, value in spec.items() if value is None]
-    constants: Relation = [Field(key, CONSTANT) for key in static]
+    constants: Relation = [OutputColumn(key, CONSTANT) for key in static]
     if any(HOLE in name for name in (*names, *spec)):
         return constants, False
     if by_name:
@@ -38,11 +38,11 @@ def inserted(
         names = names + [key for key in dynamic if key not in names]
     elif not (names := _positions(state, target, relation, spec)):
         return _assumed(state, relation, dynamic) + constants, True
-    omitted = [Field(name, CONSTANT) for name in schema or () if name not in names and name not in static]
-    return [*map(Field, names, by_position(relation, len(names))), *constants, *omitted], False
+    omitted = [OutputColumn(name, CONSTANT) for name in schema or () if name not in names and name not in static]
+    return [*map(OutputColumn, names, by_position(relation, len(names))), *constants, *omitted], False
 
 
-def _positions(state: State, target: str, relation: Relation, spec: PartitionSpec) -> list[str]:
+def _positions(state: ScriptState, target: str, relation: Relation, spec: PartitionSpec) -> list[str]:
     """The columns that the query fills, in order. None if the schema is unknown, or cannot be today's."""
     skipped = {*spec, *state.computed.get(target, ())}
     names = [name for name in state.columns(target) or () if name not in skipped]
@@ -54,16 +54,16 @@ def _positions(state: State, target: str, relation: Relation, spec: PartitionSpe
     return names[: len(relation)] if may_be_short and len(relation) < len(names) else []
 
 
-def _assumed(state: State, relation: Relation, dynamic: list[str]) -> Relation:
+def _assumed(state: ScriptState, relation: Relation, dynamic: list[str]) -> Relation:
     """The select list's own names, but for the last columns, which are the dynamic partition keys."""
     cut = len(relation) - len(dynamic)
     if cut >= 0 and is_complete(relation[cut:]):
-        relation = [*relation[:cut], *map(Field, dynamic, by_position(relation[cut:], len(dynamic)))]
+        relation = [*relation[:cut], *map(OutputColumn, dynamic, by_position(relation[cut:], len(dynamic)))]
     made_up = {state.dialect.unnamed.format(at).lower() for at in range(len(relation))}
     return [column for column in fields(relation) if column.name not in made_up]
 
 
-def new_table(state: State, parts: list[Part], *, temporary: bool) -> tuple[str, bool]:
+def new_table(state: ScriptState, parts: list[Part], *, temporary: bool) -> tuple[str, bool]:
     """The name of a table that is being created, and whether it is temporary."""
     marked = parts[-1][0].startswith("#") or parts[0][0].lower().startswith(("pg_temp", "_session"))
     if temporary or marked:
@@ -72,7 +72,7 @@ def new_table(state: State, parts: list[Part], *, temporary: bool) -> tuple[str,
 
 
 def create_as(
-    state: State,
+    state: ScriptState,
     parts: list[Part],
     kind: Kind,
     relation: Relation,

@@ -5,16 +5,16 @@ from __future__ import annotations
 import re
 
 from collectors.model.facts import Kind, Write
-from collectors.sql.columns.relations import Reads, Relation, Rest
-from collectors.sql.parse.tokens import STRING, Cursor, tokenise
-from collectors.sql.state import State
+from collectors.sql.relations import OtherColumns, Reads, Relation
+from collectors.sql.state import ScriptState
 from collectors.sql.statements.dml import QUERY_STARTS, query_of
+from collectors.sql.tokens import STRING, TokenCursor, tokenise
 from collectors.sql.values import PartitionSpec, partitions, read_partition, read_table
 
 _STAGE = re.compile(r"@[^\s(),;]*")
 
 
-def load(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def load(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     if not cursor.take("DATA"):
         return
     locations = []
@@ -26,14 +26,14 @@ def load(state: State, cursor: Cursor, writes: list[Write]) -> None:
     cursor.take("TABLE")
     table = read_table(state, cursor)
     if temporary:
-        state.add_temporary(table, [Rest()], Reads())
+        state.add_temporary(table, [OtherColumns()], Reads())
     spec = read_partition(state, cursor)
     if cursor.seek("FROM", "FILES"):
         locations = _strings(cursor.group(), "URIS")
     writes.append(_load(state, table, locations, spec))
 
 
-def copy(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def copy(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     if cursor.take("FILES"):
         return
     if cursor.take("INTO") and cursor.peek() in ("@", STRING):
@@ -56,7 +56,7 @@ def copy(state: State, cursor: Cursor, writes: list[Write]) -> None:
     writes.append(_load(state, table, [_location(start)], {}))
 
 
-def unload(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def unload(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     query = cursor.group()
     if query.peek() == STRING:
         query = tokenise(query.string().strip().rstrip(";"), state.dialect)
@@ -65,7 +65,7 @@ def unload(state: State, cursor: Cursor, writes: list[Write]) -> None:
     _unload(state, _location(cursor), *query_of(state, query, writes), writes)
 
 
-def export(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def export(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     if cursor.take("TABLE"):
         source = _source(state, cursor, writes)
         _unload(state, _location(cursor) if cursor.seek("TO") else "", *source, writes)
@@ -75,7 +75,7 @@ def export(state: State, cursor: Cursor, writes: list[Write]) -> None:
         _unload(state, locations[0] if locations else "", *query_of(state, cursor, writes), writes)
 
 
-def import_(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def import_(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     cursor.take("EXTERNAL")
     if cursor.take("FOREIGN"):
         return
@@ -85,7 +85,7 @@ def import_(state: State, cursor: Cursor, writes: list[Write]) -> None:
     writes.append(_load(state, table, [cursor.string()], spec))
 
 
-def create_stage(state: State, cursor: Cursor) -> None:
+def create_stage(state: ScriptState, cursor: TokenCursor) -> None:
     cursor.take("IF", "NOT", "EXISTS")
     name = ".".join(part.lower() for part, _ in cursor.name())
     if cursor.seek("URL", "=", STRING):
@@ -93,14 +93,14 @@ def create_stage(state: State, cursor: Cursor) -> None:
         state.stages[f"@{name}"] = cursor.string()
 
 
-def _strings(options: Cursor, key: str) -> list[str]:
+def _strings(options: TokenCursor, key: str) -> list[str]:
     items = [
         item for item in options.split() if item.peek() == key and "(" not in item.words and "||" not in item.words
     ]
     return [item.tokens[at].text for item in items for at, word in enumerate(item.words) if word == STRING]
 
 
-def _location(cursor: Cursor) -> str:
+def _location(cursor: TokenCursor) -> str:
     if cursor.peek() == STRING:
         return cursor.string()
     stage = _STAGE.match(cursor.text())
@@ -112,20 +112,20 @@ def _location(cursor: Cursor) -> str:
     return stage[0]
 
 
-def _source(state: State, cursor: Cursor, writes: list[Write]) -> tuple[Relation, Reads]:
+def _source(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> tuple[Relation, Reads]:
     if cursor.peek() in QUERY_STARTS:
         return query_of(state, cursor.group(), writes)
     reads = Reads()
     return state.read(read_table(state, cursor), reads), reads
 
 
-def _load(state: State, table: str, locations: list[str], spec: PartitionSpec) -> Write:
+def _load(state: ScriptState, table: str, locations: list[str], spec: PartitionSpec) -> Write:
     reads = Reads({path for location in locations if (path := state.location(location))})
-    state.fill(table, [Rest()], reads)
+    state.fill(table, [OtherColumns()], reads)
     return state.write(table, Kind.LOAD, reads, partitions=partitions(spec))
 
 
-def _unload(state: State, location: str, relation: Relation, reads: Reads, writes: list[Write]) -> None:
+def _unload(state: ScriptState, location: str, relation: Relation, reads: Reads, writes: list[Write]) -> None:
     if path := state.location(location):
         writes.append(state.write(path, Kind.INSERT, reads, state.expand(relation)))
     else:

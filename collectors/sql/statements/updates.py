@@ -7,19 +7,19 @@ from sqlglot import exp
 from collectors.model.facts import Kind, Write
 from collectors.sql.columns import from_clause
 from collectors.sql.columns.expressions import name_of
-from collectors.sql.columns.relations import UNKNOWN, Field, Reads, Relation, Rest, by_position, fields
 from collectors.sql.columns.resolver import Resolver
-from collectors.sql.columns.scope import Scope, Source
+from collectors.sql.columns.scope import FromItem, QueryScope
 from collectors.sql.parse.parsing import parse_from, parse_query, parse_values
-from collectors.sql.parse.tokens import Cursor
-from collectors.sql.state import State
+from collectors.sql.relations import UNKNOWN, OtherColumns, OutputColumn, Reads, Relation, by_position, fields
+from collectors.sql.state import ScriptState
 from collectors.sql.statements.targets import inserted
+from collectors.sql.tokens import TokenCursor
 from collectors.sql.values import read_columns, read_parts, read_table
 
 _AFTER_TARGET = ("SET", "USING", "WHERE", "FROM", "JOIN", "INNER", "LEFT", "WITH", "OUTPUT", ",", "")
 
 
-def merge(resolver: Resolver, cursor: Cursor, writes: list[Write]) -> Scope:
+def merge(resolver: Resolver, cursor: TokenCursor, writes: list[Write]) -> QueryScope:
     state = resolver.state
     cursor.take("WITH", "SCHEMA", "EVOLUTION")
     cursor.take("INTO")
@@ -52,7 +52,7 @@ def merge(resolver: Resolver, cursor: Cursor, writes: list[Write]) -> Scope:
 
 
 def _merge_action(
-    resolver: Resolver, cursor: Cursor, target: str, scope: Scope, source: Scope
+    resolver: Resolver, cursor: TokenCursor, target: str, scope: QueryScope, source: QueryScope
 ) -> tuple[Relation, bool]:
     state = resolver.state
     verb = cursor.next()
@@ -65,21 +65,23 @@ def _merge_action(
     if action.take("*") or action.take("ALL", "BY", "NAME"):
         skipped = read_columns(state, action) if action.take("EXCEPT") else []
         names = state.columns(target) or [own.name for own in fields(state.expand(source.star))]
-        return [Field(name, source.unqualified(name)) for name in names if name not in skipped], False
+        return [OutputColumn(name, source.unqualified(name)) for name in names if name not in skipped], False
     if verb == "UPDATE":
         return _assignments(resolver, action, scope), False
     names = read_columns(state, action) if action.peek() == "(" else []
     if action.take("ROW") or not action.seek("VALUES"):
         return inserted(state, target, source.star, names)
     values = parse_values(state, action.group()) if action else []
-    return inserted(state, target, [Field(_name(resolver, own), resolver.sources(own, scope)) for own in values], names)
+    return inserted(
+        state, target, [OutputColumn(_name(resolver, own), resolver.sources(own, scope)) for own in values], names
+    )
 
 
 def _name(resolver: Resolver, value: exp.Expr) -> str:
     return name_of(resolver.state, value) if isinstance(value, exp.Column) else ""
 
 
-def apply_changes(state: State, cursor: Cursor, writes: list[Write]) -> None:
+def apply_changes(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     """Databricks' `APPLY CHANGES INTO` and `AUTO CDC INTO`, which merge a stream of changes by column name."""
     state.in_pipeline = True
     cursor.take_any(("CHANGES", "CDC"))
@@ -94,7 +96,7 @@ def apply_changes(state: State, cursor: Cursor, writes: list[Write]) -> None:
     _record(resolver, writes, target, Kind.MERGE, inserted(state, target, relation, [], by_name=True)[0])
 
 
-def update(resolver: Resolver, cursor: Cursor, writes: list[Write]) -> Scope:
+def update(resolver: Resolver, cursor: TokenCursor, writes: list[Write]) -> QueryScope:
     target = _target(resolver, cursor)
     joined = cursor.until("SET")
     cursor.expect("SET")
@@ -104,7 +106,7 @@ def update(resolver: Resolver, cursor: Cursor, writes: list[Write]) -> Scope:
     return scope
 
 
-def delete(resolver: Resolver, cursor: Cursor, writes: list[Write]) -> Scope:
+def delete(resolver: Resolver, cursor: TokenCursor, writes: list[Write]) -> QueryScope:
     cursor.take("FROM")
     target = _target(resolver, cursor)
     scope = _filtered(resolver, cursor, target, cursor.until("FROM", "USING", "WHERE"))
@@ -117,42 +119,42 @@ def delete(resolver: Resolver, cursor: Cursor, writes: list[Write]) -> Scope:
     return scope
 
 
-def on_conflict(resolver: Resolver, cursor: Cursor, target: str, alias: str, proposed: Relation) -> Relation:
+def on_conflict(resolver: Resolver, cursor: TokenCursor, target: str, alias: str, proposed: Relation) -> Relation:
     if not cursor.seek("UPDATE"):
         return []
     cursor.take("SET")
-    own = Source(alias or target.rpartition(".")[2], resolver.state.read(target, Reads()), target)
+    own = FromItem(alias or target.rpartition(".")[2], resolver.state.read(target, Reads()), target)
     scope = _scope(resolver, own)
-    scope.parent = _scope(resolver, Source("excluded", proposed))
+    scope.parent = _scope(resolver, FromItem("excluded", proposed))
     columns = _assignments(resolver, cursor.until("WHERE"), scope)
     if cursor.take("WHERE"):
         resolver.shape(parse_values(resolver.state, cursor), scope)
     return columns
 
 
-def _clause(cursor: Cursor) -> int | None:
+def _clause(cursor: TokenCursor) -> int | None:
     starts = (at for at in cursor.top_level() if cursor.words[at] in ("FROM", "WHERE", "OUTPUT"))
     return next((at for at in starts if cursor.words[at - 1] != "DISTINCT"), None)
 
 
-def _target(resolver: Resolver, cursor: Cursor) -> Source:
+def _target(resolver: Resolver, cursor: TokenCursor) -> FromItem:
     state = resolver.state
     cursor.take("ONLY")
     parts = read_parts(state, cursor)
     table = state.table(parts)
     if cursor.take("AS") or cursor.peek() not in _AFTER_TARGET:
         parts = cursor.name()
-    return Source(state.fold(*parts[-1]), state.read(table, Reads()), table)
+    return FromItem(state.fold(*parts[-1]), state.read(table, Reads()), table)
 
 
-def _scope(resolver: Resolver, *sources: Source) -> Scope:
-    scope = Scope(resolver.state)
+def _scope(resolver: Resolver, *sources: FromItem) -> QueryScope:
+    scope = QueryScope(resolver.state)
     for source in sources:
         scope.add(source)
     return scope
 
 
-def _filtered(resolver: Resolver, cursor: Cursor, target: Source, joined: Cursor) -> Scope:
+def _filtered(resolver: Resolver, cursor: TokenCursor, target: FromItem, joined: TokenCursor) -> QueryScope:
     """Read FROM or USING, and WHERE. The target is the scope's first source."""
     state = resolver.state
     scope = _scope(resolver, target)
@@ -170,7 +172,7 @@ def _filtered(resolver: Resolver, cursor: Cursor, target: Source, joined: Cursor
     return scope
 
 
-def _assignments(resolver: Resolver, cursor: Cursor, scope: Scope) -> Relation:
+def _assignments(resolver: Resolver, cursor: TokenCursor, scope: QueryScope) -> Relation:
     state = resolver.state
     columns: Relation = []
     for item in cursor.split():
@@ -180,15 +182,15 @@ def _assignments(resolver: Resolver, cursor: Cursor, scope: Scope) -> Relation:
         if left.peek() != "(":
             parts = [state.fold(*part) for part in left.name()]
             qualifiers = (length for length in range(1, len(parts)) if scope.source(parts[:length]))
-            columns.append(Field(parts[next(qualifiers, 0)], resolver.sources(values, scope)))
+            columns.append(OutputColumn(parts[next(qualifiers, 0)], resolver.sources(values, scope)))
             continue
         names = read_columns(state, left)
-        row: Relation = [Rest(sources=UNKNOWN)]
+        row: Relation = [OtherColumns(sources=UNKNOWN)]
         if values and isinstance(values[0], exp.Query):
             row = state.expand(resolver.query(values[0], scope))
         elif values:
-            row = [Field("", resolver.sources(own, scope)) for own in values[0].expressions or values]
-        columns += map(Field, names, by_position(row, len(names)))
+            row = [OutputColumn("", resolver.sources(own, scope)) for own in values[0].expressions or values]
+        columns += map(OutputColumn, names, by_position(row, len(names)))
     return columns
 
 
@@ -202,4 +204,4 @@ def _record(
     assumed: bool = False,
 ) -> None:
     writes.append(resolver.state.write(target, kind, resolver.reads, columns, names_assumed=assumed))
-    resolver.state.fill(target, [Rest()] if assumed else columns, resolver.reads)
+    resolver.state.fill(target, [OtherColumns()] if assumed else columns, resolver.reads)

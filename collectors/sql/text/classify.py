@@ -5,24 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-# Spaces and comments before a statement's first word.
-LEADING = r"(?>\s++|(?:--|//|#)[^\n]*+|/\*.*?\*/)*+"
+from collectors.sql.text.comments import LEADING
 
-_ROUTINE = re.compile(
-    rf"{LEADING}(?:call|execute\s+(?:immediate|task)"
-    r"|(?:create|alter)\s+(?:or\s+\w+\s+)?(?:secure\s+)?(?:procedure|task|pipe|alert))\b",
-    re.IGNORECASE | re.DOTALL,
-)
 _USE = re.compile(rf"{LEADING}use\s[^;]*+;?\s*\Z", re.IGNORECASE | re.DOTALL)
 _BARE_TABLE = re.compile(
     r'\b(?:from|join|into|table|update|merge|insert|using|view|exists|copy|clone)\s++[`"]?+(\w++)[`"]?+(?![.-])',
     re.IGNORECASE,
 )
-
-
-def is_routine(sql: str) -> bool:
-    """Whether it defines or calls other statements, which the log lists one by one when they run."""
-    return _ROUTINE.match(sql) is not None
 
 
 def presumed_session(sql: str, user: str, job: str, schema: str) -> str:

@@ -15,23 +15,18 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from collectors.model.digest import digest
+from collectors.model.name_dates import without_dates
 from collectors.sql.dialects import Dialect, dialect_named
 
 # By a dialect's family.
 _NO_ESCAPE = ("postgres", "trino", "flink")
 _NO_DOUBLED_QUOTE = ("hive", "spark", "flink", "bigquery")
-_DOUBLE_QUOTED_STRINGS = ("hive", "spark", "bigquery", "mysql")
 
 # `\w` alone lacks the combining marks that words in Hindi, Thai or decomposed Latin hold.
 LETTERS = r"\w\u0300-\u167f\u1681-\u1fff\u3099\u309a"
 
 _INK = re.compile(r"[^\n]")
 _UNIT = re.compile(r"\w+|\S")
-# Wider than a day: a year, a month, a time, date folders and epoch times all differ between runs of one job.
-_RUN_STAMP = re.compile(
-    r"(?<!\d)(?:(?:19|20)\d\d(?:(?:[-_/.:t ]|/[a-z_]+=)?\d\d|(?:[-/]|/[a-z_]+=)\d){0,6}\d{0,6}"
-    r"|1\d{9}|1\d{12})(?!\d)"
-)
 
 
 def _words(text: str) -> frozenset[str]:
@@ -87,7 +82,7 @@ def _quoted(quote: str, dialect: Dialect) -> str:
     doubled = "" if dialect.family in _NO_DOUBLED_QUOTE else f"|{quote}{quote}"
     # Ends at the same place whether or not a backslash escapes, as after a prefix such as r or E.
     forms = [rf"(?>[^{quote}\\]++|\\[^{quote}]{doubled})*+{quote}"]
-    if dialect.backslash_escapes and (quote == "'" or dialect.family in _DOUBLE_QUOTED_STRINGS):
+    if dialect.backslash_escapes and (quote == "'" or dialect.double_quoted_strings):
         forms.append(rf"(?<!\w{quote})(?>[^{quote}\\]++|\\.{doubled})*+{quote}")
     elif dialect.family in _NO_ESCAPE and not dialect.backslash_escapes:
         forms.append(rf"(?<!\w{quote})(?>[^{quote}]++{doubled})*+{quote}")
@@ -116,7 +111,7 @@ def without_comments(text: str, dialect: Dialect) -> str:
 
 
 def without_strings(text: str, dialect: Dialect) -> str:
-    quotes = "'\"" if dialect.family in _DOUBLE_QUOTED_STRINGS else "'"
+    quotes = "'\"" if dialect.double_quoted_strings else "'"
     return _with_tokens(text, dialect, lambda token: "''" if token[0] in quotes else token)
 
 
@@ -126,10 +121,6 @@ def _with_tokens(text: str, dialect: Dialect, change: Callable[[str], str]) -> s
     stop = len(parts) if parts[-1] else len(parts) - 2
     parts[1:stop:2] = map(change, parts[1:stop:2])
     return "".join(parts)[:-1]
-
-
-def without_dates(text: str) -> str:
-    return _RUN_STAMP.sub("#", text.lower())
 
 
 class Slot(NamedTuple):
@@ -156,7 +147,7 @@ class Layout:
 
 
 def lay_out(parts: list[str], dialect: str) -> Layout:
-    reader = _Reader(parts, '"' if dialect_named(dialect).family in _DOUBLE_QUOTED_STRINGS else "'")
+    reader = _Reader(parts, '"' if dialect_named(dialect).double_quoted_strings else "'")
     for unit in _units(parts):
         reader.read(unit)
     words = [word for word in reader.words if word != ";"]

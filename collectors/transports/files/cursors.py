@@ -7,7 +7,7 @@ from zlib import crc32
 from msgspec import Struct, field
 
 from collectors.framing.content import Content
-from collectors.framing.cutting import Place
+from collectors.framing.cutting import StreamPosition
 from collectors.transports.files.listing import File, Stamp
 
 EDGE_SIZE = 4096
@@ -20,7 +20,7 @@ class Cursor(Struct, omit_defaults=True):
     stamp: Stamp
     at_end: bool = False
     offset: int = 0
-    place: Place = field(default_factory=Place)
+    place: StreamPosition = field(default_factory=StreamPosition)
     # Checksums of the bytes before `offset`: all of them, and the first and last EDGE_SIZE.
     checksum: int = 0
     first: int = 0

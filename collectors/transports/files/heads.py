@@ -9,13 +9,13 @@ from collectors.framing.compression import UnreadableError
 from collectors.framing.content import HEAD_SIZE, Content
 from collectors.model.format import AnyFormat, Framing
 from collectors.transports.files.cursors import EDGE_SIZE, Cursor, resume
-from collectors.transports.files.listing import File, Listing, MovedError
+from collectors.transports.files.listing import File, FileListing, MovedError
 
 
 class Heads:
     """Reads the first EDGE_SIZE bytes of each file's text once, and more only where those agree."""
 
-    def __init__(self, listing: Listing, format: AnyFormat) -> None:
+    def __init__(self, listing: FileListing, format: AnyFormat) -> None:
         self._listing, self._format = listing, format
         self._heads: dict[File, bytes | None] = {}
         # The files that were no longer under their listed names when they were opened.

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from fnmatch import fnmatchcase
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -56,7 +57,8 @@ class _Disk:
         return Stamp(status.st_size, status.st_mtime_ns, status.st_ino)
 
     def entries(self, folder: str) -> Iterator[_Entry]:
-        for name in os.listdir(folder):  # noqa: PTH208
+        names = set(os.listdir(folder))  # noqa: PTH208
+        for name in filterfalse(lambda name: _is_live_sqlite(name, names.__contains__), names):
             try:
                 yield _Entry(name, self.stamp(posixpath.join(folder, name)))
             except PermissionError:
@@ -68,6 +70,8 @@ class _Disk:
         return os.path.realpath(folder)
 
     def open(self, path: str) -> IO[bytes]:
+        if _is_live_sqlite(os.path.realpath(path), os.path.exists):
+            raise OSError(0, "it is a SQLite database that is in use")
         return Path(path).open("rb")
 
 
@@ -115,7 +119,7 @@ class _Remote(_Disk):
         return Stamp(info.get("size") or 0, int(seconds * (1e6 if seconds > 1e11 else 1e9)), 0)
 
 
-class Listing:
+class FileListing:
     """The files under a `path` at one moment. Raises SourceError."""
 
     def __init__(
@@ -265,6 +269,15 @@ class Listing:
 
 def cause_of(error: Exception) -> str:
     return mask(getattr(error, "strerror", None) or str(error) or type(error).__name__)
+
+
+def _is_live_sqlite(name: str, exists: Callable[[str], bool]) -> bool:
+    """Such a file may be linemon's own store, and must never be opened.
+
+    Closing any handle on a file drops all the process's locks on it. Another process then deletes the write-ahead
+    log under the running service. See section 2.2 of https://sqlite.org/howtocorrupt.html.
+    """
+    return exists(name.removesuffix("-wal").removesuffix("-shm") + "-shm")
 
 
 def matches(name: str, patterns: tuple[str, ...]) -> bool:

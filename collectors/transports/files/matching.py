@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from collectors.model.format import AnyFormat
 from collectors.transports.files.cursors import Cursor
 from collectors.transports.files.heads import Heads
-from collectors.transports.files.listing import File, Listing, is_scratch
+from collectors.transports.files.listing import File, FileListing, is_scratch
 from collectors.transports.files.rotation import earlier_names, first_word, live_name, naming_scheme, stem, unpacked
 
 # How long the cursor of a vanished log waits for its file to turn up, as from a slow upload.
@@ -31,7 +31,7 @@ _MOST_COMPARED = 8
 
 
 class Matching:
-    def __init__(self, listing: Listing, stored: Mapping[str, Cursor], format: AnyFormat, heads: Heads) -> None:
+    def __init__(self, listing: FileListing, stored: Mapping[str, Cursor], format: AnyFormat, heads: Heads) -> None:
         self.listing, self._format, self._stored = listing, format, stored
         self.cursors: dict[str, Cursor] = {}
         self._heads = heads
@@ -72,7 +72,7 @@ class Matching:
         files = self._files | {file.name: file for file in self.listing.unwanted}
         return sorted(n for n, file in files.items() if file.stamp.size and not is_scratch(n) and is_passed_over(n))
 
-    def still_holds(self, list_again: Callable[[], Listing]) -> bool:
+    def still_holds(self, list_again: Callable[[], FileListing]) -> bool:
         """Listing takes time, and a rotation in the middle of it hides a file or shows it under two names."""
         if any(self._files[name] in self._heads.moved for name in self._files.keys() & self._stored.keys()):
             return False

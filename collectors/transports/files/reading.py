@@ -30,7 +30,7 @@ class Batch(Struct):
     problem: str = ""
 
 
-class Reader:
+class FileReader:
     def __init__(self, content: Content, name: str, framing: Framing, cursor: Cursor, edge: bytes) -> None:
         """`content` stands at the cursor's offset, and `edge` is the bytes just before it."""
         self._content, self._name, self._framing = content, name, framing

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from collectors.model.times import DAY_IN_NAME
+from collectors.model.name_dates import DAY_IN_NAME
 from collectors.transports.files.listing import File
 
 IN_PROGRESS = ".inprogress"

@@ -20,9 +20,9 @@ from collectors.model.format import AnyFormat
 from collectors.model.records import Chunk, SourceError
 from collectors.transports.files.cursors import EDGE_SIZE, Cursor, resume
 from collectors.transports.files.heads import Heads
-from collectors.transports.files.listing import File, Listing, MovedError, cause_of, matches
+from collectors.transports.files.listing import File, FileListing, MovedError, cause_of, matches
 from collectors.transports.files.matching import Matching
-from collectors.transports.files.reading import Batch, Reader
+from collectors.transports.files.reading import Batch, FileReader
 from collectors.transports.files.rotation import IN_PROGRESS, earlier_names, live_name, natural, oldest_first, unpacked
 
 # How long a file must rest before its unfinished last record is taken as it is.
@@ -64,8 +64,8 @@ class TailingTransport:
             )
         yield from _Pass(matching, heads, self._format, stored).chunks()
 
-    def _list(self) -> Listing:
-        return Listing(self._path, self._is_wanted)
+    def _list(self) -> FileListing:
+        return FileListing(self._path, self._is_wanted)
 
     def _is_wanted(self, name: str) -> bool:
         return any(matches(form, self._format.file_patterns) for form in (name, *earlier_names(name)))
@@ -161,7 +161,7 @@ class _Pass:
             edge = resume(content, file, cursor)
             if edge is None:
                 raise MovedError
-            reader = Reader(content, file.name, self._format.framing, replace(cursor, stamp=file.stamp), edge)
+            reader = FileReader(content, file.name, self._format.framing, replace(cursor, stamp=file.stamp), edge)
             for batch in reader.batches(self._is_finished(file)):
                 # If the file was truncated and written anew meanwhile, the batch may join pieces of both.
                 if not self._start_of(raw).startswith(start):

@@ -18,7 +18,7 @@ from collectors.model.facts import Method
 from collectors.model.format import AnyFormat
 from collectors.model.records import Chunk, Record, SourceError
 from collectors.transports.files.git import UNCOMMITTED, revisions
-from collectors.transports.files.listing import File, Listing, Stamp, cause_of, matches
+from collectors.transports.files.listing import File, FileListing, Stamp, cause_of, matches
 
 # The one stream of a format that takes its files together.
 ALL_FILES = "."
@@ -41,7 +41,7 @@ class WholeFileTransport:
         self._path, self._format = path, format
 
     def read(self, cursors: Mapping[str, Any]) -> Iterator[Chunk]:
-        listing = Listing(self._path, lambda name: matches(name, self._format.file_patterns), is_vendored)
+        listing = FileListing(self._path, lambda name: matches(name, self._format.file_patterns), is_vendored)
         if listing.missing:
             raise SourceError(listing.missing)
         for folder, problem in listing.unreadable.items():
@@ -54,7 +54,7 @@ class WholeFileTransport:
         for chunk in read(listing, seen, gone):
             yield chunk if resumes else msgspec.structs.replace(chunk, cursors={})
 
-    def _one_by_one(self, listing: Listing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
+    def _one_by_one(self, listing: FileListing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
         for name in gone:
             yield Chunk(stream=name, gone=True, cursors={name: None})
         # An edit that has been committed since is sent again, for its revision.
@@ -89,7 +89,7 @@ class WholeFileTransport:
                 restamped[name] = cursor[name]
         yield from _only_cursors(restamped)
 
-    def _together(self, listing: Listing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
+    def _together(self, listing: FileListing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
         if listing.unreadable or not (gone or any(_may_differ(file, seen) for file in listing.files)):
             return
         records, now = [], {}
@@ -116,7 +116,7 @@ class WholeFileTransport:
             revision=next(iter(commits.values()), ""),
         )
 
-    def _record(self, listing: Listing, file: File) -> Record:
+    def _record(self, listing: FileListing, file: File) -> Record:
         skipped = Record("", file.name, {"skipped": "binary file"})
         encoding = self._format.settings.encoding
         with listing.open(file.name) as raw:
@@ -171,5 +171,5 @@ def _load(value: Any) -> _Seen:
         return _Seen(0)
 
 
-def _problem(listing: Listing, file: File, error: Exception) -> str:
+def _problem(listing: FileListing, file: File, error: Exception) -> str:
     return f"{listing.shown(file.name)} cannot be read: {cause_of(error)}"

@@ -31,7 +31,6 @@ class KafkaMember(KafkaTransport):
 
     def __init__(self, options: KafkaOptions, format: AnyFormat, source_name: str) -> None:
         super().__init__(options, format, source_name)
-        self.is_behind = False
         self._place: Topic | None = None
         self._assigned: list[int] = []
         self._committed: dict[int, int] = {}
@@ -111,7 +110,6 @@ class KafkaOverseer(KafkaTransport):
         self._load_cursors, self._member_error, self._patience = load_cursors, member_error, patience_seconds
         self._paused_at: dict[int, int] = {}
         self._moved_at = 0.0
-        self.is_behind = False
 
     def _chunks(self, cursors: Mapping[str, Any], was_interrupted: bool) -> Iterator[Chunk]:
         self._forget_errors()

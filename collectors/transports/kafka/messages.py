@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from collectors.envelopes import Enveloped
 from collectors.framing.compression import UnreadableError, codec_for
 from collectors.framing.content import HEAD_SIZE, has_zeros_between_letters
-from collectors.framing.cutting import End, Place
+from collectors.framing.cutting import End, StreamPosition
 from collectors.framing.encoding import UTF8, decode, marks_for
 from collectors.framing.framer import cut, records_in
 from collectors.model.format import AnyFormat, Framing
@@ -46,7 +46,7 @@ def _cut(value: bytes, framing: Framing, where: str, encoding: str) -> list[Reco
     if has_zeros_between_letters(text[:HEAD_SIZE]):
         return [Record(marks_for(value), where)]
     # An empty line may be part of a statement.
-    return cut(text or b"\n", framing, Place(), where, End.FINAL)[0]
+    return cut(text or b"\n", framing, StreamPosition(), where, End.FINAL)[0]
 
 
 def _text(value: str | bytes | None) -> str:

@@ -40,6 +40,8 @@ _LINGER = 2
 class KafkaTransport:
     """Keeps its connections from one pass to the next."""
 
+    is_behind = False
+
     def __init__(self, options: KafkaOptions, format: AnyFormat, source_name: str) -> None:
         self._options, self._format, self._source_name = options, format, source_name
         self._consumer: Consumer | None = None

@@ -351,8 +351,8 @@ results = Table(
     sparse_index("results_awaiting_listing", "awaits_listing"),
 )
 
-# How one dataset's result relates to another dataset; see `monitor.store.datasets.Tie`.
-ties = Table(
+# How one dataset's result relates to another dataset; see `monitor.store.datasets.Dependency`.
+dependencies = Table(
     "ties",
     metadata,
     key("dataset_id"),

@@ -7,11 +7,11 @@ import io
 import json
 
 import pytest
-import zstandard
 
 from collectors.formats.common import json_documents
 from collectors.formats.dbt import runs
 from collectors.formats.sql_files.repository import MAX_PROGRAM_CHARACTERS
+from collectors.framing.compression import zstd
 from collectors.framing.content import Content
 from collectors.framing.framer import records_in
 from collectors.model.facts import Inventory
@@ -82,7 +82,7 @@ def test_blank_lines_in_a_plan_and_closing_braces_in_a_body_are_passed_quickly()
 
 
 def test_a_piece_that_expands_greatly_is_read_in_small_steps():
-    content = Content(io.BytesIO(zstandard.compress(b"a" * 2**26)))
+    content = Content(io.BytesIO(zstd.compress(b"a" * 2**26)))
     assert sum(iter(lambda: len(content.read(4096)), 0)) == 2**26
 
 

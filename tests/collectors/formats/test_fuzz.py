@@ -13,24 +13,25 @@ from random import Random
 import cramjam
 import msgspec
 import pytest
-import zstandard
 
 from collectors.formats.common.timestamps import read_time
+from collectors.framing.compression import zstd
 from collectors.framing.framer import records_in
 from collectors.model.facts import Failure
 from collectors.model.format import Framing
 from collectors.model.records import SourceError
+from collectors.model.times import to_millis
 from collectors.registry import BUILT_IN
 from collectors.secrets import mask
 from collectors.sql.analyse import analyse_script
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Context, Script
 from monitor.config import load_config
-from monitor.model.cron import cron_trigger
+from monitor.model.cron import checked_cron, next_time
 from monitor.model.errors import UsageError
 from tests.collectors.test_secrets import SECRETS
 from tests.support.mutations import mutated, mutated_text
-from tests.support.paths import DATA
+from tests.support.paths import DATA, ROOT
 from tests.support.seeds import SEEDS, as_read, format_of, run
 from tests.support.site import Site
 
@@ -118,7 +119,7 @@ def test_the_store_takes_whatever_the_decoders_give(tmp_path, random):
 def test_sql_never_crashes_and_is_answered_alike_from_the_cache(random):
     cases = [
         (path.stem, re.sub(r"(?m)^-- .*\n", "", case.partition("\n")[2]))
-        for path in sorted((HERE / "sql/cases").glob("*.sql"))
+        for path in sorted((ROOT / "tests/collectors/sql/cases").glob("*.sql"))
         for case in path.read_text().split("-- case: ")[1:]
     ]
 
@@ -160,7 +161,7 @@ def test_damaged_compression_gives_records_or_an_error(random):
     text = b"".join(b'{"id": %d}\n' % number for number in range(50))
     snappy, block = bytes(cramjam.snappy.compress_raw(text)), bytes(cramjam.lz4.compress_block(text, store_size=False))
     packed = [
-        *(pack(text) for pack in (gzip.compress, bz2.compress, zstandard.compress, cramjam.lz4.compress)),
+        *(pack(text) for pack in (gzip.compress, bz2.compress, zstd.compress, cramjam.lz4.compress)),
         b"\x82SNAPPY\0" + bytes(8) + len(snappy).to_bytes(4) + snappy,
         b"LZ4Block\x20" + b"".join(size.to_bytes(4, "little") for size in (len(block), len(text), 0)) + block,
         *(path.read_bytes() for path in sorted((DATA / "yarn").glob("*.tfile"))),
@@ -204,9 +205,7 @@ def test_a_time_or_a_schedule_is_read_or_refused(random):
         with suppress(ValueError, OverflowError):
             assert isinstance(read_time(as_read(mutated_text(random.choice(written), random)), UTC) or 0, int)
         try:
-            trigger = cron_trigger(
-                mutated_text(random.choice(("*/5 1-3 1,15 jan-mar 1-5/2", "0 0 * * *")), random), UTC
-            )
+            schedule = checked_cron(mutated_text(random.choice(("*/5 1-3 1,15 jan-mar 1-5/2", "0 0 * * *")), random))
         except ValueError:
             continue
-        assert trigger.get_next_fire_time(None, datetime(2026, 12, 25, tzinfo=UTC))
+        assert next_time(schedule, UTC, to_millis(datetime(2026, 12, 25, tzinfo=UTC)))

@@ -3,13 +3,13 @@ import gzip
 import io
 
 import pytest
-import zstandard
 
+from collectors.framing.compression import zstd
 from collectors.framing.content import Content
 from collectors.model.format import Framing
 from collectors.transports.files.cursors import Cursor, resume
 from collectors.transports.files.listing import File, Stamp
-from collectors.transports.files.reading import Reader
+from collectors.transports.files.reading import FileReader
 
 TEXTS = {
     Framing.LINES: ("", "line {} of the log\n"),
@@ -19,14 +19,14 @@ TEXTS = {
 PACKERS = {
     "gzip": lambda parts: gzip.compress(b"".join(parts), 0),
     "bzip2": lambda parts: b"".join(map(bz2.compress, parts)),
-    "zstd": lambda parts: b"".join(map(zstandard.compress, parts)),
+    "zstd": lambda parts: b"".join(map(zstd.compress, parts)),
 }
 
 
 def read(data, framing, cursor, is_finished):
     content = Content(io.BytesIO(data))
     edge = resume(content, File("log.1", cursor.stamp), cursor)
-    batches = list(Reader(content, "log.1", framing, cursor, edge).batches(is_finished))
+    batches = list(FileReader(content, "log.1", framing, cursor, edge).batches(is_finished))
     return [record.text for batch in batches for record in batch.records], batches[-1].cursor, content.cut_short
 
 

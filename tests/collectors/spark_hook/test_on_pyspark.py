@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from monitor.config import load_config
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.service.process import Service
 from tests.support.site import Site, linemon
 
@@ -43,7 +43,7 @@ def ran(capture, unavailable, tmp_path_factory):
     assert linemon("hook", "spark", folder).status == 0
     site = Site(folder, HOOK, server={"listen": "127.0.0.1:0", "token": "sesame"})
     environment = os.environ | {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": python, "LINEMON_TOKEN": "sesame"}
-    with Station(load_config(site.config)) as station, Service(station) as service:
+    with Backend(load_config(site.config)) as backend, Service(backend) as service:
         command = [python, Path(__file__).with_name("workload.py"), capture / "sql", folder, service.url]
         job = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=900)
     assert job.returncode == 0, job.stderr[-3000:]

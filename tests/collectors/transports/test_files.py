@@ -1,19 +1,22 @@
 import bz2
 import gzip
+import sqlite3
 import subprocess
+import sys
+from contextlib import closing
 
 import cramjam
 import fsspec
 import pytest
-import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from collectors.framing.compression import zstd
 from collectors.model.facts import Method
 from collectors.model.format import Framing
 from collectors.model.records import SourceError
 from collectors.transports.files import reading
-from collectors.transports.files.listing import Listing
+from collectors.transports.files.listing import FileListing
 from tests.support.following import age, append, follow
 
 
@@ -134,7 +137,7 @@ def snappy_java(data):
     return b"\x82SNAPPY\0" + bytes(8) + len(block).to_bytes(4, "big") + block
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, zstandard.compress, cramjam.lz4.compress, snappy_java])
+@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, zstd.compress, cramjam.lz4.compress, snappy_java])
 def test_compressed_frames_are_read_as_they_are_completed(log, pack):
     lines = [f"line {number}" for number in range(40_000)]
     first, second = (bytes(pack("\n".join([*part, ""]).encode())) for part in (lines[:9], lines[9:]))
@@ -185,7 +188,7 @@ def test_an_unchanged_file_is_not_opened(log, monkeypatch):
     append(log, "one\n")
     source = follow(log)
     source.texts()
-    monkeypatch.delattr(Listing, "open")
+    monkeypatch.delattr(FileListing, "open")
     assert source.texts() == []
 
 
@@ -255,3 +258,20 @@ def test_files_taken_together_all_come_when_one_changes(tmp_path):
         ("", {"skipped": "binary file"}),
     ]
     assert len(source.chunks) == 1
+
+
+@pytest.mark.parametrize("path", ["app.log", "*", ""])
+def test_a_store_beside_the_log_keeps_its_locks(tmp_path, log, path):
+    database = tmp_path / "linemon.db"
+    with closing(sqlite3.connect(database, isolation_level=None)) as store:
+        store.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t (a)")
+        source = follow(tmp_path / path)
+        append(log, "a\n")
+        assert source.texts() == ["a"]
+        rename(log)
+        append(log, "b\n")
+        assert source.texts() == ["b"]
+        # A process that finds no other's lock deletes the write-ahead log when it closes.
+        visit = f"import sqlite3; c = sqlite3.connect({str(database)!r}); c.execute('SELECT * FROM t'); c.close()"
+        subprocess.run([sys.executable, "-c", visit], check=True)
+        assert (tmp_path / "linemon.db-wal").exists()

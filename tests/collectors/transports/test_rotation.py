@@ -11,7 +11,7 @@ import pytest
 
 from collectors.model.format import Framing
 from collectors.model.records import SourceError
-from collectors.transports.files.listing import Listing, _Disk
+from collectors.transports.files.listing import FileListing, _Disk
 from tests.support.following import append, follow
 
 # The name of the rotated file with a given number. With None, each rotation shifts .1 to .2 and so on.
@@ -127,7 +127,7 @@ def test_each_record_is_stored_once_whatever_happens_during_a_pass(tmp_path, mon
                 problems.extend(filter(None, [chunk.problem]))
 
     monkeypatch.setattr(_Disk, "stamp", interfered_with(_Disk.stamp))
-    monkeypatch.setattr(Listing, "open", interfered_with(Listing.open))
+    monkeypatch.setattr(FileListing, "open", interfered_with(FileListing.open))
     one_pass()
     for _ in range(12):
         eagerness = chance.choice([0, 0.03, 0.1])

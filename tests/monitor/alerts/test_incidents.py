@@ -3,10 +3,10 @@
 import pytest
 
 from collectors.model.times import HOUR, MINUTE, parse_time
-from monitor.alerts.watch import Duty, Watch
+from monitor.alerts.watch import AlertEvaluator, Duty
 from monitor.config import load_config
 from monitor.queries.alerts import blind_stretches, incidents
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tests.monitor.alerts.test_alerts import alerts, kinds, work
 from tests.support.receivers import Receiver
 from tests.support.serving import ANY_PORT, eventually, running
@@ -154,8 +154,8 @@ class Service:
 
     def __init__(self, site):
         self.hours = 0
-        self.station = Station(load_config(site.config), lambda: ms(self.hours))
-        self.watch = Watch(self.station.store, self.station.config)
+        self.backend = Backend(load_config(site.config), lambda: ms(self.hours))
+        self.watch = AlertEvaluator(self.backend.store, self.backend.config)
 
     def start(self, hours):
         self.since = self.hours = hours
@@ -163,12 +163,12 @@ class Service:
 
     def look(self, hours, **duty):
         self.hours = hours
-        self.watch.look(ms(hours), Duty(ms(self.since), **duty))
-        with self.station.view() as view:
+        self.watch.evaluate(ms(hours), Duty(ms(self.since), **duty))
+        with self.backend.view() as view:
             return [(one.kind, one.source) for one in incidents(view)]
 
     def blind(self):
-        with self.station.view() as view:
+        with self.backend.view() as view:
             return blind_stretches(view, 0, ms(1000))
 
 
@@ -202,7 +202,7 @@ def test_a_service_tries_again_before_it_pages(world):
     site = world("hook").at(0).collect()
     service = Service(site)
     service.start(0)
-    with service.station.store.write() as db:
+    with service.backend.store.write() as db:
         db.exec_driver_sql("UPDATE sources SET error = 'connection reset'")
     assert service.look(2 * MINUTE / HOUR) == []
     assert service.look(3 * MINUTE / HOUR) == [("collector_failing", "hook")]

@@ -5,7 +5,7 @@ import pytest
 
 from collectors.model.times import HOUR, parse_time
 from monitor.alerts.rhythm import Rhythm
-from monitor.model.activity import Pulse, Track
+from monitor.model.activity import ActivitySeries, HourlyActivity
 
 MONDAY = parse_time("2026-03-02T00:00:00Z")
 
@@ -14,8 +14,8 @@ def overdue_after(hours):
     """How many hours of silence are too many after events at these hours."""
     pulses = {}
     for at in (MONDAY + round(hour * HOUR) for hour in hours):
-        pulses.setdefault(at // HOUR, Pulse()).absorb(Pulse(1, at, at))
-    track = Track("", pulses.values())
+        pulses.setdefault(at // HOUR, HourlyActivity()).absorb(HourlyActivity(1, at, at))
+    track = ActivitySeries("", pulses.values())
     overdue_at = Rhythm(track, UTC, ()).overdue_at(track.last_at)
     return float("inf") if overdue_at is None else (overdue_at - track.last_at) / HOUR
 

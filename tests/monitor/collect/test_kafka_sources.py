@@ -93,7 +93,7 @@ def test_the_table_takes_dotted_properties_and_files_beside_the_config(tmp_path,
     (source,) = load_config(Site(tmp_path, {"name": "s", "type": "spline", "kafka": table}).config).sources
     expected = {"bootstrap.servers": "a:1,b:2", "sasl.password": "hunter2", "fetch.max.bytes": "5"}
     expected |= {"check.crcs": "true", "ssl.ca.location": str(tmp_path / "ca.pem")}
-    assert source.kafka.client_properties("s").items() >= expected.items()
+    assert source.endpoint.queue.options.client_properties("s").items() >= expected.items()
     assert "hunter2" not in repr(source)
 
 

@@ -1,9 +1,11 @@
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
+from collectors.model.times import format_time, parse_time, to_datetime, to_millis
 from monitor.config import load_config
-from monitor.model.cron import cron_trigger
+from monitor.model.cron import next_time
 from tests.support.site import linemon
 
 SOURCE = '[[source]]\nname = "etl"\ntype = "sql"\npath = "sql"\n'
@@ -56,7 +58,7 @@ def test_paths_start_at_the_file_and_variables_come_from_the_environment(tmp_pat
     (tmp_path / "linemon.toml").write_text(SOURCE + 'vars = { day = "${DAY}", a.b = 1, c = "$${kept}" }', encoding)
     config = load_config(tmp_path / "linemon.toml")
     assert config.store_url == f"sqlite:///{tmp_path}/linemon.db"
-    assert config.sources[0].address == str(tmp_path / "sql")
+    assert config.sources[0].endpoint.address == str(tmp_path / "sql")
     assert config.sources[0].format.settings.variables == {"day": "monday", "a.b": "1", "c": "${kept}"}
 
 
@@ -66,10 +68,16 @@ def test_paths_start_at_the_file_and_variables_come_from_the_environment(tmp_pat
 )
 def test_cron_counts_weekdays_from_sunday(expression, day):
     tuesday = datetime(2026, 3, 3, tzinfo=UTC)
-    assert cron_trigger(expression, UTC).get_next_fire_time(None, tuesday).day == day
+    assert to_datetime(next_time(expression, UTC, to_millis(tuesday))).day == day
+
+
+def test_a_time_in_the_hour_that_comes_twice_is_due_once():
+    berlin = ZoneInfo("Europe/Berlin")
+    first = next_time("30 2 * * *", berlin, parse_time("2026-10-25T00:00Z"))
+    assert format_time(next_time("30 2 * * *", berlin, first + 1)) == "2026-10-26T01:30:00Z"
 
 
 def test_any_line_ending_is_read_and_an_unknown_home_is_a_folders_name(tmp_path):
     path = tmp_path / "linemon.toml"
     path.write_bytes(SOURCE.replace('path = "', 'path = "~no-such-user/').replace("\n", "\r").encode())
-    assert load_config(path).sources[0].address == str(tmp_path / "~no-such-user/sql")
+    assert load_config(path).sources[0].endpoint.address == str(tmp_path / "~no-such-user/sql")

@@ -2,15 +2,16 @@ import tomllib
 
 import pytest
 
-from monitor.config.routes import read_routes
-from monitor.config.section import Section
+from monitor.config.routes import Routing, read_heartbeat, read_routes
 from monitor.model.errors import UsageError
 
 HOOK = '[[route]]\nwebhook = "https://example.test/s3cret"\n'
 
 
 def read(text):
-    return read_routes(Section(tomllib.loads(text + '\n[[source]]\nname = "spark-hook"'), "linemon.toml"))
+    file = tomllib.loads(text)
+    routes = read_routes(file.get("route", []), ["spark-hook"], "linemon.toml")
+    return Routing(routes, read_heartbeat(file.get("heartbeat"), "linemon.toml"))
 
 
 def test_unnamed_routes_are_called_after_their_channel():

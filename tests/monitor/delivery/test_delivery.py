@@ -7,15 +7,15 @@ import pytest
 from apprise import Apprise
 
 from collectors.model.times import DAY, HOUR, MINUTE, format_time, parse_time
-from monitor.alerts.lifecycle import Ledger
+from monitor.alerts.lifecycle import IncidentLog
 from monitor.config import load_config
 from monitor.delivery import outbox
-from monitor.delivery.dispatcher import Courier
+from monitor.delivery.dispatcher import Dispatcher
 from monitor.model.clock import system_clock
 from monitor.model.errors import UsageError
-from monitor.model.incidents import AlertKind, State
+from monitor.model.incidents import AlertKind, IncidentState
 from monitor.queries import counters
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import incidents
 from tests.support.receivers import Receiver, alertmanager, eventually, notified, refusing_address
 from tests.support.site import Site
@@ -24,7 +24,7 @@ EVIDENCE = "hook silent since 01:12; log saw 41 writes to 17 tables since"
 
 
 class Desk:
-    """A station whose incidents and clock the test moves."""
+    """A backend whose incidents and clock the test moves."""
 
     def __init__(self, folder, cleanup):
         self._folder, self._cleanup = folder, cleanup
@@ -33,37 +33,37 @@ class Desk:
     def configure(self, *routes, **settings):
         sources = [{"name": name, "type": "openlineage", "http": True} for name in ("hook", "other")]
         site = Site(self._folder, *sources, route=list(routes), **settings)
-        self.station = self._cleanup.enter_context(Station(load_config(site.config), lambda: self.now))
+        self.backend = self._cleanup.enter_context(Backend(load_config(site.config), lambda: self.now))
         return self
 
-    def open(self, source="hook", kind=AlertKind.LINEAGE_STOPPED, state=State.FIRING):
+    def open(self, source="hook", kind=AlertKind.LINEAGE_STOPPED, state=IncidentState.FIRING):
         facts = {"source": source, "producer": "", "evidence": EVIDENCE, "tables": ("dws.a",), "table_count": 17}
-        with self.station.store.write() as db:
+        with self.backend.store.write() as db:
             id = incidents.add(db, kind=kind, state=state, since=self.now - HOUR, opened_at=self.now, **facts)
         self.move(id, state, kind)
         return id
 
     def move(self, id, state, kind=AlertKind.LINEAGE_STOPPED):
-        with self.station.store.write() as db:
-            return Ledger(db, self.station.config, self.now).move(id, state, kind)
+        with self.backend.store.write() as db:
+            return IncidentLog(db, self.backend.config, self.now).move(id, state, kind)
 
     def report(self, *names):
-        with self.station.store.write() as db:
+        with self.backend.store.write() as db:
             outbox.enqueue_message(
-                db, self.station.config.routing, names, "w52", "Week", "plain", "<b>rich</b>", self.now
+                db, self.backend.config.routing, names, "w52", "Week", "plain", "<b>rich</b>", self.now
             )
 
     def deliver(self):
-        Courier(self.station).deliver_due()
+        Dispatcher(self.backend).deliver_due()
 
     def serve(self):
-        courier = Courier(self.station)
-        courier.start()
-        self._cleanup.callback(courier.close)
-        return courier
+        dispatcher = Dispatcher(self.backend)
+        dispatcher.start()
+        self._cleanup.callback(dispatcher.close)
+        return dispatcher
 
     def health(self):
-        with self.station.view() as view:
+        with self.backend.view() as view:
             return counters.routes(view)[0]
 
 
@@ -110,8 +110,8 @@ def test_a_webhook_gets_the_incident_with_its_proof(desk, hook):
 def test_changes_outlast_an_outage_and_a_restart_and_come_in_order(desk, hook):
     hook.status = 503
     id = desk.configure({"webhook": hook.url}).open()
-    desk.move(id, State.ACKNOWLEDGED)
-    desk.move(id, State.RESOLVED)
+    desk.move(id, IncidentState.ACKNOWLEDGED)
+    desk.move(id, IncidentState.RESOLVED)
     desk.deliver()
     assert (desk.health().waiting, desk.health().error) == (3, "answered 503 Service Unavailable")
     hook.status = 200
@@ -126,7 +126,7 @@ def test_a_retry_has_the_same_idempotency_key_and_a_change_has_another(desk, hoo
     id = desk.configure({"webhook": hook.url}).open()
     desk.deliver()
     hook.status = 200
-    desk.move(id, State.RESOLVED)
+    desk.move(id, IncidentState.RESOLVED)
     desk.deliver()
     first, again, later = (request.headers["Idempotency-Key"] for request in hook.seen)
     assert first == again != later
@@ -134,8 +134,8 @@ def test_a_retry_has_the_same_idempotency_key_and_a_change_has_another(desk, hoo
 
 def test_the_wait_between_attempts_doubles_up_to_five_minutes(desk, hook):
     desk.configure({"webhook": hook.url}).open()
-    route, now = desk.station.config.routing.routes[0], desk.now
-    with desk.station.store.write() as db:
+    route, now = desk.backend.config.routing.routes[0], desk.now
+    with desk.backend.store.write() as db:
         for seconds in (2, 4, 8, 16, 32, 64, 128, 256, 300, 300):
             [waiting] = outbox.due(db, route, now)
             outbox.mark_failed(db, route, waiting, "down", now)
@@ -196,16 +196,16 @@ def test_filters_choose_incidents_and_a_route_hears_the_end_of_what_it_heard_beg
     desk.configure({"webhook": hook.url, "sources": ["hook"], "severity": "critical"})
     desk.open("other")
     id = desk.open(kind=AlertKind.SOURCE_QUIET)
-    desk.move(id, State.FIRING, AlertKind.LINEAGE_STOPPED)
-    desk.move(id, State.RESOLVED, AlertKind.SOURCE_QUIET)
+    desk.move(id, IncidentState.FIRING, AlertKind.LINEAGE_STOPPED)
+    desk.move(id, IncidentState.RESOLVED, AlertKind.SOURCE_QUIET)
     desk.deliver()
     assert [(body["id"], body["state"]) for body in hook.bodies()] == [(id, "firing"), (id, "resolved")]
 
 
 def test_an_incident_that_is_silenced_throughout_reaches_nobody(desk, hook):
-    id = desk.configure({"webhook": hook.url}).open(state=State.SILENCED)
+    id = desk.configure({"webhook": hook.url}).open(state=IncidentState.SILENCED)
     desk.deliver()
-    desk.move(id, State.RESOLVED)
+    desk.move(id, IncidentState.RESOLVED)
     desk.deliver()
     assert not hook.seen
 
@@ -233,7 +233,7 @@ def test_no_url_is_stored_logged_or_shown(desk, tmp_path, caplog):
         routes = ({"webhook": url}, {"alertmanager": url}, {"apprise": url.replace("http", "json")})
         desk.configure(*routes, {"apprise": "nosuch://s3cret"}, heartbeat=url).open()
         desk.deliver()
-        errors = dict(Courier(desk.station).send_test())
+        errors = dict(Dispatcher(desk.backend).send_test())
     assert errors["webhook"] == errors["alertmanager"] == errors["heartbeat"] == "cannot connect: Connection refused"
     assert "Connection error" in errors["apprise"]
     assert "does not accept this URL" in errors["apprise-2"]
@@ -244,8 +244,8 @@ def test_no_url_is_stored_logged_or_shown(desk, tmp_path, caplog):
 
 def test_people_hear_of_the_start_and_the_end_but_not_of_an_acknowledgement(desk, hook):
     id = desk.configure({"apprise": f"json://{hook.address}"}).open()
-    desk.move(id, State.ACKNOWLEDGED)
-    desk.move(id, State.RESOLVED)
+    desk.move(id, IncidentState.ACKNOWLEDGED)
+    desk.move(id, IncidentState.RESOLVED)
     desk.deliver()
     start, end = hook.bodies()
     assert (start["title"], start["type"]) == ("[FIRING] lineage_stopped: hook", "failure")
@@ -265,7 +265,7 @@ def test_a_pagerduty_page_is_resolved_under_the_key_that_raised_it(desk, hook, m
 
     monkeypatch.setattr(Apprise, "instantiate", staticmethod(on_loopback))
     id = desk.configure({"apprise": "pagerduty://integration@apikey"}).open()
-    key = desk.move(id, State.RESOLVED).key
+    key = desk.move(id, IncidentState.RESOLVED).key
     desk.deliver()
     assert [(body["event_action"], body["dedup_key"]) for body in hook.bodies()] == [("trigger", key), ("resolve", key)]
 
@@ -296,23 +296,23 @@ def test_a_report_needs_a_route_that_can_carry_it(desk, hook, name, complaint):
 
 
 def test_the_heartbeat_goes_only_while_beats_come(desk, hook):
-    courier = desk.configure(heartbeat={"url": hook.url, "every": "1s"}).serve()
-    courier.beat()
+    dispatcher = desk.configure(heartbeat={"url": hook.url, "every": "1s"}).serve()
+    dispatcher.beat()
     eventually(lambda: hook.seen)
     time.sleep(2)
     assert len(hook.seen) == 1
-    courier.beat()
+    dispatcher.beat()
     eventually(lambda: len(hook.seen) == 2)
 
 
 def test_a_one_shot_pass_sends_the_heartbeat(desk, hook):
-    desk.configure(heartbeat=f"{hook.url}/ping").station.collect()
+    desk.configure(heartbeat=f"{hook.url}/ping").backend.collect()
     assert [(request.method, request.path) for request in hook.seen] == [("GET", "/ping")]
 
 
 def test_a_test_alert_passes_every_filter_and_leaves_nothing_queued(desk, hook):
     desk.configure({"webhook": hook.url, "severity": "critical"})
-    assert Courier(desk.station).send_test() == [("webhook", "")]
+    assert Dispatcher(desk.backend).send_test() == [("webhook", "")]
     assert [body["kind"] for body in hook.bodies()] == ["test"]
     assert desk.health().waiting == 0
 
@@ -349,19 +349,19 @@ def test_the_real_alertmanager_follows_an_incident_through_its_life(desk, hook, 
 
         id = desk.configure({"alertmanager": f"http://{address}"}).open(kind=AlertKind.SOURCE_QUIET)
         assert held() == [("source_quiet", "active")]
-        desk.move(id, State.FIRING)
+        desk.move(id, IncidentState.FIRING)
         assert held() == [("lineage_stopped", "active")]
         [alert, *_] = eventually(lambda: notified(hook, "firing", alertname="LinemonLineageStopped", source="hook"))
         assert alert["annotations"]["description"] == EVIDENCE
-        desk.move(id, State.SILENCED)
+        desk.move(id, IncidentState.SILENCED)
         assert held() == [("lineage_stopped", "suppressed")]
-        desk.move(id, State.FIRING)
+        desk.move(id, IncidentState.FIRING)
         assert held() == [("lineage_stopped", "active")]
-        desk.move(id, State.ACKNOWLEDGED)
+        desk.move(id, IncidentState.ACKNOWLEDGED)
         assert held() == [("lineage_stopped", "suppressed")]
         assert not notified(hook, "resolved", kind="lineage_stopped")
         # Even from a machine whose clock is ahead.
         desk.now += HOUR
-        desk.move(id, State.RESOLVED)
+        desk.move(id, IncidentState.RESOLVED)
         assert held() == []
         eventually(lambda: notified(hook, "resolved", kind="lineage_stopped"))

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from collectors.model.times import parse_time
 from monitor.config import load_config
 from monitor.queries import figures, tables
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import datasets
 from tests.support.world import World, event, log_row
 
@@ -55,17 +55,17 @@ def histories(draw):
 
 @contextmanager
 def watched():
-    """A world, and a station on it that stays open."""
+    """A world, and a backend on it that stays open."""
     with tempfile.TemporaryDirectory() as folder:
         w = World(Path(folder), *METHODS).at(301)
         w.commit("a.sql", "INSERT INTO dw.a SELECT * FROM ods.x; CREATE TABLE dw.day_${d} AS SELECT * FROM ods.x")
         w.create("ods.x", ("id", "n")), w.create("dw.a", ("id", "n")), w.write("dw.a", 200)
-        with Station(load_config(w.config), lambda: parse_time(w.now)) as station:
-            yield w, station
+        with Backend(load_config(w.config), lambda: parse_time(w.now)) as backend:
+            yield w, backend
 
 
-def figures_of(station):
-    with station.view() as view:
+def figures_of(backend):
+    with backend.view() as view:
         status = figures.status(view)
         sources = [(source.name, source.records, source.failures, source.last_event_at) for source in status.sources]
         return status.coverage, status.open_gaps, sources, list(tables.tables(view))
@@ -75,40 +75,40 @@ def figures_of(station):
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(histories(), st.integers(0, 2**16))
 def test_any_order_with_duplicates_in_several_passes_equals_one_pass(history, seed):
-    with watched() as (w, station):
+    with watched() as (w, backend):
         for file, record in history:
             w.append(file, record)
-        station.collect()
-        expected = figures_of(station)
+        backend.collect()
+        expected = figures_of(backend)
 
     random = Random(seed)
     arrivals = history + random.sample(history, len(history) // 2)
     random.shuffle(arrivals)
-    with watched() as (w, station):
+    with watched() as (w, backend):
         for file, record in arrivals:
             w.append(file, record)
             if random.random() < 0.25:
-                station.collect([random.choice(["git", "hook", "log", "metastore"])])
-        station.collect()
-        assert figures_of(station) == expected
-        station.collect(reread=random.random() < 0.5)
-        assert figures_of(station) == expected
+                backend.collect([random.choice(["git", "hook", "log", "metastore"])])
+        backend.collect()
+        assert figures_of(backend) == expected
+        backend.collect(reread=random.random() < 0.5)
+        assert figures_of(backend) == expected
 
 
 @pytest.mark.usefixtures("world")
 @settings(max_examples=EXAMPLES, phases=[Phase.generate])
 @given(histories())
 def test_judging_only_what_fell_due_equals_judging_everything(history):
-    with watched() as (w, station):
+    with watched() as (w, backend):
         for file, record in history:
             w.append(file, record)
         w.at(0)
-        station.collect()
+        backend.collect()
         for hours in range(0, 520, 65):
             w.at(hours)
-            station.catch_up()
-            stepwise = figures_of(station)
-            with station.store.write() as db:
+            backend.catch_up()
+            stepwise = figures_of(backend)
+            with backend.store.write() as db:
                 datasets.make_due_afresh(db)
-            station.catch_up()
-            assert figures_of(station) == stepwise
+            backend.catch_up()
+            assert figures_of(backend) == stepwise

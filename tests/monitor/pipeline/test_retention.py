@@ -7,7 +7,7 @@ from collectors.model.times import DAY, parse_time
 from monitor.config import load_config
 from monitor.pipeline import retention
 from monitor.queries import counters, evidence, versions
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import datasets, schema
 from monitor.store.migrations import whole_metadata
 from tests.support.world import at
@@ -28,21 +28,21 @@ def live(w, days, *, edited_on=10):
 
 
 def station_of(w):
-    return Station(load_config(w.config), lambda: parse_time(w.now))
+    return Backend(load_config(w.config), lambda: parse_time(w.now))
 
 
 def rows_in(w):
-    with station_of(w) as station, station.view() as view:
+    with station_of(w) as backend, backend.view() as view:
         tables = whole_metadata().tables
         return {name: view.db.scalar(select(func.count()).select_from(table)) for name, table in tables.items()}
 
 
 def lasting(w):
-    with station_of(w) as station:
-        with station.store.write() as db:
+    with station_of(w) as backend:
+        with backend.store.write() as db:
             datasets.make_due_afresh(db)
-        station.catch_up()
-        with station.view() as view:
+        backend.catch_up()
+        with backend.view() as view:
             told = [(v.source, v.first_at, v.last_at, v.runs, v.upstreams) for v in versions.versions(view, "dw.a")]
             passes = counters.good_passes(view)
     then = [w.json("lineage", "dw.a", "--up", "--at", at(day * 24 + 3))["tables"] for day in (0, 3, 9, 13, 19)]
@@ -78,7 +78,7 @@ def test_the_store_stops_growing(world):
 
 def test_a_raw_record_expires_and_its_run_stays(world):
     w = live(world("hook", "log", **SHORT), range(3))
-    with station_of(w) as station, station.view() as view:
+    with station_of(w) as backend, backend.view() as view:
         found = evidence.runs_of(view, "dw.a")
         assert len(found) == 24
         assert evidence.raw_record(view, found[0])
@@ -135,8 +135,8 @@ def test_a_view_and_a_monthly_table_keep_their_lineage(world):
 def test_a_clock_that_leaps_years_ahead_expires_nothing(world):
     w = live(world("hook", "log"), range(3))
     before = rows_in(w)
-    with station_of(w) as station:
-        retention.Sweeper(station.store, station.config, lambda: station.clock() + 3000 * DAY).tick()
+    with station_of(w) as backend:
+        retention.Sweeper(backend.store, backend.config, lambda: backend.clock() + 3000 * DAY).tick()
     assert rows_in(w) == before
     w.at(3000 * 24).collect()
     assert (rows_in(w)["runs"], rows_in(w)["raw_blocks"]) == (before["runs"], before["raw_blocks"])
@@ -150,7 +150,7 @@ def test_sqlite_gives_the_space_back(world):
         w.log(number / 100, "INSERT INTO dw.a SELECT id FROM ods.x", note=str(hash((number,)) ** 200))
     size = (w.at(4).collect().folder / "linemon.db").stat().st_size
     assert (w.at(72).collect().folder / "linemon.db").stat().st_size < size - 400_000
-    with station_of(w) as station, station.view() as view:
+    with station_of(w) as backend, backend.view() as view:
         assert view.db.scalar(select(func.count()).select_from(schema.runs)) == 300
 
 

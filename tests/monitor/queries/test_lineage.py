@@ -7,7 +7,7 @@ import pytest
 from collectors.model.times import parse_time
 from monitor.config import load_config
 from monitor.queries import lineage
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tests.support.site import Site, capture_sources
 from tests.support.world import at, log_row
 
@@ -24,7 +24,7 @@ def edges(site, *arguments, key="tables"):
 
 
 def ask(site, query, *arguments):
-    with Station(load_config(site.config), lambda: parse_time(site.now)) as station, station.view() as view:
+    with Backend(load_config(site.config), lambda: parse_time(site.now)) as backend, backend.view() as view:
         return query(view, *arguments)
 
 

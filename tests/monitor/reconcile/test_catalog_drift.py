@@ -3,7 +3,7 @@
 import pytest
 
 from monitor.config import load_config
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from tests.support.catalogs import urn
 from tests.support.site import toml
 
@@ -139,10 +139,10 @@ def test_a_table_that_leaves_the_catalog_is_retired(world, hub):
 def test_only_what_changed_is_stored_again(world, hub):
     w = with_catalog(world(), hub)
     hub.show("dw.t", "ods.a"), hub.show("dw.u", "ods.a")
-    with Station(load_config(w.config)) as station:
-        counts = [station.collect()[0].records, station.collect()[0].records]
+    with Backend(load_config(w.config)) as backend:
+        counts = [backend.collect()[0].records, backend.collect()[0].records]
         hub.show("dw.u", "ods.b")
-        assert [*counts, station.collect()[0].records] == [2, 0, 1]
+        assert [*counts, backend.collect()[0].records] == [2, 0, 1]
 
 
 @pytest.mark.parametrize("keys", [{"tables": ["ads.*"]}, {"warehouse": "other"}])

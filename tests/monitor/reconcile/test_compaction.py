@@ -8,32 +8,32 @@ from sqlalchemy import func, select
 
 from collectors.model.times import parse_time
 from monitor.config import load_config
-from monitor.pipeline.refresh import load_rules
 from monitor.reconcile.judge import judge
-from monitor.reconcile.results import Report
-from monitor.service.backend import Station
+from monitor.reconcile.results import Assessment
+from monitor.service.backend import Backend
 from monitor.store import histories, schema
 from monitor.store.codec import decompress
 from monitor.store.facts import FactReader
+from monitor.store.rules import load_rules
 from tests.support.world import event, log_row
 
 SEEDS = int(os.environ.get("LINEMON_TEST_EXAMPLES", "2"))
 
 
-def stored_and_recomputed(station):
-    with station.view() as view:
+def stored_and_recomputed(backend):
+    with backend.view() as view:
         rules = load_rules(view.db, view.config, view.source_ids)
         every = view.db.execute(select(schema.datasets)).all()
         gathered = FactReader(view.db, rules, view.source_ids, view.now).gather(every)
         whole = {one.facts.name: judge(one.facts, rules, view.now) for one in gathered}
-        stored = {row.name: decompress(row.report, Report) for row in view.db.execute(select(schema.results))}
+        stored = {row.name: decompress(row.report, Assessment) for row in view.db.execute(select(schema.results))}
         misses = view.db.scalar(select(func.count()).select_from(schema.misses))
     recomputed = {name: result.report for name, result in whole.items()}
     return (stored, misses), (recomputed, sum(len({(m.source, m.at) for m in r.misses}) for r in whole.values()))
 
 
-def abridged_tables(station):
-    with station.view() as view:
+def abridged_tables(backend):
+    with backend.view() as view:
         return set(view.db.scalars(select(schema.results.c.name).where(schema.results.c.routine.is_not(None))))
 
 
@@ -89,7 +89,7 @@ def test_through_edits_late_records_and_pauses_each_pass_equals_a_full_recompute
         partition = " PARTITION (dt = '${day}')" if job.is_partitioned else ""
         w.commit(f"{job.table}.sql", f"INSERT INTO {job.table}{partition} SELECT id FROM ods.x")
     waiting, abridged, hours = [], set(), 0
-    with Station(load_config(w.config), lambda: parse_time(w.now)) as station:
+    with Backend(load_config(w.config), lambda: parse_time(w.now)) as backend:
         while hours < 60:
             hours += random.uniform(0.1, 3)
             for job in jobs:
@@ -99,10 +99,10 @@ def test_through_edits_late_records_and_pauses_each_pass_equals_a_full_recompute
                 w.append(file, record)
             waiting = [one for one in waiting if one[0] > hours]
             w.at(hours)
-            station.collect()
-            stored, recomputed = stored_and_recomputed(station)
+            backend.collect()
+            stored, recomputed = stored_and_recomputed(backend)
             assert stored == recomputed, f"at hour {hours}"
-            abridged |= abridged_tables(station)
+            abridged |= abridged_tables(backend)
     assert abridged
 
 
@@ -137,6 +137,6 @@ def test_a_first_write_to_a_schema_has_only_that_schema_judged_again(world):
     assert not w.at(10).collect().gaps()
     w.hook(11, ["ods.x"], ["ads.c"])
     assert w.at(11).collect().gaps() == {("ads.b", "method_missing", "hook")}
-    with Station(load_config(w.config)) as station, station.view() as view:
+    with Backend(load_config(w.config)) as backend, backend.view() as view:
         judged_at = view.db.scalar(select(schema.results.c.judged_at).where(schema.results.c.name == "dw.a"))
     assert judged_at == parse_time(w.at(10).now)

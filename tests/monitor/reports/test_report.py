@@ -14,7 +14,7 @@ from monitor.queries import trends
 from monitor.reports.archive import weekly_report
 from monitor.reports.schedule import ReportSchedule
 from monitor.reports.weeks import Week
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import incidents
 from monitor.store.schema import alerts
 from tests.support.receivers import Receiver, eventually
@@ -38,7 +38,7 @@ def write(site, name, hours, *, logged=True, source="raw.events"):
 
 
 def station_at(site, hours):
-    return Station(load_config(site.config), lambda: parse_time(at(hours)))
+    return Backend(load_config(site.config), lambda: parse_time(at(hours)))
 
 
 def expire_records(site):
@@ -106,9 +106,9 @@ def test_failures_belong_to_the_week_of_their_statement(two_weeks):
 
 def test_a_finished_week_comes_out_the_same_after_its_records_expire(two_weeks):
     before = [report(two_weeks, "--week", "2026-W11", format=format) for format in FORMATS]
-    with station_at(two_weeks, 2 * WEEK + 3) as station:
-        week = Week.named("2026-W11", station.clock(), station.config.report.timezone)
-        weekly_report(station.store, station.config, station.clock(), week)
+    with station_at(two_weeks, 2 * WEEK + 3) as backend:
+        week = Week.named("2026-W11", backend.clock(), backend.config.report.timezone)
+        weekly_report(backend.store, backend.config, backend.clock(), week)
     expire_records(two_weeks)
     two_weeks.at(50 * WEEK)
     assert [report(two_weeks, "--week", "2026-W11", format=format) for format in FORMATS] == before
@@ -175,7 +175,7 @@ def test_incidents_and_blind_hours_are_cut_to_the_week(two_weeks):
     def millis(hours):
         return parse_time(at(hours))
 
-    with station_at(two_weeks, 0) as station, station.store.write() as db:
+    with station_at(two_weeks, 0) as backend, backend.store.write() as db:
         db.execute(alerts.incidents.delete())
         for since, until in ((5, 6), (WEEK - 1, WEEK + 3), (WEEK + 2, WEEK + 4), (2 * WEEK - 1, 2 * WEEK + 1)):
             times = {"since": millis(since), "opened_at": millis(since), "resolved_at": millis(until)}
@@ -267,7 +267,7 @@ def test_a_wrong_setting_is_named(world, settings, said):
 
 def serve_once(site, hours):
     """A service that starts, looks at its schedule, delivers and stops."""
-    with station_at(site, hours) as station, contextlib.closing(ReportSchedule(station)) as schedule:
+    with station_at(site, hours) as backend, contextlib.closing(ReportSchedule(backend)) as schedule:
         schedule.tick()
         eventually(lambda: not schedule.is_busy)
     site.at(hours).collect()
@@ -325,7 +325,7 @@ def test_one_small_log_shows_in_the_report_the_readers_and_the_trends(world):
     site.log(1, "INSERT INTO db.t SELECT id FROM db.a")
     site.log(1, "SELECT id FROM db.t")
     site.log(1, "INSERT INTO FROM")
-    with station_at(site.at(1.5).collect(), 1.5) as station, station.view() as view:
+    with station_at(site.at(1.5).collect(), 1.5) as backend, backend.view() as view:
         assert trends.trends(view).latency_p95 == [None, 30 * 60_000]
     assert len(site.json("lineage", "db.a", "--column", "id", "--at", at(1.2))["readers"]) == 1
     serve_once(site, WEEK + 9)
@@ -342,7 +342,7 @@ def test_trends_show_each_hours_figures_and_nothing_where_linemon_did_not_look(w
     write(site, "db.bare", 1, logged=False)
     site.log(2.25, "INSERT INTO FROM")
     site.at(2.5).collect()
-    with station_at(site, 2.5) as station, station.view() as view:
+    with station_at(site, 2.5) as backend, backend.view() as view:
         found = trends.trends(view)
     assert (found.coverage, found.open_gaps) == ([1, None, 0.5], [0, None, 1])
     assert found.parse_failure_rate == [0, None, 1]

@@ -9,15 +9,15 @@ import socket
 
 import httpx
 import pytest
-import zstandard
 
+from collectors.framing.compression import zstd
 from monitor.config import load_config
 from monitor.server import app, bodies, connections
 from monitor.server.bodies import MOST_BODY_BYTES, MOST_RECORDS
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.service.process import Service
 from monitor.store import schema
-from monitor.store.lock import source_turn
+from monitor.store.lock import source_lock
 from tests.support.serving import ANY_PORT, HOOK, eventually, fresh_event, records, stored
 from tests.support.site import Site
 
@@ -31,11 +31,11 @@ SECRET = b'{"url": "postgresql://u:hunter2@db/x", "n": %d}'
 def serving(folder, source=HOOK, **server):
     site = Site(folder, source, now=None, server=ANY_PORT | server)
     with (
-        Station(load_config(site.config)) as station,
-        Service(station) as service,
+        Backend(load_config(site.config)) as backend,
+        Service(backend) as service,
         httpx.Client(base_url=service.url, trust_env=False, timeout=60) as client,
     ):
-        client.site, client.station = site, station
+        client.site, client.backend = site, backend
         yield client
 
 
@@ -62,12 +62,12 @@ def announce(client, size):
 
 REFUSED = {
     "gzip bomb": (lambda: gzip.compress(b" " * (MOST_BODY_BYTES + 1), 1), 413, "larger than 64 MB"),
-    "zstd bomb": (lambda: zstandard.compress(b" " * (MOST_BODY_BYTES + 1)), 413, "larger than 64 MB"),
+    "zstd bomb": (lambda: zstd.compress(b" " * (MOST_BODY_BYTES + 1)), 413, "larger than 64 MB"),
     "endless": (lambda: (b" " * 2**20 for _ in range(65)), 413, "larger than 64 MB"),
     "many lines": (lambda: b"{}\n" * (MOST_RECORDS + 1), 413, "more than 100,000 records"),
     "many items": (lambda: b"[" + b"{}," * MOST_RECORDS + b"{}]", 413, "more than 100,000 records"),
     "cut gzip": (lambda: gzip.compress(b"{}")[:-5], 400, "gzip body is cut off"),
-    "damaged zstd": (lambda: zstandard.compress(b"{}")[:4] + b"\xff" * 20, 400, "zstd data is damaged"),
+    "damaged zstd": (lambda: zstd.compress(b"{}")[:4] + b"\xff" * 20, 400, "zstd data is damaged"),
     "packed twice": (lambda: gzip.compress(gzip.compress(b"{}")), 415, "compressed twice"),
     "xz": (lambda: lzma.compress(b"{}"), 415, "compressed with xz"),
     "no record": (lambda: b"[", 400, "truncated"),
@@ -89,11 +89,11 @@ def test_a_body_that_says_it_is_too_large_is_refused_before_it_is_sent(client):
 
 
 def test_secrets_are_masked_however_the_body_is_packed(client):
-    packers = (gzip.compress, zstandard.compress, bz2.compress)
-    with source_turn(client.station.store, 1, lambda: False):
+    packers = (gzip.compress, zstd.compress, bz2.compress)
+    with source_lock(client.backend.store, 1, lambda: False):
         for number, pack in enumerate(packers):
             assert client.post(PATH, content=pack(SECRET % number)).status_code == 200
-        waiting = [zstandard.decompress(row.body) for row in stored(client.site, schema.inbox)]
+        waiting = [zstd.decompress(row.body) for row in stored(client.site, schema.inbox)]
     assert sum(body.count(b"u:***@db") for body in waiting) == len(packers)
 
 
@@ -101,10 +101,10 @@ def test_a_body_in_utf16_is_refused_unless_the_source_says_so_and_then_its_secre
     body = (SECRET % 0).decode().encode("utf-16")
     answer = client.post(PATH, content=body)
     assert (answer.status_code, "set `encoding`" in answer.json()["error"]) == (415, True)
-    with serving(tmp_path, HOOK | {"encoding": "utf-16"}) as wide, source_turn(wide.station.store, 1, lambda: False):
+    with serving(tmp_path, HOOK | {"encoding": "utf-16"}) as wide, source_lock(wide.backend.store, 1, lambda: False):
         assert wide.post(PATH, content=body).status_code == 200
         [waiting] = stored(wide.site, schema.inbox)
-    assert b"u:***@db" in zstandard.decompress(waiting.body)
+    assert b"u:***@db" in zstd.decompress(waiting.body)
 
 
 def test_deep_nesting_is_a_kept_failure_and_holds_up_nothing(client):
@@ -138,7 +138,7 @@ def test_a_full_inbox_or_too_many_connections_get_503_until_there_is_room(tmp_pa
     monkeypatch.setattr(app, "_MEASURE_SECONDS", 0)
     monkeypatch.setattr(connections, "MOST_CONNECTIONS", 2)
     with serving(tmp_path) as client:
-        with source_turn(client.station.store, 1, lambda: False):
+        with source_lock(client.backend.store, 1, lambda: False):
             eventually(lambda: "too much of hook" in client.post(PATH, json=fresh_event("dw.a")).text)
         eventually(lambda: records(client.site)["hook"] and client.post(PATH, json=fresh_event("dw.b")).is_success)
         with begin(client, ""), begin(client, ""):
@@ -148,6 +148,6 @@ def test_a_full_inbox_or_too_many_connections_get_503_until_there_is_room(tmp_pa
 
 def test_every_route_but_the_health_check_needs_the_token(tmp_path):
     with serving(tmp_path, token="sesame") as client:
-        routes = app.Api(client.station, lambda: None).app().routes
+        routes = app.Api(client.backend, lambda: None).app().routes
         answers = {(route.path, client.request(min(route.methods), route.path).status_code) for route in routes}
     assert {answer for answer in answers if answer[1] != 401} == {("/healthz", 200)}

@@ -8,9 +8,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from collectors.model.times import DAY, HOUR, MINUTE, SECOND, format_time, parse_time
 from monitor.config import load_config
-from monitor.delivery.dispatcher import Courier
+from monitor.delivery.dispatcher import Dispatcher
 from monitor.server.metrics import scrape
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import incidents, sources
 from tests.support.paths import DATA, ROOT
 from tests.support.receivers import program, refusing_address
@@ -35,7 +35,7 @@ class Watched:
             {"name": "hook", "type": "openlineage", "http": True},
             **settings,
         )
-        self.station = Station(load_config(self.site.config), lambda: self.now)
+        self.backend = Backend(load_config(self.site.config), lambda: self.now)
 
     def run(self, *statements):
         """Each is its SQL, and how long ago it ended."""
@@ -43,10 +43,10 @@ class Watched:
             for sql, ago in statements:
                 at = format_time(self.now - ago)
                 print(json.dumps({"query_id": at, "end_time": at, "status": "FINISHED", "sql": sql}), file=log)
-        self.station.collect()
+        self.backend.collect()
 
     def values(self):
-        families = text_string_to_metric_families(scrape(self.station).decode())
+        families = text_string_to_metric_families(scrape(self.backend).decode())
         return {(s.name, *(s.labels[k] for k in sorted(s.labels))): s.value for f in families for s in f.samples}
 
 
@@ -57,17 +57,17 @@ def watched(tmp_path):
         watched.run((COPY, HOUR))
         watched.now = NOW
         watched.run((COPY, 3 * SECOND), (COPY, 20 * MINUTE), (COPY, -5 * SECOND), ("INSERT INTO x SELECT (", MINUTE))
-        with watched.station.store.write() as db:
+        with watched.backend.store.write() as db:
             facts = {"source": "hook", "producer": "etl", "evidence": "", "tables": (), "kind": "lineage_stopped"}
             incidents.add(db, state="firing", since=NOW - HOUR, opened_at=NOW, **facts)
-        Courier(watched.station).deliver_due()
-        with watched.station:
+        Dispatcher(watched.backend).deliver_due()
+        with watched.backend:
             yield watched
 
 
 def test_a_scrape_is_the_golden_one(watched):
     """UPDATE_GOLDEN=1 writes it anew."""
-    text = re.sub(r"(?m)^(linemon_start_time_seconds) .*", r"\1 0.0", scrape(watched.station).decode())
+    text = re.sub(r"(?m)^(linemon_start_time_seconds) .*", r"\1 0.0", scrape(watched.backend).decode())
     text = re.sub(r'version="[^"]*"', 'version="0"', text)
     if os.environ.get("UPDATE_GOLDEN"):
         GOLDEN.write_text(text)
@@ -102,7 +102,7 @@ def test_the_histogram_keeps_what_has_left_the_window(watched):
 
 def test_no_counter_falls_when_failures_are_counted_off(watched):
     before = watched.values()
-    with watched.station.store.write() as db:
+    with watched.backend.store.write() as db:
         sources.count_records(db, sources.ids(db)["log"], [NOW], [NOW], sign=-1)
     after = watched.values()
     assert after["linemon_parse_failures", "log", "log"] == before["linemon_parse_failures", "log", "log"] - 1
@@ -111,7 +111,7 @@ def test_no_counter_falls_when_failures_are_counted_off(watched):
 
 def test_a_store_that_has_collected_nothing_claims_nothing(tmp_path):
     watched = Watched(tmp_path)
-    with watched.station:
+    with watched.backend:
         names = {key[0] for key in watched.values()}
     assert "linemon_source_info" in names
     assert not names & {"linemon_source_up", "linemon_last_event_timestamp_seconds", "linemon_expected_tables"}
@@ -120,5 +120,5 @@ def test_a_store_that_has_collected_nothing_claims_nothing(tmp_path):
 def test_a_name_stays_text_in_a_label(tmp_path):
     name = 'a"} 1\nlinemon_fake{x="\\ é'
     watched = Watched(tmp_path, log_name=name)
-    with watched.station:
+    with watched.backend:
         assert watched.values()["linemon_source_info", "log", name, "query-log"] == 1

@@ -22,7 +22,7 @@ from collectors.sql.engine import SqlEngine
 from monitor.collect import Runner
 from monitor.config import load_config
 from monitor.model.clock import system_clock
-from monitor.service.backend import Station
+from monitor.service.backend import Backend
 from monitor.store import Store, schema
 from monitor.store.schema import alerts
 from tests.support import outage, postgres
@@ -234,8 +234,8 @@ def test_a_pass_takes_the_place_of_a_hung_one_which_then_stores_nothing(tmp_path
 
     released, ended, take = threading.Event(), threading.Event(), Runner.take
     site = Site(tmp_path, {"name": "etl", "type": "sql", "path": ".", "timeout": "1s"})
-    with Station(load_config(site.config)) as station:
-        runner, source = Runner(station.store, station.config, SqlEngine(0), station.clock), station.source("etl")
+    with Backend(load_config(site.config)) as backend:
+        runner, source = Runner(backend.store, backend.config, SqlEngine(0), backend.clock), backend.source("etl")
         monkeypatch.setattr(Runner, "take", take_late)
         assert "no progress" in runner.collect(source, via=Once()).error
         monkeypatch.undo()

@@ -9,7 +9,7 @@ import pytest
 from monitor.model.errors import StoreError
 from monitor.store import Store, database, rows
 from monitor.store.copying import move
-from monitor.store.lock import LeaderLock, source_turn
+from monitor.store.lock import LeaderLock, source_lock
 from tests.support.serving import ANY_PORT, HOOK, eventually, fresh_event, leads, post, records, running
 from tests.support.site import Site
 
@@ -62,7 +62,7 @@ def test_a_write_that_freezes_is_undone_and_the_next_goes_on(stores, freeze):
 
 def test_a_busy_holder_keeps_its_locks_and_a_read_may_pause(stores):
     busy, other = stores
-    with LeaderLock(busy) as lock, source_turn(busy, 1, lambda: True) as held, busy.read() as view:
+    with LeaderLock(busy) as lock, source_lock(busy, 1, lambda: True) as held, busy.read() as view:
         assert lock.acquire() and rows.get_mark(view, "any") is None
         time.sleep(2.5 * LIMIT)
         assert not LeaderLock(other).acquire()

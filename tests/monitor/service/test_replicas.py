@@ -10,10 +10,10 @@ from collectors.sql.engine import SqlEngine
 from monitor.collect import Runner
 from monitor.config import load_config
 from monitor.model.errors import StoreError
-from monitor.pipeline.time_budget import Pace
-from monitor.service.backend import Station
+from monitor.pipeline.time_budget import TimeBudget
+from monitor.service.backend import Backend
 from monitor.store import Store, rows, schema, sources
-from monitor.store.lock import LeaderLock, Presence, source_turn
+from monitor.store.lock import LeaderLock, Presence, source_lock
 from monitor.store.schema import alerts
 from tests.support.databases import DATABASES
 from tests.support.kafka import QUICK_GROUP
@@ -110,20 +110,20 @@ def test_a_chunk_from_a_partition_that_another_has_read_since_is_dropped(tmp_pat
             yield Chunk(stream="t", records=[Record("", "t/0@0", {"skipped": "empty"})], cursors={"t/0": 1})
 
     site = Site(tmp_path, {"name": "t", "type": "openlineage", "kafka": {"bootstrap": "unused", "topic": "t"}})
-    with Station(load_config(site.config)) as station:
-        runner, source = Runner(station.store, station.config, SqlEngine(0), station.clock), station.source("t")
+    with Backend(load_config(site.config)) as backend:
+        runner, source = Runner(backend.store, backend.config, SqlEngine(0), backend.clock), backend.source("t")
         assert not runner.take_share(source, Member(lambda: runner.take_share(source, Member())))
     assert [row.count for row in stored(site, schema.skips)] == [1]
 
 
 def test_one_process_at_a_time_has_a_source(database):
     with Store(database) as one, Store(database) as other:
-        with source_turn(one, 1, lambda: True):
-            with source_turn(other, 2, lambda: True):
+        with source_lock(one, 1, lambda: True):
+            with source_lock(other, 2, lambda: True):
                 pass
-            with pytest.raises(StoreError, match="another process is reading"), source_turn(other, 1, lambda: True):
+            with pytest.raises(StoreError, match="another process is reading"), source_lock(other, 1, lambda: True):
                 pass
-        with source_turn(other, 1, lambda: True) as store, store.write() as db:
+        with source_lock(other, 1, lambda: True) as store, store.write() as db:
             assert sources.ids(db) == {}
 
 
@@ -138,7 +138,7 @@ def test_a_former_leader_cannot_write_even_when_it_leads_again(database):
 
 
 def test_a_holder_whose_session_was_ended_cannot_write(postgres_url):
-    with Store(postgres_url) as store, LeaderLock(store) as lock, source_turn(store, 1, lambda: True) as of_source:
+    with Store(postgres_url) as store, LeaderLock(store) as lock, source_lock(store, 1, lambda: True) as of_source:
         assert lock.acquire()
         of_leader = lock.fenced_store()
         execute(postgres_url, END_LOCK_SESSIONS)
@@ -150,11 +150,11 @@ def test_a_holder_whose_session_was_ended_cannot_write(postgres_url):
 
 def test_the_next_holder_sees_the_write_that_the_last_one_had_begun(postgres_url):
     def read_in_turn():
-        with source_turn(other, 1, lambda: False) as store, store.read() as db:
+        with source_lock(other, 1, lambda: False) as store, store.read() as db:
             seen.append(rows.get_mark(db, "last"))
 
     seen = []
-    with Store(postgres_url) as store, Store(postgres_url) as other, source_turn(store, 1, lambda: True) as held:
+    with Store(postgres_url) as store, Store(postgres_url) as other, source_lock(store, 1, lambda: True) as held:
         with held.write() as db:
             rows.set_mark(db, "last", 1)
             pid = db.exec_driver_sql("SELECT pg_backend_pid()").scalar()
@@ -175,8 +175,8 @@ def test_stores_in_two_schemas_have_a_leader_each(postgres_url):
 @pytest.mark.parametrize(("took", "rest"), [(0.1, 0.9), (1, 9), (30, 10)])
 def test_reconciling_gets_a_tenth_of_the_time_only_while_records_wait(took, rest):
     now, backlog = [0], [True]
-    pace = Pace(lambda: backlog[0], lambda: now[0])
-    with pace.stint():
+    pace = TimeBudget(lambda: backlog[0], lambda: now[0])
+    with pace.work_period():
         is_over = pace.limit(1)
         now[0] += took
         assert is_over() == (took > 1)

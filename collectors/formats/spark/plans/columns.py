@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from collectors.formats.spark.plans.scans import Scan, scan_of
 from collectors.formats.spark.plans.text import Named, is_cut, lists, named_items, references, split
-from collectors.formats.spark.plans.tree import Node
+from collectors.formats.spark.plans.tree import PlanNode
 from collectors.model.facts import Column
 
 # The columns that a value comes from. None is unknown; empty is a constant.
@@ -46,20 +46,20 @@ class _Flow:
 
 
 @dataclass
-class Trace:
+class ColumnTrace:
     # The query's columns in order, each with its name.
     columns: list[tuple[str, Sources]]
     indirect: tuple[Column, ...]
 
 
-def trace(query: Node) -> Trace:
+def trace(query: PlanNode) -> ColumnTrace:
     tracer = _Tracer(query)
     try:
         flow = tracer.flow(query)
     except RecursionError:
-        return Trace([], ())
+        return ColumnTrace([], ())
     columns = [(item.name.lower(), flow.sources_of(item)) for item in flow.output or ()]
-    return Trace(columns, tuple(sorted(tracer.indirect)))
+    return ColumnTrace(columns, tuple(sorted(tracer.indirect)))
 
 
 def _unite(parts: list[Sources]) -> Sources:
@@ -71,17 +71,17 @@ def _unite(parts: list[Sources]) -> Sources:
     return frozenset(united)
 
 
-def _listed(node: Node, name: str) -> list[Named] | None:
+def _listed(node: PlanNode, name: str) -> list[Named] | None:
     return named_items(node.fields[name]) if name in node.fields else None
 
 
-def _argument_list(node: Node, position: int) -> list[Named] | None:
+def _argument_list(node: PlanNode, position: int) -> list[Named] | None:
     found = lists(node.arguments)
     return named_items(found[position]) if -len(found) <= position < len(found) else None
 
 
 class _Tracer:
-    def __init__(self, query: Node) -> None:
+    def __init__(self, query: PlanNode) -> None:
         self.indirect: set[Column] = set()
         self._subqueries = {
             found[1]: plan
@@ -89,9 +89,9 @@ class _Tracer:
             for text, plan in node.subqueries.items()
             if (found := _SUBQUERY.fullmatch(text)) and not text.startswith("Reused")
         }
-        self._flows: dict[Node, _Flow] = {}
+        self._flows: dict[PlanNode, _Flow] = {}
 
-    def flow(self, node: Node) -> _Flow:
+    def flow(self, node: PlanNode) -> _Flow:
         """The caller may change the answer."""
         if scan := scan_of(node):
             flow = self._scan(node, scan)
@@ -104,13 +104,13 @@ class _Tracer:
             self.indirect.update(*filter(None, self._mentioned(text, flow)))
         return flow
 
-    def _shared_flow(self, node: Node) -> _Flow:
+    def _shared_flow(self, node: PlanNode) -> _Flow:
         if node not in self._flows:
             self._flows[node] = _Flow()
             self._flows[node] = self.flow(node)
         return self._flows[node]
 
-    def _scan(self, node: Node, scan: Scan) -> _Flow:
+    def _scan(self, node: PlanNode, scan: Scan) -> _Flow:
         # A Hive scan's partition filter may name columns that only its relation lists.
         printed = [_BARE_COMMA.sub(", ", text) for text in _RELATION_COLUMNS.findall(node.arguments)]
         listed = [item for text in printed for item in named_items(text) or ()]
@@ -123,7 +123,7 @@ class _Tracer:
                 flow.define(item, frozenset((name, item.name.lower()) for name in scan.names))
         return flow
 
-    def _operator(self, node: Node, children: list[_Flow]) -> _Flow:
+    def _operator(self, node: PlanNode, children: list[_Flow]) -> _Flow:
         operator = node.operator
         if operator == "Union":
             return self._union(children)
@@ -158,7 +158,7 @@ class _Tracer:
             flow.define(item, sources)
         flow.output = items
 
-    def _aggregate(self, node: Node, flow: _Flow) -> None:
+    def _aggregate(self, node: PlanNode, flow: _Flow) -> None:
         self._select(_listed(node, "Keys"), flow)
         functions = split(node.fields.get("Functions", "[]")[1:-1])
         results = _listed(node, "Aggregate Attributes") or []
@@ -169,13 +169,13 @@ class _Tracer:
                     flow.define(result, self._sources(function, flow))
         self._select(_listed(node, "Results"), flow)
 
-    def _window(self, node: Node, flow: _Flow) -> None:
+    def _window(self, node: PlanNode, flow: _Flow) -> None:
         passed = _listed(node, "Input") or flow.output
         added = _argument_list(node, 0)
         self._select(added, flow)
         flow.output = passed + added if passed is not None and added is not None else None
 
-    def _generate(self, node: Node, flow: _Flow) -> None:
+    def _generate(self, node: PlanNode, flow: _Flow) -> None:
         generated = _argument_list(node, -1)
         sources = self._sources(next(iter(split(node.arguments)), ""), flow)
         for item in generated or ():
@@ -184,7 +184,7 @@ class _Tracer:
         is_physical = "Input" in node.fields
         flow.output = kept + generated if is_physical and kept is not None and generated else None
 
-    def _expand(self, node: Node, flow: _Flow) -> None:
+    def _expand(self, node: PlanNode, flow: _Flow) -> None:
         flow.output = _argument_list(node, -1)
         if flow.output is None:
             return
@@ -196,7 +196,7 @@ class _Tracer:
         for item, sources in zip(flow.output, columns, strict=True):
             flow.define(item, sources)
 
-    def _python_udfs(self, node: Node, flow: _Flow) -> None:
+    def _python_udfs(self, node: PlanNode, flow: _Flow) -> None:
         calls, results = _argument_list(node, 0) or [], _argument_list(node, 1) or []
         if len(calls) == len(results):
             for call, result in zip(calls, results, strict=True):
@@ -212,7 +212,7 @@ class _Tracer:
                 flow.define(item, _unite([branch[at] for branch in branches]))
         return flow
 
-    def _join(self, node: Node, children: list[_Flow]) -> _Flow:
+    def _join(self, node: PlanNode, children: list[_Flow]) -> _Flow:
         flow, right = children[0], children[-1]
         # Both sides may hide the same ids, but only one shows each.
         shown = {item.id for item in flow.output or ()}
@@ -232,7 +232,7 @@ class _Tracer:
                 flow.define(item, sources)
         return flow
 
-    def _shaping_expressions(self, node: Node) -> list[str]:
+    def _shaping_expressions(self, node: PlanNode) -> list[str]:
         found = [node.fields[name] for name in _SHAPING_FIELDS if name in node.fields]
         if node.operator in _SHAPING_ARGUMENTS:
             found.append(node.arguments)

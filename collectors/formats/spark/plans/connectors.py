@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from collectors.formats.spark.plans.targets import Target, catalog_table
 from collectors.formats.spark.plans.text import QUALIFIED_TABLE, jdbc_table, path_name, split, table_name
-from collectors.formats.spark.plans.tree import Node
+from collectors.formats.spark.plans.tree import PlanNode
 from collectors.model.facts import Kind
 
 # Each configured catalog's class, by the catalog's name.
@@ -55,7 +55,7 @@ _DELTA_PATH = re.compile(r"DeltaTableV2\([^,]*,([^,]+),|Delta\[version=\d+, (?!\
 _OPTION = re.compile(r"(?:\[|Map\(|, )(path|dbtable)(?:=| -> )([^,\])]+)", re.IGNORECASE)
 
 
-def connector_target(node: Node, catalogs: Catalogs) -> Target | None:
+def connector_target(node: PlanNode, catalogs: Catalogs) -> Target | None:
     """None for a node that changes no table."""
     if kind := _CATALOG_COMMANDS.get(node.operator):
         return _catalog_command(node, kind, catalogs)
@@ -73,7 +73,7 @@ def connector_target(node: Node, catalogs: Catalogs) -> Target | None:
     return Target(name, kind, location=location)
 
 
-def _catalog_command(node: Node, kind: Kind, catalogs: Catalogs) -> Target:
+def _catalog_command(node: PlanNode, kind: Kind, catalogs: Catalogs) -> Target:
     catalog, *names = split(node.arguments) or [""]
     first, second = (_in_catalog(catalog, name, catalogs) for name in [*names, "", ""][:2])
     if kind is Kind.RENAME:

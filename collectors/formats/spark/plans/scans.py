@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from collectors.formats.spark.plans.text import QUALIFIED_TABLE, QUOTED_TABLE, jdbc_table, path_name, split, table_name
-from collectors.formats.spark.plans.tree import Node
+from collectors.formats.spark.plans.tree import PlanNode
 from collectors.model.facts import Partition, Read
 from collectors.model.names import printed_partition
 from collectors.model.numbers import DIGITS
@@ -31,7 +31,7 @@ class Scan(NamedTuple):
     complete: bool = True
 
 
-def scan_of(node: Node) -> Scan | None:
+def scan_of(node: PlanNode) -> Scan | None:
     """None for a node that takes its rows from other nodes."""
     if node.children:
         return None
@@ -46,13 +46,13 @@ def scan_of(node: Node) -> Scan | None:
     return _files(node.fields.get("Location", ""))
 
 
-def inputs_of(plan: Node) -> Scan:
+def inputs_of(plan: PlanNode) -> Scan:
     scans = [scan for node in plan.walk() if (scan := scan_of(node))]
     names = {name for scan in scans for name in scan.names}
     return Scan(tuple(sorted(names)), all(scan.complete for scan in scans))
 
 
-def reads_of(plan: Node) -> list[Read]:
+def reads_of(plan: PlanNode) -> list[Read]:
     """One for each scan, with its partitions if the plan lists them all."""
     return [
         Read(name, _pruned_partitions(node.arguments))
@@ -63,7 +63,7 @@ def reads_of(plan: Node) -> list[Read]:
     ]
 
 
-def _table(node: Node) -> str | None:
+def _table(node: PlanNode) -> str | None:
     if node.operator in _CATALOG_RELATIONS:
         arguments = split(node.arguments.removeprefix("["))
         return next((argument for argument in arguments if QUOTED_TABLE.fullmatch(argument)), None)

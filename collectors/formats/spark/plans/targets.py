@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from collectors.formats.spark.plans.text import QUOTED_TABLE, lists, named_items, path_name, split, table_name
-from collectors.formats.spark.plans.tree import Node
+from collectors.formats.spark.plans.tree import PlanNode
 from collectors.model.facts import NO_PARTITIONS, Kind, Partition, Partitions
 
 
@@ -45,7 +45,7 @@ _CATALOG_TABLE = re.compile(r"CatalogTable\(\s*(?:Catalog: (\S+)\s+)?Database: (
 _ADDED_PARTITION = re.compile(r"\(\w*Map\((.{0,4000}?)\),(?:None|Some\((.{0,4000}?)\))\)(?=, |\])")
 
 
-def _first_table(node: Node) -> str:
+def _first_table(node: PlanNode) -> str:
     found = QUOTED_TABLE.match(node.arguments)
     return table_name(found[0]) if found else ""
 
@@ -76,7 +76,7 @@ def _partitions(keys: tuple[str, ...], fixed: Partition) -> Partitions:
     return Partitions(named=(fixed,)) if fixed else NO_PARTITIONS
 
 
-def _hive_insert(node: Node) -> Target:
+def _hive_insert(node: PlanNode) -> Target:
     spec = _HIVE_SPEC.match(node.arguments)
     values = list(_HIVE_VALUE.finditer(spec[1])) if spec else []
     fixed = tuple((value[1].lower(), value[2]) for value in values if value[2] is not None)
@@ -90,7 +90,7 @@ def _hive_insert(node: Node) -> Target:
     )
 
 
-def _file_insert(node: Node) -> Target:
+def _file_insert(node: PlanNode) -> Target:
     found = _FILE_WRITE.fullmatch(node.arguments)
     if not found:
         return Target("")
@@ -107,14 +107,14 @@ def _file_insert(node: Node) -> Target:
     )
 
 
-def _directory(node: Node) -> Target:
+def _directory(node: PlanNode) -> Target:
     found = _STORAGE.match(node.arguments)
     is_hive = node.operator == "InsertIntoHiveDirCommand"
     columns = _last_list(node.arguments) if is_hive else ""
     return Target(path_name(found[1]) if found else "", columns=columns, delegates=not is_hive)
 
 
-def _create_as_select(node: Node) -> Target:
+def _create_as_select(node: PlanNode) -> Target:
     hive = _HIVE_CTAS.search(node.arguments)
     return Target(
         table_name(f"{hive[1]}.{hive[2]}") if hive else _first_table(node),
@@ -126,7 +126,7 @@ def _create_as_select(node: Node) -> Target:
     )
 
 
-def _add_partitions(node: Node) -> Target:
+def _add_partitions(node: PlanNode) -> Target:
     added = _ADDED_PARTITION.findall(node.arguments)
     return Target(
         _first_table(node),
@@ -136,7 +136,7 @@ def _add_partitions(node: Node) -> Target:
     )
 
 
-def _load(node: Node) -> Target:
+def _load(node: PlanNode) -> Target:
     found = _LOAD.match(node.arguments)
     if not found:
         return Target(_first_table(node), Kind.LOAD)
@@ -145,7 +145,7 @@ def _load(node: Node) -> Target:
     return Target(_first_table(node), Kind.LOAD, partitions, inputs=(path_name(found[1]),))
 
 
-def _view(node: Node) -> Target:
+def _view(node: PlanNode) -> Target:
     temporary = "TempView" in node.arguments.rpartition("PersistedView")[2]
     is_global = temporary and "GlobalTempView" in node.arguments
     name = f"global_temp.{_first_table(node)}" if is_global else _first_table(node)
@@ -154,7 +154,7 @@ def _view(node: Node) -> Target:
     return Target(name, Kind.VIEW, columns=f"[{', '.join(names)}]" if names else "", temporary=temporary)
 
 
-def _rename(node: Node) -> Target:
+def _rename(node: PlanNode) -> Target:
     names = [table_name(name) for name in QUOTED_TABLE.findall(node.arguments)]
     if len(names) != 2:
         return Target("", Kind.RENAME)
@@ -165,11 +165,11 @@ def _rename(node: Node) -> Target:
     return Target(new, Kind.RENAME, inputs=(old,), temporary="." not in old)
 
 
-def _plain(kind: Kind) -> Callable[[Node], Target]:
+def _plain(kind: Kind) -> Callable[[PlanNode], Target]:
     return lambda node: Target(_first_table(node), kind)
 
 
-_READERS: dict[str, Callable[[Node], Target]] = {
+_READERS: dict[str, Callable[[PlanNode], Target]] = {
     "InsertIntoHiveTable": _hive_insert,
     "InsertIntoHadoopFsRelationCommand": _file_insert,
     "InsertIntoHiveDirCommand": _directory,
@@ -193,7 +193,7 @@ _READERS: dict[str, Callable[[Node], Target]] = {
 }
 
 
-def built_in_target(node: Node) -> Target | None:
+def built_in_target(node: PlanNode) -> Target | None:
     """None for a node that is not one of these commands."""
     reader = _READERS.get(node.operator)
     return reader(node) if reader else None

@@ -20,13 +20,13 @@ _SUBQUERY_NODES = ("Subquery", "ReusedSubquery", "SubqueryBroadcast", "SubqueryA
 
 
 @dataclass(eq=False, repr=False)
-class Node:
+class PlanNode:
     # The operator and what follows it on its line: "Scan parquet spark_catalog.db.t".
     title: str
     fields: dict[str, str] = field(default_factory=dict)
-    children: list[Node] = field(default_factory=list)
+    children: list[PlanNode] = field(default_factory=list)
     # The plans inside its expressions, by the text that stands for each.
-    subqueries: dict[str, Node] = field(default_factory=dict)
+    subqueries: dict[str, PlanNode] = field(default_factory=dict)
 
     @property
     def operator(self) -> str:
@@ -36,7 +36,7 @@ class Node:
     def arguments(self) -> str:
         return self.fields.get("Arguments", "")
 
-    def walk(self) -> Iterator[Node]:
+    def walk(self) -> Iterator[PlanNode]:
         """This node and all below it, parents first, each once."""
         stack, seen = [self], set()
         while stack:
@@ -47,19 +47,19 @@ class Node:
                 stack += reversed([*node.children, *node.subqueries.values()])
 
 
-def is_wrapper(plan: Node) -> bool:
+def is_wrapper(plan: PlanNode) -> bool:
     """Whether it only returns the result of commands that have already run."""
     top = _top(plan)
     results = top.children if top.operator == "Union" else [top]
     return bool(results) and all(node.operator == "CommandResult" for node in results)
 
 
-def is_command(plan: Node) -> bool:
+def is_command(plan: PlanNode) -> bool:
     top = _top(plan)
     return top.title.startswith("Execute ") or not (top.children or "Scan" in top.operator)
 
 
-def _top(plan: Node) -> Node:
+def _top(plan: PlanNode) -> PlanNode:
     while plan.operator in ("AdaptiveSparkPlan", "ResultQueryStage") and plan.children:
         plan = plan.children[0]
     return plan
@@ -72,7 +72,7 @@ class PlanInfo(msgspec.Struct, rename="camel"):
     metadata: dict[str, str] = {}
 
 
-def read_plan(description: str, plan_info: bytes) -> Node:
+def read_plan(description: str, plan_info: bytes) -> PlanNode:
     """The richest tree that a start event gives.
 
     Only the `formatted` explain mode prints whole column lists. In the other modes `sparkPlanInfo` says
@@ -87,10 +87,10 @@ def read_plan(description: str, plan_info: bytes) -> Node:
     return _from_info(info)
 
 
-def _formatted(text: str) -> Node | None:
+def _formatted(text: str) -> PlanNode | None:
     main, *subqueries = _SUBQUERY.split(text.replace("\n===== Subqueries =====\n", "\n"))
     hosted = list(zip(subqueries[::3], subqueries[1::3], subqueries[2::3], strict=True))
-    nodes: dict[str, Node] = {}
+    nodes: dict[str, PlanNode] = {}
     sections = [main, *(section for _, _, section in hosted)]
     root, *subquery_roots = (_numbered_tree(section.partition("\n\n")[0], nodes) for section in sections)
     for section in sections:
@@ -101,8 +101,8 @@ def _formatted(text: str) -> Node | None:
     return root
 
 
-def _numbered_tree(text: str, nodes: dict[str, Node]) -> Node | None:
-    lines: list[tuple[int, Node]] = []
+def _numbered_tree(text: str, nodes: dict[str, PlanNode]) -> PlanNode | None:
+    lines: list[tuple[int, PlanNode]] = []
     superseded_at: int | None = None
     for line in text.splitlines():
         indent = len(line) - len(line.lstrip(" :|+-"))
@@ -110,7 +110,7 @@ def _numbered_tree(text: str, nodes: dict[str, Node]) -> Node | None:
             continue
         superseded_at = indent if line.endswith("== Initial Plan ==") else None
         if found := _NUMBERED.fullmatch(line):
-            node = Node(found[2].strip())
+            node = PlanNode(found[2].strip())
             # A node printed twice takes its details from one block, and its children from the first place.
             known = nodes.setdefault(found[3], node)
             node.fields, node.subqueries = known.fields, known.subqueries
@@ -118,7 +118,7 @@ def _numbered_tree(text: str, nodes: dict[str, Node]) -> Node | None:
     return _nest(lines)
 
 
-def _read_details(text: str, nodes: dict[str, Node]) -> None:
+def _read_details(text: str, nodes: dict[str, PlanNode]) -> None:
     _, *blocks = _BLOCK.split(text)
     for number, heading, body in zip(blocks[::3], blocks[1::3], blocks[2::3], strict=True):
         node = nodes.get(number)
@@ -134,20 +134,20 @@ def _read_details(text: str, nodes: dict[str, Node]) -> None:
             node.fields["Arguments"] = arguments
 
 
-def _plain(text: str) -> Node | None:
-    lines: list[tuple[int, Node]] = []
+def _plain(text: str) -> PlanNode | None:
+    lines: list[tuple[int, PlanNode]] = []
     for line in text.partition("\n\n== ")[0].rstrip().splitlines():
         found = _PLAIN.fullmatch(line)
         if found and (found[1] or not lines):
-            lines.append((len(found[1]), Node(found[2], {"Arguments": found[3]})))
+            lines.append((len(found[1]), PlanNode(found[2], {"Arguments": found[3]})))
         elif lines:
             lines[-1][1].fields["Arguments"] += f"\n{line}"
     return _nest(lines)
 
 
-def _nest(lines: list[tuple[int, Node]]) -> Node | None:
-    parents: list[tuple[int, Node]] = []
-    child_indent: dict[Node, int] = {}
+def _nest(lines: list[tuple[int, PlanNode]]) -> PlanNode | None:
+    parents: list[tuple[int, PlanNode]] = []
+    child_indent: dict[PlanNode, int] = {}
     for indent, node in lines:
         while parents and parents[-1][0] >= indent:
             parents.pop()
@@ -163,10 +163,10 @@ def _nest(lines: list[tuple[int, Node]]) -> Node | None:
     return lines[0][1] if lines else None
 
 
-def _from_info(info: PlanInfo) -> Node:
+def _from_info(info: PlanInfo) -> PlanNode:
     title = info.node_name.strip()
     arguments = info.simple_string.removeprefix("File").removeprefix(title).strip()
-    node = Node(title, {**info.metadata, "Arguments": arguments})
+    node = PlanNode(title, {**info.metadata, "Arguments": arguments})
     for child in info.children:
         if child.node_name in _SUBQUERY_NODES:
             node.subqueries[child.simple_string] = _from_info(child)

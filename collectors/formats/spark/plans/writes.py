@@ -11,7 +11,7 @@ from collectors.formats.spark.plans.connectors import Catalogs, connector_target
 from collectors.formats.spark.plans.scans import Scan, inputs_of
 from collectors.formats.spark.plans.targets import Target, built_in_target
 from collectors.formats.spark.plans.text import is_cut, split
-from collectors.formats.spark.plans.tree import Node
+from collectors.formats.spark.plans.tree import PlanNode
 from collectors.model.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Kind, Lineage, Origin, Partitions, Status
 
 _RUN_A_QUERY = WRITE_KINDS - {Kind.LOAD} | {Kind.VIEW}
@@ -40,11 +40,11 @@ class PlannedWrite(Struct, omit_defaults=True):
     counters: list[int] = []
 
 
-def writes_of(plan: Node, catalogs: Catalogs) -> list[PlannedWrite]:
+def writes_of(plan: PlanNode, catalogs: Catalogs) -> list[PlannedWrite]:
     return [_write(node, target) for node, target in _targets(plan, catalogs)]
 
 
-def _targets(plan: Node, catalogs: Catalogs) -> Iterator[tuple[Node, Target]]:
+def _targets(plan: PlanNode, catalogs: Catalogs) -> Iterator[tuple[PlanNode, Target]]:
     stack = [plan]
     while stack:
         node = stack.pop()
@@ -56,7 +56,7 @@ def _targets(plan: Node, catalogs: Catalogs) -> Iterator[tuple[Node, Target]]:
             stack += reversed(node.children)
 
 
-def _write(node: Node, target: Target) -> PlannedWrite:
+def _write(node: PlanNode, target: Target) -> PlannedWrite:
     if target.kind in _RUN_A_QUERY:
         lineage, inputs = _query_lineage(node, target)
     else:
@@ -80,7 +80,7 @@ def _basis(inputs: Scan) -> Basis:
     return Basis.HOOK if inputs.names else Basis.WITNESS
 
 
-def _query_lineage(node: Node, target: Target) -> tuple[Lineage, Scan]:
+def _query_lineage(node: PlanNode, target: Target) -> tuple[Lineage, Scan]:
     if not node.children:
         return Lineage(target.name, target.kind, temporary=target.temporary), Scan(complete=False)
     inputs = inputs_of(node)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Raw, Struct
 
 from collectors.formats.spark.spline.messages import Event, Plan, version_problem
-from collectors.formats.spark.spline.plan import Summary, summarise
+from collectors.formats.spark.spline.plan import PlanSummary, summarise
 from collectors.framing.json_messages import facts_or_failure, rejection
 from collectors.model.facts import Basis, Fact, Failure, Kind, Method, Observation, Skip, Status, Write
 from collectors.model.format import Capability, Format, Framing, NoOptions
@@ -34,7 +34,7 @@ _decode_event = msgspec.json.Decoder(Event, strict=False).decode
 
 
 class _Kept(Struct, array_like=True):
-    summary: Summary
+    summary: PlanSummary
     size: int
     has_run: bool = False
 
@@ -70,7 +70,7 @@ class State(Struct, omit_defaults=True):
     plan_bytes: int = 0
     waiting_bytes: int = 0
 
-    def keep(self, plan_id: str, summary: Summary) -> None:
+    def keep(self, plan_id: str, summary: PlanSummary) -> None:
         if earlier := self.plans.pop(plan_id, None):
             self.plan_bytes -= earlier.size
         size = len(msgspec.json.encode(summary))
@@ -79,7 +79,7 @@ class State(Struct, omit_defaults=True):
         self.plans[plan_id] = _Kept(summary, size)
         self.plan_bytes += size
 
-    def use(self, plan_id: str) -> Summary:
+    def use(self, plan_id: str) -> PlanSummary:
         kept = self.plans[plan_id] = self.plans.pop(plan_id)
         kept.has_run = True
         return kept.summary

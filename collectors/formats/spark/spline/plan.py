@@ -34,7 +34,7 @@ _BULK = ("dataTypes", "attributes")
 _EXTRA_CHARACTERS = 100_000
 
 
-class Summary(Struct, omit_defaults=True):
+class PlanSummary(Struct, omit_defaults=True):
     # The plan without its graph, as JSON.
     evidence: str
     engine: str = ""
@@ -44,7 +44,7 @@ class Summary(Struct, omit_defaults=True):
     locations: tuple[tuple[str, str], ...] = ()
 
 
-def summarise(plan: Plan, default_schema: str) -> Summary:
+def summarise(plan: Plan, default_schema: str) -> PlanSummary:
     write, reads = plan.operations.write, plan.operations.reads or []
     locations: set[tuple[str, str]] = set()
 
@@ -58,7 +58,7 @@ def summarise(plan: Plan, default_schema: str) -> Summary:
     read_names = {read.id: datasets(read, read.input_sources) for read in reads}
     inputs = tuple(sorted({name for names in read_names.values() for name in names}))
     application = plan.name or str((plan.extra_info or {}).get("appName") or "")
-    summary = Summary(
+    summary = PlanSummary(
         evidence=_evidence(plan),
         engine="spark" if str((plan.system_info or {}).get("name")).lower() == "spark" else "",
         job=job_name(application),

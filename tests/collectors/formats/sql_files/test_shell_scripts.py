@@ -43,6 +43,11 @@ FOUND = {
     "substitution": ('n=$(psql -Atc "DROP TABLE a")', ["a"]),
     "launcher": ('sudo -u hive timeout 1h hive -e "DROP TABLE a" || exit 1', ["a"]),
     "remote": ("ssh edge \"hive -e 'DROP TABLE a'\"", ["a"]),
+    "shifts": ('(( n = 1 << 28 ))\nm=$((n << 2))\nfor ((i=1; i<9; i<<=1)); do :; done\nhive -e "DROP TABLE a"', ["a"]),
+    "case in a substitution": ('T=a\nx=$(case $1 in b) echo c;; esac)\nhive -e "DROP TABLE $T"', ["a"]),
+    "argument behind a redirection": ('hive >log -e "DROP TABLE a"', ["a"]),
+    "logged here-document": ("cd / && hive <<EOF 2>&1 | tee log\nDROP TABLE a\nEOF\n", ["a"]),
+    "command in a here-document": ("hive <<EOF\nDROP TABLE a_`date`_$(id)\nEOF\n", ["a_${date_output}_${id_output}"]),
     "comments and messages": (
         "# it's hive -e 'DROP TABLE a'\necho hive -e 'DROP TABLE a'\nhive -f drop.sql",
         [],

@@ -5,7 +5,7 @@ import sqlite3
 
 import pytest
 
-from collectors.formats.trino.default_schemas import Places
+from collectors.formats.trino.default_schemas import DefaultSchemas
 from collectors.formats.trino.queries import Options, TrinoQueries
 from collectors.model.facts import Skip
 from collectors.model.format import Settings
@@ -15,7 +15,7 @@ from tests.support.site import Site
 
 
 def facts_of(*queries, settings=None, **cells):
-    decoder, state = TrinoQueries(settings or Settings(), Options()), Places()
+    decoder, state = TrinoQueries(settings or Settings(), Options()), DefaultSchemas()
     rows = [{"query_id": f"q{n}", "state": "FINISHED", "query": query} | cells for n, query in enumerate(queries)]
     return [fact for row in rows for fact in decoder.decode(Record(json.dumps(row), "file:1", row), state)]
 

@@ -104,3 +104,10 @@ with SqlEngine() as engine:
 print(analysis.statements[0].writes[0].lineage.inputs, "sqlglot" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "('default.b',) False\n"
+
+
+def test_a_verbose_log_gets_the_traceback_of_a_crash_in_a_worker(caplog):
+    caplog.set_level("DEBUG", "collectors")
+    with SqlEngine(1, analyser=UNRULY) as engine:
+        assert answer(engine, "crash").error.error == "crash"
+    assert "ZeroDivisionError: division by zero" in caplog.text

@@ -3,12 +3,18 @@
 import os
 import signal
 from pathlib import Path
+from unittest.mock import patch
 
 from collectors.model.facts import Read
+from collectors.sql.analyse import analyse_script
 from collectors.sql.model import Statement
+from collectors.sql.statements.dispatch import StatementAnalyser
 
 
 def analyse(script, schemas):
+    if "crash" in script.text:
+        with patch.object(StatementAnalyser, "run", lambda *_: 1 / 0):
+            return analyse_script(script, schemas)
     if "spin" in script.text:
         schemas(f"pid {os.getpid()}")
         while True:

@@ -17,13 +17,13 @@ UNKNOWN: Sources = frozenset({SOMETHING})
 CONSTANT: Sources = frozenset()
 
 
-class Field(Struct, frozen=True):
+class OutputColumn(Struct, frozen=True):
     # Empty if the select item has no name of its own.
     name: str
     sources: Sources
 
 
-class Rest(Struct, frozen=True):
+class OtherColumns(Struct, frozen=True):
     """Any number of columns whose names have not been looked up, or cannot be.
 
     They are a table's own or, with no table, all come from `sources`.
@@ -38,11 +38,11 @@ class Rest(Struct, frozen=True):
     def origin(self, name: str) -> Sources:
         return frozenset({(self.table, name)}) if self.table else self.sources
 
-    def without(self, names: Iterable[str]) -> Rest:
-        return Rest(self.table, self.sources, self.hidden.union(names), self.yields)
+    def without(self, names: Iterable[str]) -> OtherColumns:
+        return OtherColumns(self.table, self.sources, self.hidden.union(names), self.yields)
 
 
-Relation = list[Field | Rest]
+Relation = list[OutputColumn | OtherColumns]
 
 
 class Reads(Struct):
@@ -67,26 +67,26 @@ def expand(relation: Relation, schemas: Schemas) -> Relation:
     """Spell out the columns of those tables whose schema is known."""
     expanded: Relation = []
     for item in relation:
-        if isinstance(item, Rest) and item.table and (names := schemas(item.table)):
-            expanded += [Field(name, item.origin(name)) for name in names if name not in item.hidden]
+        if isinstance(item, OtherColumns) and item.table and (names := schemas(item.table)):
+            expanded += [OutputColumn(name, item.origin(name)) for name in names if name not in item.hidden]
         else:
             expanded.append(item)
     return expanded
 
 
-def fields(relation: Relation) -> list[Field]:
-    return [item for item in relation if isinstance(item, Field)]
+def fields(relation: Relation) -> list[OutputColumn]:
+    return [item for item in relation if isinstance(item, OutputColumn)]
 
 
 def is_complete(relation: Relation) -> bool:
-    return all(isinstance(item, Field) for item in relation)
+    return all(isinstance(item, OutputColumn) for item in relation)
 
 
 def without(relation: Relation, names: set[str]) -> Relation:
     return [
-        item.without(names) if isinstance(item, Rest) else item
+        item.without(names) if isinstance(item, OtherColumns) else item
         for item in relation
-        if isinstance(item, Rest) or item.name not in names
+        if isinstance(item, OtherColumns) or item.name not in names
     ]
 
 
@@ -97,7 +97,7 @@ def every_source(relation: Relation, schemas: Schemas) -> Sources:
 def by_position(relation: Relation, width: int) -> list[Sources]:
     """The sources of each column of an expanded relation that is known to have `width` of them."""
     sources = [item.sources for item in relation]
-    gaps = [at for at, item in enumerate(relation) if isinstance(item, Rest)]
+    gaps = [at for at, item in enumerate(relation) if isinstance(item, OtherColumns)]
     if not gaps:
         return (sources + [UNKNOWN] * width)[:width]
     before, after = sources[: gaps[0]], sources[gaps[-1] + 1 :]
@@ -109,8 +109,8 @@ def renamed(relation: Relation, names: list[str], schemas: Schemas) -> Relation:
     """Give the first columns new names, as `AS t (a, b)` does."""
     relation = expand(relation, schemas)
     if is_complete(relation[: len(names)]):
-        return [*map(Field, names, by_position(relation, len(names))), *relation[len(names) :]]
-    return list(map(Field, names, by_position(relation, len(names))))
+        return [*map(OutputColumn, names, by_position(relation, len(names))), *relation[len(names) :]]
+    return list(map(OutputColumn, names, by_position(relation, len(names))))
 
 
 def union(left: Relation, right: Relation, schemas: Schemas) -> Relation:
@@ -120,17 +120,17 @@ def union(left: Relation, right: Relation, schemas: Schemas) -> Relation:
     left, right = expand(left, schemas), expand(right, schemas)
     if is_complete(left):
         others = by_position(right, len(left))
-        return [Field(own.name, own.sources | other) for own, other in zip(fields(left), others, strict=True)]
+        return [OutputColumn(own.name, own.sources | other) for own, other in zip(fields(left), others, strict=True)]
     # Only the columns before the first gap, and after the last, have a known position.
-    gaps = [at for at, item in enumerate(left) if isinstance(item, Rest)]
+    gaps = [at for at, item in enumerate(left) if isinstance(item, OtherColumns)]
     before, after = fields(left[: gaps[0]]), fields(left[gaps[-1] + 1 :])
     others = by_position(right, max(len(right), len(before) + len(after) + 1))
     same_table = len(gaps) == 1 and len(left) == len(right) and left[gaps[0]] == right[gaps[0]]
     return [
-        *(Field(own.name, own.sources | other) for own, other in zip(before, others, strict=False)),
-        left[gaps[0]] if same_table else Rest(),
+        *(OutputColumn(own.name, own.sources | other) for own, other in zip(before, others, strict=False)),
+        left[gaps[0]] if same_table else OtherColumns(),
         *(
-            Field(own.name, own.sources | other)
+            OutputColumn(own.name, own.sources | other)
             for own, other in zip(after, others[len(others) - len(after) :], strict=True)
         ),
     ]
@@ -146,4 +146,4 @@ def union_by_name(left: Relation, right: Relation, schemas: Schemas) -> Relation
     for side in open_sides:
         for name in united.keys() - {column.name for column in fields(side)}:
             united[name] |= UNKNOWN
-    return [*map(Field, united, united.values()), *([Rest()] if open_sides else [])]
+    return [*map(OutputColumn, united, united.values()), *([OtherColumns()] if open_sides else [])]

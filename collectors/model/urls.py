@@ -1,4 +1,4 @@
-"""The addresses that users give for linemon to call."""
+"""Checks the HTTP addresses that users give for linemon to call."""
 
 from __future__ import annotations
 

@@ -11,10 +11,10 @@ from collectors.model.facts import WRITE_KINDS, Kind, Lineage, Method
 from collectors.model.times import DAY, HOUR
 from monitor.alerts.facts import Failures, Missed, Thinned
 from monitor.config import Source
-from monitor.model.activity import WHOLE, Track
+from monitor.model.activity import WHOLE, ActivitySeries
 from monitor.store import lineages, rows
-from monitor.store.datasets import Tie
-from monitor.store.schema import activity, actors, datasets, failures, ignored_causes, misses, runs, ties
+from monitor.store.datasets import Dependency
+from monitor.store.schema import activity, actors, datasets, dependencies, failures, ignored_causes, misses, runs
 
 # Hive's hook says this of many a statement that it then reports in full.
 _HARMLESS = "%Result schema has % fields, but%"
@@ -44,7 +44,9 @@ class EvidenceReader:
         found = {row[0]: row[1] for row in self._db.execute(query.where(misses.c.at > after).group_by("producer"))}
         return found | {WHOLE: max(found.values(), default=0)}
 
-    def missed(self, track: Track, after: int, settled: Mapping[str, int], *, only_current: bool) -> list[Missed]:
+    def missed(
+        self, track: ActivitySeries, after: int, settled: Mapping[str, int], *, only_current: bool
+    ) -> list[Missed]:
         """`settled` is by producer. `only_current` leaves out tables with facts that are not yet reconciled."""
         until = case(settled, value=misses.c.producer, else_=literal(settled[WHOLE]))
         group = (misses.c.dataset_id, misses.c.producer, misses.c.witness_id)
@@ -74,7 +76,9 @@ class EvidenceReader:
         if not ids:
             return {}
         # Reports may be filed under another name of the table, such as its path.
-        names = select(ties.c.other_id).where(ties.c.dataset_id == datasets.c.id, ties.c.kind == Tie.FOLLOWS)
+        names = select(dependencies.c.other_id).where(
+            dependencies.c.dataset_id == datasets.c.id, dependencies.c.kind == Dependency.FOLLOWS
+        )
         own = (runs.c.source_id == self._id, runs.c.lineage_id.is_not(None))
         last = select(func.max(runs.c.ended_at)).where(*own)
         reported_at = func.coalesce(
@@ -98,7 +102,7 @@ class EvidenceReader:
         )
         return {row.id: row for row in rows.select_in(self._db, query, datasets.c.id, ids)}
 
-    def thinned(self, track: Track, excused_until: int, until: int) -> list[Thinned]:
+    def thinned(self, track: ActivitySeries, excused_until: int, until: int) -> list[Thinned]:
         """Its writes since the last one with inputs, or with columns, by jobs that used to have them."""
         after = max(min(track.fed_at, track.traced_at or track.fed_at), excused_until)
         hours = [pulse for pulse in track.after(after) if pulse.wrote_at > after and pulse.first_at <= until]
@@ -117,7 +121,9 @@ class EvidenceReader:
             latest = by_job.where(older.c.ended_at <= moment).order_by(older.c.ended_at.desc(), older.c.lineage_id)
             return latest.limit(1).scalar_subquery()
 
-        has_upstreams = select(ties.c.kind).where(ties.c.dataset_id == runs.c.dataset_id, ties.c.kind == Tie.UPSTREAM)
+        has_upstreams = select(dependencies.c.kind).where(
+            dependencies.c.dataset_id == runs.c.dataset_id, dependencies.c.kind == Dependency.UPSTREAM
+        )
         query = (
             select(datasets.c.name, actors.c.producer, runs.c.ended_at, runs.c.lineage_id)
             .add_columns(usual(track.fed_at).label("fed"), usual(track.traced_at).label("traced"))
@@ -175,7 +181,7 @@ class EvidenceReader:
         )
 
 
-def _lost(row: Any, track: Track, known: Mapping[int, Lineage]) -> str:
+def _lost(row: Any, track: ActivitySeries, known: Mapping[int, Lineage]) -> str:
     lineage = known[row.lineage_id]
     if lineage.kind not in _FED_KINDS:
         return ""

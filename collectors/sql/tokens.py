@@ -53,7 +53,7 @@ def _tokenizer(grammar: str) -> Tokenizer:
     return sqlglot.Dialect.get_or_raise(grammar).tokenizer()
 
 
-def tokenise(text: str, dialect: Dialect) -> Cursor:
+def tokenise(text: str, dialect: Dialect) -> TokenCursor:
     # After certain first words, such as EXECUTE, sqlglot takes all the rest as one string.
     sql = "," + text
     # sqlglot would not know `GROUP /* a comment */ BY` for one keyword.
@@ -65,10 +65,10 @@ def tokenise(text: str, dialect: Dialect) -> Cursor:
         raise Problem("syntax", "a quote or a comment is never closed") from None
     if "/*+" in sql:
         tokens = [token for token in tokens if token.token_type is not TokenType.HINT]
-    return Cursor(sql, tokens)
+    return TokenCursor(sql, tokens)
 
 
-class Cursor:
+class TokenCursor:
     def __init__(self, sql: str, tokens: list[Token], words: list[str] | None = None) -> None:
         self.sql = sql
         self.tokens = tokens
@@ -79,20 +79,20 @@ class Cursor:
     def __bool__(self) -> bool:
         return self.at < len(self.words)
 
-    def __add__(self, other: Cursor) -> Cursor:
+    def __add__(self, other: TokenCursor) -> TokenCursor:
         tokens = self.tokens[self.at :] + other.tokens[other.at :]
-        return Cursor(self.sql, tokens, self.words[self.at :] + other.words[other.at :])
+        return TokenCursor(self.sql, tokens, self.words[self.at :] + other.words[other.at :])
 
-    def made(self, text: str) -> Cursor:
+    def made(self, text: str) -> TokenCursor:
         """Keywords and signs that the statement does not hold, placed where the cursor is."""
         place = self.offset() + 1
         tokens = [Token(_KINDS.get(word, TokenType.VAR), word, 0, 0, place, place) for word in text.split()]
-        return Cursor(self.sql, tokens)
+        return TokenCursor(self.sql, tokens)
 
-    def between(self, start: int, end: int | None = None) -> Cursor:
-        return Cursor(self.sql, self.tokens[start:end], self.words[start:end])
+    def between(self, start: int, end: int | None = None) -> TokenCursor:
+        return TokenCursor(self.sql, self.tokens[start:end], self.words[start:end])
 
-    def rest(self) -> Cursor:
+    def rest(self) -> TokenCursor:
         return self.between(self.at)
 
     def peek(self, ahead: int = 0) -> str:
@@ -177,15 +177,15 @@ class Cursor:
                 return True
         return False
 
-    def until(self, *words: str) -> Cursor:
+    def until(self, *words: str) -> TokenCursor:
         """Read up to one of those words at the top level, or else to the end."""
         return self.up_to(self.find(*words))
 
-    def up_to(self, end: int | None) -> Cursor:
+    def up_to(self, end: int | None) -> TokenCursor:
         start, self.at = self.at, len(self.words) if end is None else end
         return self.between(start, self.at)
 
-    def group(self) -> Cursor:
+    def group(self) -> TokenCursor:
         """Read a pair of brackets, and give what is inside."""
         if self.peek() != "(":
             raise self.problem("expected an opening bracket")
@@ -193,7 +193,7 @@ class Cursor:
         self.at = self.closing(start) + 1
         return self.between(start + 1, self.at - 1)
 
-    def split(self, separator: str = ",") -> list[Cursor]:
+    def split(self, separator: str = ",") -> list[TokenCursor]:
         pieces, start = [], self.at
         for at in self.top_level():
             if self.words[at] == separator:
@@ -201,7 +201,7 @@ class Cursor:
                 start = at + 1
         return [piece for piece in (*pieces, self.between(start)) if piece]
 
-    def definitions(self) -> list[Cursor]:
+    def definitions(self) -> list[TokenCursor]:
         """Split a list of columns with their types, in which `map<a, b>` holds a comma."""
         pieces, depth = [], 0
         for piece in self.split():

@@ -1,0 +1,10 @@
+"""How long work tells a progress bar where it stands."""
+
+from collections.abc import Callable
+
+# It is called with the name of the task, how much is done, and how much there is if that is known.
+TaskProgress = Callable[[str, int, int | None], None]
+
+
+def no_progress(task: str, done: int, total: int | None) -> None:
+    pass
