@@ -18,7 +18,17 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.sql_accuracy import SHARED_CASES, Answer, Case, Edge, linemon_answer, load_cases, score, summary
+from benchmarks.sql_accuracy import (
+    SHARED_CASES,
+    Answer,
+    Case,
+    Edge,
+    case_files,
+    linemon_answer,
+    load_cases,
+    score,
+    summary,
+)
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Context, Script
 
@@ -77,7 +87,7 @@ def _peer_answer(case: Case, statements: list[Any]) -> Answer:
 
 
 def accuracy(peers: Peers) -> None:
-    for path in sorted(SHARED_CASES.glob("*.jsonl")):
+    for path in case_files():
         cases = load_cases(path)
         print(f"\n{path.name}")
         print(summary("  linemon", score(cases, linemon_answer)))
@@ -144,6 +154,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=100_000)
     parser.add_argument("--only", choices=("accuracy", "cold", "log"))
     arguments = parser.parse_args()
+    case_files()
     generator = runpy.run_path(os.fspath(SHARED_CASES / "make_query_log.py"))
     with TemporaryDirectory() as name:
         peers = Peers(arguments.peers, Path(name))

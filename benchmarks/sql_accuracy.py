@@ -125,12 +125,18 @@ def summary(name: str, result: Score) -> str:
     )
 
 
+def case_files() -> list[Path]:
+    if not (found := sorted(SHARED_CASES.glob("*.jsonl"))):
+        raise SystemExit(f"nothing was measured: the labelled SQL is not in {SHARED_CASES}")
+    return found
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path, default=sorted(SHARED_CASES.glob("*.jsonl")))
+    parser.add_argument("files", nargs="*", type=Path, help="default: all in ../shared/sql-cases")
     parser.add_argument("--misses", action="store_true", help="list the cases that are not exactly right")
     arguments = parser.parse_args()
-    for path in arguments.files:
+    for path in arguments.files or case_files():
         result = score(load_cases(path), linemon_answer)
         print(summary(path.name, result))
         for name, (extra, missed) in result.misses.items() if arguments.misses else ():

@@ -1,11 +1,13 @@
 import gc
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from collectors.processes import collect_garbage_seldom
+from tests.support.paths import DATA
 
 pytest_plugins = ["tests.support.postgres", "tests.support.databases", "tests.support.catalogs"]
 
@@ -35,8 +37,17 @@ def unavailable():
 
 @pytest.fixture(scope="session")
 def shared(unavailable):
-    """The folder of captures and samples beside the checkout."""
+    """The folder of public samples and labelled SQL beside the checkout."""
     folder = Path(__file__).resolve().parents[2] / "shared"
-    if not (folder / "captures").is_dir():
-        unavailable("needs the captures and samples in ../shared")
+    if not (folder / "samples").is_dir():
+        unavailable("needs the samples and labelled SQL in ../shared")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def captures(tmp_path_factory):
+    """A folder with the output of each real engine. See data/README.md."""
+    folder = tmp_path_factory.mktemp("captures")
+    for archive in (DATA / "captures").iterdir():
+        shutil.unpack_archive(archive, folder)
     return folder

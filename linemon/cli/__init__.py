@@ -32,7 +32,7 @@ from linemon.cli import (
     tables,
 )
 from linemon.cli.common import GlobalOptions, read_time
-from linemon.cli.help import GroupedCommands, add_examples, with_examples
+from linemon.cli.help import GroupedCommands, add_examples
 from linemon.cli.log import log_to_stderr
 from linemon.cli.printing import complain
 from monitor.model.errors import StoreError, UsageError

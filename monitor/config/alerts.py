@@ -40,7 +40,7 @@ def _expect(value: Any) -> Expect:
     try:
         return Expect(cron=checked_cron(written))
     except ValueError as error:
-        raise ValueError(f'must be a duration like "2h", "never", or a cron expression; {error}') from None
+        raise ValueError(f'"{written}" is not a duration like "2h" or "never", and {error}') from None
 
 
 class SourceAlerts(Struct, frozen=True):

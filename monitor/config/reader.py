@@ -77,7 +77,7 @@ def _read_value(value: Any, type: Any, key: str, place: str) -> Any:
         if isinstance(one, msgspec.StructMeta):
             return read_table(as_type(value, Table, key), one, f"{place}: [{key}]")  # type: ignore[arg-type]
     if type == dict[str, str]:
-        return dict(_flatten(_expanded(as_type(value, Table, key))))
+        return dict(_flatten(_expanded(as_type(value, Table, key)), key))
     # A table that is handed on whole has its variables expanded when it is read in its turn.
     return as_type(value if type in (Table, list[Table], object) else _expanded(value), type, key)
 
@@ -99,12 +99,12 @@ def _expanded(value: Any) -> Any:
     return [_expanded(item) for item in value] if isinstance(value, list) else value
 
 
-def _flatten(table: Mapping[str, Any], prefix: str = "") -> Iterable[tuple[str, str]]:
+def _flatten(table: Mapping[str, Any], name: str, prefix: str = "") -> Iterable[tuple[str, str]]:
     """TOML nests dotted keys, which are joined again here."""
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from _flatten(value, name, f"{prefix}{key}.")
         elif isinstance(value, list):
-            raise ValueError(f'"{prefix}{key}" must have one value, and not a list')
+            raise ValueError(f'"{prefix}{key}" must name one {name.removesuffix("s")} or value, and not a list')
         else:
             yield prefix + key, str(value).lower() if isinstance(value, bool) else str(value)

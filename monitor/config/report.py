@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
-from monitor.config.values import Strings, cron, one_of, strings, text, zone
+from monitor.config.values import Strings, cron_expression, one_of, strings, text, zone
 
 FORMATS = ("html", "md", "csv", "json")
 
@@ -32,7 +32,7 @@ class ReportSettings(Struct, frozen=True):
     target: Annotated[float, _target] = 0.9
     timezone: Annotated[tzinfo, zone] = UTC
     # A cron expression in `timezone`. If it is empty, the service issues no report.
-    schedule: Annotated[str, cron] = "0 8 * * mon"
+    schedule: Annotated[str, cron_expression] = "0 8 * * mon"
     folder: Annotated[Path, lambda value: Path(text(value))] = Path("reports")
     formats: Annotated[tuple[str, ...], _formats] = ("html",)
     # The names of the routes that it is sent to.

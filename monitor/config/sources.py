@@ -17,7 +17,7 @@ from collectors.transports.endpoints import EndpointKeys
 from monitor.config.alerts import SourceAlerts
 from monitor.config.model import Source
 from monitor.config.reader import Table, check_keys, read_own_keys
-from monitor.config.values import Lower, Strings, cron, duration, lower, one_of, share, text, zone
+from monitor.config.values import Lower, Strings, cron_expression, duration, lower, one_of, share, text, zone
 from monitor.model.errors import UsageError
 from monitor.model.naming import DEFAULT_WAREHOUSE, Scope
 
@@ -39,7 +39,7 @@ class _SourceKeys(Struct):
     envelope: Annotated[str, lambda value: one_of(text(value), envelopes.SHIPPERS)] = ""
     encoding: Annotated[str, lambda value: encoding_named(text(value))] = UTF8
     every: Annotated[int | None, duration(SECOND // 10)] = None
-    cron: Annotated[str, cron] = ""
+    cron: Annotated[str, cron_expression] = ""
     timeout: Annotated[int, duration(SECOND // 10)] = 10 * MINUTE
     tables: Strings = ()
     settle: Annotated[int | None, duration()] = None

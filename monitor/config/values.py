@@ -51,7 +51,7 @@ def share(value: Any) -> float:
     return float(value)
 
 
-def cron(value: Any) -> str:
+def cron_expression(value: Any) -> str:
     return text(value) and checked_cron(value)
 
 
@@ -60,7 +60,7 @@ def zone(value: Any) -> tzinfo:
     try:
         return UTC if name.upper() == "UTC" else ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise ValueError(f'"{name}" is unknown; use a name like "Europe/Berlin"') from None
+        raise ValueError(f'"{name}" is unknown: it is not a time zone like "Europe/Berlin"') from None
 
 
 def http_url(value: Any) -> str:

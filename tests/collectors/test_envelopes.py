@@ -225,8 +225,8 @@ def test_flume_avro_events_come_through_kafka(kafka, tmp_path):  # noqa: F811
     ("capture", "type"),
     [("hive*/log", "hiveserver2-log"), ("hive*/hook", "hive-lineage"), ("spark-3*/log", "spark-event-log")],
 )
-def test_a_capture_scattered_over_partitions_reads_as_its_files_do(shared, kafka, tmp_path, capture, type):  # noqa: F811
-    folder = min((shared / "captures").glob(capture))
+def test_a_capture_scattered_over_partitions_reads_as_its_files_do(captures, kafka, tmp_path, capture, type):  # noqa: F811
+    folder = min(captures.glob(capture))
     direct = Site(tmp_path / "direct", {"name": "logs", "type": type, "path": folder}).collect()
     files = [path for path in folder.rglob("*") if path.is_file()]
     records = [r for path in files for r in beats(path.read_text().removesuffix("\n").split("\n"), path=path.name)]

@@ -8,11 +8,11 @@ from tests.support.site import Site, capture_sources
 
 
 @pytest.fixture(scope="module")
-def monitored(shared, tmp_path_factory):
+def monitored(captures, tmp_path_factory):
     sites = {}
 
     def site_and_truth(name, without=None):
-        capture = shared / "captures" / name
+        capture = captures / name
         if (name, without) not in sites:
             folder = tmp_path_factory.mktemp(name)
             sources = [source for method, source in capture_sources(capture, folder).items() if method != without]

@@ -131,7 +131,7 @@ def test_no_metric_has_one(site):
 
 def test_a_report_is_stored_without_them_and_one_stored_with_them_is_shown_without(site, tmp_path):
     site = site.copy_to(tmp_path / "later")
-    site.now = at(7 * 24)
+    site.now = at(9 * 24 + 1)
     site.run("collect")
     output(site, "report")
     with Store(site.url) as store, store.write() as db:

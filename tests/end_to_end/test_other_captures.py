@@ -46,7 +46,7 @@ ALSO_TRUE = {
 
 
 @pytest.fixture(scope="module")
-def collected(shared, tmp_path_factory):
+def collected(captures, tmp_path_factory):
     """A capture's site. `only` picks sources, and a keyword gives one another path."""
     sites = {}
 
@@ -54,7 +54,7 @@ def collected(shared, tmp_path_factory):
         key = (capture, only, *paths.items())
         if key not in sites:
             sources = [
-                {"name": name, "type": type, "path": shared / "captures" / capture / paths.get(name, path), **keys}
+                {"name": name, "type": type, "path": captures / capture / paths.get(name, path), **keys}
                 for name, (type, path, keys) in SOURCES[capture].items()
                 if name in only or not only
             ]
@@ -65,8 +65,8 @@ def collected(shared, tmp_path_factory):
 
 
 @pytest.fixture
-def truth(shared):
-    return lambda capture: json.loads((shared / "captures" / capture / "truth.json").read_text())
+def truth(captures):
+    return lambda capture: json.loads((captures / capture / "truth.json").read_text())
 
 
 def upstreams(tables):

@@ -53,8 +53,8 @@ def running(site, url):
             service.terminate()
 
 
-def test_a_live_build_reconciles_and_shows_what_its_events_omit(shared, programs, tmp_path):
-    capture = shared / "captures/dbt-1.11"
+def test_a_live_build_reconciles_and_shows_what_its_events_omit(captures, programs, tmp_path):
+    capture = captures / "dbt-1.11"
     project = shutil.copytree(capture / "project", tmp_path / "project", copy_function=shutil.copyfile)
     project.chmod(0o755)
     for folder in ("lake", "logs"):

@@ -61,8 +61,8 @@ def places(sources):
 
 
 @pytest.mark.parametrize("name", CAPTURES)
-def test_each_capture_gets_a_config_that_works(name, shared, tmp_path):
-    capture = (shared / "captures" / name).resolve()
+def test_each_capture_gets_a_config_that_works(name, captures, tmp_path):
+    capture = (captures / name).resolve()
     dialect, paths = CAPTURES[name]
     assert linemon("init", capture).status == 0
     sources = {each["name"]: each for each in tomllib.loads((tmp_path / "linemon.toml").read_text())["source"]}
@@ -149,8 +149,8 @@ def test_an_inventorys_only_catalog_is_the_default(init, catalogs, default):
     assert init({"etl/a.sql": JOB, "export/tables.csv": tables})[0].get("default_catalog") == default
 
 
-def test_a_metastore_in_sqlite_becomes_the_inventory(init, shared, tmp_path):
-    metastore_of(shared / "captures/hive-2.3", tmp_path)
+def test_a_metastore_in_sqlite_becomes_the_inventory(init, captures, tmp_path):
+    metastore_of(captures / "hive-2.3", tmp_path)
     assert init({"etl/a.sql": JOB})[1]["url"] == "sqlite:///metastore.db"
 
 

@@ -20,6 +20,12 @@ pytestmark = pytest.mark.one_store
 
 FORMATS = [f"{number:04}" for number in range(1, int(CURRENT) + 1)]
 
+# Release 1's reports quoted a failed record. Reports now show only the shape of SQL, as literals must not leave.
+SHAPES = {
+    "INSERT INTO ads.funnel SELECT id +* 2 FROM ods.orders": "INSERT INTO ads.funnel SELECT id +* ? FROM ods.orders",
+    "not JSON": "",
+}
+
 
 @pytest.fixture(params=FORMATS)
 def format(request):
@@ -52,6 +58,10 @@ def as_far_as(expected, found):
 
 def test_it_gives_the_answers_that_it_gave_also_when_judged_anew(kept, format):
     expected = json.loads((HERE / f"{format}.json").read_text("utf-8"))
+    for group in (
+        group for command in expected if "report" in command for group in expected[command]["failure_groups"]
+    ):
+        group["text"] = SHAPES.get(group["text"], group["text"])
     # As stored, then judged from its abridged histories, then from its runs.
     for change in ("due_at = due_at", "due_at = 0", "due_at = 0, changed_from = 0"):
         kept.execute(f"UPDATE datasets SET {change}")

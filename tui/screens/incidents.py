@@ -53,7 +53,7 @@ class Incidents(PageScreen):
         yield self._incidents
         yield self._silences
 
-    def on_listing_moved(self) -> None:
+    def on_row_list_moved(self) -> None:
         self._timeline.choose(self._incidents.current)
 
 

@@ -64,7 +64,7 @@ class Overview(PageScreen):
         span = text(f"sparklines span {format_duration(len(trend.coverage) * trend.step)}", MUTED)
         self._coverage.show([("", joined(coverage_line(status), span))])
 
-    def on_listing_moved(self) -> None:
+    def on_row_list_moved(self) -> None:
         if not self._is_placed and self._incidents.is_read:
             self._is_placed = True
             if not self._incidents.total and self.focused is self._incidents:

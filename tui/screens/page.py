@@ -47,7 +47,7 @@ class _Prompt(Input):
 
 
 class PageScreen(Screen[None], inherit_bindings=False):
-    """A subclass gives `body`. For what is not in a list it adds a `Reader` to `readers`."""
+    """A subclass gives `body`. For what is not in a list it adds a `BackgroundQuery` to `readers`."""
 
     BINDINGS: ClassVar[list[BindingType]] = [*_EVERYWHERE]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
@@ -109,7 +109,7 @@ class PageScreen(Screen[None], inherit_bindings=False):
             self.pane = focused.add_class("-active")
             self._close_prompt()
 
-    def on_listing_moved(self) -> None:
+    def on_row_list_moved(self) -> None:
         self.refresh_bindings()
 
     @property

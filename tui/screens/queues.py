@@ -25,7 +25,7 @@ class GapsScreen(PageScreen):
         yield self._gaps
         yield self._preview
 
-    def on_listing_moved(self) -> None:
+    def on_row_list_moved(self) -> None:
         ranked = self._gaps.current
         self._preview.visible = ranked is not None
         if ranked:
@@ -45,7 +45,7 @@ class FailuresScreen(PageScreen):
         yield self._failures
         yield self._preview
 
-    def on_listing_moved(self) -> None:
+    def on_row_list_moved(self) -> None:
         group, before = self._failures.current, self._previewed
         self._previewed = group
         self._preview.display = group is not None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from monitor.store.database import Store
 
 # The newest revision in versions/. Named here so that opening a current store need not import Alembic.
-CURRENT = "0001"
+CURRENT = "0002"
 # Stands alone in the target of `linemon db copy` until the transaction that brings all the other tables.
 UNFINISHED_COPY = "linemon_unfinished_copy"
 # Other programs have an alembic_version too. Every format must keep these tables, by which a store is known.

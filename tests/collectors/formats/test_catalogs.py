@@ -11,7 +11,6 @@ from collectors.model.format import NoState, ServiceOptions, Settings
 from collectors.model.names import split_namespace
 from collectors.model.records import SourceError
 from collectors.transports import http
-from collectors.transports.urls import url_transport
 from tests.support.catalogs import urn
 from tests.support.receivers import refusing_address
 
@@ -23,7 +22,7 @@ def facts(server, url=None, **options):
         format = datahub.DataHub(Settings(), datahub.Options(**options))
     else:
         format = marquez.Marquez(Settings(), ServiceOptions(**options))
-    chunks = url_transport(url or server.url, format).read({})
+    chunks = http.ServiceTransport(url or server.url, format).read({})
     return [fact for chunk in chunks for record in chunk.records for fact in format.decode(record, NoState())]
 
 
@@ -79,7 +78,7 @@ def test_a_service_that_is_down_is_named_without_its_password(catalog):
 def test_a_service_that_hangs_times_out(hub, monkeypatch):
     monkeypatch.setattr(http, "_TIMEOUT", (10, 0.05))
     hub.answering = threading.Event()
-    with pytest.raises(SourceError, match="did not answer in time"):
+    with pytest.raises(SourceError, match="no answer within"):
         facts(hub)
 
 

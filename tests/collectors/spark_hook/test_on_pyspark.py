@@ -24,8 +24,8 @@ DROPPED = "dws.tmp_user_rank"
 
 
 @pytest.fixture(scope="module")
-def capture(shared):
-    return shared / "captures/spark-3.5"
+def capture(captures):
+    return captures / "spark-3.5"
 
 
 @pytest.fixture(scope="module")

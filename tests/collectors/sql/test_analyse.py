@@ -176,8 +176,8 @@ def test_the_shared_cases_meet_their_targets(shared, name, share):
 
 
 @pytest.mark.parametrize("capture", ["hive-2.3", "spark-3.5", "trino-434", "flink-2.3"])
-def test_the_sql_that_real_engines_ran_is_understood(shared, capture):
-    files = sorted((shared / "captures" / capture / "sql").glob("*.sql"))
+def test_the_sql_that_real_engines_ran_is_understood(captures, capture):
+    files = sorted((captures / capture / "sql").glob("*.sql"))
     statements = [own for path in files for own in analyse(path.read_text(), capture.partition("-")[0])]
     assert any(own.writes for own in statements)
     assert [own.error for own in statements if own.error] == []

@@ -1,5 +1,6 @@
 import bz2
 import gzip
+import lzma
 import sqlite3
 import subprocess
 import sys
@@ -137,7 +138,9 @@ def snappy_java(data):
     return b"\x82SNAPPY\0" + bytes(8) + len(block).to_bytes(4, "big") + block
 
 
-@pytest.mark.parametrize("pack", [gzip.compress, bz2.compress, zstd.compress, cramjam.lz4.compress, snappy_java])
+@pytest.mark.parametrize(
+    "pack", [gzip.compress, bz2.compress, lzma.compress, zstd.compress, cramjam.lz4.compress, snappy_java]
+)
 def test_compressed_frames_are_read_as_they_are_completed(log, pack):
     lines = [f"line {number}" for number in range(40_000)]
     first, second = (bytes(pack("\n".join([*part, ""]).encode())) for part in (lines[:9], lines[9:]))
@@ -150,8 +153,8 @@ def test_compressed_frames_are_read_as_they_are_completed(log, pack):
     assert seen + source.texts() == lines
 
 
-def test_sparks_lz4_is_read(shared):
-    texts = follow(shared / "captures/spark-3.5/extra/lz4", Framing.JSON).texts()
+def test_sparks_lz4_is_read(captures):
+    texts = follow(captures / "spark-3.5/extra/lz4", Framing.JSON).texts()
     assert "SparkListenerLogStart" in texts[0]
     assert "SparkListenerApplicationEnd" in texts[-1]
 
@@ -160,7 +163,7 @@ def test_sparks_lz4_is_read(shared):
     ("data", "cause"),
     [
         (bytes(range(256)), "binary"),
-        (b"\xfd7zXZ\0..", "xz"),
+        (b"\x89LZO\0..", "lzo"),
         (b"other\n", "not ours"),
         (b"\x1f\x8bxxxxxxxxxx", "damaged"),
     ],

@@ -12,7 +12,7 @@ from tests.support.spline_messages import NOON, event, plan
 # Dies, with no clean-up, at the second chunk of records: before or after its transaction.
 CRASH = """
 import os, sys
-from collectors.transports import kafka
+from collectors.transports.kafka import transport as kafka
 from linemon.cli import main
 from monitor.collect import Runner
 

@@ -13,7 +13,7 @@ from monitor.delivery import outbox
 from monitor.delivery.dispatcher import Dispatcher
 from monitor.model.clock import system_clock
 from monitor.model.errors import UsageError
-from monitor.model.incidents import AlertKind, IncidentState
+from monitor.model.incidents import AlertKind, IncidentState, Silence
 from monitor.queries import counters
 from monitor.service.backend import Backend
 from monitor.store import incidents
@@ -204,6 +204,8 @@ def test_filters_choose_incidents_and_a_route_hears_the_end_of_what_it_heard_beg
 
 def test_an_incident_that_is_silenced_throughout_reaches_nobody(desk, hook):
     id = desk.configure({"webhook": hook.url}).open(state=IncidentState.SILENCED)
+    with desk.backend.store.write() as db:
+        incidents.save_silence(db, Silence("hook", "", desk.now + HOUR, ""))
     desk.deliver()
     desk.move(id, IncidentState.RESOLVED)
     desk.deliver()

@@ -27,8 +27,8 @@ def site(world, monkeypatch):
 
 
 @pytest.fixture(scope="module")
-def captured(shared, tmp_path_factory):
-    folder, capture = tmp_path_factory.mktemp("capture"), min((shared / "captures").glob("hive*"))
+def captured(captures, tmp_path_factory):
+    folder, capture = tmp_path_factory.mktemp("capture"), min(captures.glob("hive*"))
     return Site(folder, *capture_sources(capture, folder).values()).collect()
 
 

@@ -260,8 +260,8 @@ def test_a_hostile_name_stays_text_in_every_shape(world):
     assert html.unescape(re.sub(r"\\(.)", r"\1", label)) == shown
 
 
-def test_judging_the_present_as_a_past_time_gives_the_stored_lineage(shared, tmp_path):
-    capture = min((shared / "captures").glob("hive*"))
+def test_judging_the_present_as_a_past_time_gives_the_stored_lineage(captures, tmp_path):
+    capture = min(captures.glob("hive*"))
     site = Site(tmp_path, *capture_sources(capture, tmp_path).values()).collect()
     roots = [name for name, row in site.tables().items() if row["verdict"] == "root"]
     stored = [site.json("lineage", name)["edges"] for name in roots]

@@ -4,7 +4,6 @@ import bz2
 import contextlib
 import gzip
 import json
-import lzma
 import socket
 
 import httpx
@@ -69,7 +68,7 @@ REFUSED = {
     "cut gzip": (lambda: gzip.compress(b"{}")[:-5], 400, "gzip body is cut off"),
     "damaged zstd": (lambda: zstd.compress(b"{}")[:4] + b"\xff" * 20, 400, "zstd data is damaged"),
     "packed twice": (lambda: gzip.compress(gzip.compress(b"{}")), 415, "compressed twice"),
-    "xz": (lambda: lzma.compress(b"{}"), 415, "compressed with xz"),
+    "lzo": (lambda: b"\x89LZO\0{}", 415, "compressed with lzo"),
     "no record": (lambda: b"[", 400, "truncated"),
     "empty": (lambda: gzip.compress(b" \n"), 400, "empty"),
 }

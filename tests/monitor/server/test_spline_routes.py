@@ -1,23 +1,29 @@
 import pytest
-from starlette.applications import Starlette
-from starlette.responses import Response
 from starlette.testclient import TestClient
 
-from monitor.server.spline import routes
+from monitor.config import load_config
+from monitor.server.app import Api
+from monitor.service.backend import Backend
+from monitor.store import schema
+from monitor.store.codec import decompress
+from monitor.store.inbox import Delivery
+from tests.support.serving import stored
+from tests.support.site import Site
 
 
 @pytest.fixture
-def stored():
-    return []
+def site(tmp_path):
+    return Site(tmp_path, {"name": "spline", "type": "spline", "http": True})
 
 
 @pytest.fixture
-def agent(stored):
-    async def receive(request, success):
-        stored.append(await request.body())
-        return Response(status_code=success)
+def agent(site):
+    with Backend(load_config(site.config)) as backend:
+        yield TestClient(Api(backend, lambda: None).app())
 
-    return TestClient(Starlette(routes=routes(receive)))
+
+def bodies(site):
+    return [one.body for row in stored(site, schema.inbox) for one in decompress(row.body, list[Delivery])]
 
 
 @pytest.mark.parametrize("prefix", ["", "/producer"])
@@ -31,13 +37,13 @@ def test_the_handshake_lists_each_version_in_a_header_of_its_own(agent, prefix):
 
 @pytest.mark.parametrize("path", ["/execution-plans", "/producer/execution-events"])
 @pytest.mark.parametrize("media_type", ["application/json", "application/vnd.absa.spline.producer.v1.2+json"])
-def test_plans_and_events_are_stored(agent, stored, path, media_type):
+def test_plans_and_events_are_stored(agent, site, path, media_type):
     assert agent.post(path, content=b"{}", headers={"Content-Type": media_type}).status_code == 201
-    assert stored == [b"{}"]
+    assert bodies(site) == [b"{}"]
 
 
-def test_an_unknown_version_is_refused_by_name(agent, stored):
+def test_an_unknown_version_is_refused_by_name(agent, site):
     headers = {"Content-Type": "application/vnd.absa.spline.producer.v2+json"}
     response = agent.post("/execution-plans", content=b"{}", headers=headers)
-    assert (response.status_code, stored) == (415, [])
+    assert (response.status_code, site) == (415, [])
     assert '"2" is unknown' in response.json()["error"]

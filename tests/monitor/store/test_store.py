@@ -42,8 +42,8 @@ def test_a_store_that_cannot_be_opened_gets_one_message(world, url, message):
 
 
 @pytest.mark.one_store
-def test_postgresql_gives_what_sqlite_does(shared, tmp_path, postgres_url):
-    sources = capture_sources(shared / "captures/hive-2.3", tmp_path).values()
+def test_postgresql_gives_what_sqlite_does(captures, tmp_path, postgres_url):
+    sources = capture_sources(captures / "hive-2.3", tmp_path).values()
     answers = []
     for name, store in (("sqlite", {}), ("postgresql", {"url": postgres_url})):
         site = Site(tmp_path / name, *sources, store=store).collect().collect("--reread")

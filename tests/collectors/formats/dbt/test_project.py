@@ -43,8 +43,8 @@ def manifest(*nodes, adapter="postgres", version=12):
 
 
 @pytest.fixture
-def capture(shared):
-    folder = shared / "captures/dbt-1.11"
+def capture(captures):
+    folder = captures / "dbt-1.11"
     facts = decode(**{name: (folder / f"target/{name}.json").read_text() for name in ("manifest", "catalog")})
     return facts, json.loads((folder / "truth.json").read_text())
 

@@ -75,9 +75,9 @@ def test_scratch_tables_are_collapsed_and_others_are_left(ran, script):
     assert collapsed(ran) == script
 
 
-def test_the_text_log_gives_the_same_runs_as_the_json_log(shared):
+def test_the_text_log_gives_the_same_runs_as_the_json_log(captures):
     def runs(name):
-        lines = (shared / "captures/dbt-1.11/log" / name).read_text().splitlines()
+        lines = (captures / "dbt-1.11/log" / name).read_text().splitlines()
         return {
             run.run_id: (run.status, run.ended_at, run.sql, run.writes) for run in observations(decode(DbtRuns, lines))
         }

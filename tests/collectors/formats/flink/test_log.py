@@ -117,16 +117,16 @@ def test_bad_input_is_a_failure(text, error):
 
 
 @pytest.mark.parametrize("name", ["02_fan_out", "03_clicks_hourly"])
-def test_a_plans_columns_are_the_true_ones(shared, name):
-    capture = shared / "captures/flink-2.3"
+def test_a_plans_columns_are_the_true_ones(captures, name):
+    capture = captures / "flink-2.3"
     statements = json.loads((capture / "truth.json").read_text())["statements"]
     true = {to: sources for one in statements if name in one["source"] for to, sources in one["columns"].items()}
     assert columns_in(capture, name) == true
 
 
 @pytest.mark.parametrize(("name", "counted"), [("01_section_daily", []), ("04_restate_day", ["page_views.user_id"])])
-def test_columns_are_followed_through_joins_and_aggregates(shared, name, counted):
-    found = columns_in(shared / "captures/flink-2.3", name)
+def test_columns_are_followed_through_joins_and_aggregates(captures, name, counted):
+    found = columns_in(captures / "flink-2.3", name)
     assert found["lakehouse.dw.section_daily.section"] == ["lakehouse.ods.pages.section"]
     assert found["lakehouse.dw.section_daily.view_count"] == [f"lakehouse.ods.{column}" for column in counted]
 

@@ -133,8 +133,8 @@ def test_only_a_file_of_another_sort_is_rejected():
     assert "neither" in rejection(HiveLineage, '{"eventType": "START"}\n')
 
 
-def test_the_whole_log_gives_what_the_hooks_own_log_does_and_query_ids_too(shared):
-    capture = shared / "captures/hive-2.3"
+def test_the_whole_log_gives_what_the_hooks_own_log_does_and_query_ids_too(captures):
+    capture = captures / "hive-2.3"
     facts = decode_with_any_cut(HiveLineage, (capture / "log/hive.log").read_text().splitlines())
     alone = decode(HiveLineage, (capture / "hook/lineage.log").read_text().splitlines())
     assert errors(facts) == []
@@ -142,8 +142,8 @@ def test_the_whole_log_gives_what_the_hooks_own_log_does_and_query_ids_too(share
     assert len({each.engine_run_id for each in observations(facts)} - {""}) == 19
 
 
-def test_the_capture_differs_from_the_truth_only_at_views_and_a_temporary_table(shared):
-    capture = shared / "captures/hive-2.3"
+def test_the_capture_differs_from_the_truth_only_at_views_and_a_temporary_table(captures):
+    capture = captures / "hive-2.3"
     truth, found = {}, {}
     for statement in json.loads((capture / "truth.json").read_text())["statements"]:
         for output in statement["outputs"] if statement["status"] == "success" else ():

@@ -21,10 +21,10 @@ def inventory(url, **options):
 
 
 @pytest.fixture
-def load(shared, tmp_path):
+def load(captures, tmp_path):
     def into_sqlite(capture, changes=""):
         with closing(sqlite3.connect(tmp_path / "metastore.db")) as connection:
-            connection.executescript((shared / f"captures/{capture}/inventory/metastore.sql").read_text() + changes)
+            connection.executescript((captures / f"{capture}/inventory/metastore.sql").read_text() + changes)
         return f"sqlite:///{tmp_path}/metastore.db"
 
     return into_sqlite
@@ -73,10 +73,10 @@ def test_only_the_chosen_catalog_is_read(load):
         inventory(url, catalog="other")
 
 
-def test_postgresql_gives_what_sqlite_does(load, shared, postgres_url):
+def test_postgresql_gives_what_sqlite_does(load, captures, postgres_url):
     import psycopg
 
-    dump = (shared / "captures/spark-3.5/inventory/metastore.sql").read_text()
+    dump = (captures / "spark-3.5/inventory/metastore.sql").read_text()
     with psycopg.connect(postgres_url) as connection:
         connection.execute(re.sub(r"^(CREATE TABLE|INSERT INTO) (\w+)", r'\1 "\2"', dump, flags=re.MULTILINE))
     assert inventory(postgres_url) == inventory(load("spark-3.5"))

@@ -296,8 +296,8 @@ def test_only_a_file_of_another_sort_is_rejected():
     assert "no line" in rejection(HiveServer2Log, "query_id,sql\n1,select 1\n")
 
 
-def test_the_capture_has_the_statements_and_partitions_of_the_truth(shared):
-    capture = shared / "captures/hive-2.3"
+def test_the_capture_has_the_statements_and_partitions_of_the_truth(captures):
+    capture = captures / "hive-2.3"
     everything = read((capture / "log/hive.log").read_text().splitlines())
     found = [each for each in everything if not each.sql.text.upper().startswith(("USE", "CREATE DATABASE"))]
     truth = json.loads((capture / "truth.json").read_text())["statements"]

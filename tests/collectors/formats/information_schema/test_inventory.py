@@ -33,8 +33,8 @@ def partitions_of(table):
 
 
 @pytest.mark.parametrize("capture", ["trino-434", "dbt-1.11", "flink-2.3"])
-def test_a_captures_exports_give_its_tables_and_partitions_once(shared, capture):
-    folder = shared / "captures" / capture
+def test_a_captures_exports_give_its_tables_and_partitions_once(captures, capture):
+    folder = captures / capture
     tables = tables_of({path.name: path.read_text() for path in (folder / "inventory").iterdir()})
     truth = json.loads((folder / "truth.json").read_text())["tables"]
     true = {name: table["partitions"] for name, table in truth.items() if table["exists_at_end"]}

@@ -364,8 +364,8 @@ def test_sparks_events_name_hive_tables_and_what_was_done_to_them(shared):
     assert (Kind.INSERT, "default.t2", "default.t1") in found
 
 
-def test_dbts_events_are_declared_and_omit_a_hard_coded_table(shared):
-    lines = (shared / "captures/dbt-1.11/hook/openlineage.jsonl").read_text().splitlines()
+def test_dbts_events_are_declared_and_omit_a_hard_coded_table(captures):
+    lines = (captures / "dbt-1.11/hook/openlineage.jsonl").read_text().splitlines()
     facts = decode(OpenLineage, lines)
     assert len(observations(facts)) == len(facts) == 32
     assert {(each.basis, each.engine) for each in facts} == {(Basis.DECLARED, "")}

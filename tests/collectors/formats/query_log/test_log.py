@@ -19,14 +19,14 @@ def decode(row, **options):
     return fact
 
 
-def test_trinos_csv_and_json_exports_agree(shared):
+def test_trinos_csv_and_json_exports_agree(captures):
     log = QueryLog(Settings(), Options())
     csv, lines = (
         {
             fact.run_id: (fact.sql.text, fact.status, fact.started_at, fact.ended_at)
             for fact in Follower(file_transport(str(path), log)).facts(log)
         }
-        for path in sorted(shared.glob("captures/trino-434/log/runtime_queries.*"))
+        for path in sorted(captures.glob("trino-434/log/runtime_queries.*"))
     )
     first = "20261225_052509_00000_vi4t8"
     assert csv[first] == lines[first]

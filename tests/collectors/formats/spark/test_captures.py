@@ -31,8 +31,8 @@ def facts(folder):
 
 
 @pytest.fixture(params=["spark-3.5", "spark-4"])
-def capture(request, shared):
-    return shared / "captures" / request.param
+def capture(request, captures):
+    return captures / request.param
 
 
 def table_writes(seen):
@@ -145,8 +145,8 @@ def test_no_write_waits_for_the_application_to_end(capture):
         assert observations(decode(SparkEventLog, lines[:-1])) == observations(decode(SparkEventLog, lines))
 
 
-def test_raised_print_limits_give_the_same_columns(shared):
-    pairs = paired(shared / "captures" / "spark-3.5", "extra/lz4", "20_dwd")
+def test_raised_print_limits_give_the_same_columns(captures):
+    pairs = paired(captures / "spark-3.5", "extra/lz4", "20_dwd")
     assert len(pairs) == 5
     for true, seen in pairs:
         assert edges(seen) == true_edges(true)

@@ -151,8 +151,8 @@ def test_a_string_that_keeps_doubling_is_a_failure():
     assert failure.error == "too_large"
 
 
-def test_the_captured_spark_job_writes_a_table_named_at_run_time(shared, lineage_of):
-    source = (shared / "captures/spark-3.5/sql/jobs/user_profile.py").read_text()
+def test_the_captured_spark_job_writes_a_table_named_at_run_time(captures, lineage_of):
+    source = (captures / "spark-3.5/sql/jobs/user_profile.py").read_text()
     assert {target: lineage.inputs for target, lineage in lineage_of(facts(source)).items()} == {
         "ads.ads_sku_*": ("dws.dws_sku_day",),
         "ads.ads_category_day": ("ods.ods_manual_adjust",),

@@ -97,8 +97,8 @@ def test_a_bad_event_is_a_failure(text, error):
     assert errors(decode(TrinoEvents, [text])) == [error]
 
 
-def test_a_large_event_is_kept_without_its_plans(shared):
-    text = gzip.decompress((shared / "captures/trino-434/hook/large_event.json.gz").read_bytes()).decode()
+def test_a_large_event_is_kept_without_its_plans(captures):
+    text = gzip.decompress((captures / "trino-434/hook/large_event.json.gz").read_bytes()).decode()
     (observation,) = observations(decode(TrinoEvents, [text]))
     assert observation.writes[0].partitions.count == 3
     assert json.loads(observation.raw)["ioMetadata"] == json.loads(text)["ioMetadata"]

@@ -57,8 +57,8 @@ def test_a_bad_row_is_a_failure(cells, error):
     assert errors(facts_of("SELECT 1", **cells)) == [error]
 
 
-def test_polling_a_database_counts_each_query_once(shared, tmp_path):
-    with (shared / "captures/trino-434/log/runtime_queries.csv").open(newline="") as file:
+def test_polling_a_database_counts_each_query_once(captures, tmp_path):
+    with (captures / "trino-434/log/runtime_queries.csv").open(newline="") as file:
         header, *rows = csv.reader(file)
     with contextlib.closing(sqlite3.connect(tmp_path / "trino.db")) as db, db:
         db.execute(f"CREATE TABLE queries ({', '.join(map(json.dumps, header))})")

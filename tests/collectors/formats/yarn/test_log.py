@@ -52,8 +52,8 @@ def missing_partitions(site):
     return {(gap["table"], name) for gap in site.json("gaps") for name in gap["partitions"]}
 
 
-def test_the_drivers_log_names_nine_missing_partitions_and_opens_no_gap(shared, tmp_path):
-    capture = shared / "captures/spark-3.5"
+def test_the_drivers_log_names_nine_missing_partitions_and_opens_no_gap(captures, tmp_path):
+    capture = captures / "spark-3.5"
     sources = list(capture_sources(capture, tmp_path).values())
     site = Site(tmp_path, *sources).collect()
     gaps, missing, tables = site.gaps(), missing_partitions(site), site.tables()
@@ -68,8 +68,8 @@ def test_the_drivers_log_names_nine_missing_partitions_and_opens_no_gap(shared, 
     assert {n: t["upstreams"] for n, t in site.tables().items()} == {n: t["upstreams"] for n, t in tables.items()}
 
 
-def test_the_drivers_log_needs_no_inventory(shared, tmp_path):
-    capture = shared / "captures/spark-3.5"
+def test_the_drivers_log_needs_no_inventory(captures, tmp_path):
+    capture = captures / "spark-3.5"
     events = {"name": "log", "type": "spark-event-log", "path": capture / "log"}
     site = Site(tmp_path, events).collect()
     gaps = site.gaps()
@@ -79,9 +79,9 @@ def test_the_drivers_log_needs_no_inventory(shared, tmp_path):
     assert site.collect().gaps() == gaps - closed
 
 
-def test_spark_4_logs_the_same_partitions(shared):
+def test_spark_4_logs_the_same_partitions(captures):
     def partitions(capture):
-        facts = decode(YarnLog, (shared / "captures" / capture / "extra/driver.log").read_text().splitlines())
+        facts = decode(YarnLog, (captures / capture / "extra/driver.log").read_text().splitlines())
         return [(write.lineage.target, write.partitions) for run in observations(facts) for write in run.writes]
 
     assert partitions("spark-4") == partitions("spark-3.5")
@@ -164,11 +164,11 @@ def test_aggregated_logs_give_a_jobs_folders(name):
     assert [write.lineage.target for write in job.writes] == ["hdfs://nn:8020/data/sessions/dt=2026-01-02"]
 
 
-def test_an_inventory_turns_a_jobs_paths_into_tables_and_partitions(shared, logs):
+def test_an_inventory_turns_a_jobs_paths_into_tables_and_partitions(captures, logs):
     root = "hdfs://nn/user/hive/warehouse"
     inputs = f"{root}/ods.db/ods_order/dt=2026-01-02,{root}/ods.db/ods_event"
     write_job(logs, 1, [(INPUTS, inputs), (OUTPUT, f"{root}/dwd.db/dwd_event/dt=2026-01-02")])
-    site = Site(logs.parent, yarn(logs), metastore_of(shared / "captures/spark-3.5", logs.parent)).collect()
+    site = Site(logs.parent, yarn(logs), metastore_of(captures / "spark-3.5", logs.parent)).collect()
     assert upstreams(site)["dwd.dwd_event"] == ["ods.ods_event", "ods.ods_order"]
     assert {"partition": "dt=2026-01-02", "methods": ["log"]} in site.json("table", "dwd.dwd_event")["partitions"]
 
