@@ -1,7 +1,7 @@
 # Each target sets up the virtual environment that it needs, from pinned versions.
 PYTHON ?= python3
 
-.PHONY: demo test test-sqlite test-postgresql test-engines lint bench-sql pins clean
+.PHONY: demo quick test test-sqlite test-postgresql test-engines lint bench-sql pins clean
 
 demo: .venv/ready
 	@.venv/bin/linemon demo
@@ -15,6 +15,14 @@ CORE = tests/monitor/collect/test_collecting.py tests/monitor/delivery/test_deli
 	tests/monitor/server/test_metrics.py tests/monitor/pipeline/test_order.py \
 	tests/monitor/pipeline/test_retention.py::test_expiry_changes_no_figure_version_past_lineage_or_past_report \
 	tests/end_to_end/test_captures.py tests/end_to_end/test_agreement.py
+
+# These start no server, and are done in seconds each.
+FAST = tests/collectors/formats tests/collectors/framing tests/collectors/sql tests/monitor/config \
+	tests/monitor/reconcile/test_gaps.py tests/monitor/reconcile/test_verdicts.py tests/end_to_end/test_captures.py \
+	tests/project/test_docs.py tests/test_interface.py --ignore tests/collectors/formats/test_fuzz.py
+
+quick: lint
+	$(PYTEST) -q -n auto --maxprocesses 4 $(FAST)
 
 # Side by side, as many tests mostly wait for a server.
 test: .venv-dev/ready

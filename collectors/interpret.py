@@ -62,7 +62,7 @@ class Claim(Struct, gc=False):
     lineage: Lineage
     partitions: Partitions
     basis: Basis
-    # For lineage that is parsed from the SQL: its place among the script's writes, and its statement.
+    # Lineage that is parsed from the SQL has its place among the script's writes, and its statement.
     position: int | None = None
     statement: Statement | None = None
     # The target is only what a statement that could not be parsed seems to write.
@@ -129,7 +129,7 @@ class Interpreter:
     def read_script(self, observation: Observation, script: Script, schemas: Schemas) -> Interpretation:
         """Read an observation whose session is already folded into `script`."""
         analysis = self._engine.analyse(script, schemas)
-        # One plain loop, as every row of a log comes through here.
+        # This is one plain loop, as every row of a log comes through here.
         claims: list[Claim] = []
         failed: tuple[Statement, ...] = ()
         reads: tuple[Read, ...] = ()

@@ -15,7 +15,7 @@ def start_child(module: str, *arguments: str, stdout: int | None = None) -> tupl
     bootstrap = f"import sys; sys.path[:] = sys.argv[{2 + len(arguments)}:]; from {module} import serve; serve()"
     ours, theirs = Pipe()
     with theirs:
-        # In a group of its own, Ctrl-C cannot reach it even while it starts.
+        # The child gets a process group of its own, so that Ctrl-C cannot reach it even while it starts.
         process = subprocess.Popen(
             [sys.executable, "-c", bootstrap, str(theirs.fileno()), *arguments, *sys.path],
             stdin=subprocess.PIPE,

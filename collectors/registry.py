@@ -41,12 +41,12 @@ _PRODUCER_APIS = {
 
 
 def producer_apis() -> dict[str, ProducerApi]:
-    """By the `type` of the source that gets what is posted there."""
+    """Gives each producer API, by the `type` of the source that gets what is posted there."""
     return {type_name: resolve_name(place) for type_name, place in _PRODUCER_APIS.items()}
 
 
 def installed_formats() -> dict[str, str]:
-    """Each `type`, with the place of its class. Nothing is imported."""
+    """Maps each `type` to the place of its class, without importing it."""
     return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)} | BUILT_IN
 
 

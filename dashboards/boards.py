@@ -26,7 +26,7 @@ _SCHEMAS = ', schema=~"$schema"'
 
 
 def build() -> list[dict[str, Any]]:
-    """As Grafana's JSON model."""
+    """Builds the dashboards as Grafana's JSON model."""
     boards = [json.loads(json.dumps(board.build(), cls=JSONEncoder)) for board in (_overview(), _coverage(), _source())]
     for board in boards:
         for number, panel in enumerate(board["panels"], 1):

@@ -25,7 +25,7 @@ _TO_SOURCE = (
 def figure(
     title: str, about: str, query: str, unit: str = "short", colours: Colours = PLAIN, width: int = 4
 ) -> stat.Panel:
-    """One number, as it is now. A range would go on showing the last value of a dead linemon."""
+    """Makes a panel of one number, as it is now. A range would go on showing the last value of a dead linemon."""
     return (
         _begin(stat.Panel(), title, about, width, height=4)
         .with_target(_query(query, 0).instant())

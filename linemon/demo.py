@@ -68,7 +68,7 @@ class Demo:
 
     @contextmanager
     def live(self) -> Iterator[None]:
-        """While this lasts, the warehouse goes on working."""
+        """Keeps the simulated warehouse working while the block lasts."""
         stop = threading.Event()
 
         def work() -> None:

@@ -41,7 +41,7 @@ class Parsed(Struct):
     file: str
     tables: list[Edge] = []
     columns: list[Edge] = []
-    # From a column that joins, filters or groups, to the table that it shapes.
+    # These edges lead from a column that joins, filters or groups to the table that it shapes.
     indirect: list[Edge] = []
     failures: list[ParseFailure] = []
     dynamic: list[Dynamic] = []
@@ -70,7 +70,7 @@ def parse_files(paths: Iterable[Path], settings: Settings, schemas: Schemas) -> 
 
 
 def _records(path: Path, repository: SqlRepository) -> Iterator[tuple[Path, Record | Parsed]]:
-    """Each file's text, or its answer if it has none."""
+    """Gives each file's text, or its final answer if it has no text."""
     try:
         for chunk in file_transport(str(path.absolute()), repository).read({}):
             file = path / chunk.stream if path.is_dir() else path

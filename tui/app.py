@@ -17,12 +17,12 @@ from monitor.queries.alerts import Incident
 from monitor.queries.failures import FailureGroup
 from monitor.queries.figures import Summary
 from monitor.queries.lineage import LineageNode
+from monitor.queries.source_states import SourceRow
 from monitor.queries.tables import GapRow
 from monitor.queries.view import View
 from monitor.reconcile.words import counted
 from monitor.service.backend import Backend
 from tui import commands, look
-from tui.lists.sources import SourceRow
 from tui.messages import Asked, Claims, Commanded, ReadFailed, Walk
 from tui.reading import read
 from tui.screens.incidents import Incidents, IncidentScreen, SourceScreen
@@ -98,7 +98,7 @@ class Dashboard(OrderlyApp):
         return status
 
     async def _catch_up(self) -> None:
-        """With no service, nobody else judges what has fallen due. A long one does not hold up the refreshes."""
+        """Judges what has fallen due, as nobody else does if no service runs. It does not hold up the refreshes."""
 
         def leave_if_asked(*_: object) -> None:
             if not self.is_running:

@@ -96,7 +96,7 @@ def joined(*parts: Content | str, by: str = " · ") -> Content:
 
 
 def title(*parts: Content | str) -> Content:
-    """For the rule above a pane."""
+    """Makes the title for the rule above a pane."""
     return joined(*parts).pad(1, 1)
 
 
@@ -126,7 +126,7 @@ def by_severity(incident: Incident, words: str) -> Content:
 
 
 def clock(at: int, now: int) -> str:
-    """In UTC, with the date unless it is today's."""
+    """Shows a time in UTC, with the date unless it is today's."""
     return f"{to_datetime(at):%H:%M}" if at // DAY == now // DAY else f"{to_datetime(at):%b %d %H:%M}"
 
 

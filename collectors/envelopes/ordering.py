@@ -56,10 +56,11 @@ class ReorderBuffer(Struct, omit_defaults=True):
     """Holds back lines that overtook others, as they do across Kafka partitions and Logstash workers."""
 
     expected: int = 0
-    # By offset.
+    # The pieces are sorted by offset.
     held: list[Piece] = []
     size: int = 0
-    # Where the text resumed, by the offset of each stretch that was not waited for; and when that text was read.
+    # This maps the offset of each missing stretch that was given up to where the text resumed, and when that text was
+    # read.
     holes: dict[int, tuple[int, str]] = {}
 
     def is_orphan(self, piece: Piece) -> bool:

@@ -23,7 +23,7 @@ class Shipment(Struct, gc=False):
     text: str
     host: str = ""
     path: str = ""
-    # Of the text's first byte in its file.
+    # This is the offset of the text's first byte in its file.
     offset: int | None = None
     # When the shipper read it, in ISO 8601.
     read_at: str = ""

@@ -23,7 +23,7 @@ MOST_FILES = 500
 MOST_HELD_CHARACTERS = 4 * 2**20
 
 _INHERITED = ("method", "capability", "default_dialect", "options_type", "merges_runs")
-# In the row of a failure whose text is out of its envelope already, beside the fields that the text has.
+# This key marks the row of a failure whose text is already unwrapped. It stands beside the text's own fields.
 _HOST = "linemon.host"
 _REDELIVERED = Skip("record that the shipper sent twice")
 _FORGOTTEN = Skip("idle file whose decoder state was dropped")

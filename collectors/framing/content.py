@@ -58,7 +58,7 @@ class Content:
         return data[:size]
 
     def seek(self, offset: int) -> None:
-        """Only where `can_seek`."""
+        """Moves to an offset. It works only if `can_seek` is true."""
         self._raw.seek(self._origin + offset)
         self._pieces, self._pending = self._plain(), b""
 

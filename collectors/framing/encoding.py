@@ -80,7 +80,10 @@ def misfit(raw: str, where: str, encoding: str) -> Failure:
 
 
 def misfit_in_file(text: str, name: str, encoding: str) -> Failure | None:
-    """For a file that is read whole. It is read again when `encoding` changes, so none of its text is kept."""
+    """Gives the failure of a file that is read whole.
+
+    None of its text is kept, as it is read again when `encoding` changes.
+    """
     at = first_mark(text)
     line = text.count("\n", 0, at or 0) + 1
     return None if at is None else misfit(name, f"{name}:{line}", encoding)

@@ -26,7 +26,7 @@ _STRING_OR_BRACE = re.compile(r'"(?>[^"\\\n]++|\\.)*+"|[{}"\n]')
 # The group is any escape but half a surrogate pair, which could not be stored.
 _ESCAPE = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
 _FIRST_SLICE = 16384
-# Of those that a slice can cut in two, other than strings and numbers.
+# This is the longest token that a slice can cut in two, other than strings and numbers.
 _LONGEST_TOKEN = 12
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 _decode_row = msgspec.json.Decoder(dict).decode
@@ -116,7 +116,7 @@ def _cut_object_lines(
 
 
 def _value_end(text: str, start: int, by_line: bool, end: End) -> int | None:
-    """Where the value or the malformed record that begins at `start` ends. None if more must be read."""
+    """Finds the end of the value or malformed record that begins at `start`. Gives None if more must be read."""
     try:
         stop, is_value = _scan_from(text, start)
     except RecursionError:
@@ -134,7 +134,10 @@ def _value_end(text: str, start: int, by_line: bool, end: End) -> int | None:
 
 
 def _scan_from(text: str, start: int) -> tuple[int, bool]:
-    """Where the scan stopped, and whether at a value's end. It gets a slice, as its errors count the lines before."""
+    """Gives where the scan stopped, and whether that is a value's end.
+
+    The decoder gets a slice, as its errors count all the lines before.
+    """
     size = _FIRST_SLICE
     while True:
         is_whole = start + size >= len(text)

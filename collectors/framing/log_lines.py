@@ -41,7 +41,7 @@ class LogEntry(Struct, gc=False):
 
     at: int
     level: str
-    # Empty in a layout without threads.
+    # The thread is empty in a layout that has none.
     thread: str
     logger: str
     message: str
@@ -75,7 +75,7 @@ class Clock(Struct):
 
 
 def read_entry(line: str, clock: Clock, zone: tzinfo) -> LogEntry | None:
-    """None for a line that continues an entry, or whose layout is unknown."""
+    """Reads a line that begins an entry. Gives None if the line continues one, or if its layout is unknown."""
     if not line[:1].isdigit():
         return None
     for layout in _LAYOUTS:

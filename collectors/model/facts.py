@@ -9,9 +9,9 @@ from enum import IntEnum, StrEnum
 
 from msgspec import Struct
 
-# (table or path, column)
+# A column is the name of a table or path, and its own name.
 Column = tuple[str, str]
-# (key, value) pairs in the table's own order. Keys are lower case; values are not escaped.
+# A partition is its (key, value) pairs in the table's own order. Keys are lower case; values are not escaped.
 Partition = tuple[tuple[str, str], ...]
 
 
@@ -57,7 +57,7 @@ class Kind(StrEnum):
 
 
 WRITE_KINDS = frozenset({Kind.INSERT, Kind.CTAS, Kind.MERGE, Kind.UPDATE, Kind.DELETE, Kind.LOAD, Kind.DATAFRAME})
-# Those that give their target upstreams.
+# These kinds give their target upstreams.
 FEEDING_KINDS = WRITE_KINDS | {Kind.VIEW}
 
 
@@ -82,7 +82,7 @@ class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     columns: tuple[Origin, ...] = ()
     # Columns that shape the rows through a join, filter or grouping.
     indirect: tuple[Column, ...] = ()
-    # All the target's columns in table order, partition keys last, where the statement or event defines them.
+    # These are all the target's columns in table order, partition keys last, if the statement or event defines them.
     schema: tuple[str, ...] = ()
     temporary: bool = False
     # The target's columns were unknown, so `columns` carries the select list's names.
@@ -125,7 +125,7 @@ class SqlUse(StrEnum):
     # The lineage. The decoder's own writes add their partitions to the SQL's write of the same target, and
     # stand in for it when the SQL cannot be parsed.
     LINEAGE = "lineage"
-    # Only static partition values, statement kinds and which targets are temporary: the account stays the
+    # It takes only static partition values, statement kinds and which targets are temporary, and the account stays the
     # decoder's own. SQL that cannot be parsed is then no failure.
     HINTS = "hints"
 
@@ -175,7 +175,7 @@ class Observation(Struct, kw_only=True, omit_defaults=True):
     # What was read, where the record does not say for which target. Once a run's records are merged, these
     # feed its only write, or each of several writes that names no input of its own.
     reads: tuple[Read, ...] = ()
-    # (table, path) pairs that the record says are one dataset.
+    # These are the (table, path) pairs that the record says are one dataset.
     locations: tuple[tuple[str, str], ...] = ()
 
 
@@ -189,7 +189,8 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
     message: str
     at: int | None = None
     tables: tuple[str, ...] = ()
-    # With `at` as its end: the run that a later, longer record may yet give, which then takes this one's place.
+    # This names the run, ending at `at`, that a later and longer record may yet give. That record then replaces this
+    # one.
     run_id: str = ""
     # Set by the runner, so that a row can be retried without its file's header.
     row: dict[str, str | None] | None = None
@@ -200,7 +201,7 @@ class Failure(Struct, kw_only=True, omit_defaults=True):
 class Skip(Struct, frozen=True):
     """A record that is understood and is not about a statement, such as a log's other lines."""
 
-    # One of a few fixed phrases, as skips are counted by it.
+    # The reason is one of a few fixed phrases, as skips are counted by it.
     reason: str
 
 
@@ -210,7 +211,7 @@ class Contents(Struct, frozen=True, omit_defaults=True):
     created_at: int | None = None
     # The last DDL time, unless it is known to come from an ALTER. Alone it is no write.
     changed_at: int | None = None
-    # Only from a warehouse that tracks writes as such.
+    # Only a warehouse that tracks writes as such gives this.
     written_at: int | None = None
     files: int | None = None
     rows: int | None = None
@@ -225,7 +226,7 @@ class Inventory(Struct, kw_only=True, omit_defaults=True):
 
     name: str
     is_view: bool = False
-    # In table order, partition keys last.
+    # The columns are in table order, with the partition keys last.
     columns: tuple[str, ...] = ()
     partition_keys: tuple[str, ...] = ()
     location: str = ""

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 class Capability:
     """What a format can report. Its sources are blamed only for runs of this sort."""
 
-    # Empty if it serves any engine.
+    # This is empty if the format serves any engine.
     engine: str = ""
     kinds: frozenset[Kind] = WRITE_KINDS
     columns: bool = True
@@ -115,11 +115,14 @@ class Format(ABC, Generic[OptionsT, StateT]):
         return None
 
     def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
-        """For the `url` transport: the rows after `cursor`, which is None at first."""
+        """Gives the rows after `cursor`, which is None at first. The `url` transport calls it."""
         raise NotImplementedError
 
     def fetch_beside(self) -> Iterable[Record]:
-        """With `together`: records from outside `path`, to be decoded with its files. Raises SourceError."""
+        """Gives records from outside `path`, to be decoded with the files of a format that is read `together`.
+
+        Raises SourceError.
+        """
         return ()
 
 
@@ -147,7 +150,7 @@ class ServiceFormat(Format[ServiceOptionsT, NoState]):
 
     @abstractmethod
     def ask(self, service: HttpClient) -> Iterator[Sequence[Record]]:
-        """All that the service holds, a page at a time. An empty page shows that the pass is alive."""
+        """Gives all that the service holds, a page at a time. An empty page shows that the pass is alive."""
 
 
 # Settling leaves time for a merged change to be deployed.

@@ -88,7 +88,7 @@ def parse_partition(name: str) -> Partition:
 
 
 def printed_partition(text: str) -> Partition:
-    """From `k1=v1, k2=v2`, as Java prints a map. Nothing is escaped, so a value may hold a comma."""
+    """Reads `k1=v1, k2=v2`, as Java prints a map. Nothing is escaped, so a value may hold a comma."""
     pairs = (pair.partition("=") for pair in _NEXT_KEY.split(text))
     return tuple((key.lower(), value) for key, equals, value in pairs if equals)
 

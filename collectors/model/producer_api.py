@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 
 class ProducerApi(NamedTuple):
-    # Each path that takes records, with the status that acknowledges them.
+    # This maps each path that takes records to the status that acknowledges them.
     posts: Mapping[str, int]
-    # Each path that a producer asks before it starts, with the headers of the answer.
+    # This maps each path that a producer asks before it starts to the headers of the answer.
     probes: Mapping[str, list[tuple[str, str]]] = {}
     # Why a body of this content type cannot be read, or None if it can.
     refusal: Callable[[str], str | None] = lambda _: None

@@ -61,9 +61,9 @@ class Chunk(Struct, kw_only=True):
     problem: str = ""
     # Files in the source's folder that are not read, and that no earlier pass has reported.
     passed_over: Sequence[str] = ()
-    # With `Framing.WHOLE`: the last commit that touched the file.
+    # With `Framing.WHOLE`, this is the last commit that touched the file.
     revision: str = ""
-    # For progress bars, in any one unit: how much of this pass is done, and its size if known.
+    # These tell a progress bar how much of the pass is done, and its size if that is known, in any one unit.
     done: int = 0
     total: int | None = None
 

@@ -72,7 +72,7 @@ def _masked(value: Any) -> Any:
 
 
 def _with_partitions_masked(part: Struct) -> Struct:
-    """Of two strings side by side, only a partition's are a name and its value."""
+    """Masks partition values whose key is a secret's name. Other pairs of strings are not a name and its value."""
     match part:
         case Partitions():
             return replace(part, named=tuple(map(_partition, part.named)), fixed=_partition(part.fixed))

@@ -28,7 +28,10 @@ class Number(NamedTuple):
 
 
 def quoted(text: str, start: int, quote: str) -> Iterator[Span]:
-    """To the quote's twin. Inside JSON, its own unescaped quote ends the search, as the text was cut."""
+    """Matches up to the closing quote.
+
+    Inside JSON, the string's own unescaped quote ends the search, as the text was cut.
+    """
     if quote == '"' and _AFTER_JSON_STRING.match(text, start):
         return
     at = start

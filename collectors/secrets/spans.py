@@ -22,16 +22,16 @@ from collectors.secrets.quoting import (
     quoted_or_bare,
 )
 
-# As Hive escapes a URL that is a partition's value.
+# Hive escapes "://" in this way when a URL is a partition's value.
 _ESCAPED_SCHEME = "%3a%2f%2f"
-# One of these, or an "@", is in every text that has a secret.
+# Every text that has a secret holds one of these words, or an "@".
 _KEYWORDS = (
     *("pass", "pwd", "secret", "token", "key", "credential", "auth", "cookie:"),
     *("identified", "crypt", "hmac", "sig=", "signature=", "sig\\u003d", "signature\\u003d"),
     *positions.FUNCTION_KEYWORDS,
     *("beeline", "mysql ", 'mysql"', "mysql'", "mysql\\", "sqlplus", "curl", _ESCAPED_SCHEME),
 )
-# Of the kinds of match, only the leftmost ones search with SIMD.
+# Only the leftmost kinds of match search with SIMD.
 _FINDER = BytesAhoCorasick([keyword.encode() for keyword in _KEYWORDS], matchkind=MatchKind.LeftmostFirst)
 _NAME_PART = re.compile(r"[\w.-]{0,200}")
 _ASSIGNMENT = re.compile(
@@ -108,7 +108,7 @@ def may_hold_secret(text: str) -> bool:
 
 
 def secret_spans(text: str) -> list[Span]:
-    """In no order, and they may overlap."""
+    """Finds the spans that hold secrets. They come in no order, and may overlap."""
     spans: list[Span] = []
     stop, is_signed, is_named, is_field = 0, False, False, False
     for index, at, end in _keywords_in(text):
@@ -250,7 +250,7 @@ def _value_of(text: str, start: int, stop: int) -> Iterator[Span]:
 
 
 def _is_alias(text: str, before: str, at: int) -> bool:
-    """In a select list, `token "t"` names a column."""
+    """Tells a column's alias from a secret: in a select list, `token "t"` names a column."""
     clauses = _CLAUSE.findall(before)
     return bool(clauses) and clauses[-1] == "select" and "from" in text[at : at + _LOOK_BACK]
 

@@ -25,7 +25,7 @@ class Command(NamedTuple):
 
 
 def read_command(plan: Any) -> Command | None:
-    """None for a command that changes no dataset."""
+    """Reads a Spark command, or gives None if it changes no dataset."""
     reader = _COMMANDS.get(plan.nodeName())
     return reader(plan) if reader else None
 

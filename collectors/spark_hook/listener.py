@@ -120,7 +120,7 @@ class _Listener:
         self._application = application
         self._sender = sender
         self._sample_rate = sample_rate
-        # Not the shared generator, which the job may have seeded.
+        # The shared generator is avoided, as the job may have seeded it.
         self._random = random.Random()
         self._steps: deque[_Step] = deque(maxlen=64)
 
@@ -219,7 +219,7 @@ def _execution(query_execution: Any, seconds: float | None, exception: Any) -> E
         run_id=str(uuid.uuid4()),
         started_at=started_at,
         ended_at=now if seconds is None else min(now, started_at + seconds),
-        # Only its class: Spark's messages quote the data.
+        # Only the exception's class is sent, as Spark's messages quote the data.
         error=exception.getClass().getName() if exception else "",
     )
 

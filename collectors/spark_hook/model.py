@@ -14,7 +14,7 @@ class Dataset(NamedTuple):
 
     table: str = ""
     location: str = ""
-    # Only for a table outside Spark's catalogs.
+    # Only a table outside Spark's catalogs has a namespace.
     namespace: str = ""
 
 
@@ -22,7 +22,7 @@ class Column(NamedTuple):
     # Spark's expression id.
     id: int
     name: str
-    # Empty for a constant, and None where the plan does not show them.
+    # The sources are empty for a constant, and None if the plan does not show them.
     sources: frozenset[tuple[Dataset, str]] | None
 
 
@@ -66,7 +66,7 @@ class Change:
 @dataclass
 class Execution:
     run_id: str
-    # In seconds since the epoch.
+    # Times are seconds since the epoch.
     started_at: float
     ended_at: float
     sql: str = ""

@@ -43,7 +43,10 @@ _TEMPORARY = re.compile(r"(?i)\bTEMP(?:ORARY)?\b")
 
 
 def analyse_script(script: Script, schemas: Schemas) -> tuple[Statement, ...]:
-    """One statement for each that the script's text holds. Every problem with the SQL is one's `error`."""
+    """Analyses each statement of the script.
+
+    A problem with the SQL is never raised, but becomes its statement's `error`.
+    """
     text = script.text
     dialect = dialects.find(script.context.dialect)
     if dialect is None:

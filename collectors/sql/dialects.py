@@ -33,8 +33,8 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     database_is_catalog: bool = False
 
     def quote(self, name: str) -> str:
-        quote = self.name_quote
-        return f"{quote}{name.replace(quote, quote * 2)}{quote}"
+        opening, closing = self.name_quote, self.name_quote.replace("[", "]")
+        return f"{opening}{name.replace(closing, closing * 2)}{closing}"
 
     @property
     def double_quoted_strings(self) -> bool:
@@ -103,7 +103,8 @@ _DIALECTS = {
     "duckdb": Dialect("duckdb", dollar_quotes=True, lateral_aliases=True, row_values=True, database_is_catalog=True),
     "teradata": Dialect("teradata", lateral_aliases=True),
     "sqlite": Dialect("sqlite", implicit_recursion=True),
-    **{name: Dialect(name) for name in ("dremio", "drill", "druid", "dune", "solr", "tableau")},
+    **{name: Dialect(name) for name in ("dremio", "drill", "druid", "dune", "solr")},
+    "tableau": Dialect("tableau", name_quote="["),
 }
 
 

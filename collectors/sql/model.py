@@ -42,7 +42,7 @@ class SqlError(Struct, frozen=True):
 
 
 class Statement(Struct, frozen=True, omit_defaults=True):
-    # Its first line, and its slice of the script's text.
+    # These are the statement's first line, and its slice of the script's text.
     line: int
     start: int
     end: int
@@ -57,8 +57,8 @@ class Analysis(Struct, frozen=True):
     # Scripts with one key have, given the same schemas, the same lineage in the same order. Only their
     # partitions and positions differ. Which writes a script has never depends on the schemas.
     key: int
-    # Like `key`, but also blind to dates inside names and paths: the job, where a source names none.
-    # Both are signed 64-bit numbers, and the same in every process.
+    # This is like `key`, but also blind to dates inside names and paths. It stands for the job where a source names
+    # none. Both are signed 64-bit numbers, and the same in every process.
     job: int
     statements: tuple[Statement, ...]
     # The schemas that were asked for, with the answers.

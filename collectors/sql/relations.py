@@ -11,14 +11,14 @@ from collectors.sql.model import Schemas
 
 Sources = frozenset[Column]
 
-# Among a column's sources, it means that some of them are not known.
+# Among a column's sources, this means that some of them are not known.
 SOMETHING: Column = ("", "")
 UNKNOWN: Sources = frozenset({SOMETHING})
 CONSTANT: Sources = frozenset()
 
 
 class OutputColumn(Struct, frozen=True):
-    # Empty if the select item has no name of its own.
+    # The name is empty if the select item has none of its own.
     name: str
     sources: Sources
 

@@ -48,7 +48,7 @@ class ScriptState:
         self.variables = {variable_key(name): value for name, value in context.variables}
         # The SQL language's own variables, by lower-case name. What is not known of a value is a hole.
         self.locals: dict[str, str] = {}
-        # Those of them whose value came from a query.
+        # These variables got their value from a query.
         self.queried: set[str] = set()
         # What each procedure or prepared statement writes.
         self.routines: dict[str, list[Write]] = {}

@@ -6,6 +6,6 @@ from collectors.sql.dialects import dialect_named
 
 
 def stored_name(name: str, dialect: str) -> str:
-    """In lower case, unless the engine would take that for another name."""
+    """Gives a name in lower case, unless the engine would take that for another name."""
     folds_to = dialect_named(dialect).folds_to
     return name if folds_to == "lower" or (folds_to and name != name.upper()) else name.lower()

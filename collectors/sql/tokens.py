@@ -72,7 +72,7 @@ class TokenCursor:
     def __init__(self, sql: str, tokens: list[Token], words: list[str] | None = None) -> None:
         self.sql = sql
         self.tokens = tokens
-        # Each token in upper case, so that keywords can be told from strings and quoted names.
+        # Each token is kept in upper case, so that keywords can be told from strings and quoted names.
         self.words = words or [_WORDS.get(token.token_type) or token.text.upper() for token in tokens]
         self.at = 0
 

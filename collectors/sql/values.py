@@ -14,7 +14,7 @@ from collectors.sql.tokens import STRING, Part, TokenCursor, read_name
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?([%sILdtT])")
 _QUOTING = frozenset({"QUOTE_IDENT", "TO_VARCHAR"})
 
-# Each key of a PARTITION clause, with its value. A dynamic key has None.
+# This maps each key of a PARTITION clause to its value, which is None for a dynamic key.
 PartitionSpec = dict[str, str | None]
 
 

@@ -147,9 +147,9 @@ def _engine(url: sa.URL, shown: str, encoding: str) -> sa.Engine:
 
 def _missing(url: sa.URL, error: Exception) -> str:
     if extra := _EXTRAS.get(url.drivername):
-        return f"a driver: pip install 'linemon[{extra}]'"
+        return f"a driver: install linemon[{extra}]"
     if isinstance(error, ImportError):
-        return f"a driver: pip install {error.name or url.drivername.rpartition('+')[2]}"
+        return f"a driver: install {error.name or url.drivername.rpartition('+')[2]} into linemon's environment"
     return f"a SQLAlchemy dialect for {url.drivername}; install one"
 
 

@@ -29,7 +29,7 @@ class Endpoint:
     queue: Queue | None = None
 
     def open(self, format: AnyFormat) -> Transport:
-        """For a `path` or a `url`. Each transport's libraries are imported only if it is used."""
+        """Makes the transport for a `path` or a `url`. Each transport's libraries are imported only if it is used."""
         if self.key == "path":
             from collectors.transports.files.transport import file_transport
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 STREAM = "service"
 
-# In seconds: to connect, and to wait for an answer.
+# These are the seconds allowed to connect, and to wait for an answer.
 _TIMEOUT = (10, 120)
 
 T = TypeVar("T")
@@ -102,7 +102,7 @@ def _authorization(url: SplitResult, token: str) -> str:
 
 
 def _log_in(authorization: str, request: requests.PreparedRequest) -> requests.PreparedRequest:
-    """As a session's `auth`, it keeps a login in ~/.netrc from taking the configured one's place."""
+    """Adds the configured login. As a session's `auth`, it keeps a login in ~/.netrc from taking that one's place."""
     if authorization:
         request.headers["Authorization"] = authorization
     return request

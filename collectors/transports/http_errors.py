@@ -9,7 +9,7 @@ from collectors.model.times import format_duration
 
 
 def why_unreachable(error: BaseException, timeout: int) -> str:
-    """From the system's own error, under the layers that HTTP libraries wrap it in."""
+    """Describes the system's own error, under the layers that HTTP libraries wrap it in."""
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, TimeoutError):

@@ -27,7 +27,6 @@ def demo(
     """Monitor a simulated warehouse that has faults for you to find."""
     from linemon.cli.collect import serve_until_stopped
     from linemon.demo import Demo
-    from monitor.queries import figures
     from monitor.service.process import Service
 
     options: GlobalOptions = context.obj
@@ -45,7 +44,7 @@ def demo(
                 run(backend)
         else:
             with backend.view() as view:
-                show_status(figures.status(view))
+                show_status(view)
         planted = grid(("", ""), (("  -", fault.sentence) for fault in running.scenario.planted))
         show("", "Planted in this warehouse:", planted)
 

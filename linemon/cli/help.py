@@ -4,7 +4,7 @@ from typing import Any
 
 from typer.core import TyperGroup
 
-# Each command's examples, under its heading.
+# This lists each command, with its examples, under its heading.
 COMMANDS = {
     "Get started": {
         "demo": ["demo"],

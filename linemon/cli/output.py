@@ -16,7 +16,7 @@ OutputOption = Annotated[Path | None, typer.Option("--output", "-o", help="Defau
 
 
 def write_out(pieces: Iterable[str], output: Path | None) -> None:
-    """As UTF-8 whatever the locale, which under cron is often ASCII."""
+    """Writes UTF-8 whatever the locale, which under cron is often ASCII."""
     if output is None or str(output) == "-":
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8", newline="")

@@ -31,7 +31,7 @@ class TreeEntry(NamedTuple):
 
 @contextmanager
 def progress_bars() -> Iterator[TaskProgress]:
-    """On standard error, if that is a terminal."""
+    """Shows progress on standard error, if that is a terminal."""
     if not sys.stderr.isatty():
         yield lambda *_: None
         return

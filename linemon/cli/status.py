@@ -12,6 +12,8 @@ from linemon.cli.printing import cell, grid, show, show_json, time_json
 
 if TYPE_CHECKING:
     from monitor.queries.figures import Ratio, SourceHealth, Summary
+    from monitor.queries.source_states import SourceRow
+    from monitor.queries.view import View
 
 app = typer.Typer()
 
@@ -22,14 +24,17 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
     from monitor.queries import figures
 
     with current_view(context) as view:
-        found = figures.status(view)
-    if as_json:
-        show_json(_status_json(found))
-    else:
-        show_status(found)
+        if as_json:
+            show_json(_status_json(figures.status(view)))
+        else:
+            show_status(view)
 
 
-def show_status(status: Summary) -> None:
+def show_status(view: View) -> None:
+    from monitor.queries.figures import status as summary
+    from monitor.queries.source_states import source_rows
+
+    status = summary(view)
     coverage = status.coverage
     methods = [f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items()]
     verdicts = [f"{count:,} {verdict}" for verdict, count in coverage.verdicts.items() if count]
@@ -45,15 +50,16 @@ def show_status(status: Summary) -> None:
     if not status.has_inventory:
         show(cell("There is no inventory, so only tables that a method saw are counted.", "yellow"))
     headings = ("Source", "Method", ">Records", ">Failures", "Last event", ">Latency p95", "State")
-    show("", grid(headings, (_source_row(source, status.now) for source in status.sources)))
+    show("", grid(headings, (_source_row(row, status.now) for row in source_rows(view))))
     for source in status.sources:
         if source.error:
             show(cell(f"{source.name}: {source.error}", "red"))
 
 
-def _source_row(source: SourceHealth, now: int) -> tuple[object, ...]:
+def _source_row(row: SourceRow, now: int) -> tuple[object, ...]:
+    source = row.health
     p95, rate = source.latency_at(0.95), source.parse_failures.share
-    state = cell("failing", "red") if source.error else "ok" if source.last_pass_at else "not collected yet"
+    state = cell(row.state, "red") if source.error or row.incident else row.state
     return (
         source.name,
         source.method,

@@ -54,7 +54,10 @@ _ROUTE = """\
 
 
 def config_text(discovery: Discovery, folder: Path) -> str:
-    """For a config in `folder`. With no source found it has a receiver, as a config needs one source."""
+    """Writes the text of a config in `folder`.
+
+    If no source was found it has a receiver, as a config needs one source.
+    """
     parts = [_TOP, *(_source(source, folder) for source in discovery.sources)]
     methods = {source.method for source in discovery.sources}
     if Method.HOOK not in methods:

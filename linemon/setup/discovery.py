@@ -30,7 +30,7 @@ class Proposal:
     path: Path
     files: int
     is_database: bool = False
-    # None where the format knows its own, and empty where it could not be guessed.
+    # This is None if the format knows its own dialect, and empty if none could be guessed.
     dialect: str | None = None
     default_catalog: str = ""
     name: str = ""
@@ -182,7 +182,7 @@ def _cover(found: Survey, samples: list[Sample], claim: _Claim) -> Iterator[tupl
 def _globs(
     folder: PurePosixPath, samples: list[Sample], others: set[str]
 ) -> Iterator[tuple[PurePosixPath, list[Sample]]]:
-    """One pattern for all these files if there is one, and otherwise one for each series."""
+    """Gives one pattern for all these files if there is one, and otherwise one for each series."""
 
     def is_clear(pattern: str) -> bool:
         return "*" in pattern and not any(fnmatchcase(other, pattern) for other in others)

@@ -35,7 +35,7 @@ _SEND_A_TEST = "`linemon alerts test` sends a real message"
 
 
 def examine(config: Config) -> Iterator[Diagnosis]:
-    """All at once, so that a few hosts that do not answer cost one wait."""
+    """Runs all checks at once, so that a few hosts that do not answer cost one wait."""
     with SqlEngine(workers=1, deadline=10) as engine:
         trials: list[tuple[str, int, Callable[[], Diagnosis]]] = [
             ("store", _PATIENCE, partial(_check_store, config)),
@@ -63,7 +63,7 @@ def examine(config: Config) -> Iterator[Diagnosis]:
 
 
 def _start(trial: Callable[[], Diagnosis]) -> Future[Diagnosis]:
-    """In a thread that can be left behind if it hangs, which an executor's cannot."""
+    """Runs a check in a thread that can be left behind if it hangs, which an executor's cannot."""
     outcome: Future[Diagnosis] = Future()
 
     def run() -> None:

@@ -102,7 +102,7 @@ def defines_tables(sample: Sample) -> bool:
 
 
 def guess_dialect(scripts: Iterable[Sql], engines: Iterable[str]) -> str:
-    """Empty if nothing points to one."""
+    """Guesses the scripts' dialect, or gives "" if nothing points to one."""
     scripts = list(scripts)
     text = "\n".join(strip_comments(script.text[:100_000]) for script in scripts)
     scores = Counter({name: sum(bool(re.search(m, text, _FLAGS)) for m in marks) for name, marks in _MARKS.items()})

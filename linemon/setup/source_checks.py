@@ -96,7 +96,7 @@ def _check_topic(options: KafkaOptions, source: Source, subject: str) -> Diagnos
     try:
         from confluent_kafka import Consumer, KafkaError, KafkaException
     except ImportError:
-        return Diagnosis(subject, Severity.BROKEN, "the Kafka client is missing", "pip install 'linemon[kafka]'")
+        return Diagnosis(subject, Severity.BROKEN, "the Kafka client is missing", "Install linemon[kafka].")
     errors: list[KafkaError] = []
     try:
         with closing(Consumer({**options.client_properties(source.name), "error_cb": errors.append})) as consumer:

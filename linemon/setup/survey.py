@@ -20,7 +20,7 @@ from collectors.transports.files.transport import file_transport
 from collectors.transports.files.whole_files import is_vendored
 from linemon.setup.trial import Trial, try_reading
 
-# Of files whose paths differ only in their numbers, these few speak for all.
+# If files' paths differ only in their numbers, this many are tried for all.
 _TRIED_OF_A_SERIES = 8
 _MOST_RECORDS = 20_000
 _NUMBERS = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+")

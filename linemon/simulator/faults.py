@@ -18,7 +18,7 @@ from linemon.simulator.conditions import (
 )
 from linemon.simulator.model import Engine, Job
 
-# In place of a gap or alert kind: the fault shows among the kept failures.
+# This stands in place of a gap or alert kind, for a fault that shows among the kept failures.
 PARSE_FAILURE = "parse_failure"
 
 
@@ -67,7 +67,7 @@ class _SourceFault(Fault):
 
 @dataclass(frozen=True)
 class SourceStops(_SourceFault):
-    """With a `producer`, the source's other producers go on."""
+    """A source stops reporting. With a `producer`, its other producers go on."""
 
     def _harm(self, message: Message) -> Iterable[Message]:
         return ()
@@ -91,7 +91,7 @@ class OnlyStarts(_SourceFault):
 
 @dataclass(frozen=True)
 class InputsLost(_SourceFault):
-    """For either hook."""
+    """A hook's events lose their inputs."""
 
     source: str = SPARK_HOOK
 

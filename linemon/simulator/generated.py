@@ -137,7 +137,7 @@ def random_faults(start: int, seed: int, count: int, *, length: int = 6 * HOUR, 
 
 
 def _regular_jobs(random: Random, tables: int) -> list[Job]:
-    """One job a table: first the loads, then layers that each read from what came before."""
+    """Makes one job for each table: first the loads, then layers that each read from what came before."""
     loaded = max(1, min(tables // 5, tables - len(_OWNERS)))
     names = [f"ods.feed_{number}" for number in range(loaded)]
     jobs = [_job(load(name, _COLUMNS, by="dt"), _every(random, 6 * HOUR)) for name in names]

@@ -32,7 +32,7 @@ class Engine(StrEnum):
 @dataclass(frozen=True)
 class Table:
     name: str
-    # Without the partition keys.
+    # The partition keys are not among these.
     columns: tuple[str, ...]
     owner: str
     partition_keys: tuple[str, ...] = ()
@@ -46,7 +46,7 @@ class Statement:
 
     sql: str
     flow: Flow = field(default_factory=Flow)
-    # None for a statement that only reads.
+    # This is None for a statement that only reads.
     kind: Kind | None = None
     target: str = ""
     # The target's columns, without the partition keys.
@@ -70,7 +70,7 @@ class Job:
     name: str
     # The user that it runs as, and the owner of its tables.
     team: str
-    # None for a script that is in the repository and never runs.
+    # This is None for a script that is in the repository and never runs.
     schedule: Schedule | None
     statements: tuple[Statement, ...]
     engine: Engine = Engine.HIVE

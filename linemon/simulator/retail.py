@@ -199,7 +199,7 @@ _QUESTIONS = (
 )
 _NOTEBOOK = select("SELECT c.full_name, c.lifetime_value FROM ads.top_customers c LIMIT 20")
 
-# Those that no job writes.
+# No job writes these tables.
 OTHER_TABLES = (
     view(
         "dwd.paid_items",

@@ -20,7 +20,7 @@ _VARIABLE = re.compile(r"\$\{\w+\}")
 class Scenario:
     start: int
     seed: int
-    # Those that exist before `start`, views too.
+    # These tables and views exist before `start`.
     tables: tuple[Table, ...]
     jobs: tuple[Job, ...]
     conditions: tuple[Condition, ...] = ()

@@ -1,4 +1,4 @@
-"""When jobs run."""
+"""The schedules of simulated jobs."""
 
 from __future__ import annotations
 

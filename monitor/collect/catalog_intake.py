@@ -28,7 +28,7 @@ class CatalogIntake(Intake):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        # For each table, its edges by id.
+        # This holds each table's edges by their id.
         self._tables: dict[str, dict[int, Interpretation]] = defaultdict(dict)
         self._failed = self._unit(_FAILURES)
 

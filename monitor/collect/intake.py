@@ -205,7 +205,8 @@ class InventoryIntake(Intake):
             return
         # A table that is missing may be in a row that could not be read.
         if not self._has_bad_rows:
-            # By its own times where it has any: a copy of a metastore may be much older than this pass.
+            # The snapshot is dated by its own times if it has any, as a copy of a metastore may be much older than this
+            # pass.
             as_of = min(self._newest or now, now)
             lost = listings.end_snapshot(db, self.source_id, self._names, as_of, now)
             for view in declarations.unit_names(db, self.source_id).intersection(lost):

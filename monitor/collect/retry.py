@@ -73,7 +73,7 @@ def _decode_again(intake: Intake, row: Any, kept: FailureBody, now: int) -> None
     facts = stream.decode(chunk)
     failed = [fact for fact, _ in facts if isinstance(fact, Failure)]
     if kept.encoding:
-        # Once its bytes fit, it counts as what it says, be that nothing or a failure of another class.
+        # Once a record's bytes fit, it counts as what it says, be that nothing or a failure of another class.
         is_read = facts or stream.skips or intake.source.endpoint.key == "path"
         if not is_read or any(fact.encoding for fact in failed) or first_mark(kept.text) is not None:
             return

@@ -43,14 +43,14 @@ _INTAKES: dict[Method, type[Intake]] = {
     Method.CATALOG: CatalogIntake,
 }
 
-# (done, total if known), in the transport's own unit
+# It is called with how much is done, and the total if that is known, in the transport's own unit.
 Progress = Callable[[int, int | None], None]
 _SourceLock = Callable[[], AbstractContextManager[Store]]
 
 
 class Outcome(Struct):
     source: str
-    # Those that were new in this pass.
+    # These count what was new in this pass.
     records: int = 0
     failures: int = 0
     error: str = ""
@@ -70,7 +70,7 @@ class _Pass:
     def __init__(self, source: Source) -> None:
         self.outcome = Outcome(source.name)
         self.read_to_end = False
-        # It failed through no fault of the source.
+        # The pass failed through no fault of the source.
         self.store_failed = False
         self.moved_at = time.monotonic()
         self.abandoned = False
@@ -116,7 +116,7 @@ class Runner:
     def collect(
         self, source: Source, *, reread: bool = False, progress: Progress | None = None, via: Transport | None = None
     ) -> Outcome:
-        """One pass, through the source's own transport unless `via` is another."""
+        """Makes one pass, through the source's own transport unless `via` is another."""
         with self._pass_locks[source.name]:
             hung = self._hung[source.name]
             if hung:
@@ -318,7 +318,7 @@ class Runner:
 def _locked_chunks(
     source: Source, chunks: Iterator[Chunk], lock_source: _SourceLock
 ) -> Generator[tuple[Chunk, Store | None]]:
-    """Each chunk, during a turn of its own if it has something to store."""
+    """Gives each chunk, and holds the source's lock while one that has something to store is handled."""
     if source.is_pushed:
         # The inbox is part of what is stored, so it too is read during the turn.
         while True:

@@ -64,7 +64,7 @@ class Config:
     routing: Routing = field(default_factory=Routing)
     report: ReportSettings = field(default_factory=ReportSettings)
     retention: Retention = field(default_factory=Retention)
-    # (table pattern, owner), the most specific first.
+    # These are (table pattern, owner) pairs, the most specific first.
     owners: tuple[tuple[str, str], ...] = ()
 
     def owner_of(self, table: str, listed_owner: str = "") -> str:

@@ -41,7 +41,7 @@ def check_keys(table: Mapping[str, Any], place: str, *structs: type[Struct]) -> 
 
 
 def read_own_keys(table: Mapping[str, Any], into: type[T], place: str) -> T:
-    """For a table whose keys belong to several structs."""
+    """Reads only this struct's keys, for a table whose keys belong to several structs."""
     values = {}
     for field in msgspec.structs.fields(into):
         key = field.encode_name
@@ -59,7 +59,7 @@ def read_own_keys(table: Mapping[str, Any], into: type[T], place: str) -> T:
 
 
 def with_places(tables: list[Table], place: str) -> list[tuple[Table, str]]:
-    """Each of the tables under one `[[key]]`, with the place that errors give for it."""
+    """Pairs each of the tables under one `[[key]]` with the place that errors give for it."""
     return [(one, f'{place} "{one["name"]}"' if "name" in one else f"{place} {at}") for at, one in enumerate(tables, 1)]
 
 

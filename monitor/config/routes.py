@@ -26,7 +26,7 @@ class Channel(StrEnum):
 
 @dataclass(frozen=True)
 class Route:
-    # All that the store, logs and metrics know it by: the URL is a secret.
+    # The store, logs and metrics know a route only by its name, as the URL is a secret.
     name: str
     channel: Channel
     url: str = field(repr=False)

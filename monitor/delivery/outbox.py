@@ -22,7 +22,7 @@ _REPEAT_EVERY = MINUTE
 _FIRST_WAIT = 2 * SECOND
 _LONGEST_WAIT = 5 * MINUTE
 _KEEP_UNROUTED = 7 * DAY
-_LETTERS = msgspec.msgpack.Decoder(Notification)
+_NOTIFICATIONS = msgspec.msgpack.Decoder(Notification)
 
 
 class Waiting(NamedTuple):
@@ -52,7 +52,10 @@ def enqueue_message(
     body_html: str,
     now: int,
 ) -> None:
-    """To exactly these routes, whatever their filters. Raises UsageError for one that cannot carry it."""
+    """Queues a message for exactly these routes, whatever their filters.
+
+    Raises UsageError for one that cannot carry it.
+    """
     for route in [routing.for_message(name) for name in dict.fromkeys(route_names)]:
         _put(db, route, f"message {key}", Message(key, title, body_text, body_html), now)
 
@@ -73,7 +76,7 @@ def remind(db: Connection, routing: Routing, open_incidents: Iterable[Incident],
 
 
 def drop_unrouted(db: Connection, names: Collection[str], now: int) -> int:
-    """Letters for a route that left the config wait a while, in case that was a slip."""
+    """Notifications for a route that left the config wait a while, in case that was a slip."""
     return db.execute(
         delete(outbox).where(outbox.c.route.not_in(names), outbox.c.queued_at < now - _KEEP_UNROUTED)
     ).rowcount
@@ -87,7 +90,7 @@ def due(db: Connection, route: Route, now: int | None) -> list[Waiting]:
     if now is not None:
         clock_went_back = outbox.c.due_at > now + _LONGEST_WAIT
         query = query.where(or_(outbox.c.attempts == 0, outbox.c.due_at <= now, clock_went_back))
-    return [Waiting(row.id, row.attempts, _redacted(_LETTERS.decode(row.body))) for row in db.execute(query)]
+    return [Waiting(row.id, row.attempts, _redacted(_NOTIFICATIONS.decode(row.body))) for row in db.execute(query)]
 
 
 def _redacted(notification: Notification) -> Notification:

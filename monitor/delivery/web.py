@@ -13,7 +13,7 @@ from collectors.model.times import SECOND
 from collectors.transports.http_errors import describe_status, why_unreachable
 from monitor.delivery.notifications import Rejected, Undelivered
 
-# Its warnings quote the URL.
+# urllib3's warnings quote the URL.
 logging.getLogger("urllib3").setLevel(logging.ERROR)
 
 _TRY_LATER = (408, 429)

@@ -1,4 +1,4 @@
-"""One JSON object for each notification."""
+"""Posts each notification to a webhook, as one JSON object."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from monitor.store.codec import pack
 
 
 def send(route: Route, notification: Notification, number: int) -> None:
-    # With the content in it, as a new store counts its notifications from 1 again.
+    # The key includes the content, as a new store counts its notifications from 1 again.
     same_on_retry = f"{number}-{digest(pack(notification)) % 2**64:016x}"
     web.call("POST", route.url, route.timeout, _body(notification), {"Idempotency-Key": same_on_retry})
 

@@ -17,7 +17,7 @@ from monitor.reconcile.results import Absence, Assessment
 class Feed(Struct):
     name: str
     report: Assessment
-    # Each upstream, with the methods that vouch for it.
+    # This maps each upstream to the methods that vouch for it.
     upstreams: dict[str, tuple[Method, ...]]
     # Under their exported names, and without sources in the table itself.
     origins: list[Origin]

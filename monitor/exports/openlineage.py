@@ -1,4 +1,4 @@
-"""One OpenLineage run event for each table, from which a catalog can be refilled."""
+"""Exports one OpenLineage run event for each table, from which a catalog can be refilled."""
 
 from __future__ import annotations
 

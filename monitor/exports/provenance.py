@@ -39,7 +39,7 @@ class Provenance:
             self._add(feed)
 
     def as_json(self) -> Iterator[str]:
-        """In pieces, with a record on each line."""
+        """Gives the JSON in pieces, with a record on each line."""
         yield f'{{"prefix": {json.dumps(_PREFIXES)}'
         for kind, records in self._sections.items():
             yield from (f',\n"{kind}": {{', records.getvalue().removesuffix(","), "\n}")
@@ -64,7 +64,7 @@ class Provenance:
                 self._relate("wasDerivedFrom", _derivation(column, self._column(*source), write))
 
     def _write(self, feed: Feed) -> str:
-        """With no run on record, it stands for the declared SQL, and has no times."""
+        """Adds a write's activity. If no run is on record, it stands for the declared SQL, and has no times."""
         id, runs = _id("write", feed.name), self._last_write(feed.name)
         attributes = {"prov:label": f"{'define' if feed.report.is_view else 'write'} {feed.name}"}
         if runs:

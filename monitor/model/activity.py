@@ -53,7 +53,7 @@ _LATEST = tuple(name for name in HourlyActivity.__struct_fields__ if name not in
 class ActivitySeries:
     def __init__(self, producer: str, hours: Iterable[HourlyActivity]) -> None:
         self.producer = producer
-        # Oldest first.
+        # The oldest hour comes first.
         self.hours = [activity for activity in hours if activity.records]
         newest = self.hours[::-1]
         self.first_at = self.hours[0].first_at if newest else 0

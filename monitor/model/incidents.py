@@ -52,11 +52,11 @@ class Incident(Struct, kw_only=True):
     kind: AlertKind
     # The configured name. Empty for `coverage_dropped`, which is about the whole warehouse.
     source: str
-    # Empty if the whole source is at fault. Of several producers, the first.
+    # This is empty if the whole source is at fault. Of several producers, it names the first.
     producer: str = ""
     severity: Severity
     state: IncidentState
-    # When the trouble began, and when it was noticed.
+    # These are when the trouble began, and when it was noticed.
     since: int
     opened_at: int
     resolved_at: int | None = None
@@ -64,7 +64,7 @@ class Incident(Struct, kw_only=True):
     # Some of the affected tables, and how many there are.
     tables: tuple[str, ...] = ()
     table_count: int = 0
-    # Oldest first.
+    # The oldest comes first.
     transitions: tuple[Transition, ...] = ()
 
 

@@ -20,7 +20,10 @@ _recorded_at: WeakKeyDictionary[Store, int] = WeakKeyDictionary()
 
 
 def record(store: Store, config: Config, now: int) -> None:
-    """For the lock holder, after each refresh. It looks at the store at most once a minute."""
+    """Stores this hour's figures.
+
+    The leader calls it after each refresh, and it looks at the store at most once a minute.
+    """
     if 0 <= now - _recorded_at.get(store, now + 1) < MINUTE:
         return
     _recorded_at[store], hour = now, now // HOUR
@@ -34,7 +37,10 @@ def record(store: Store, config: Config, now: int) -> None:
 
 
 def keep_weeks(store: Store, config: Config, now: int) -> None:
-    """For those who only run `collect`. It takes minutes on a large platform, so the service has a thread for it."""
+    """Stores finished weeks' reports, for those who only run `collect`.
+
+    It takes minutes on a large platform, so the service has a thread for it.
+    """
     with store.read() as db:
         unkept = unkept_weeks(db, config, now - _GRACE)
     for week in unkept:

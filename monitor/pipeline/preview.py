@@ -17,7 +17,7 @@ from monitor.queries.figures import is_service_running
 from monitor.queries.view import View
 from monitor.store import Store, schema
 
-# All the tables that judging writes to.
+# Judging writes only to these tables.
 _COPIED = (
     *(schema.marks, schema.reach, schema.datasets, schema.results),
     *(schema.gaps, schema.misses, schema.dependencies, schema.totals),

@@ -25,7 +25,7 @@ _BATCH = 400
 _MOST_ROUNDS = 25
 _RULES = "rules"
 
-# (datasets judged, datasets known to be due)
+# It is called with the number of datasets judged, and the number known to be due.
 Progress = Callable[[int, int], None]
 
 
@@ -44,7 +44,7 @@ def refresh(
     progress: Progress | None = None,
     should_stop: Callable[[], bool] = lambda: False,
 ) -> int:
-    """For the holder of the leader lock. Returns how many judgements it made."""
+    """Judges all that is due, and gives the number of judgements. The caller holds the leader lock."""
     with store.write() as db:
         source_ids = sources.register(db, config.sources, now)
     return judge_due(store, config, source_ids, now, progress, should_stop)

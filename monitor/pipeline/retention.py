@@ -108,7 +108,10 @@ def _newest_event(db: Connection, config: Config) -> int:
 
 
 def _move_horizons(db: Connection, horizon: int, known_before: int) -> dict[int, int]:
-    """Up to when each source's runs expire. A new source is spared, so that it can be given old logs."""
+    """Gives the time up to which each source's runs expire.
+
+    A new source is spared, so that it can be given old logs.
+    """
     found = {}
     for row in db.execute(select(schema.sources).where(schema.sources.c.first_seen_at < known_before)).all():
         # Only what may repeat an expired record is too old, so a record that is newer than those is always taken.

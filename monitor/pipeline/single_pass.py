@@ -1,4 +1,4 @@
-"""One pass on request, as `linemon collect` makes it."""
+"""Makes one pass on request, as `linemon collect` does."""
 
 from __future__ import annotations
 

@@ -11,7 +11,7 @@ _LONGEST_REST_SECONDS = 10.0
 
 
 class TimeBudget:
-    """All the time that it needs; but while records are waiting to be stored, a tenth."""
+    """Gives reconciling all the time that it needs, but only a tenth while records are waiting to be stored."""
 
     def __init__(self, has_backlog: Callable[[], bool], seconds: Callable[[], float] = time.monotonic) -> None:
         self._has_backlog = has_backlog

@@ -35,7 +35,7 @@ class RunRow(Struct, kw_only=True):
     producer: str
     job: str
     user: str
-    # For `raw_record`. An inventory's writes have none.
+    # `raw_record` takes this. An inventory's writes have none.
     raw_link: tuple[int, int] | None
 
 
@@ -184,7 +184,7 @@ def nearest_run(view: View, table: str, source: str, at: int) -> RunRow | None:
 
 
 def latest_claims(view: View, table: str, says: Callable[[Claim], bool] = lambda _: True) -> list[Claim]:
-    """For each source, its latest statement that feeds the table: of those for which `says` holds, if any do."""
+    """Gives each source's latest statement that feeds the table. It prefers those for which `says` holds."""
     standing = [one for one in declarations_of(view, table) if one.retired_at is None]
     found = []
     for name in view.source_ids:

@@ -53,7 +53,7 @@ class SourceHealth(Struct, kw_only=True):
     name: str
     type: str
     method: Method
-    # Since the store began. For a repository or an inventory: what it holds now.
+    # These count from the store's beginning. For a repository or an inventory they count what it holds now.
     records: int = 0
     failures: int = 0
     skipped: dict[str, int] = {}
@@ -79,7 +79,7 @@ class Summary(Struct, kw_only=True):
     window: int
     judged_at: int | None
     service_running: bool
-    # Without one, coverage is only over the tables that the methods saw.
+    # Without an inventory, coverage is only over the tables that the methods saw.
     has_inventory: bool
     coverage: Coverage
     open_gaps: dict[str, int]
@@ -125,7 +125,7 @@ def tallies_by_schema(view: View) -> dict[str, Counter[str]]:
 
 
 def coverage_of(tally: Mapping[str, int]) -> Coverage:
-    """From the sum of some tables' `Report.tally`."""
+    """Works out coverage from the sum of some tables' `Assessment.tally`."""
     counts = Counter(tally)
     verdicts = {verdict: counts[f"verdict:{verdict}"] for verdict in Verdict}
     covered = verdicts[Verdict.COVERED] + verdicts[Verdict.PARTIAL]

@@ -44,9 +44,9 @@ class Judgement(NamedTuple):
 class ColumnClaims(NamedTuple):
     """Which methods say what of a table's columns. Column names are in lower case."""
 
-    # By (source column, this table's column).
+    # The key is the source column and this table's column.
     direct: dict[tuple[Column, str], set[Method]]
-    # By the source column that joins, filters or groups its rows.
+    # The key is the source column that joins, filters or groups the table's rows.
     indirect: dict[Column, set[Method]]
 
 

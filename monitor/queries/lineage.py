@@ -47,7 +47,7 @@ class Edge(Struct, frozen=True):
 
     source: LineageNode
     target: LineageNode
-    # Those that vouch for it. Empty where only older runs do.
+    # These methods vouch for the edge. There are none if only older runs do.
     methods: tuple[Method, ...]
 
     @property
@@ -63,7 +63,7 @@ class Edge(Struct, frozen=True):
 
 
 def neighbours(view: View, table: str, column: str | None, direction: Direction | str) -> list[Edge]:
-    """One step from a table, or from one of its columns, in order of name. Downstream has export paths too."""
+    """Gives what is one step from a table or a column, in order of name. Downstream includes export paths."""
     return step(Graph(view), [LineageNode(table, column)], Direction(direction))
 
 
@@ -142,7 +142,7 @@ def _folded(node: LineageNode) -> tuple[str, str]:
 
 
 def _in_order(methods: Collection[Method]) -> tuple[Method, ...]:
-    """As between tables, an inventory's definition of a view is named only where it is all there is."""
+    """Sorts the methods. An inventory's definition of a view is named only if there is nothing else, as for tables."""
     return tuple(method for method in LINEAGE_METHODS if method in methods) or tuple(methods)
 
 

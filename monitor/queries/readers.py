@@ -32,14 +32,14 @@ class Reader(Struct, kw_only=True):
     job: str
     at: int
     count: int
-    # Empty where no source gives it, or its raw record has expired.
+    # This is empty if no source gives the SQL, or if its raw record has expired.
     sql: str
     partitions: tuple[str, ...]
     sources: tuple[str, ...]
 
 
 def recent_readers(view: View, tables: Collection[str], until: int) -> list[Reader]:
-    """In the window before `until`, the latest first."""
+    """Lists the reads in the window before `until`, the latest first."""
     names = {id_of(table): table for table in tables}
     query = (
         select(runs, actors.c.user, actors.c.job.label("job_name"))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from difflib import get_close_matches
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 from sqlalchemy import ColumnElement, and_, func, or_, select
@@ -48,7 +48,7 @@ class GapRow(Struct):
 class GapKey(NamedTuple):
     table: str
     kind: str
-    # Empty where no method is at fault.
+    # This is empty if no method is at fault.
     method: str
 
     @classmethod
@@ -78,7 +78,7 @@ def tables(
     query = select(results.c.dataset_id, results.c.name, results.c.family, results.c.report)
     for ids in rows.batched(view.db.scalars(chosen.order_by(results.c.name).offset(offset).limit(limit)).all()):
         found = {row.dataset_id: row for row in rows.select_in(view.db, query, results.c.dataset_id, ids)}
-        yield from (TableRow(found[id].name, found[id].family, decompress(found[id].report, Assessment)) for id in ids)
+        yield from (_row(view, found[id]) for id in ids)
 
 
 def count_tables(view: View, *, containing: str = "", lacking: str = "", verdicts: Collection[Verdict] = ()) -> int:
@@ -111,7 +111,7 @@ def table(view: View, spelled: str) -> TableRow:
         if row := view.db.execute(query.where(results.c.dataset_id == id_of(name))).first():
             if row.same_as is not None:
                 row = view.db.execute(query.where(results.c.dataset_id == row.same_as)).first() or row
-            return TableRow(row.name, row.family, decompress(row.report, Assessment))
+            return _row(view, row)
     near = _near_names(view, bare.lower())
     hint = f"; did you mean {', '.join(near)}?" if near else "; `linemon tables` lists those that are known"
     raise UsageError(f'no table "{spelled}"{hint}')
@@ -190,3 +190,9 @@ def gap_keys(view: View, *, containing: str = "", lacking: str = "", accepted: b
     if lacking:
         query = query.where(~mentions(lacking))
     return sorted(map(GapKey._make, view.db.execute(query)))
+
+
+def _row(view: View, stored: Any) -> TableRow:
+    report = decompress(stored.report, Assessment)
+    report.owner = view.config.owner_of(stored.name, report.owner)
+    return TableRow(stored.name, stored.family, report)

@@ -1,4 +1,4 @@
-"""All that feeds a table or a column, all that it feeds, and where that answer may be incomplete."""
+"""Traces all that feeds a table or a column and all that it feeds, and says where the answer may be incomplete."""
 
 from __future__ import annotations
 
@@ -24,20 +24,20 @@ _ALL_COLUMNS = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 
 class Trace(Struct, kw_only=True):
     start: LineageNode
-    # None for now.
+    # None stands for now.
     at: int | None
     # The walk in each direction that was asked for, nearest edges first.
     walks: dict[Direction, list[Edge]]
-    # Where the depth ended a walk that could have gone on.
+    # The depth ended the walk at these nodes, though it could have gone on.
     cut_off: set[tuple[Direction, LineageNode]]
     # The walks' edges between tables and between columns, whichever of the two they went by.
     tables: list[Edge]
     columns: list[tuple[LineageNode, LineageNode]]
-    # From a table to a path.
+    # These edges lead from a table to a path.
     exports: list[Edge]
     # The verdict of each table on the way, or why it has none.
     states: dict[str, Verdict | Absence | None]
-    # Each table whose gaps could hide more, and why.
+    # This maps each table whose gaps could hide more lineage to the reason.
     blind_spots: dict[str, str]
     readers: list[Reader]
 
@@ -53,7 +53,10 @@ class Changes(Struct):
 
 
 def find_start(view: View, table: str, column: str | None, times: Iterable[int | None] = (None,)) -> LineageNode:
-    """Under any spelling. A column must have existed at one of these times. Raises UsageError, with near matches."""
+    """Finds a table or column under any spelling.
+
+    A column must have existed at one of these times. Raises UsageError, with near matches.
+    """
     name, now = tables.table(view, table).name, Graph(view)
     graphs = [now if at is None else Graph(view, at) for at in times]
     if graphs[0][name].report.absence is Absence.RENAMED:
@@ -72,7 +75,7 @@ def find_start(view: View, table: str, column: str | None, times: Iterable[int |
 
 
 def _columns_of(graph: Graph, table: str) -> Iterator[str]:
-    """Without an inventory, a table's columns may be known only from the statements that read it."""
+    """Lists a table's columns. Without an inventory, they may be known only from the statements that read it."""
     report = graph[table].report
     yield from (origin.column for origin in report.columns)
     yield from report.columns_without_origin

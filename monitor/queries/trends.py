@@ -26,7 +26,7 @@ class HourlyFigures(NamedTuple):
 
 
 class Trends(Struct, kw_only=True):
-    """Oldest first, and all of one length. None is a step in which nothing was measured."""
+    """Series of figures, oldest first and all of one length. None is a step in which nothing was measured."""
 
     starts_at: int
     # The milliseconds that each point stands for: whole hours.
@@ -58,7 +58,7 @@ def reading(view: View) -> HourlyFigures:
 
 
 def trends(view: View, points: int = 28) -> Trends:
-    """At most `points` steps that end now, and span the window or as much of it as linemon has seen."""
+    """Gives at most `points` steps that end now, and span the window or as much of it as linemon has seen."""
     last = view.now // HOUR
     first_known = view.db.scalar(select(func.min(activity.c.hour)))
     hours = max(min(view.config.window // HOUR, last - (last if first_known is None else first_known) + 1), 1)

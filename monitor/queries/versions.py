@@ -15,7 +15,7 @@ from monitor.queries.evidence import declarations_of
 from monitor.queries.view import View
 from monitor.store import lineages, schema
 from monitor.store.datasets import Dependency, id_of
-from monitor.store.rollups import job_runs, stored_stretches, stretch_of
+from monitor.store.rollups import job_runs, stored_spans, stretch_of
 from monitor.store.schema import actors, dependencies, runs
 
 _LATEST_RUNS = 5000
@@ -30,11 +30,11 @@ class Version(Struct, kw_only=True):
     job: str
     # 0 for what a repository's first read found.
     first_at: int
-    # Its last run, or when the declaration was retired. None while a declaration stands.
+    # This is the version's last run, or when the declaration was retired. It is None while a declaration stands.
     last_at: int | None
     runs: int
     lineages: frozenset[Lineage]
-    # As the source spells them.
+    # The upstreams are spelled as the source spells them.
     upstreams: tuple[str, ...]
     # Against the version that it replaced, if any.
     added: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version
             jobs[row.source_id, row.job][1].append(row)
     for (source_id, _), (old, recent) in jobs.items():
         source = view.source_names[source_id]
-        stretches = [*stored_stretches(old), *(stretch_of(each, is_expired=False) for each in job_runs(recent))]
+        stretches = [*stored_spans(old), *(stretch_of(each, is_expired=False) for each in job_runs(recent))]
         stretches.sort(key=lambda stretch: stretch.first_at)
         for said, group in groupby(stretches, lambda stretch: frozenset(known[id] for id in stretch.told)):
             alike = list(group)

@@ -1,4 +1,4 @@
-"""One consistent look at the store."""
+"""One read transaction on the store, with the config and the time that its queries use."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class View:
 
     @cached_property
     def source_ids(self) -> dict[str, int]:
-        """Of the configured sources that the store knows."""
+        """Maps each configured source that the store knows to its id."""
         stored = sources.ids(self.db)
         return {source.name: stored[source.name] for source in self.config.sources if source.name in stored}
 

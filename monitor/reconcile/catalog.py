@@ -23,7 +23,7 @@ _DEAD = "Remove the dead edge, or the job that no longer runs, from the catalog.
 
 
 def catalog_gap(history: RunHistory, report: Assessment, defined_at: int | None = None) -> Iterator[Gap]:
-    """One gap for all catalogs. `defined_at` is for a view: when it got its present definition."""
+    """Gives one gap for all catalogs. For a view, `defined_at` is when it got its present definition."""
     expected = {source.name for source in covering(history.rules, history.facts.name, Method.CATALOG)}
     details, fixes, evidence = [], set(), []
     for catalog in history.facts.catalogs:
@@ -55,7 +55,7 @@ def _key(name: str) -> str:
 
 
 class _Drift:
-    """One table against one catalog's last whole snapshot."""
+    """Compares one table with one catalog's last whole snapshot."""
 
     def __init__(self, history: RunHistory, report: Assessment, catalog: CatalogEntry, defined_at: int | None) -> None:
         self._history = history
@@ -118,7 +118,9 @@ class _Drift:
         return split_warehouse(name)[0] in self._source.warehouses
 
     def _through(self, claims: Sequence[Declaration]) -> Iterator[Lineage]:
-        """Their lineages, and those of the names on the way that are no tables to linemon, such as temporary ones."""
+        """Gives these tables' lineages, and those of the names on the way that are no tables to linemon, such as
+        temporary ones.
+        """
         waiting, beyond = list(claims), dict(self._catalog.beyond)
         while waiting:
             lineage = waiting.pop().lineage
@@ -141,7 +143,7 @@ class _Drift:
         return max((self._identity.link(name).since for name in (*self._report.upstreams, *shown)), default=0)
 
     def _collected_since(self, key: str) -> int:
-        """Since when the edge has been there without a break."""
+        """Gives the time since which the edge has been there without a break."""
         if self._defined_at is not None:
             return max(self._defined_at, self._views_changed_at)
         history = self._history
@@ -160,7 +162,7 @@ class _Drift:
         return max(min(starts), self._views_changed_at)
 
     def _dead_since(self, name: str, shown_from: int) -> int | None:
-        """When the edge ended. None if it may be alive: in a job that is not collected, or has yet to run."""
+        """Gives when the edge ended, or None if it may live on in a job that is not collected or has yet to run."""
         history, key = self._history, _key(name)
         retired = [d.retired_at for d in history.known_declarations if d.retired_at and self._reads(d, key)]
         ran = [run.ended_at for run in history.statements if self._reads(run, key)]
@@ -172,7 +174,7 @@ class _Drift:
         if history.rules.only_static:
             return last if retired else None
         least = Basis.DECLARED if ran else Basis.HOOK
-        later = [one for one in (*history.matches_, *history.unseen) if one.ended_at > last]
+        later = [one for one in (*history.matched_writes, *history.unseen) if one.ended_at > last]
         telling = [one.ended_at for one in later if self._tells_all(one, least)]
         if not telling or any(history.in_window(one.ended_at) and not self._tells_all(one, least) for one in later):
             return None

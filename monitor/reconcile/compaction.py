@@ -31,7 +31,7 @@ def may_abridge(runs: Iterable[Run], declarations: Iterable[Declaration]) -> boo
 
 
 def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
-    """None if only the whole history gives this result."""
+    """Compacts the history, or gives None if only the whole history leads to this result."""
     facts = history.facts
     if (
         result.misses
@@ -53,7 +53,7 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
 
 def _repeated(history: RunHistory, until: int) -> list[Run]:
     """The runs that a later one can stand for."""
-    settled = [matched for matched in history.matches_ if matched.ended_at < until]
+    settled = [matched for matched in history.matched_writes if matched.ended_at < until]
     if len(settled) < 2:
         return []
     unseen = {id(run) for matched in history.unseen for run in matched.runs}

@@ -20,7 +20,7 @@ _STATIC_FIX = "Commit the SQL that really runs, or deploy what is in the reposit
 
 
 def conflicts(history: RunHistory) -> Iterator[Gap]:
-    """At most one for each method: the latest."""
+    """Gives at most one conflict for each method, which is the latest."""
     found = [gap for job in history.live_jobs if (gap := _between_runs(history, job))]
     found += _with_repository(history)
     yield from {gap.method: gap for gap in sorted(found, key=_recency)}.values()
@@ -35,7 +35,7 @@ def _between_runs(history: RunHistory, job: Job) -> Gap | None:
     for version in reversed(job.versions):
         if version is not job.latest and not history.in_window(version[-1].ended_at):
             break
-        shared = [o for o in history.occasions_of(version) if len({r.method for r in _told(o)}) > 1]
+        shared = [o for o in history.matched_writes_of(version) if len({r.method for r in _told(o)}) > 1]
         if not shared:
             continue
         gaps = [(o, gap) for o in shared if (gap := _compare(history, o))]
@@ -169,7 +169,7 @@ def _with_repository(history: RunHistory) -> Iterator[Gap]:
     strays: list[tuple[Job, list[Run]]] = []
     running: dict[int, list[Job]] = defaultdict(list)
     for job in history.live_jobs:
-        for matched in history.occasions_of(job.latest):
+        for matched in history.matched_writes_of(job.latest):
             runs = _believed_runs(history, matched)
             if not runs or not all(history.identity.is_comparable(d.lineage, matched.started_at) for d in standing):
                 continue

@@ -25,7 +25,7 @@ _HEAD_START = DAY
 
 @dataclass
 class Shortfall:
-    """One source's record on one table, over the settled writes of the window."""
+    """What one source reported and missed of one table's settled writes in the window."""
 
     source: SourceRules
     reported: int = 0
@@ -145,7 +145,7 @@ def run_gaps(history: RunHistory, found: list[Shortfall]) -> Iterator[Gap]:
         if beyond_sampling(shortfall.reported, len(shortfall.missed), shortfall.source.sample_rate):
             by_method[shortfall.source.method].append(shortfall)
     for method, guilty in by_method.items():
-        # Of several sources of one method, those that know the table are the ones to ask.
+        # If a method has several sources, only those that know the table are blamed.
         guilty = [shortfall for shortfall in guilty if shortfall.reported] or guilty
         missed = sorted({id(o): o for s in guilty for o in s.missed}.values(), key=lambda o: o.ended_at)
         names = listed(shortfall.source.name for shortfall in guilty)

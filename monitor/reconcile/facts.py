@@ -14,7 +14,7 @@ from collectors.model.format import Capability
 # Records up to this far apart may tell of the same moment, as machines' clocks differ.
 CLOCK_SKEW = 5 * 60_000
 
-# (source, job, lineage id): what the runs that repeat one another share.
+# Runs that repeat one another share a role: the source, the job and the lineage's id.
 Role = tuple[str, int, int]
 
 
@@ -34,7 +34,7 @@ class Run(Struct, kw_only=True, gc=False, array_like=True):
     # Its time or its target is not certain, so it is no witness against others.
     vague: bool = False
     job: int = 0
-    # Only where the source names the job.
+    # This is set only if the source names the job.
     job_run: int | None = None
     engine_run: int | None = None
     engine: str = ""
@@ -91,7 +91,7 @@ class CatalogEntry(Struct, gc=False):
     """What one catalog shows as a table's upstreams. It is compared with the methods' accounts, and is none itself."""
 
     source: str
-    # When the last pass that read it whole began.
+    # This is when the last pass that read the whole catalog began.
     as_of: int
     claims: list[Declaration]
     # What it shows in turn for the upstreams that no run or inventory knows.
@@ -116,7 +116,7 @@ class Resolution(Struct, frozen=True, omit_defaults=True):
     # The tables behind it, for a view or a plain path. None for a table, and for a view of unknown definition.
     behind: tuple[str, ...] | None = None
     is_view: bool = False
-    # When `behind` last changed.
+    # This is when `behind` last changed.
     since: int = 0
     # The tables that a pattern's statements fit, as hashes of those statements; or a pattern's own hash.
     fits: tuple[int, ...] = ()
@@ -127,18 +127,19 @@ PLAIN = Resolution()
 
 class DatasetFacts(Struct, kw_only=True):
     name: str
-    # Its own, and those that it took over through a rename or an alias, in order of their ends.
+    # These are the dataset's own runs, and those that it took over through a rename or an alias, in order of their
+    # ends.
     runs: list[Run] = []
     # Further runs, if its history is abridged.
     repeats: list[Repeats] = []
     declarations: list[Declaration] = []
     # Statements whose target is a pattern that fits this table's name.
     pattern_declarations: list[Declaration] = []
-    # For a pattern: the hashes of its statements that some table's runs fit.
+    # For a pattern, these are the hashes of its statements that some table's runs fit.
     fitted: frozenset[int] = frozenset()
     catalogs: list[CatalogEntry] = []
     listing: InventoryEntry | None = None
-    # Up to when an inventory that covers its schema is known to be complete.
+    # An inventory that covers the dataset's schema is known to be complete up to this time.
     listed_as_of: int | None = None
     columns: tuple[str, ...] = ()
     was_read: bool = False
@@ -148,7 +149,7 @@ class DatasetFacts(Struct, kw_only=True):
     alias_of: str = ""
     # Of every name that the facts mention.
     links: Mapping[str, Resolution] = {}
-    # (gap kind, method): until when it is accepted.
+    # This maps a gap kind and a method to the time until which that gap is accepted.
     accepted: Mapping[tuple[str, str], int] = {}
 
 
@@ -164,13 +165,13 @@ class SourceRules:
     warehouses: tuple[str, ...] = ("default",)
     sample_rate: float = 1.0
     dialect: str = ""
-    # Its configured engine, or else those that it has reported. Empty if unknown.
+    # These are the source's configured engine, or else those that it has reported. There are none if that is unknown.
     engines: tuple[str, ...] = ()
     schemas: frozenset[str] = frozenset()
-    # From when it can be asked for runs.
+    # The source can be expected to have runs from this time on.
     since: int = 0
     is_pushed: bool = False
-    # That of its local times.
+    # The source's local times are in this zone.
     zone: tzinfo = UTC
 
 

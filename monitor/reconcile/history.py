@@ -1,4 +1,4 @@
-"""One dataset's facts, sorted into what happened to it: the ground on which verdicts and gaps stand."""
+"""Sorts one dataset's facts into what happened to it. Verdicts and gaps are worked out from this."""
 
 from __future__ import annotations
 
@@ -39,9 +39,9 @@ class RunHistory:
         feeding = [run for run in self.writes if not is_upkeep(run.lineage)]
         if any(each and each[-1].ended_at > self.window_start for each in (feeding, self.unseen)):
             self.writes = feeding
-        self.matches_ = match(self.writes)
-        self._occasion_of = {id(run): matched for matched in self.matches_ for run in matched.runs}
-        self.recent = [o for o in (*self.matches_, *self.unseen) if self.in_window(o.ended_at)]
+        self.matched_writes = match(self.writes)
+        self._matched_write_of = {id(run): matched for matched in self.matched_writes for run in matched.runs}
+        self.recent = [o for o in (*self.matched_writes, *self.unseen) if self.in_window(o.ended_at)]
         self.recent.sort(key=lambda matched: matched.ended_at)
 
     def in_window(self, at: int) -> bool:
@@ -64,15 +64,19 @@ class RunHistory:
     def stands(self, declaration: Declaration) -> bool:
         return declaration.retired_at is None or not self.now.reached(declaration.retired_at)
 
-    def occasion_of(self, run: Run) -> MatchedWrite:
-        return self._occasion_of[id(run)]
+    def matched_write_of(self, run: Run) -> MatchedWrite:
+        return self._matched_write_of[id(run)]
 
-    def occasions_of(self, version: Sequence[Run]) -> list[MatchedWrite]:
-        """Before the window only the last of each lineage, as the other records of earlier ones may not be loaded."""
+    def matched_writes_of(self, version: Sequence[Run]) -> list[MatchedWrite]:
+        """Gives the matched writes.
+
+        Before the window it gives only the last of each lineage, as the other records of earlier ones may not be
+        loaded.
+        """
         if len(version) == 1:
-            return [self.occasion_of(version[0])]
-        last = {id(self.occasion_of(run)) for run in {run.lineage_id: run for run in version}.values()}
-        found = {id(matched): matched for matched in map(self.occasion_of, version)}
+            return [self.matched_write_of(version[0])]
+        last = {id(self.matched_write_of(run)) for run in {run.lineage_id: run for run in version}.values()}
+        found = {id(matched): matched for matched in map(self.matched_write_of, version)}
         return [matched for key, matched in found.items() if key in last or self.in_window(matched.ended_at)]
 
     @cached_property
@@ -85,16 +89,19 @@ class RunHistory:
         return self.live_among(self.jobs)
 
     def live_among(self, jobs: list[Job]) -> list[Job]:
-        """Those whose latest version is current. While a table is in the window, its last job stays so."""
+        """Gives the jobs whose latest version is current.
+
+        A table's last job stays current while the table is in the window.
+        """
         # A statement's fingerprint changes with each edit; a job's name does not, and so knows better.
         outrun = {
-            id(self.occasion_of(run))
+            id(self.matched_write_of(run))
             for job in jobs
             if job.is_named
             for version in job.versions[:-1]
             for run in version
-        } - {id(self.occasion_of(run)) for job in jobs if job.is_named for run in job.latest}
-        jobs = [job for job in jobs if job.is_named or id(self.occasion_of(job.latest[-1])) not in outrun]
+        } - {id(self.matched_write_of(run)) for job in jobs if job.is_named for run in job.latest}
+        jobs = [job for job in jobs if job.is_named or id(self.matched_write_of(job.latest[-1])) not in outrun]
         live = [job for job in jobs if not self.now.reached(job.dead_at)]
         if live or not jobs:
             return live
@@ -111,7 +118,7 @@ class RunHistory:
 
     @cached_property
     def _fed_since(self) -> dict[tuple[str, int], int]:
-        """When each job first had inputs."""
+        """Finds when each job first had inputs."""
         fed = {run.role: run.ended_at for run in reversed(self.writes) if run.lineage.inputs}
         firsts = [*fed.items(), *((each.role, each.ends[0]) for each in self.facts.repeats if each.role in fed)]
         return {(source, job): at for (source, job, _), at in sorted(firsts, key=lambda first: -first[1])}

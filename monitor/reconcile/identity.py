@@ -36,7 +36,7 @@ class Identity:
         return self._upstreams[lineage.inputs]
 
     def expanded(self, names: Iterable[str]) -> Names:
-        """With each view replaced by its tables: the only form in which methods can be compared."""
+        """Replaces each view by its tables. Methods can be compared only in that form."""
         found: set[str] = set()
         for name in names:
             behind = self.link(name).behind

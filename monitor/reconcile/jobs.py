@@ -41,7 +41,7 @@ class Job:
         times = sorted({id: at for at, id in sorted(ends)}.values())
         self.first_at = times[0]
         self._gaps = _gaps_between(times[-RECENT_RUNS:])
-        # Its longest pause in the window, such as the night for a job of office hours.
+        # This is the job's longest pause in the window, such as the night for a job of office hours.
         self._pause = max(self._gaps + _gaps_between(times[bisect_right(times, window_start) :]), default=window)
 
     @property

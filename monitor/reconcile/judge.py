@@ -84,7 +84,7 @@ def _absence(history: RunHistory) -> tuple[Absence | None, str]:
         is_gone = facts.listed_as_of is not None and last_at < facts.listed_as_of
     if not is_gone:
         return None, ""
-    # No source saw it go, but the repository may say where to.
+    # No source saw the table go, but the repository may say what it was renamed to.
     renames = [d for d in history.declarations if d.lineage.kind is Kind.RENAME and facts.name in d.lineage.inputs]
     return _departed(history, max((d.lineage.target for d in renames), default=facts.name))
 

@@ -62,7 +62,7 @@ def _pairs(runs: Sequence[Run], left: list[int], right: list[int]) -> list[tuple
     pairs = [(at, first_with[runs[at].engine_run]) for at in (*left, *right) if runs[at].engine_run in shared_ids]
 
     def candidates(ours: list[int], theirs: list[int]) -> Iterator[tuple[int, int, int, int]]:
-        """(gap between the two runs, distance of their ends, ours, theirs)"""
+        """Gives each possible pair as (gap between the two runs, distance of their ends, ours, theirs)."""
         ends = [runs[b].ended_at for b in theirs]
         for a in ours:
             middle = bisect_left(ends, runs[a].ended_at)

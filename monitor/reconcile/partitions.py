@@ -122,7 +122,7 @@ def _probable_run(history: RunHistory, runs: Sequence[Run], partition: Partition
             # A run that fixed more of the values is the likelier.
             most = max(len(run.partitions.fixed) for run in near)
             near = [run for run in near if len(run.partitions.fixed) == most]
-            if len(history.occasions_of(near)) > 1:
+            if len(history.matched_writes_of(near)) > 1:
                 return None
             best = max(near, key=lambda run: (run.basis, run.source))
             return Evidence(best.source, best.ended_at)
@@ -130,7 +130,10 @@ def _probable_run(history: RunHistory, runs: Sequence[Run], partition: Partition
 
 
 def _unlisted_gap(history: RunHistory, settle: int) -> Gap | None:
-    """With no inventory that dates partitions, all that can be told is that a dynamic write's values are unknown."""
+    """Gives the gap for a dynamic write whose values are unknown.
+
+    No more can be told without an inventory that dates partitions.
+    """
     blind = [o for o in history.recent if is_blind(o) and history.now.reached(o.ended_at + settle)]
     if not blind:
         return None

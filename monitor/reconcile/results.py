@@ -66,7 +66,7 @@ class Gap(Struct, kw_only=True, omit_defaults=True):
     fix: str
     evidence: tuple[Evidence, ...] = ()
     partitions: tuple[str, ...] = ()
-    # For each of `partitions`, the run that probably wrote it.
+    # For each of `partitions`, this holds the run that probably wrote it.
     probable_runs: tuple[Evidence | None, ...] = ()
     accepted: bool = False
 
@@ -75,7 +75,7 @@ class Account(Struct, array_like=True):
     """What one method says of a table."""
 
     upstreams: tuple[str, ...]
-    # In the window. For the static method: 0.
+    # This counts the runs in the window, and is 0 for the static method.
     runs: int
     sources: tuple[str, ...]
     has_lineage: bool
@@ -101,7 +101,7 @@ class Assessment(Struct, kw_only=True, omit_defaults=True):
     methods: dict[Method, Account] = {}
     columns: tuple[Origin, ...] = ()
     columns_without_origin: tuple[str, ...] = ()
-    # Those written in the window, with the methods that named each.
+    # These are the partitions written in the window, with the methods that named each.
     partitions: tuple[tuple[str, tuple[Method, ...]], ...] = ()
     gaps: tuple[Gap, ...] = ()
 
@@ -110,7 +110,7 @@ class Assessment(Struct, kw_only=True, omit_defaults=True):
         return [gap for gap in self.gaps if not gap.accepted]
 
     def summary(self, method: Method) -> str:
-        """One cell of the table-by-method matrix."""
+        """Gives one cell of the table-by-method matrix."""
         account = self.methods.get(method)
         if account is None:
             return "-"
@@ -140,7 +140,7 @@ class Result(Struct):
     fitted_patterns: tuple[str, ...] = ()
     # The next snapshot of an inventory or a catalog may change it, even if it shows nothing new.
     awaits_listing: bool = False
-    # Its window, which is longer than the configured one if it is seldom written.
+    # The dataset's window is longer than the configured one if it is seldom written.
     window: int = 0
-    # None if the result cannot be had from an abridged history.
+    # This is None if the result cannot be had from a compacted history.
     compacted: CompactedHistory | None = None

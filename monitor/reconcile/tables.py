@@ -125,7 +125,7 @@ def _lost_inputs_gap(history: RunHistory) -> Iterator[Gap]:
     for job in history.live_jobs:
         hollow = []
         for version in reversed(job.versions):
-            runs = [run for matched in history.occasions_of(version) for run in matched.runs]
+            runs = [run for matched in history.matched_writes_of(version) for run in matched.runs]
             if any(history.rank(run) > Basis.WITNESS for run in runs):
                 break
             hollow.append(version[-1])

@@ -28,8 +28,8 @@ class RankedLineage:
 
 def current_accounts(history: RunHistory) -> list[RankedLineage]:
     """One for each current write. With no run to go by, what is declared stands in."""
-    matches_ = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
-    accounts = [best for matched in matches_.values() if (best := best_of(history, matched))]
+    matched_writes = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
+    accounts = [best for matched in matched_writes.values() if (best := best_of(history, matched))]
     if not accounts and (history.recent or history.rules.only_static):
         return [RankedLineage([d.lineage], [[d.lineage]]) for d in history.declared_writes if _says_something(d)]
     return accounts
@@ -40,9 +40,9 @@ def _last_told(history: RunHistory, job: Job) -> list[MatchedWrite]:
     for version in reversed(job.versions):
         if version is not job.latest and not history.in_window(version[-1].ended_at):
             break
-        matches_ = history.occasions_of(version)
-        if any(history.rank(run) > Basis.WITNESS for matched in matches_ for run in matched.runs):
-            return matches_
+        matched_writes = history.matched_writes_of(version)
+        if any(history.rank(run) > Basis.WITNESS for matched in matched_writes for run in matched.runs):
+            return matched_writes
     return []
 
 
@@ -79,7 +79,7 @@ def upstreams_of(accounts: Iterable[RankedLineage], identity: Identity) -> tuple
 
 
 def origins_of(accounts: Iterable[RankedLineage], identity: Identity) -> dict[str, Origin]:
-    """Each column whose origin is known, by its name in lower case."""
+    """Maps each column whose origin is known, by its name in lower case, to that origin."""
     sources: dict[str, set[Column]] = defaultdict(set)
     spelling: dict[str, str] = {}
     for best in accounts:

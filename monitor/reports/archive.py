@@ -41,7 +41,7 @@ class _KeptStanding(Struct):
 
 
 def watched_since(db: Connection) -> int | None:
-    """When linemon first ran on this store."""
+    """Gives the time at which linemon first ran on this store."""
     since: int | None = db.scalar(select(func.min(sources.c.first_seen_at)))
     return since
 
@@ -51,12 +51,12 @@ def _count_runs(db: Connection, start: int, end: int) -> int:
 
 
 def needs_runs_from(week: Week, config: Config) -> int:
-    """Its report rests on its own runs, and on those of the window before its end."""
+    """Gives the time of the oldest run that a week's report needs: its own, and those of the window before its end."""
     return min(week.start, week.end - config.window)
 
 
 def unkept_weeks(db: Connection, config: Config, ended_by: int) -> list[Week]:
-    """Those with runs that ended while this store existed, and have no stored report."""
+    """Lists the weeks that ended while this store existed, have runs, and have no stored report."""
     week = Week.containing(watched_since(db) or ended_by, config.report.timezone)
     kept = set(db.scalars(select(week_reports.c.week)))
     found, expired = [], expired_until(db)
@@ -90,7 +90,10 @@ def _settings_of(config: Config) -> int:
 
 
 def read_report(view: View, week: Week | None = None) -> WeeklyReport:
-    """By default of the last finished week, or of the week so far if nothing is earlier. Raises UsageError."""
+    """Gives a week's report.
+
+    The default is the last finished week, or the week so far if there is no earlier one. Raises UsageError.
+    """
     archive = _Archive(view, should_stop=lambda: False)
     return archive.report(week or archive.default_week)
 
@@ -146,7 +149,7 @@ class _Archive:
         known_runs = _count_runs(self._view.db, week.shifted(-1).start, week.end)
         if kept and self._holds(kept.runs, known_runs, (body := decompress(kept.body, _KeptReport)).settings):
             return body.report
-        report = self._compose(week, self._census_at_end(week), week.end - 1)
+        report = self._compose(week, self._snapshot_at_end(week), week.end - 1)
         values = {"week": week.name, "runs": known_runs, "body": compress(_KeptReport(self._settings, report))}
         self.to_keep.append((week_reports, values))
         return report
@@ -161,7 +164,7 @@ class _Archive:
     def _row(self, table: Table, week: Week) -> Any:
         return self._view.db.execute(select(table).where(table.c.week == week.name)).first()
 
-    def _census_at_end(self, week: Week) -> CoverageSnapshot:
+    def _snapshot_at_end(self, week: Week) -> CoverageSnapshot:
         snapshot = CoverageSnapshot(Graph(self._view, week.end - 1), self._should_stop)
         tables = snapshot.coverage.tables
         values = {
@@ -181,7 +184,7 @@ class _Archive:
             if self._has_expired(week) or self._holds(kept.runs, known_runs, body.settings):
                 return body.standing
         is_known = week.start >= self._first_week.start and not self._has_expired(week)
-        return self._census_at_end(week).standing if is_known else {}
+        return self._snapshot_at_end(week).standing if is_known else {}
 
     def _earlier_points(self, week: Week) -> list[WeekPoint]:
         names = [week.shifted(-back).name for back in range(2, _TREND_WEEKS)]

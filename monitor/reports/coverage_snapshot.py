@@ -14,7 +14,7 @@ from monitor.reconcile.results import Gap, GapKind
 from monitor.reports.model import CoverageChange, Fix, Group, WeekPoint
 
 _MOST_FIXES = 10
-# Their cause lies in a source, so that one fix mends them on many tables.
+# These gaps have their cause in a source, so that one fix mends them on many tables.
 _SHARED_CAUSES = (GapKind.METHOD_MISSING, GapKind.MISSED_RUNS)
 
 # Whether each counted table, or family, has lineage.
@@ -73,7 +73,7 @@ class CoverageSnapshot:
         return self._groups(lambda entry: entry.owner)
 
     def _groups(self, group_of: Callable[[_Entry], str]) -> list[Group]:
-        """Those with most tables lacking lineage first."""
+        """Groups the tables. The groups with most tables that lack lineage come first."""
         members = defaultdict(list)
         for entry in self._entries.values():
             members[group_of(entry)].append(entry)
@@ -85,7 +85,7 @@ class CoverageSnapshot:
         return sorted(groups, key=lambda one: (one.tables.part - one.tables.total, -one.open_gaps, one.name))
 
     def fixes(self) -> list[Fix]:
-        """By the tables that each would add to coverage, then by the tables whose lineage depends on it."""
+        """Ranks fixes by the tables that each would add to coverage, then by the tables whose lineage depends on it."""
         gapped = [entry for entry in self._entries.values() if entry.open_gaps]
         reach = downstream_reach(self._view, (entry.name for entry in gapped))
         causes = defaultdict(list)

@@ -86,7 +86,7 @@ def _markdown_with_code(text: str) -> Markup:
 
 
 def _plain(value: Any) -> Any:
-    """As in the other commands' JSON: ISO times, seconds, and ratios as `covered` of `total`."""
+    """Converts a value as the other commands' JSON does: ISO times, seconds, and ratios as `covered` of `total`."""
     if isinstance(value, Ratio):
         return {"covered": value.part, "total": value.total}
     if isinstance(value, FailureLine):
@@ -110,7 +110,7 @@ def _plain_field(name: str, value: Any) -> tuple[str, Any]:
 
 
 def _csv(report: WeeklyReport) -> str:
-    """One figure a row, so that weeks can be stacked and pivoted."""
+    """Writes one figure a row, so that weeks can be stacked and pivoted."""
     out = io.StringIO()
     writer = csv.writer(out)
     writer.writerow(("week", "section", "name", "measure", "value", "total"))

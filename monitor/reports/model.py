@@ -38,7 +38,7 @@ class Group(Struct):
 class Fix(Struct, kw_only=True):
     kind: str
     tables: list[str]
-    # Of the first of them, which reaches furthest.
+    # The detail and the fix are those of the first table, which reaches furthest.
     detail: str
     fix: str
     owners: list[str]
@@ -55,7 +55,7 @@ class IncidentLine(Struct, kw_only=True):
     producer: str
     severity: str
     since: int
-    # None if it was still open when the week ended.
+    # This is None if the incident was still open when the week ended.
     resolved_at: int | None
     # Within the week.
     duration_ms: int
@@ -98,12 +98,13 @@ class WeeklyReport(Struct, kw_only=True):
     window_ms: int
     target: float
     has_inventory: bool
-    # From when in the week linemon was there to see incidents and latency. None if its records were read later.
+    # linemon was there to see incidents and latency from this time in the week. It is None if the week's records were
+    # read later.
     watched_from_at: int | None
     coverage: Coverage
     open_gaps: int
     change: CoverageChange | None
-    # Oldest first, and ending with this week.
+    # The oldest week comes first, and this week last.
     trend: list[WeekPoint]
     schemas: list[Group]
     owners: list[Group]

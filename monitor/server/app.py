@@ -28,7 +28,7 @@ from monitor.server.metrics import scrape
 from monitor.server.receiver import Overloaded, Receiver
 from monitor.store import inbox, rows, schema, sources
 
-# For each source, before compression.
+# This limit holds for each source, before compression.
 MOST_INBOX_BYTES = 2 * 2**30
 _MEASURE_SECONDS = 2.0
 # How long to wait for another transaction, and for a store that does not answer at all.

@@ -23,10 +23,11 @@ from collectors.model.format import AnyFormat, Framing
 from monitor.server.receiver import Overloaded
 
 _MB = 2**20
-# After decompression too.
+# This limit holds after decompression too.
 MOST_BODY_BYTES = 64 * _MB
 MOST_RECORDS = 100_000
-# Of all requests together, from their first byte to their answer. Large bodies leave the last part to small ones.
+# This limit holds for all requests together, from their first byte to their answer. Large bodies leave the last part to
+# small ones.
 MOST_HELD_BYTES = 96 * _MB
 _KEPT_FOR_SMALL = 16 * _MB
 # A body up to this size is handled in the event loop; larger ones queue for one thread.
@@ -70,7 +71,7 @@ class MemoryReservation:
 
 
 class Bodies:
-    """For the event loop's thread."""
+    """Reads request bodies within a limit on memory. Only the event loop's thread may use it."""
 
     def __init__(self) -> None:
         self.held = 0

@@ -28,7 +28,7 @@ class WebServer(uvicorn.Server):
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         super().__init__(settings)
-        # By connection with no request under way: its last request, and since when that is so.
+        # This maps each idle connection to its last request, and to the time since which it is idle.
         self._idle: dict[Any, tuple[object, float]] = {}
 
     async def on_tick(self, counter: int) -> bool:

@@ -17,7 +17,7 @@ _OWN_NAME = socket.gethostname().lower()
 
 
 class Guard:
-    """With a token, it admits those who send it. Without one, it admits all but web pages."""
+    """Admits the requests that have the token. If there is no token, it admits all but those of web pages."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app = app

@@ -48,7 +48,10 @@ class _Memory:
         return self._records[source.name]
 
     def latencies(self, view: View, source: SourceHealth) -> _Latencies:
-        """Over all time. Hours that are long over are summed once, so a scrape costs no more as the store ages."""
+        """Gives the latencies over all time.
+
+        Hours that are long over are summed once, so a scrape costs no more as the store ages.
+        """
         id = view.source_ids.get(source.name)
         if id is None:
             return {}

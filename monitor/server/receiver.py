@@ -17,7 +17,7 @@ class Overloaded(Exception):
 
 
 class Receiver:
-    """While one transaction commits, the bodies that arrive gather for the next."""
+    """Stores bodies in batches: while one transaction commits, those that arrive gather for the next."""
 
     def __init__(self, store: Store, on_stored: Callable[[], None], patience: float) -> None:
         """`patience` is how many seconds a transaction may take."""

@@ -63,7 +63,10 @@ class Backend(AppContext):
     def collect(
         self, names: Sequence[str] = (), *, reread: bool = False, progress: TaskProgress = no_progress
     ) -> list[Outcome]:
-        """One pass over these sources, or all. If another process holds the lock, it is asked to make the pass."""
+        """Makes one pass over these sources, or over all.
+
+        If another process holds the lock, it is asked to make the pass.
+        """
         from monitor.pipeline.single_pass import collect_once
 
         chosen = [self.source(name) for name in dict.fromkeys(names)]

@@ -26,7 +26,7 @@ _IDLE_SECONDS = 60.0
 
 
 class InboxWorker:
-    """For one source. The process starts with the first pass, and ends when none was asked for in a while."""
+    """One source's worker. The process starts with the first pass, and ends when none was asked for in a while."""
 
     def __init__(self, config: Config, source: Source) -> None:
         self._config = replace(config, sources=(source,), routing=Routing())
@@ -37,7 +37,10 @@ class InboxWorker:
         self._is_closed = False
 
     def collect(self, now: int, *, is_needed: bool) -> Outcome | None:
-        """One pass; or None if this process is to make it, as the worker has failed or has long not been needed."""
+        """Makes one pass.
+
+        Gives None if this process is to make it instead, as the worker has failed or has long not been needed.
+        """
         with self._lock:
             if is_needed:
                 self._needed_until = time.monotonic() + _IDLE_SECONDS
@@ -52,7 +55,7 @@ class InboxWorker:
             return None
 
     def close(self) -> None:
-        """From any thread."""
+        """Ends the worker. Any thread may call it."""
         self._is_closed = True
         if process := self._process:
             process.kill()

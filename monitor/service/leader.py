@@ -81,7 +81,7 @@ class Leader:
 
     @property
     def is_outdated(self) -> bool:
-        """Its schedules and its idea of which passes are overdue no longer hold, so a new one must begin."""
+        """Tells whether a new leader must begin, as this one's schedules and overdue passes no longer hold."""
         has_failed_for = 0 if self._failing_since is None else time.monotonic() - self._failing_since
         return self._replica.clock_jumps.count() != self._jumps_known or has_failed_for > _OUTAGE_SECONDS
 

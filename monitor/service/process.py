@@ -85,7 +85,8 @@ class Service:
                 if self._leader and (self._leader.is_outdated or not lock.acquire()):
                     self._resign()
                     log.info("this process stops leading")
-                    # So that what is left of its passes cannot write beside the next one's.
+                    # The lock is released, so that what is left of the old leader's passes cannot write beside the next
+                    # one's.
                     lock.release()
                 if self._leader is None and lock.acquire():
                     self._leader = Leader(self._context.on(lock.fenced_store()), self._replica)
@@ -107,7 +108,10 @@ class Service:
             leader.close()
 
     def _leave_marks(self) -> None:
-        """Apart from the leader's loop, which a long first reconcile keeps busy."""
+        """Notes in the store that a service runs.
+
+        It has its own thread, as a long first reconcile keeps the leader's busy.
+        """
 
         def mark(at: int) -> None:
             with self._context.store.write() as db:

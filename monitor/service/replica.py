@@ -26,7 +26,7 @@ _LOOK_SECONDS = 1.0
 # Under load, bodies gather this long, as many small passes cost more than a few large.
 _REST_SECONDS = 0.2
 _RETRY_SECONDS = 2.0
-# So much gathers between two passes only when hundreds of events come each second.
+# This much gathers between two passes only when hundreds of events come each second.
 _FLOOD_BYTES = 4 * 2**20
 
 
@@ -40,7 +40,7 @@ class Replica:
         self._stopping = threading.Event()
         self.engine = SqlEngine()
         self.runner = Runner(context.store, context.config, self.engine, context.clock)
-        # By source: why its last pass failed.
+        # This maps each source to the reason why its last pass failed.
         self._errors: dict[str, str] = {}
         self._arrivals = {source.name: threading.Event() for source in context.config.sources if source.is_pushed}
         self._workers = {name: InboxWorker(context.config, context.source(name)) for name in self._arrivals}
@@ -85,7 +85,7 @@ class Replica:
         return source.endpoint.queue.overseer(source.format, source.name, load_cursors, member_error, patience)
 
     def collect(self, runner: Runner, source: Source, **options: Any) -> Outcome:
-        """One pass, logged if it ends otherwise than the last."""
+        """Makes one pass, and logs it if it ends otherwise than the last."""
         try:
             is_plain = source.is_pushed and not any(options.values())
             outcome = (self._collect_elsewhere(source) if is_plain else None) or runner.collect(source, **options)

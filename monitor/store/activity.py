@@ -29,11 +29,11 @@ class ActivityBatch:
         self._source_id = source_id
         self._now = now
         self._pulses: dict[tuple[str, int], HourlyActivity] = defaultdict(HourlyActivity)
-        # (pulse, when the statement ended, when its record came)
+        # Each ending is the hour's activity, when the statement ended, and when its record came.
         self._endings: list[tuple[HourlyActivity, int, int]] = []
 
     def note_record(self, observation: Observation, at: int, received_at: int) -> None:
-        """Once for each record, however often it is delivered."""
+        """Counts a record. The caller does so once, however often the record is delivered."""
         pulse = self._pulses[observation.producer, at // HOUR]
         pulse.records += 1
         if at > pulse.last_at:
@@ -81,7 +81,7 @@ class ActivityBatch:
         rows.upsert(db, pulses, values, put=["revision", "body"])
 
     def _note_delays(self, db: Connection) -> None:
-        """Only up to the pass before: the time in which nobody looked is not the source's doing."""
+        """Measures delays only up to the pass before, as the time in which nobody looked is not the source's doing."""
         looked_at = db.scalar(select(sources.c.last_success_at).where(sources.c.id == self._source_id)) or 0
         for pulse, ended_at, received_at in self._endings:
             delay = max(min(received_at, looked_at) - ended_at, 0)
@@ -113,7 +113,7 @@ class ActivityReader:
         self._tracks: dict[str, ActivitySeries] = {}
 
     def read(self, db: Connection, now: int) -> dict[str, ActivitySeries]:
-        """By producer. Records dated in the future show only when their time has come."""
+        """Gives each producer's activity. Records dated in the future show only when their time has come."""
         query = select(pulses).where(pulses.c.source_id == self._source_id, pulses.c.revision > self._revision)
         for row in db.execute(query):
             self._hours[row.producer][row.hour] = unpack(row.body, HourlyActivity)

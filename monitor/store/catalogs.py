@@ -104,7 +104,7 @@ class _Graph:
             )
 
     def _without_facts(self, names: Collection[str]) -> set[str]:
-        """Those that no run touched and no inventory lists."""
+        """Picks the datasets that no run touched and no inventory lists."""
         table = schema.datasets
         has_facts = (select(of.c.dataset_id).where(of.c.dataset_id == table.c.id).exists() for of in (runs, listings))
         query = select(table.c.name).where(~table.c.was_read, *(~has for has in has_facts))

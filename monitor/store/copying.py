@@ -17,7 +17,7 @@ from monitor.store.database import Store
 from monitor.store.lock import LeaderLock
 from monitor.store.migrations import UNFINISHED_COPY, whole_metadata
 
-# (rows copied, rows in all)
+# It is called with the rows copied, and the rows in all.
 Progress = Callable[[int, int], None]
 
 # Any command that opens a new store leaves rows in these.

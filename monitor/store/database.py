@@ -29,7 +29,7 @@ _PATIENCE_SECONDS = 60.0
 # A lock is waited for in turns of this length, between which the wait can be given up.
 _TURN_SECONDS = 2
 _LOCK_NOT_AVAILABLE = "55P03"
-# No privilege, no schema, read-only.
+# These codes mean no privilege, no schema, and read-only.
 _NOT_OUR_FAULT = ("42501", "3F000", "25006")
 # Both ends notice within half a minute that the other's machine is gone, and its locks are freed.
 _POSTGRESQL_CLIENT = {
@@ -62,7 +62,7 @@ Fence = Callable[[Connection], None]
 
 class Store:
     def __init__(self, url: str, *, prepare: bool = True, setting: str = "store.url") -> None:
-        """Without `prepare`, the store is neither created nor migrated. `setting` names the URL in errors."""
+        """Opens the store. Without `prepare`, it is neither created nor migrated. `setting` names the URL in errors."""
         try:
             parsed = make_url(url)
             if parsed.drivername == "postgres":
@@ -117,7 +117,7 @@ class Store:
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
-        """One consistent view of the store."""
+        """Gives one consistent view of the store."""
         with self.explained(), self.engine.connect() as connection:
             if self.file:
                 connection.exec_driver_sql("BEGIN")
@@ -175,7 +175,7 @@ class Store:
         try:
             ensure_current(self)
             if self.file:
-                # Only now, as it changes the file, which might have been another program's.
+                # WAL is turned on only now, as it changes the file, which might have been another program's.
                 with self.explained(), self.engine.connect() as connection:
                     self._insist(connection, _use_wal, time.monotonic() + self._patience)
         except BaseException:

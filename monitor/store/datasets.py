@@ -102,7 +102,7 @@ def make_due_afresh(db: Connection, *conditions: ColumnElement[bool]) -> None:
 
 
 def in_schema(name: str) -> ColumnElement[bool]:
-    """As a range, which the index serves. "/" is the character after "."."""
+    """Selects a schema's datasets as a range, which the index serves. "/" is the character after "."."""
     column = datasets.c.name
     within = (column > f"{name}.") & (column < f"{name}/") if name else ~column.contains(".")
     return (datasets.c.shape == Shape.TABLE) & within
@@ -115,7 +115,7 @@ def named_like(shape: Shape, pattern: str) -> ColumnElement[bool]:
 
 
 def as_like(pattern: str) -> str:
-    """For LIKE with the escape "!", so that only the wildcard is special."""
+    """Turns a pattern into one for LIKE with the escape "!", so that only the wildcard is special."""
     return pattern.replace("!", "!!").replace("%", "!%").replace("_", "!_").replace(WILDCARD, "%")
 
 

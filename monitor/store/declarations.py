@@ -48,7 +48,7 @@ class Unit:
         retired = [row for row in standing if row.lineage_id not in self._claims]
         for batch in rows.batched(row.id for row in retired):
             db.execute(update(declarations).where(declarations.c.id.in_(batch)).values(retired_at=now))
-        # Those that stay are written again, as their lines and commit may have moved.
+        # Declarations that stay are written again, as their lines and commit may have moved.
         db.execute(delete(declarations).where(*mine, declarations.c.retired_at.is_(None)))
         values = [
             {

@@ -20,10 +20,10 @@ LONGEST_STEP = 3 * DAY
 _PREFIX = "dated "
 _HALF_DAY = DAY // 2
 _IS_DATE = marks.c.name.startswith(_PREFIX)
-# So many half days with records prove a time, if they are within `_CLOSE` of it and span `LONGEST_STEP`.
+# This many half days with records prove a time, if they are within `_CLOSE` of it and span `LONGEST_STEP`.
 _CLOSE_DATES = 4
 _CLOSE = 5 * DAY
-# So many later ones prove it, however far apart they are.
+# This many later half days prove it, however far apart they are.
 _SCATTERED_DATES = 8
 
 

@@ -25,7 +25,7 @@ def delete_some(db: Connection, order: Column[int], most: int, *old: ColumnEleme
 
 
 def drop_retired(db: Connection, ids: Collection[int], oldest: int) -> set[int]:
-    """These datasets' declarations that were retired before `oldest`. Returns their lineages' ids."""
+    """Deletes these datasets' declarations that were retired before `oldest`, and gives their lineages' ids."""
     old = delete(declarations).where(declarations.c.dataset_id.in_(ids), declarations.c.retired_at < oldest)
     found = db.execute(old.returning(declarations.c.dataset_id, declarations.c.lineage_id)).all()
     datasets.facts_changed(db, {dataset for dataset, _ in found})
@@ -66,7 +66,7 @@ def forget_unused(db: Connection, ids: Collection[int], horizon: int, oldest: in
 
 
 def drop_orphans(db: Connection, lineage_ids: Collection[int]) -> None:
-    """Those of these lineages that nothing points at, and the scripts that only they came from."""
+    """Deletes those of these lineages that nothing points at, and the scripts that only they came from."""
     owners = {id_of(name) for one in lineages.load(db, lineage_ids).values() for name in lineages.touched_by(one)}
     orphans = set(lineage_ids)
     for table in _WITH_LINEAGE:

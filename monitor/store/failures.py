@@ -50,7 +50,7 @@ def of_record(failure: Failure, scope: Scope) -> FailureEntry:
 
 
 def of_sql(reading: Interpretation, scope: Scope, *, in_file: bool) -> Iterable[FailureEntry]:
-    """One entry for each statement that failed. In a file, each has its own line and is retried with the file."""
+    """Gives an entry for each statement that failed. In a file, each has its own line and is retried with the file."""
     observation = reading.observation
     for statement in reading.failed:
         error = statement.error

@@ -52,7 +52,7 @@ def in_batches(db: Connection, ids: Collection[int], loaded: ColumnElement[bool]
 
 
 def compacted_columns(compacted: CompactedHistory | None) -> dict[str, Any]:
-    """Its columns in `results`."""
+    """Gives the values under which a compacted history is stored in `results`."""
     if compacted is None or not compacted.repeats:
         return {"routine_until": None, "routine": None}
     kept = [replace(run, lineage=_LEFT_OUT) for run in compacted.kept]
@@ -87,7 +87,7 @@ class HistoryReader:
         return {id: loaded[id] for id in ids}
 
     def abridged(self, due: Iterable[Any], window: int) -> dict[int, tuple[list[Run], list[Repeats]]]:
-        """For those of these rows of `datasets` whose stored routine still holds."""
+        """Loads the compacted history of each of these rows of `datasets`, if it still holds."""
         changed_from = {row.id: row.changed_from for row in due}
         query = select(results.c.dataset_id, results.c.routine_until, results.c.routine)
         compacted_by_id = {
@@ -108,12 +108,12 @@ class HistoryReader:
         }
 
     def _rolled_up(self, ids: Collection[int]) -> Iterable[Any]:
-        """Each expired version as one run, at its last moment up to now."""
+        """Gives each expired version as one run, at its last moment up to now."""
         v = versions.c
         at = case((v.last_at < self._now, v.last_at), else_=self._now)
         what = (v.dataset_id, v.source_id, v.lineage_id, v.actor_id)
         job = (v.job, case((v.is_named, v.first_at)))
-        # In the order of `_RUN_COLUMNS`.
+        # The columns are in the order of `_RUN_COLUMNS`.
         query = select(*what, at, at.label("end"), v.first_at, v.basis, v.parsed, v.basis < 0, *job, null(), null())
         return rows.select_in(self._db, query.where(v.first_at <= self._now), v.dataset_id, ids)
 

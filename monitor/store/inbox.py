@@ -61,7 +61,7 @@ def waiting_sources(db: Connection, source_ids: Sequence[int]) -> list[int]:
 
 
 def waiting_bytes(db: Connection, source_id: int) -> int:
-    """Of the oldest rows only, which is enough to tell a trickle from a flood."""
+    """Sums only the oldest rows, which is enough to tell a trickle from a flood."""
     oldest = select(inbox.c.size).where(inbox.c.source_id == source_id).order_by(inbox.c.id).limit(_CHUNK_ROWS)
     return sum(db.scalars(oldest))
 

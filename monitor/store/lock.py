@@ -137,7 +137,7 @@ class _AdvisoryHold:
 
 
 class _Lock:
-    """For one thread at a time."""
+    """A lock between processes. Only one thread at a time may use it."""
 
     def __init__(self, store: Store, number: int, name: str, *, shared: bool = False) -> None:
         self._store, self._number, self._name, self._shared = store, number, name, shared
@@ -168,7 +168,7 @@ class _Lock:
             hold.end()
 
     def fenced_store(self) -> Store:
-        """For the holder: the store, which refuses its writes from the moment that it is the holder no longer."""
+        """Gives the holder a store that refuses its writes from the moment that it loses the lock."""
         hold = self._hold
         assert hold is not None
 
@@ -191,7 +191,7 @@ class _Lock:
 
 
 class LeaderLock(_Lock):
-    """Its one holder collects on schedule, reconciles and delivers."""
+    """The lock whose one holder collects on schedule, reconciles and delivers."""
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, _LEADER, "leader")

@@ -39,7 +39,7 @@ def load(db: Connection, block_id: int, index: int) -> RawRecord | None:
 
 
 def load_all(db: Connection, links: Iterable[RawPosition]) -> dict[RawPosition, RawRecord]:
-    """Those that have not expired."""
+    """Loads those of the records that have not expired."""
     wanted = defaultdict(list)
     for block_id, index in links:
         wanted[block_id].append(index)

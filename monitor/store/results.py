@@ -39,7 +39,7 @@ class Judged(NamedTuple):
 
 def due_ids(db: Connection, now: int, *, with_new_runs: bool) -> Sequence[int]:
     table = schema.datasets
-    # Those whose runs have waited longest come first, so that none starves under load.
+    # Datasets whose runs have waited longest come first, so that none starves under load.
     order = (table.c.due_at, table.c.changed_from.nulls_first(), table.c.id)
     query = select(table.c.id).where(table.c.due_at <= now).order_by(*order)
     return db.scalars(query if with_new_runs else query.where(table.c.changed_from.is_(None))).all()

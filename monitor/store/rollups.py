@@ -42,8 +42,8 @@ class RunSpan:
         return is_soon and self.told.keys() == other.told.keys()
 
 
-def stored_stretches(found: Iterable[Any]) -> list[RunSpan]:
-    """From one job's rows of `versions`."""
+def stored_spans(found: Iterable[Any]) -> list[RunSpan]:
+    """Reads one job's rows of `versions`."""
     stretches: dict[int, RunSpan] = {}
     for row in found:
         new = RunSpan(row.first_at, row.last_at, row.runs, {}, row.is_named)
@@ -52,7 +52,7 @@ def stored_stretches(found: Iterable[Any]) -> list[RunSpan]:
 
 
 def job_runs(found: Iterable[Any]) -> list[list[Any]]:
-    """One job's rows of `runs`, oldest first, grouped by the run of the job that each belongs to."""
+    """Groups one job's rows of `runs`, oldest first, by the run of the job that each belongs to."""
     grouped = defaultdict(list)
     for row in found:
         grouped[row.key if row.job_run is None else row.job_run].append(row)
@@ -128,7 +128,7 @@ def _save_versions(db: Connection, jobs: Mapping[tuple[int, int, int], list[Any]
         stored[row.dataset_id, row.source_id, row.job].append(row)
     keys, values = [], []
     for job, found in jobs.items():
-        stretches = stored_stretches(stored[job])
+        stretches = stored_spans(stored[job])
         stretches += [stretch_of(each, is_expired=id(each[-1]) not in staying) for each in job_runs(found)]
         key = dict(zip(("dataset_id", "source_id", "job"), job, strict=True))
         keys.append(key)

@@ -46,7 +46,7 @@ class Arrival(Struct, gc=False):
 
 def arrival(fact: Observation | Failure, received_at: int, merges_runs: bool) -> Arrival:
     if isinstance(fact, Failure):
-        # Under its run's id, it is replaced if the run's record is completed later.
+        # A failure is known by its run's id, so that it is replaced if the run's record is completed later.
         identity = f"{fact.run_id} {Status.SUCCEEDED}" if fact.run_id else f"{fact.error} {fact.raw}"
         return Arrival(fact, received_at, fact.at or 0, digest(identity))
     stamp = fact.ended_at or fact.started_at or 0
@@ -171,7 +171,10 @@ class RunBatch:
             self._rows.append({"dataset_id": id_of(name), **common, **facts})
 
     def _note_lineage(self, lineage: Lineage, engine: str) -> tuple[bool, list[int]]:
-        """Once for all its runs. Gives whether it defines columns, and the ids of the datasets that it touches."""
+        """Notes a lineage once for all its runs.
+
+        Gives whether it defines columns, and the ids of the datasets that it touches.
+        """
         touched = lineages.touched_by(lineage)
         self._written.update(touched)
         self._read.update(lineage.inputs)
@@ -228,7 +231,7 @@ class RunBatch:
         stored = [row for row in found if (row.ended_at, row.key) in outdated]
         rows.delete_each(db, runs, [{"source_id": self._source_id, **row._asdict()} for row in stored])
         datasets.runs_changed(db, ((row.dataset_id, row.started_at) for row in stored))
-        # Those that still fail are kept and counted anew.
+        # Records that still fail are kept and counted anew.
         sources.count_records(db, self._source_id, (), failures.drop(db, self._source_id, outdated), sign=-1)
 
     def _note_times(self, db: Connection, measure_latency: bool) -> None:

@@ -1,11 +1,14 @@
 import re
+import shutil
+import subprocess
+import sys
 
 import pytest
 from markdown_it import MarkdownIt
 
 from tests.support.paths import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def tokens_of(page):
@@ -41,3 +44,16 @@ def test_the_readme_leads_to_every_page():
     for page in reached:
         reached += {file for file, _ in links_of(page) if file in PAGES and file not in reached}
     assert [page for page in PAGES if page not in reached] == []
+
+
+def test_the_walk_through_shows_what_its_commands_print(tmp_path):
+    folder = shutil.copytree(ROOT / "docs/example", tmp_path / "example")
+    blocks = [token.content for token in tokens_of(ROOT / "docs/getting-started.md") if token.info == "console"]
+    steps = [step.partition("\n") for step in re.split(r"(?m)^\$ ", "".join(blocks))[1:]]
+    assert len(steps) > 5
+    for command, _, expected in steps:
+        program = re.sub("^linemon", f"{sys.executable} -m linemon", command)
+        ran = subprocess.run(f"{program} 2>&1", shell=True, cwd=folder, capture_output=True, text=True)
+        # Another program may have linemon's port.
+        found = re.sub(r"(?m)^\w+ +server .*(\n {9}.*)?", "", ran.stdout.replace(f"{folder}/", ""))
+        assert found.split() == re.sub(r"(?m)^ok +server .*", "", expected).split()

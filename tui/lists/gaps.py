@@ -156,7 +156,7 @@ class GapList(_AnyGapList):
 
 
 class TableGapList(_AnyGapList):
-    """One table's."""
+    """The gaps of one table."""
 
     columns = (Column(""), Column(""), Column(""))
     has_heading = False

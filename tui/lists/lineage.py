@@ -26,14 +26,14 @@ _Path = tuple[LineageNode, ...]
 
 # At first, whole levels are unfolded while the tree stays this small.
 _FIRST_ROWS = 18
-# Of a level wider than this, it is not looked up which rows have children.
+# In a level that is wider than this, it is not looked up which rows have children.
 _LOOK_AHEAD = 100
 _EDGES_LAST = MINUTE
 
 
 class Branch(NamedTuple):
     path: _Path
-    # None for the root.
+    # The root has no edge.
     edge: Edge | None
     guides: str
     sign: str

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 from textual.content import Content
 
 from collectors.model.times import format_age, format_duration
-from monitor.queries import alerts, evidence, figures
-from monitor.queries.alerts import AlertKind, Incident
+from monitor.queries import evidence
 from monitor.queries.evidence import MissRow, RunRow
-from monitor.queries.figures import SourceHealth
 from monitor.queries.lineage import LineageNode
+from monitor.queries.source_states import SourceRow, source_rows
 from monitor.queries.view import View
 from tui import look
 from tui.look import BAD, GOOD, MUTED, WARN, text
@@ -20,42 +18,14 @@ from tui.messages import Claims
 from tui.widgets.columns import Column
 from tui.widgets.row_list import RowList
 
-_STATES = {
-    AlertKind.COLLECTOR_FAILING: "failing",
-    AlertKind.LINEAGE_STOPPED: "stopped",
-    AlertKind.LINEAGE_HOLLOW: "hollow",
-    AlertKind.SOURCE_QUIET: "quiet",
-    AlertKind.PARSE_FAILURES_HIGH: "unparsed",
-    AlertKind.LATENCY_HIGH: "slow",
-}
 _MOST_MISSES = 1000
 
 
-class SourceRow(NamedTuple):
-    health: SourceHealth
-    # The gravest that is open.
-    incident: Incident | None
-
-    @property
-    def state(self) -> Content:
-        if self.health.error:
-            return text("✗ failing", BAD)
-        if self.incident:
-            # The source's other producers may well be working.
-            words = (_STATES.get(self.incident.kind, self.incident.kind), self.incident.producer)
-            return look.by_severity(self.incident, ": ".join(filter(None, words)))
-        if not (self.health.last_pass_at or self.health.records):
-            return text("○ not read", MUTED)
-        return text("✓ ok", GOOD) if self.health.records else text("○ empty", WARN)
-
-
-def source_rows(view: View, only: str = "") -> list[SourceRow]:
-    incidents = sorted(alerts.incidents(view), key=lambda one: list(AlertKind).index(one.kind))
-    return [
-        SourceRow(figures.source_health(view, source), next((i for i in incidents if i.source == source.name), None))
-        for source in view.config.sources
-        if only in ("", source.name)
-    ]
+def state_of(row: SourceRow) -> Content:
+    if row.incident and not row.health.error:
+        return look.by_severity(row.incident, row.state)
+    mark, style = {"failing": ("✗", BAD), "ok": ("✓", GOOD), "empty": ("○", WARN)}.get(row.state, ("○", MUTED))
+    return text(f"{mark} {row.state}", style)
 
 
 class SourceList(RowList[SourceRow]):
@@ -74,7 +44,7 @@ class SourceList(RowList[SourceRow]):
     )
 
     def items(self, view: View) -> Sequence[SourceRow]:
-        """Those in trouble first, as a short terminal may not show them all."""
+        """Lists the sources in trouble first, as a short terminal may not show them all."""
         return sorted(source_rows(view), key=lambda row: not (row.incident or row.health.error))
 
     def key(self, item: SourceRow) -> str:
@@ -86,7 +56,7 @@ class SourceList(RowList[SourceRow]):
         return (
             text(health.name),
             text(health.method, MUTED),
-            item.state,
+            state_of(item),
             text(format_age(health.last_event_at, now)),
             look.NOTHING if p95 is None else text(format_duration(p95)),
             text(look.percent(rate), WARN if rate else MUTED),

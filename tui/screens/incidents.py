@@ -13,6 +13,7 @@ from collectors.model.facts import Method
 from collectors.model.times import DAY, format_age, format_duration
 from monitor.queries import alerts, tables
 from monitor.queries.alerts import AlertKind, Incident
+from monitor.queries.source_states import source_rows
 from monitor.queries.tables import TableRow
 from monitor.queries.view import View
 from monitor.reconcile.words import moment
@@ -20,7 +21,7 @@ from tui import look
 from tui.lists import incidents as incident_actions
 from tui.lists.failures import FailureList
 from tui.lists.incidents import HistoryList, IncidentList, as_it_is_now
-from tui.lists.sources import LatestList, MissList, source_rows
+from tui.lists.sources import LatestList, MissList, state_of
 from tui.lists.tables import TableList
 from tui.look import BAD, MUTED, joined, text
 from tui.reading import BackgroundQuery
@@ -58,7 +59,10 @@ class Incidents(PageScreen):
 
 
 def _stretch(view: View) -> Stretch:
-    """From a little before the first thing that it shows: at least a day, and at most the window."""
+    """Gives the timeline's span.
+
+    It begins a little before the first thing shown, and lasts at least a day and at most the window.
+    """
     earliest = view.now - view.config.window
     incidents = alerts.incidents(view, resolved=True, since=earliest)
     blind = alerts.blind_stretches(view, earliest, view.now)
@@ -167,7 +171,7 @@ class SourceScreen(PageScreen):
         about = text(f"{health.method}, {health.type}", MUTED)
         records = (f"{health.records:,}", f"last {format_age(health.last_event_at, now)}")
         return [
-            ("", joined(text(health.name, "bold"), row.state, about, by="  ")),
+            ("", joined(text(health.name, "bold"), state_of(row), about, by="  ")),
             ("Error", text(health.error or "", BAD)),
             ("Incident", row.incident.evidence if row.incident else ""),
             ("Records", joined(*records, f"failed {health.parse_failures}")),

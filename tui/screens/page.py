@@ -42,7 +42,7 @@ _COMMON_ACTIONS = {binding.action for binding in _EVERYWHERE}
 
 
 class _Prompt(Input):
-    # In place of a message, which the next key could overtake.
+    # These are bindings and not messages, as the next key could overtake a message.
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.submit", show=False)]
 
 

@@ -1,4 +1,4 @@
-"""All tables, and one table."""
+"""The screens for the list of tables and for one table."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from tui.widgets.facts import Fact, FactSheet
 
 
 def coverage_line(status: Summary) -> Content:
-    """All the coverage figures but the headline."""
+    """Gives all the coverage figures but the headline."""
     coverage = status.coverage
     methods = ", ".join(f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items())
     return joined(

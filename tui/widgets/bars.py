@@ -40,7 +40,7 @@ class _Bar(Widget):
             self.app.simulate_key(key)
 
     def spread(self, left: Sequence[Content], right: Content) -> Content:
-        """As many of the left parts as leave room for the right one."""
+        """Lays out as many of the left parts as leave room for the right one."""
         line = Content()
         for part in left:
             if line.cell_length + part.cell_length + right.cell_length > self.size.width:

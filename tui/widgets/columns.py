@@ -23,7 +23,7 @@ class Column(NamedTuple):
 
 
 def fit(columns: Sequence[Column], wanted: Sequence[int], room: int) -> list[int]:
-    """Each column's width; 0 for one that is left out."""
+    """Gives each column's width, which is 0 for one that is left out."""
     widths = list(wanted)
     least = [min(column.least or width, width) for column, width in zip(columns, wanted, strict=True)]
 

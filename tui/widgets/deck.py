@@ -16,7 +16,7 @@ from tui.look import ACCENT, MUTED, clickable, text
 
 
 class Deck(Vertical):
-    """With the class `spread`, a wide terminal shows all the panes side by side."""
+    """Panes behind tabs. With the class `spread`, a wide terminal shows them all side by side."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("right,l", "step(1)", "Tab", tooltip="Next tab", key_display="←→"),

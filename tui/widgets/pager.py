@@ -33,7 +33,7 @@ class Document(NamedTuple):
     title: str = ""
     facts: Sequence[Fact] = ()
     lines: Sequence[Content] = ()
-    # As it came, for the clipboard.
+    # This is the text as it came, for the clipboard.
     raw: str = ""
     pointer: Pointer | None = None
     # Names to point out.

@@ -1,4 +1,4 @@
-"""For widgets that draw a line at a time."""
+"""Turns styled text into a line, for widgets that draw a line at a time."""
 
 from __future__ import annotations
 

@@ -76,7 +76,7 @@ class RowList(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     has_heading = True
     empty = "Nothing here."
     opens = True
-    # Those that need a row under the cursor.
+    # These actions need a row under the cursor.
     row_actions: Sequence[str] = ()
 
     class Moved(Message):
@@ -161,7 +161,7 @@ class RowList(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         return Terms(containing="" if is_inverted else wanted, lacking=wanted if is_inverted else "")
 
     def sifted(self, found: Sequence[T], now: int) -> Sequence[T]:
-        """Those whose words, as shown, pass the filter."""
+        """Gives the rows whose words, as shown, pass the filter."""
         containing, lacking = self.terms["containing"], self.terms["lacking"]
         wanted = (containing or lacking).casefold()
         return [one for one in found if (wanted in self._words(one, now)) != bool(lacking)] if wanted else found
@@ -172,7 +172,7 @@ class RowList(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
             self.start_over()
 
     def start_over(self) -> None:
-        """For when the question has changed, and not only the store."""
+        """Reads the list anew from the top, as the question has changed and not only the store."""
         self._edition += 1
         self.cursor = 0
         self.scroll_to(y=0, animate=False, immediate=True)

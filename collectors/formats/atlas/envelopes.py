@@ -95,7 +95,7 @@ class Splits(Struct, omit_defaults=True):
     """The messages of which only some parts have come, oldest first."""
 
     waiting: dict[str, _Split] = {}
-    # So that a part that is delivered twice does not wait for the others again.
+    # Finished messages are remembered, so that a part that is delivered twice does not wait for the others again.
     finished: list[str] = []
 
     def add(self, envelope: Envelope, part: str, where: str) -> str | None:

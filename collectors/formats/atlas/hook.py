@@ -48,7 +48,7 @@ _KINDS = {
 }
 _OLD_TYPES = ("ENTITY_CREATE", "ENTITY_FULL_UPDATE", "ENTITY_PARTIAL_UPDATE", "ENTITY_DELETE")
 _PARTITION_CLAUSE = re.compile(r"""\bpartition\s*\((?>[^()'"]|'[^']*'|"[^"]*")*+\)""", re.IGNORECASE)
-# As long as Atlas itself waits for the rest of a split message.
+# Atlas itself waits this long for the rest of a split message.
 _PATIENCE = 15 * MINUTE
 
 _NO_TABLE = Skip("notification about no Hive table")

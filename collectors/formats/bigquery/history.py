@@ -62,9 +62,9 @@ _IDENTIFIER = re.compile(r"[\w.:-]*")
 
 
 class Options(Polling, frozen=True):
-    # With `url`: where the jobs ran, such as "us" or "europe-west2".
+    # With `url`, this names where the jobs ran, such as "us" or "europe-west2".
     region: str = ""
-    # With `url`: whose jobs to read, if not those of the url's project.
+    # With `url`, this names the project whose jobs are read, if it is not the url's own.
     project: str = ""
 
 

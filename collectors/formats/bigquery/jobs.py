@@ -14,7 +14,7 @@ from collectors.model.records import BadRecord
 
 # A partition, or a point in time.
 _DECORATOR = re.compile(r"[$@].*")
-# For exports without query_dialect.
+# This tells legacy SQL in exports that have no query_dialect.
 _LEGACY_SQL = re.compile(r"\A#legacySQL|\bfrom\s+\[[\w-]+[.:][\w.:@$-]+\]", re.IGNORECASE)
 _TABLE_PARTS = (("project_id", "projectId"), ("dataset_id", "datasetId"), ("table_id", "tableId"))
 

@@ -58,7 +58,7 @@ class Columns(NamedTuple):
 
 
 def plain(name: str) -> str:
-    """Without case, spacing or punctuation."""
+    """Strips a column's name of case, spacing and punctuation."""
     return _PUNCTUATION.sub("", name).lower()
 
 

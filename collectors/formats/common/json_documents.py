@@ -37,7 +37,7 @@ class Documents(Struct, omit_defaults=True):
         if self.size <= MAX_RECORD_SIZE:
             self.lines.append(line)
         elif len(self.lines) > 1:
-            # One line stays, so that the rest of the file is still taken for this document's.
+            # One line is kept, so that the rest of the file is still taken to belong to this document.
             raw, self.lines = excerpt("".join(self.lines), EVIDENCE_LENGTH), ["{"]
             message = f"the JSON file is longer than {MAX_RECORD_SIZE >> 20} MB"
             yield Failure(raw=raw, where=self.where, error="too_large", message=message)
@@ -48,7 +48,7 @@ class Documents(Struct, omit_defaults=True):
             yield Record(text, self.where)
 
     def close(self) -> Iterator[Record | Failure]:
-        """For when no more of the open document has come."""
+        """Ends the open document when no more of it has come."""
         text, self.lines = "".join(self.lines), []
         if not text or self.size > MAX_RECORD_SIZE:
             return

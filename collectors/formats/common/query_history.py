@@ -40,7 +40,7 @@ class Polling(Struct, frozen=True):
     lookback: str = "1h"
     # The views are pruned by start time, so a statement that ran for longer is not found.
     longest_query: str = "1d"
-    # For exports whose times a spreadsheet has rewritten.
+    # An export needs this if a spreadsheet has rewritten its times.
     time_format: str = ""
 
 

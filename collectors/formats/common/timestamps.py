@@ -27,7 +27,7 @@ _ADVICE = 'set time_format, such as "%d/%m/%Y %H:%M:%S"'
 
 
 def read_time(value: object, zone: tzinfo, time_format: str = "") -> int | None:
-    """None for an empty value. Raises ValueError, with a message that follows the value."""
+    """Reads a time, or gives None for an empty value. Raises ValueError with a message that can follow the value."""
     if isinstance(value, datetime):
         return to_millis(value, zone)
     text = "" if value is None else str(value).strip()
@@ -81,7 +81,7 @@ def _from_words(text: str, zone: tzinfo) -> int:
 
 
 def _days(words: str, forms: tuple[str, ...]) -> set[datetime]:
-    """Each day that the words can mean."""
+    """Gives each day that the words can mean."""
     days = set()
     for weekday, form in product(("", "%a "), forms):
         with suppress(ValueError):

@@ -46,7 +46,7 @@ _SCROLL = f"""query($id: String) {{
 
 class Options(ServiceOptions, frozen=True):
     env: str = "PROD"
-    # Those that DataHub puts before a table's name.
+    # DataHub puts these instance names before a table's name.
     platform_instances: tuple[str, ...] = ()
 
 
@@ -101,7 +101,7 @@ class DataHubLineage(Struct, omit_defaults=True):
 
 class DataHub(ServiceFormat[Options]):
     method = Method.CATALOG
-    # Its ingestion usually runs once a day.
+    # DataHub's ingestion usually runs once a day.
     capability = Capability(kinds=WRITE_KINDS | {Kind.VIEW}, columns=False, settle=DAY)
     options_type = Options
     api = "/api"

@@ -72,7 +72,7 @@ class Artifact(Struct, kw_only=True):
 
 class Manifest(Artifact):
     kind = "manifest"
-    # From dbt 1.0 on.
+    # These are the schema versions from dbt 1.0 on.
     versions = range(4, 13)
     nodes: dict[str, Node]
     sources: dict[str, Node] = {}

@@ -46,9 +46,9 @@ class LoggedNode(Struct, omit_defaults=True):
 class Invocation(Struct, omit_defaults=True):
     id: str = ""
     dialect: str = ""
-    # That of the models so far, which names without one are in.
+    # A name without a catalog is in that of the models so far.
     catalog: str = ""
-    # By thread.
+    # This holds the node that each thread is working on.
     nodes: dict[str, LoggedNode] = {}
     # By thread: what `run-operation` has sent, until the log says that it went well.
     loose: dict[str, LoggedNode] = {}
@@ -66,7 +66,7 @@ class Invocation(Struct, omit_defaults=True):
             node = self.nodes.pop(thread, None) or LoggedNode(entry.unique_id, entry.at)
             yield self._ended(node, entry, found[1], dialect)
         elif message.startswith("Finished running node "):
-            # With no result before it, the node was only compiled.
+            # If no result came before this line, the node was only compiled.
             self.nodes.pop(thread, None)
         elif message.startswith("SQL status: ") and thread in self.loose:
             yield self._ended(self.loose.pop(thread), entry, "OK", dialect)
@@ -133,7 +133,7 @@ def _without_rows(statement: str) -> str:
 
 
 def _add_own_write(observation: Observation, table: str, is_view: bool) -> None:
-    """It stands in where the log has no SQL for the table: at info level, and for seeds and Python models."""
+    """Adds the node's write where the log has no SQL for it: at info level, and for seeds and Python models."""
     observation.writes = (own_write(observation.job, table, is_view),)
     if observation.job.startswith("seed."):
         observation.basis = Basis.EXECUTED

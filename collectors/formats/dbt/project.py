@@ -87,7 +87,7 @@ class DbtProject(Format[NoOptions, Artifacts]):
 
 
 def dialect_of_adapter(adapter: str) -> str:
-    """Empty for an adapter that is not known."""
+    """Gives the dialect of a dbt adapter, or "" if the adapter is not known."""
     return _DIALECTS.get(adapter, "")
 
 

@@ -40,7 +40,7 @@ class _Result(Struct):
     timing: list[_Timing] = []
     adapter_response: _Response = field(default_factory=_Response)
     message: str | int | None = None
-    # From dbt 1.7 on.
+    # dbt writes this from version 1.7 on.
     compiled_code: str | None = None
     relation_name: str | None = None
 
@@ -51,7 +51,7 @@ class _Arguments(Struct):
 
 class RunResults(Artifact):
     kind = "run-results"
-    # From dbt 1.0 on.
+    # These are the schema versions from dbt 1.0 on.
     versions = range(4, 7)
     results: list[_Result]
     args: _Arguments = field(default_factory=_Arguments)

@@ -69,7 +69,7 @@ class Undated(Struct, omit_defaults=True):
 
     date: str = ""
     last_at: int = 0
-    # Those that wait for a sign of the date.
+    # These runs wait for a line that shows the date.
     observations: list[Observation] = []
     # The entry whose message may go on in the next line.
     entry: DbtLogEntry | None = None
@@ -80,13 +80,14 @@ class Undated(Struct, omit_defaults=True):
 class State(Struct, omit_defaults=True):
     project: Project = field(default_factory=Project)
     documents: Documents = field(default_factory=Documents)
-    # By id, as several invocations may write to one JSON log at once.
+    # They are kept by id, as several invocations may write to one JSON log at once.
     invocations: dict[str, Invocation] = {}
     text: Undated = field(default_factory=Undated)
     text_invocation: Invocation = field(default_factory=Invocation)
     # The log has been read to its end once, so what comes next has just happened.
     is_followed: bool = False
-    # Until then, each node's latest run if it has no date. Earlier ones would all count as having run at once.
+    # This holds each node's latest undated run. Earlier ones are dropped, as they would all count as having run at
+    # once.
     backlog: dict[str, Observation] = {}
 
 
@@ -225,7 +226,10 @@ class DbtRuns(Format[NoOptions, State]):
             yield from self._dated(state)
 
     def _dated(self, state: State) -> Iterator[Fact]:
-        """With no date they get no times, and count as having run when they were read."""
+        """Adds the date to the runs' times.
+
+        Without a date they get no times, and count as having run when they were read.
+        """
         text = state.text
 
         def moment(since_midnight: int | None) -> int | None:
@@ -248,7 +252,7 @@ class DbtRuns(Format[NoOptions, State]):
 
 
 def _real_day(written: str) -> str:
-    """In ISO 8601, or empty if there is no such day in this era."""
+    """Gives the day in ISO 8601, or "" if it is no plausible date."""
     try:
         day = date.fromisoformat(re.sub(r"\D", "", written))
     except ValueError:

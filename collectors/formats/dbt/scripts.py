@@ -30,7 +30,7 @@ _METADATA = re.compile(r"\b(?:information_schema|pg_catalog|pg_\w+|describe|duck
 
 
 def statements_in(text: str, dialect: str, *, with_reads: bool) -> list[str]:
-    """Those that bear on lineage. Most of what dbt runs only looks at the catalog."""
+    """Gives the statements that bear on lineage. Most of what dbt runs only looks at the catalog."""
     statements = (text[start:end] for start, end in split(text, dialect_named(dialect)))
     return [
         statement

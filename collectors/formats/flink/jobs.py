@@ -73,7 +73,7 @@ class Commit(Struct):
 
 
 class Jobs(Struct, omit_defaults=True):
-    # By file.
+    # The compiled plans are kept by their file's name.
     plans: dict[str, Plan] = {}
     jobs: dict[str, FlinkJob] = {}
     reports: list[JobReport] = []
@@ -142,7 +142,7 @@ class Jobs(Struct, omit_defaults=True):
         return replace(write, partitions=partitions)
 
     def _lone_commits(self) -> Iterator[Observation]:
-        """Those of no job that is known to be running still show a write."""
+        """Turns commits that belong to no known job into writes, as they still show that a table was written."""
         running = [job for job in self.jobs.values() if not job.has_ended] if self.commits else []
         awaited = {write.lineage.target for job in running for write in self._writes(job)[1]}
         newest = max((commit.at for commit in self.commits), default=0)

@@ -23,7 +23,7 @@ _SAME_ROWS = frozenset(
     | {"watermark-assigner", "mini-batch-assigner", "drop-update-before", "temporal-sort"}
 )
 
-# For each of a node's columns, the table columns that flow into it, or None if that is unknown.
+# This gives, for each of a node's columns, the table columns that flow into it, or None if they are unknown.
 _Fields = list[frozenset[Column] | None]
 
 

@@ -79,7 +79,7 @@ class State(Struct):
     # The query that each thread is executing. Only a whole hive.log tells.
     query_ids: dict[str, str] = {}
     has_events: bool = False
-    # Without other lines, a stream holds the hook's output alone, and a stray line is a damaged event.
+    # If a stream has no other lines, it holds only the hook's output, and a stray line is a damaged event.
     has_other_lines: bool = False
 
 

@@ -51,7 +51,7 @@ _PARTITIONS = f"""
 
 
 def table_pages(database: Database, catalog: str) -> Iterator[list[Row]]:
-    """Each table with its `columns`, `keys`, `parameters` and `partitions`."""
+    """Gives pages of tables, each with its `columns`, `keys`, `parameters` and `partitions`."""
     query = _TABLES.format(catalog=_catalog_filter(database, catalog), limit=_TABLES_AT_ONCE)
     after = -1
     while tables := list(_rows(database, query, {"after": after, "catalog": catalog})):

@@ -234,7 +234,7 @@ def _failed(line: _Line, state: State) -> list[Fact]:
         statement = parsing[0]
     else:
         candidates = [each for each in candidates if not each.is_tentative]
-        # Without threads, the id on the next Completed line says which of several it was.
+        # If the layout has no threads, the id on the next Completed line says which statement it was.
         if len(candidates) > 1 and any(each.stage is not Stage.STARTED for each in candidates):
             state.unclaimed_failure = line.record.text
             return []

@@ -41,7 +41,7 @@ class HiveStatement(Struct, omit_defaults=True):
     where: str
     started_at: int
     last_at: int
-    # None once the thread has gone on to another statement.
+    # This is None once the thread has gone on to another statement.
     thread: str | None
     query_id: str = ""
     session: str = ""
@@ -87,7 +87,7 @@ class HiveStatement(Struct, omit_defaults=True):
 
 class State(Struct):
     clock: Clock = field(default_factory=Clock)
-    # Oldest first.
+    # The oldest statement comes first.
     open: list[HiveStatement] = []
     # Lines without a prefix continue the SQL of the newest statement, or repeat SQL that is known.
     in_sql: bool = False
@@ -96,11 +96,11 @@ class State(Struct):
     sessions: dict[str, str] = {}
     # Hive gives a query that it runs again the same id.
     ended_ids: list[str] = []
-    # In a layout without threads: a FAILED line that waits for the next end of a statement.
+    # In a layout without threads, a FAILED line waits here for the next end of a statement.
     unclaimed_failure: str = ""
     # No statement needs giving up before then.
     review_at: int = 0
-    # Since the last entry in a known layout: the lines in others, and the last query reported from them.
+    # These count the lines in unknown layouts since the last known one, and hold the last query reported from them.
     foreign_lines: int = 0
     foreign_id: str = ""
 

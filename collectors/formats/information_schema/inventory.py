@@ -30,7 +30,7 @@ _TABLES_A_PAGE = 500
 
 
 class Options(Struct, frozen=True):
-    # With `url`, for Trino and Snowflake: the catalogs to read, if not just the one that the URL names.
+    # With `url`, these are the Trino or Snowflake catalogs to read, if not just the one that the URL names.
     catalogs: list[str] = []
     # Warehouse folders, whose files show each table's partitions and when they were written.
     folders: list[str] = []

@@ -37,14 +37,14 @@ _POSTGRES = (
 
 
 def dialect_of(database: Database) -> str:
-    """Empty for a database that is not known."""
+    """Gives the SQL dialect of a database, or "" if it is not known."""
     return _DIALECTS.get(database.dialect, "")
 
 
 def catalog_rows(database: Database, catalogs: Sequence[str]) -> Iterator[Row]:
     dialect = dialect_of(database)
     if dialect == "postgres":
-        # With no schema on the path, a view's SQL names each table with its schema.
+        # With no schema on the search path, a view's SQL names each table with its schema.
         list(database.rows("SELECT set_config('search_path', '', true)"))
         for query in _POSTGRES:
             yield from database.rows(query)

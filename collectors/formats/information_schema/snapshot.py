@@ -40,7 +40,7 @@ _MYSQL_SCHEMAS = ("mysql", "sys")
 # Iceberg's and Delta's "$partitions" give statistics beside the partition, or in place of it.
 _STATISTICS = frozenset({"record_count", "file_count", "total_size"})
 
-# (catalog, schema, table)
+# A key is the catalog, the schema and the table.
 _Key = tuple[str, str, str]
 
 
@@ -141,7 +141,7 @@ class Snapshot:
             )
 
     def _key(self, fields: Mapping[str, Any]) -> _Key | None:
-        """None for a table of the engine's own."""
+        """Gives the table's key, or None if it is one of the engine's own."""
         catalog, schema, table = (str(fields.get(part) or "") for part in ("catalog", "schema", "table"))
         if not schema:
             catalog, schema, table = ["", "", *table.rsplit(".", 2)][-3:]

@@ -22,7 +22,7 @@ _HIVE_OPERATIONS = {"LOAD": Kind.LOAD, "IMPORT": Kind.LOAD, "CREATETABLE_AS_SELE
 
 @dataclass(slots=True)
 class _Output:
-    """One target. An event may list it several times, once for each partition folder."""
+    """What an event says of one target. It may list the target several times, once for each partition folder."""
 
     kind: Kind = Kind.INSERT
     renamed_from: str = ""

@@ -272,7 +272,7 @@ def _without_nulls(value: Any) -> Any:
         return [_without_nulls(item) for item in value if item is not None]
     if not isinstance(value, dict):
         return value
-    # Among a partition's dimensions, null is a value.
+    # A partition's dimension may be null, which is a value like any other.
     return {
         key: item if key == "dimensions" else _without_nulls(item) for key, item in value.items() if item is not None
     }

@@ -22,7 +22,7 @@ from collectors.model.times import HOUR
 from collectors.transports.http import HttpClient, NotFound
 
 _PAGE = 100
-# Each request then covers a job's neighbours too. Deeper ones are slow on a large graph.
+# At this depth each request covers a job's neighbours too. Deeper requests are slow on a large graph.
 _DEPTH = 1
 
 
@@ -131,7 +131,7 @@ def _jobs(service: HttpClient) -> Iterator[_Job]:
 
 
 def _paged(page_at: Callable[[int], Sequence[Listed]]) -> Iterator[Listed]:
-    """Each item once. Only a short page ends a list: `totalCount` counts other things too."""
+    """Gives each item once. Only a short page ends a list, as `totalCount` counts other things too."""
     seen: set[str] = set()
 
     def unseen(page: Sequence[Listed]) -> list[Listed]:

@@ -35,7 +35,7 @@ class Options(Struct, frozen=True):
     # The log's own name for a field, such as {sql = "stmt"}.
     columns: dict[str, str] = {}
     time_format: str = ""
-    # With `url`, one of these two.
+    # With `url`, one of these two is needed.
     query: str = ""
     table: str = ""
     # How far before the newest row each pass begins. Older rows are only counted.

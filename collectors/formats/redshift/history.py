@@ -58,9 +58,9 @@ _LASTING_TABLE = re.compile(r"[^.]+\.(?!pg_temp)[^.]+\.[^.$#][^.]*")
 
 
 class Options(Polling, frozen=True):
-    # With `url`: the family of views. One statement has a different id in each.
+    # With `url`, this chooses the family of system views. One statement has a different id in each.
     views: Literal["sys", "stl"] = "sys"
-    # With `url`: true if this login runs all the statements that matter.
+    # With `url`, this is true if the login itself runs all the statements that matter.
     own_queries_only: bool = False
 
 
@@ -97,7 +97,7 @@ class Redshift(WarehouseLog[Options, State]):
         yield from super().fetch(database, cursor)
 
     def rows(self, database: Database, window: Window) -> Iterator[Row]:
-        """One a statement, so that no page ends inside one."""
+        """Gives one row for each statement, so that no page ends inside a statement."""
         for _, group in groupby(super().rows(database, window), key=lambda row: row["query_id"]):
             rows = list(group)
             yield _joined(rows[0], {_number(row, "sequence"): _piece(row) for row in rows})
@@ -199,7 +199,7 @@ def _joined(row: Row, pieces: Mapping[int, str]) -> Row:
     ]
     whole = {key: value for key, value in row.items() if key not in ("piece", "piece_size", "sequence")}
     whole["query_text"] = "".join((*mended, texts[-1]))
-    # With no pieces, the text is the statement's own column, which may be cut.
+    # If there are no pieces, the text is that of the statement's own column, which may be cut short.
     if text_in(row, "sequence"):
         whole["is_whole"] = len(pieces) > _number(row, "last_sequence")
     return whole

@@ -73,7 +73,7 @@ def _is_cut(entry: _Object) -> bool:
 
 
 def _dataset(entry: _Object) -> str:
-    """Empty for a function, a stage and the like."""
+    """Gives the dataset's name, or "" for a function, a stage and the like."""
     if is_path(location := text_in(entry, "location")):
         return location.rstrip("/")
     is_table = _TABLE_DOMAIN.fullmatch(text_in(entry, "objectDomain"))

@@ -74,9 +74,9 @@ _TEMPORARIES_KEPT = 2000
 class Options(Polling, frozen=True):
     lookback: str = "4h"
     longest_query: str = "2d"
-    # With `url`: false on Standard Edition, which lacks the view.
+    # With `url`, this must be false on Standard Edition, which lacks the view.
     access_history: bool = True
-    # With `url`: where the two views are.
+    # With `url`, this is the schema that holds the two views.
     usage_schema: str = "snowflake.account_usage"
 
 

@@ -29,7 +29,7 @@ _TEMPORARY_VIEW = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _BARE_NAME = re.compile(r"(?<![\w.])\w+")
-# These put each statement into the job description. Any other caller puts there what it likes.
+# These front ends put each statement into the job description. Any other caller puts there what it likes.
 _SQL_FRONT_ENDS = ("org.apache.spark.sql.hive.thriftserver.", "org.apache.kyuubi.")
 _SHARED_SERVERS = ("SparkExecuteStatementOperation", "org.apache.kyuubi.")
 

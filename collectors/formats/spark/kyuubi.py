@@ -147,7 +147,11 @@ def _datasets(spelled: list[str]) -> tuple[str, ...]:
 
 
 def _dataset(spelled: str) -> str:
-    """Empty for a marker, and for what the plug-in cut from a column with a dot in its name: `round(x, 1`."""
+    """Gives the dataset's name.
+
+    It is "" for a marker, and for a piece that the plug-in cut from a column with a dot in its name, such as `round(x,
+    1`.
+    """
     spelled = spelled.removesuffix(_SUBQUERY)
     if spelled.startswith("`") or _TABLE.fullmatch(spelled):
         return table_name(spelled)

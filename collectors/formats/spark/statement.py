@@ -27,7 +27,7 @@ _MAX_SHARED_VIEWS = 2000
 
 
 class Application(Struct, omit_defaults=True):
-    # With its attempt, if it has one.
+    # The id includes the attempt, if there is one.
     id: str = ""
     job: str = ""
     user: str = ""
@@ -41,7 +41,7 @@ class Application(Struct, omit_defaults=True):
 
 
 class SparkStatement(Struct, omit_defaults=True):
-    # Its first execution, and the root that its executions name.
+    # This is the id of the statement's first execution, which its other executions name as their root.
     id: int
     root: int
     where: str
@@ -92,7 +92,7 @@ class SparkStatement(Struct, omit_defaults=True):
         return 0 < len(self.writes) < count_inserts(self.sql)
 
     def facts(self, application: Application) -> Iterator[Fact]:
-        """One observation, unless its writes ended differently: then one for each outcome."""
+        """Gives one observation, or one for each outcome if the statement's writes ended differently."""
         writes = [w for w in self.writes if not (w.optional and w.status is Status.SUCCEEDED)]
         if self.writes and not writes:
             yield NOTHING_WRITTEN

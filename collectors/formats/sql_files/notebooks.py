@@ -18,7 +18,7 @@ _LANGUAGE = re.compile(r"[ \t]*%(\w+)")
 class _Cell(NamedTuple):
     language: str
     line: int
-    # As many lines as the cell has in the file.
+    # This has as many lines as the cell has in the file.
     lines: list[str]
 
 

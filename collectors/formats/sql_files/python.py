@@ -42,7 +42,7 @@ class _Job:
         self._tree = tree
         self._calls = Calls(tree)
         self._globals: Scope = {}
-        # Each function, with the scope that it was defined in.
+        # This maps each function to the scope that it was defined in.
         self._defined: dict[Function, Scope] = {}
         self._by_name: dict[str, Function] = {}
         self._entered: set[Function] = set()
@@ -127,7 +127,10 @@ class _Job:
                 inner[f"{node.name}.{name}"] = scope[f"{node.name}.{name}"] = value
 
     def _enter(self, function: Function, given: list[Value] | None, named: Scope) -> Value:
-        """With `given` None, the caller is elsewhere, so that not even the defaults can be trusted."""
+        """Binds a function's arguments.
+
+        If `given` is None the caller is elsewhere, so not even the defaults can be trusted.
+        """
         self._entered.add(function)
         home = self._defined[function]
         scope = self._globals | home
@@ -285,7 +288,7 @@ def _assign(target: ast.expr | None, value: Value, scope: Scope) -> None:
 
 def _item(container: Value, key: str | None) -> Value:
     if isinstance(container, dict):
-        # With an unknown key, any of a dictionary's statements may be the one.
+        # If the key is unknown, any of the dictionary's statements may be meant.
         return container.get(key) if key else merged([None, *container.values()])
     if isinstance(container, list) and key and key.isdecimal() and int(key) < len(container):
         return container[int(key)]

@@ -11,7 +11,7 @@ from collectors.formats.sql_files.embedded import Embedded, Text, hole, is_sql
 from collectors.formats.sql_files.python_values import Frame, Value, constant, with_parameters
 from collectors.formats.sql_files.shell import sql_in_shell
 
-# By a word in an imported module, an operator's class or a connection's variable.
+# A word in an imported module, an operator's class or a connection's variable shows the dialect.
 _DIALECTS = {
     "spark": "spark",
     "awsglue": "spark",
@@ -109,7 +109,7 @@ class Calls:
         values.append(_at(call.named.get("configuration"), "query", "query"))
         texts = [text for value in values for text in _texts(value) if is_sql(text.text)]
         if not texts and call.owner and call.name in _TAKES_ONLY_SQL:
-            # So that a misspelt statement is reported, and not passed over as prose.
+            # A misspelt statement must be reported, and not passed over as prose.
             texts = [text for value in call.given[:1] for text in _texts(value) if _WORDS.match(text.text)]
         if not texts:
             return None

@@ -11,7 +11,7 @@ from collectors.formats.sql_files.embedded import Embedded, Text, Variants, is_h
 
 class _Client(NamedTuple):
     dialect: str
-    # Its options that take each of these. With none for SQL, it is a plain argument.
+    # These are the client's options for each purpose. If it has none for SQL, the SQL is a plain argument.
     sql: tuple[str, ...]
     schema: tuple[str, ...] = ()
     catalog: tuple[str, ...] = ()

@@ -32,7 +32,7 @@ class InvalidShell(Exception):
 
 
 class Variable(NamedTuple):
-    # All that is between the braces.
+    # This is all that stands between the braces.
     expression: str
 
 

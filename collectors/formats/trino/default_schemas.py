@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from collectors.formats.trino.common import is_query, statement_body
 
-# (catalog, schema)
+# A place is a catalog and a schema.
 Place = tuple[str, str]
 
 _KEPT = 5000
@@ -32,7 +32,7 @@ _ValueT = TypeVar("_ValueT")
 
 
 class DefaultSchemas(Struct, omit_defaults=True):
-    # By user and client program.
+    # The last place is kept for each user and client program.
     used: dict[str, Place] = {}
     # By a table's own name: where statements that named it in full have put it.
     tables: dict[str, list[Place]] = {}
@@ -47,7 +47,7 @@ class DefaultSchemas(Struct, omit_defaults=True):
                 _remember(self.tables, parts[2], sorted({*self.tables.get(parts[2], ()), (parts[0], parts[1])}))
 
     def of(self, client: str, query: str, configured: Place) -> Place | None:
-        """None if the statement's table has no schema and nothing tells which it is."""
+        """Gives the statement's catalog and schema, or None if nothing tells its table's schema."""
         body = statement_body(query)
         usual = self.used.get(client, configured)
         usual = (usual[0] or configured[0], usual[1])

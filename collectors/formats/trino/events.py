@@ -51,7 +51,7 @@ _Time = str | float | dict[str, int] | None
 
 
 class _Table(Struct, rename="camel", kw_only=True):
-    """Each part of an event spells the catalog in one of these ways."""
+    """A table in an event. Each part of the event spells the catalog in one of these ways."""
 
     catalog: str = ""
     catalog_name: str = ""

@@ -26,7 +26,7 @@ _PAGE_SIZE = 2000
 
 
 class Options(Struct, frozen=True):
-    # With `url`: another table of the same columns, such as an archive.
+    # With `url`, this may name another table of the same columns, such as an archive.
     table: str = "system.runtime.queries"
 
 

@@ -36,7 +36,7 @@ class DriverLoad(Struct, omit_defaults=True):
 
 
 class Driver(Struct, omit_defaults=True):
-    # By staging folder, oldest first: a driver's threads may load at the same time.
+    # A driver's threads may load at the same time, so the loads are kept by staging folder, oldest first.
     loads: dict[str, DriverLoad] = {}
 
     def read(self, entry: LogEntry, record: Record, zone: tzinfo) -> Iterator[Fact]:

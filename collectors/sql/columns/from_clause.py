@@ -146,7 +146,10 @@ def _named(resolver: Resolver, parts: list[Part], alias: str, scope: QueryScope)
 
 
 def _is_row(source: FromItem | None) -> bool:
-    """In `FROM sales.sales JOIN sales.item`, the second `sales` is still a schema."""
+    """Tells whether a name is an earlier alias.
+
+    In `FROM sales.sales JOIN sales.item`, the second `sales` is still a schema.
+    """
     return source is not None and source.table.split(".")[-2:] != [source.alias] * 2
 
 

@@ -93,7 +93,10 @@ def _holds_column(sources: Sources, name: str) -> bool:
 
 
 def _bare_column(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
-    """In `a AS b, b AS a` the second `b` is the table's, unless the table is known to have none."""
+    """Resolves an unqualified column.
+
+    In `a AS b, b AS a` the second `b` is the table's, unless the table is known to have none.
+    """
     name = name_of(resolver.state, node)
     if name not in scope.aliases:
         return resolver.sources(node, scope)
@@ -197,7 +200,7 @@ def _modified(resolver: Resolver, relation: Relation, node: Node, scope: QuerySc
 def _swap(relation: Relation, name: str, new: OutputColumn) -> Relation:
     if any(column.name == name for column in fields(relation)):
         return [new if isinstance(item, OutputColumn) and item.name == name else item for item in relation]
-    # It lies somewhere among the unknown columns, so it has a name and no position.
+    # The column lies somewhere among the unknown ones, so it has a name and no position.
     hidden = without(relation, {name})
     gap = next((at for at, item in enumerate(hidden) if isinstance(item, OtherColumns)), None)
     return hidden if gap is None else [*hidden[: gap + 1], new, *hidden[gap:]]

@@ -164,7 +164,10 @@ class QueryScope:
         return None
 
     def _search(self, sources: list[FromItem], name: str, *, settle: bool) -> Sources | None:
-        """None if no source has the column. A lone candidate's schema is asked for only to `settle` that."""
+        """Finds the column among the FROM items, or gives None.
+
+        A lone candidate's schema is asked for only with `settle`.
+        """
         for source in sources:
             if name in source.named:
                 return source.named[name]

@@ -63,7 +63,7 @@ def _apply(state: ScriptState, cursor: TokenCursor, rules: dict[str, Rule]) -> T
     words = cursor.words
     if rules.keys().isdisjoint(words):
         return cursor
-    # From the right, so that a rule copies text that is already repaired, and places stay valid.
+    # Rules are applied from the right, so that each copies text that is already repaired, and positions stay valid.
     for at in reversed([at for at, word in enumerate(words) if word in rules]):
         if at and words[at - 1] == ".":
             continue
@@ -259,7 +259,7 @@ def _session(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
 
 
 def _match_recognize(state: ScriptState, cursor: TokenCursor) -> TokenCursor | None:
-    """Only some of sqlglot's tokenisers know the keyword."""
+    """Marks MATCH_RECOGNIZE as a keyword, which only some of sqlglot's tokenisers do."""
     if cursor.peek() == "(":
         cursor.tokens[cursor.at - 1].token_type = TokenType.MATCH_RECOGNIZE
     return None

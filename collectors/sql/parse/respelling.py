@@ -11,7 +11,7 @@ from sqlglot.tokenizer_core import TokenType
 
 from collectors.sql.tokens import STRING, TokenCursor
 
-# At a cursor's place, a rule reads on and gives what replaces all that, or None.
+# A rule reads on from the cursor, and gives what replaces all that it read, or None.
 _Rule = Callable[[TokenCursor], TokenCursor | None]
 
 _OPERATOR_SIGNS = frozenset("+-*/<>=~@#%^&|")
@@ -22,7 +22,7 @@ _AFTER_LATERAL_VIEW = frozenset(
 
 
 def respelled(cursor: TokenCursor, family: str) -> TokenCursor | None:
-    """None if there is nothing to respell."""
+    """Rewrites syntax that sqlglot does not know. Gives None if there is nothing to rewrite."""
     rules = (*_RULES, _operator) if family == "postgres" else _RULES
     cursor = cursor.rest()
     tokens, copied = [], 0

@@ -69,7 +69,7 @@ class _Places(NamedTuple):
 
 class _Entry(NamedTuple):
     analysis: Analysis
-    # One for each statement. None if the analysis is for one exact script.
+    # There is one for each statement. It is None if the analysis holds for one exact script.
     places: tuple[_Places, ...] | None
     expires_at: float | None
     # Why the script as a whole got no answer.

@@ -20,7 +20,7 @@ _COMPOSED_NAME = re.compile(r"\$\{[^{}]{0,200}\$\{")
 
 
 def with_own_variables(script: Script) -> Script:
-    """With only the variables that it may use, and those masked that it uses as secrets."""
+    """Keeps only the variables that the script may use, and masks those that it uses as secrets."""
     unused, used = dict(script.context.variables), dict[str, str]()
     text = "\n".join((*script.prelude, script.text))
     names = _referred_to(text, unused)

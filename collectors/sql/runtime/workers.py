@@ -38,7 +38,7 @@ class Crashed(Exception):
 
 
 class WorkerPool:
-    """Up to `size` workers, each started when it is first needed. Thread-safe."""
+    """A thread-safe pool of up to `size` workers, each started when it is first needed."""
 
     def __init__(self, size: int, deadline: float, analyser: str = ANALYSER) -> None:
         self._deadline = deadline

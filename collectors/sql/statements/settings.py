@@ -106,7 +106,7 @@ def note_reads(state: ScriptState, cursor: TokenCursor) -> bool:
     try:
         resolver.query(parse_query(state, query))
     except Problem:
-        # It moves no data, and the statement that it guards must not be lost with it.
+        # The condition moves no data, and the statement that it guards must not be lost with it.
         return True
     state.reads.add(resolver.reads)
     return True

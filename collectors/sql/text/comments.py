@@ -5,7 +5,7 @@ import re
 COMMENT = r"--[^\n]*+|/\*(?s:.*?)\*/"
 # No statement of any dialect begins with "#" or "//", so before its first word they can only begin a comment.
 BLANK = rf"\s++|{COMMENT}|(?:#|//)[^\n]*+"
-# All that may stand before a statement's first word.
+# This matches all that may stand before a statement's first word.
 LEADING = rf"(?>{BLANK})*+"
 
 _COMMENT = re.compile(COMMENT)

@@ -18,7 +18,7 @@ from collectors.model.digest import digest
 from collectors.model.name_dates import without_dates
 from collectors.sql.dialects import Dialect, dialect_named
 
-# By a dialect's family.
+# These list dialects by their family.
 _NO_ESCAPE = ("postgres", "trino", "flink")
 _NO_DOUBLED_QUOTE = ("hive", "spark", "flink", "bigquery")
 
@@ -106,7 +106,10 @@ def cut(text: str, dialect: str) -> tuple[list[str], tuple[str, bytes, str]]:
 
 
 def without_comments(text: str, dialect: Dialect) -> str:
-    """Of the same length. Like `without_strings`, it hides what may differ between texts of one fingerprint."""
+    """Blanks out comments, and keeps the text's length.
+
+    Like `without_strings`, it hides what may differ between texts of one fingerprint.
+    """
     return _with_tokens(text, dialect, lambda token: _INK.sub(" ", token) if token[0] in "-/#" else token)
 
 
@@ -134,14 +137,14 @@ class Slot(NamedTuple):
 class Layout:
     """What all texts with the same code between their tokens share."""
 
-    # Of the code, blind to comments, spacing and the length of lists of values.
+    # This is a digest of the code that is blind to comments, spacing and the length of lists of values.
     shape: int
     # Blind also to letter case, dates and closing semicolons.
     job_shape: int
     # The parts that belong in the key.
     kept: tuple[int, ...]
     slots: tuple[Slot, ...]
-    # Where each unit (a word, sign or token) starts. Texts of one shape have the same units.
+    # These give where each unit (a word, sign or token) starts. Texts of one shape have the same units.
     unit_parts: Sequence[int]
     unit_offsets: Sequence[int]
 
@@ -161,7 +164,7 @@ def lay_out(parts: list[str], dialect: str) -> Layout:
     )
 
 
-# Its text, its part, its offset there, and whether white space comes before it.
+# A unit is its text, its part, its offset there, and whether white space comes before it.
 _Unit = tuple[str, int, int, bool]
 
 

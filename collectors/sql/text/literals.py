@@ -55,9 +55,9 @@ _EXPRESSION = re.compile(
 
 
 def shape(statement: str) -> str:
-    """On one line, with `?` for each literal and no comments. Empty if it does not begin as a statement does.
+    """Gives a statement on one line, with `?` for each literal and no comments.
 
-    Such a text may be a piece from inside a string.
+    Gives "" if the text does not begin as a statement does, as it may then be a piece from inside a string.
     """
     shown = _without_literals(statement)
     if not _STATEMENT.match(shown):
@@ -97,7 +97,10 @@ def without_expression(column: str) -> str:
 
 
 def _without_literals(text: str) -> str:
-    """Up to the first semicolon. After any doubt, every string may have been misread, so it ends at the first."""
+    """Masks literals up to the first semicolon.
+
+    If the scan is in doubt, any string may have been misread, so the result ends at the first one.
+    """
     pieces: list[str] = []
     first_string = end = None
     word = ""

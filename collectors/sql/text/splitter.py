@@ -19,7 +19,7 @@ _MACRO = r"\{%-?\s*macro\b.*?(?:endmacro\s*-?%\}|\Z)"
 
 
 def split(text: str, dialect: Dialect) -> Iterator[tuple[int, int]]:
-    """Each statement's slice, without the comments before it and the semicolon after it."""
+    """Gives each statement's slice, without the comments before it and the semicolon after it."""
     at = 0
     while (start := skip_blanks(text, at, dialect)) < len(text):
         command = _CLIENT_COMMAND.match(text, start)

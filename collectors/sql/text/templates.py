@@ -45,7 +45,7 @@ class Rendered:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        # For each pass, its edits as (start, end, new length).
+        # This holds each pass's edits, as (start, end, new length).
         self._passes: list[list[tuple[int, int, int]]] = []
 
     def original_offset(self, offset: int) -> int:
@@ -76,7 +76,7 @@ class Rendered:
 
 
 def render(text: str, dialect: Dialect, variables: dict[str, str]) -> list[Rendered]:
-    """One rendering for each branch of the statement's Jinja conditions, as any of them may run."""
+    """Renders the statement once for each branch of its Jinja conditions, as any of them may run."""
     renderings = [Rendered(text)]
     if "{%" in text:
         branches = _choose_branch(renderings[0], 0)

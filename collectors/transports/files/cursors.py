@@ -39,7 +39,7 @@ class Cursor(Struct, omit_defaults=True):
     # The file is not read. It is a copy of one that is, or it only has a name like a rotated log's.
     is_copy: bool = False
     is_foreign: bool = False
-    # When the file vanished, in seconds. Its cursor is kept a while, in case it turns up under another name.
+    # This is when the file vanished, in seconds. Its cursor is kept a while, in case it turns up under another name.
     vanished_at: int = 0
 
     @property

@@ -35,7 +35,7 @@ def revisions(folder: str, names: Collection[str]) -> dict[str, str]:
 
 
 def _last_commits(folder: str, names: set[str]) -> dict[str, str]:
-    """One walk back through the history, which stops once every file has been seen."""
+    """Walks back through the history once, until every file has been seen."""
     commits: dict[str, str] = {}
     commit = ""
     arguments = ("-z", "--name-only", "--relative", "--no-renames", "--no-show-signature", "--format=%x01%H")

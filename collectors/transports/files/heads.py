@@ -25,7 +25,7 @@ class Heads:
         return file in self._heads
 
     def of(self, file: File) -> bytes:
-        """Empty if the file cannot be read."""
+        """Gives the file's first bytes, or none if it cannot be read."""
         if file not in self._heads:
             try:
                 with self._open(file) as content:

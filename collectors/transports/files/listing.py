@@ -42,13 +42,13 @@ class File(NamedTuple):
 
 class _Entry(NamedTuple):
     name: str
-    # None for a folder.
+    # A folder has no stamp.
     stamp: Stamp | None
 
 
 class _Disk:
     def stamp(self, path: str) -> Stamp | None:
-        """None for a folder. Raises OSError."""
+        """Gives a file's stamp, or None for a folder. Raises OSError."""
         status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
         if stat.S_ISDIR(status.st_mode):
             return None
@@ -97,7 +97,7 @@ class _Remote(_Disk):
 
     @staticmethod
     def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Each filesystem raises its own client's errors."""
+        """Turns the errors of any filesystem's client into OSError."""
         try:
             return function(*arguments, **options)
         except OSError:
@@ -136,7 +136,7 @@ class FileListing:
         self.files: list[File] = []
         # The files in a folder that `wanted` did not pick.
         self.unwanted: list[File] = []
-        # Each folder that could not be listed, with the message for it.
+        # This maps each folder that could not be listed to the message for it.
         self.unreadable: dict[str, str] = {}
         # Why nothing is at `path`, if so. A log is missing for a moment while it is rotated.
         self.missing = ""

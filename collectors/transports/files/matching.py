@@ -26,7 +26,7 @@ _SEARCH_SECONDS = 15 * 60
 _SEARCH_DEPTH = 2
 # Compressors and object stores round a file's time.
 _ROUNDING_NS = 2 * 10**9
-# Among files that begin alike, each is compared with so many others.
+# A file is compared with at most this many others that begin alike.
 _MOST_COMPARED = 8
 
 

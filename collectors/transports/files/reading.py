@@ -24,7 +24,7 @@ _BATCH_BYTES = 10 * 1024 * 1024
 
 class Batch(Struct):
     records: list[Record]
-    # After these records.
+    # The cursor stands after these records.
     cursor: Cursor
     # The cause, without the file's name.
     problem: str = ""
@@ -40,7 +40,7 @@ class FileReader:
         self._records: list[Record] = []
 
     def batches(self, is_finished: bool) -> Iterator[Batch]:
-        """At least one. `is_finished` says that the file's writer is not expected to go on."""
+        """Gives at least one batch. `is_finished` says that the file's writer is not expected to go on."""
         cursor = self._cursor
         is_first_read, batch_start = cursor.offset == 0, cursor.offset
         while True:

@@ -68,7 +68,7 @@ def stem(name: str) -> str:
 
 
 def first_word(name: str) -> tuple[str, str]:
-    """With the folder."""
+    """Gives the first word of the file's name, with its folder."""
     folder, base = posixpath.split(name)
     return folder, _SEPARATOR.split(base)[0]
 

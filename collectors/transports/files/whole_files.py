@@ -31,7 +31,7 @@ _FRESH_NS = 2 * 10**9
 
 class _Seen(Struct, omit_defaults=True):
     digest: int
-    # None if only the content can tell whether it has changed.
+    # This is None if only the content can tell whether the file has changed.
     stamp: Stamp | None = None
     revision: str = ""
 
@@ -146,7 +146,7 @@ class WholeFileTransport:
 
 
 def _only_cursors(cursors: Mapping[str, Any]) -> Iterator[Chunk]:
-    """Under a stream that no file has, so that nothing is replaced."""
+    """Makes a chunk that only stores cursors. No file has its stream, so that nothing is replaced."""
     if cursors:
         yield Chunk(stream="", cursors=cursors, caught_up=False)
 

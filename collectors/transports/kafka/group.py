@@ -14,7 +14,7 @@ from collectors.transports.kafka.transport import KafkaTransport, Topic, is_full
 if TYPE_CHECKING:
     from confluent_kafka import Consumer, Message, TopicPartition
 
-# In seconds: how long a member waits for a first message, and then for others to store with it.
+# A member waits so many seconds for a first message, and then for others to store with it.
 _WAIT = 0.5
 _GATHER = 0.2
 # The overseer's pass goes on until the topic is quiet, within reason, so as not to end amid a split message.

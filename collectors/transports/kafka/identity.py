@@ -18,12 +18,12 @@ if TYPE_CHECKING:
 
 # A message's offset and digest.
 Landmark = Sequence[int]
-# By partition: its oldest offset, and the one after its newest.
+# This maps each partition to its oldest offset, and to the one after its newest.
 Watermarks = Mapping[int, tuple[int, int]]
 
 
 def topic_id(admin: AdminClient, topic: str, timeout: float) -> str:
-    """Empty if the brokers give none."""
+    """Asks for the topic's id. Gives "" if the brokers have none."""
     from confluent_kafka import TopicCollection
 
     id = admin.describe_topics(TopicCollection([topic]), request_timeout=timeout)[topic].result().topic_id
@@ -43,7 +43,7 @@ class Landmarks:
         return any(offset == held[p] and mark != stored[p][1] for p, (offset, mark) in found.items())
 
     def newer_than(self, stored: Mapping[int, Landmark]) -> dict[int, Landmark]:
-        """For each partition that has grown. A recent message is the last to expire."""
+        """Picks a landmark in each partition that has grown. It is a recent message, as that is the last to expire."""
         # The last offset may hold a transaction's marker, which consumers do not see.
         recent = {p: max(low, high - 2) for p, (low, high) in self._watermarks.items() if low < high}
         return self._first_from({p: offset for p, offset in recent.items() if p not in stored or stored[p][0] < offset})

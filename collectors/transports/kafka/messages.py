@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 
 
 def records_of(message: Message, format: AnyFormat) -> list[Record]:
-    """At least one. Unless the records are rows, `Record.row` has the message's headers, by lower-case name."""
+    """Gives at least one record.
+
+    Unless the records are rows, `Record.row` has the message's headers, by lower-case name.
+    """
     where = f"{message.topic()}/{message.partition()}@{message.offset()}"
     value = message.value()
     if value is None:

@@ -52,7 +52,7 @@ class KafkaOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True
             raise ValueError(f"the property {fixed[0]} is set by linemon, so that no message is lost")
 
     def __repr__(self) -> str:
-        """Without the passwords."""
+        """Leaves out the passwords."""
         return f"KafkaOptions({self.address})"
 
     @property

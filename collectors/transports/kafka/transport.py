@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _CHUNK_MESSAGES = 2000
 _CHUNK_BYTES = 8 * 2**20
-# In seconds. A pass goes on until the topic is quiet, within reason, so as not to end amid a split message.
+# A pass goes on until the topic is quiet for so many seconds, within reason, so as not to end amid a split message.
 _QUIET = 0.25
 _LINGER = 2
 
@@ -72,7 +72,7 @@ class KafkaTransport:
                     self._disconnect()
 
     def close(self) -> None:
-        """From any thread. A pass that is running closes the client when it ends."""
+        """Closes the client, from any thread. If a pass is running, it closes the client when it ends."""
         self._is_closed = True
         if self._reading.acquire(blocking=False):
             try:
@@ -110,7 +110,7 @@ class KafkaTransport:
 
     def _connect(self) -> None:
         if not HAS_CLIENT:
-            raise SourceError(f"{self._options.address} needs the Kafka client: pip install 'linemon[kafka]'")
+            raise SourceError(f"{self._options.address} needs the Kafka client: install linemon[kafka]")
         if self._consumer is None:
             properties = self._options.client_properties(self._source_name)
             self._consumer = Consumer({**properties, "error_cb": self._errors.append})
@@ -305,7 +305,7 @@ class Topic:
             self.ends.pop(partition, None)
 
     def chunks_of(self, messages: list[Message]) -> Iterator[tuple[Chunk, dict[int, int]]]:
-        """One for each stream, with the offsets after it."""
+        """Gives a chunk for each stream, with the offsets after it."""
         records: defaultdict[str, list[Record]] = defaultdict(list)
         offsets: defaultdict[str, dict[int, int]] = defaultdict(dict)
         for message in messages:
@@ -367,5 +367,5 @@ def _refusal(errors: deque[KafkaError]) -> str:
 
 
 def _text(error: KafkaError) -> str:
-    """Without its timings, so that one outage reads the same in every pass."""
+    """Gives the error's text without its timings, so that one outage reads the same in every pass."""
     return error.str().partition(" (after ")[0]

@@ -38,7 +38,10 @@ def ensure_current(store: Store) -> None:
 
 
 def format_of(store: Store, connection: Connection) -> str | None:
-    """None where there are no tables yet. Raises StoreError for all that this version must not write to."""
+    """Gives the store's format, or None if there are no tables yet.
+
+    Raises StoreError for all that this version must not write to.
+    """
     tables = table_names(store, connection)
     if not tables:
         return None
@@ -72,7 +75,7 @@ def table_names(store: Store, connection: Connection) -> set[str]:
         raise StoreError(
             f"the store {store.place}: no schema in the search path ({path}) exists and is open to its user"
         )
-    # Not the whole search path, where other schemas may hold other programs' tables or another store.
+    # The rest of the search path is left out, as other schemas may hold other programs' tables or another store.
     own = text("SELECT tablename FROM pg_catalog.pg_tables WHERE schemaname = :schema")
     return set(connection.scalars(own, {"schema": schema}))
 

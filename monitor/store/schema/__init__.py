@@ -58,7 +58,7 @@ inbox = Table(
     serial(),
     value("source_id"),
     value("received_at"),
-    # In bytes, before compression.
+    # The size is in bytes, before compression.
     value("size"),
     value("body", LargeBinary),
     Index("inbox_by_source", "source_id", "id"),
@@ -167,7 +167,7 @@ datasets = Table(
     value("was_read", Boolean),
     # Counts the changes to its facts, so that a result from older ones does not clear `due_at`.
     count("changes"),
-    # When its result runs out: 0 if it already has, NULL if it never will.
+    # The dataset's result runs out at this time. It is 0 if it already has, and NULL if it never will.
     optional("due_at"),
     # The earliest start of a run that came or went since it was judged.
     optional("changed_from"),
@@ -188,7 +188,7 @@ scripts = Table(
 
 script_needs = Table("script_needs", metadata, key("dataset_id"), key("script_id"), sqlite_with_rowid=False)
 
-# Each distinct lineage, compressed.
+# This holds each distinct lineage, compressed.
 lineages = Table(
     "lineages",
     metadata,
@@ -210,7 +210,7 @@ actors = Table(
     value("met_at"),
 )
 
-# One row for each dataset that a record touches.
+# This has one row for each dataset that a record touches.
 runs = Table(
     "runs",
     metadata,
@@ -293,7 +293,7 @@ listings = Table(
 # The schemas that an inventory lists, and up to when it is known to be complete.
 listed_schemas = Table("listed_schemas", metadata, key("source_id"), key("schema", ShortText), value("as_of"))
 
-# Each account of a table's columns. The highest rank, then the latest, is believed.
+# This holds each account of a table's columns. The one of the highest rank, and then the latest, is believed.
 table_columns = Table(
     "table_columns",
     metadata,
@@ -342,7 +342,7 @@ results = Table(
     value("report", LargeBinary),
     # How far back its runs count.
     optional("window"),
-    # Its runs before that time, abridged and compressed.
+    # `routine` holds the dataset's runs before this time, as a compressed `CompactedHistory`.
     optional("routine_until"),
     optional("routine", LargeBinary),
     Index("results_by_severity", "severity", "name"),

@@ -17,7 +17,8 @@ class Text(TypeDecorator[str]):
     fitted = staticmethod(storable)
 
     def load_dialect_impl(self, dialect: Dialect) -> TypeEngine[Any]:
-        # By bytes, as SQLite and Python sort. It also keeps indexes valid when the server's locales are upgraded.
+        # Text sorts by its bytes, as in SQLite and Python. That also keeps indexes valid when the server's locales are
+        # upgraded.
         return sqlalchemy.Text(collation="C" if dialect.name == "postgresql" else None)
 
     def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
@@ -25,7 +26,7 @@ class Text(TypeDecorator[str]):
 
 
 class ShortText(Text):
-    """For text in a key or an index, and text that is compared with such."""
+    """The type of text in a key or an index, and of text that is compared with such."""
 
     cache_ok = True
     fitted = staticmethod(shortened)

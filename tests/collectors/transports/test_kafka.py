@@ -162,7 +162,7 @@ def test_a_setting_that_the_client_refuses_is_named(broker, options, cause):
 
 def test_a_missing_client_names_what_to_install(monkeypatch):
     monkeypatch.setattr(transport, "HAS_CLIENT", False)
-    with pytest.raises(SourceError, match=r"pip install 'linemon\[kafka\]'"):
+    with pytest.raises(SourceError, match=r"install linemon\[kafka\]"):
         Reader("unused").texts()
 
 

@@ -267,3 +267,15 @@ def test_judging_the_present_as_a_past_time_gives_the_stored_lineage(captures, t
     stored = [site.json("lineage", name)["edges"] for name in roots]
     assert any(stored)
     assert [site.json("lineage", name, "--at", site.now)["edges"] for name in roots] == stored
+
+
+def test_a_readers_sql_is_the_query_and_no_other_field(tmp_path):
+    (tmp_path / "log.csv").write_text(
+        "end_time,user,sql,description\n"
+        f"{at(1)},etl,insert into dw.sales select id from ods.sales,\n"
+        f"{at(2)},analyst,select id from dw.sales,From the finance dashboard every morning\n"
+    )
+    site = Site(tmp_path, {"name": "log", "type": "query-log", "path": "log.csv"})
+    site.now = at(3)
+    readers = site.collect().json("lineage", "dw.sales", "--down")["readers"]
+    assert [reader["sql"] for reader in readers] == ["select id from dw.sales"]

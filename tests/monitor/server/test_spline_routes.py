@@ -45,5 +45,5 @@ def test_plans_and_events_are_stored(agent, site, path, media_type):
 def test_an_unknown_version_is_refused_by_name(agent, site):
     headers = {"Content-Type": "application/vnd.absa.spline.producer.v2+json"}
     response = agent.post("/execution-plans", content=b"{}", headers=headers)
-    assert (response.status_code, site) == (415, [])
+    assert (response.status_code, bodies(site)) == (415, [])
     assert '"2" is unknown' in response.json()["error"]

@@ -10,7 +10,7 @@ from collectors.formats.spark.plans.text import QUALIFIED_TABLE, jdbc_table, pat
 from collectors.formats.spark.plans.tree import PlanNode
 from collectors.model.facts import Kind
 
-# Each configured catalog's class, by the catalog's name.
+# This maps each configured catalog's name to its class.
 Catalogs = Mapping[str, str]
 
 # Their arguments begin with a catalog and a name in it.
@@ -40,7 +40,7 @@ _WRITES = {
     "UpdateCommand": Kind.UPDATE,
     "DeleteCommand": Kind.DELETE,
     "DeleteFromTable": Kind.DELETE,
-    # These two serve MERGE, UPDATE and DELETE alike, and only a merge can be told from the rest.
+    # These two nodes serve MERGE, UPDATE and DELETE alike, and only a merge can be told from the rest.
     "ReplaceData": Kind.UPDATE,
     "WriteDelta": Kind.UPDATE,
 }
@@ -56,7 +56,7 @@ _OPTION = re.compile(r"(?:\[|Map\(|, )(path|dbtable)(?:=| -> )([^,\])]+)", re.IG
 
 
 def connector_target(node: PlanNode, catalogs: Catalogs) -> Target | None:
-    """None for a node that changes no table."""
+    """Gives the table that a connector's node changes, or None if it changes none."""
     if kind := _CATALOG_COMMANDS.get(node.operator):
         return _catalog_command(node, kind, catalogs)
     kind = _WRITES.get(node.operator)

@@ -32,7 +32,7 @@ class Scan(NamedTuple):
 
 
 def scan_of(node: PlanNode) -> Scan | None:
-    """None for a node that takes its rows from other nodes."""
+    """Gives what a node scans, or None if it takes its rows from other nodes."""
     if node.children:
         return None
     if node.operator in _READS_NOTHING or node.title == "Scan OneRowRelation":
@@ -53,7 +53,7 @@ def inputs_of(plan: PlanNode) -> Scan:
 
 
 def reads_of(plan: PlanNode) -> list[Read]:
-    """One for each scan, with its partitions if the plan lists them all."""
+    """Gives a read for each scan, with its partitions if the plan lists them all."""
     return [
         Read(name, _pruned_partitions(node.arguments))
         for node in plan.walk()

@@ -13,15 +13,15 @@ from collectors.model.facts import NO_PARTITIONS, Kind, Partition, Partitions
 
 @dataclass(frozen=True)
 class Target:
-    # Empty if the plan does not say.
+    # The name is empty if the plan does not give it.
     name: str
     kind: Kind = Kind.INSERT
     partitions: Partitions = NO_PARTITIONS
-    # All its partition keys, in the table's order.
+    # These are all the table's partition keys, in its own order.
     keys: tuple[str, ...] = ()
     # The list of names that the query's columns take, as printed.
     columns: str = ""
-    # For commands that run no query.
+    # Only a command that runs no query has its inputs here.
     inputs: tuple[str, ...] = ()
     location: str = ""
     temporary: bool = False
@@ -194,6 +194,6 @@ _READERS: dict[str, Callable[[PlanNode], Target]] = {
 
 
 def built_in_target(node: PlanNode) -> Target | None:
-    """None for a node that is not one of these commands."""
+    """Gives the target of one of Spark's own commands, or None for any other node."""
     reader = _READERS.get(node.operator)
     return reader(node) if reader else None

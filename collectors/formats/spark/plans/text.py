@@ -87,7 +87,7 @@ def _named(text: str, number: int) -> Named:
 
 
 def references(expression: str) -> Iterator[tuple[int, int]]:
-    """Each `#id` in an expression, with the position of its `#`."""
+    """Finds each `#id` in an expression, with the position of its `#`."""
     for found in _ID.finditer(expression):
         yield int(found[1]), found.start()
 

@@ -15,7 +15,7 @@ from collectors.formats.spark.plans.tree import PlanNode
 from collectors.model.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Kind, Lineage, Origin, Partitions, Status
 
 _RUN_A_QUERY = WRITE_KINDS - {Kind.LOAD} | {Kind.VIEW}
-# Their plans rewrite the target's own rows, so they scan it and carry its bookkeeping columns.
+# The plans of these kinds rewrite the target's own rows, so they scan it and carry its bookkeeping columns.
 _ROW_LEVEL = frozenset({Kind.MERGE, Kind.UPDATE, Kind.DELETE})
 
 

@@ -93,7 +93,10 @@ class ColumnGraph:
         return []
 
     def _trace(self, root: _Ref) -> _Sources:
-        """Without recursion, as a chain of `withColumn` calls can be thousands deep. A cycle is unknown."""
+        """Traces a column without recursion, as a chain of `withColumn` calls can be thousands deep.
+
+        A cycle gives an unknown origin.
+        """
         stack, entered = [root], set()
         while stack:
             ref = stack[-1]

@@ -46,7 +46,7 @@ class _Waiting(Struct, array_like=True):
     text: str
     where: str
     at: int
-    # Empty if the run failed.
+    # This is empty if the run failed.
     run_id: str
     is_reported: bool = False
 
@@ -100,7 +100,10 @@ class State(Struct, omit_defaults=True):
         return released
 
     def _least_needed(self) -> str:
-        """Among the older half, a plan that has had an event goes before one that still awaits it."""
+        """Picks the plan to forget.
+
+        Among the older half, one that has had an event goes before one that still awaits it.
+        """
         older = zip(range(len(self.plans) // 2 + 1), self.plans.items(), strict=False)
         return next((id for _, (id, kept) in older if kept.has_run), next(iter(self.plans)))
 

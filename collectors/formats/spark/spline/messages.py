@@ -39,7 +39,7 @@ class Operation(Struct, rename="camel"):
 
     @property
     def attributes(self) -> list[Id] | None:
-        """None where they are its child's."""
+        """Gives the operation's output attributes, or None if they are those of its child."""
         if self.output is None and isinstance(self.schema, list):
             return [id for id in self.schema if isinstance(id, Id)]
         return self.output

@@ -122,7 +122,7 @@ def _place(uri: str) -> str:
     if is_path(uri):
         return uri.rstrip("/") or "/"
     scheme, _, rest = uri.partition(":")
-    # As in `kafka:topic` and `cassandra:keyspace:table`.
+    # Spline writes such names as `kafka:topic` and `cassandra:keyspace:table`.
     return f"{scheme}:///{rest.replace(':', '/')}" if rest else uri.lower()
 
 
