@@ -12,7 +12,7 @@ COMMANDS = {
         "doctor": ["doctor"],
     },
     "Collect": {
-        "collect": ["collect", "collect --verbose"],
+        "collect": ["collect", "collect spark-hook --reread"],
         "run": ["run --config /etc/linemon/linemon.toml"],
     },
     "On call": {
