@@ -20,13 +20,15 @@ from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from benchmarks.simulation.faults import CollectorHangs, InputsLost
+from benchmarks.simulation.platforms import Quirk, generated_scenario, random_faults
 from collectors.model.facts import Method
 from collectors.model.records import Chunk
 from collectors.model.times import DAY, HOUR, MINUTE, format_duration, format_time, parse_time
 from collectors.sql.engine import SqlEngine
-from linemon.simulator import Quirk, Scenario, Simulator, generated_scenario, random_faults
+from linemon.simulator import Scenario, Simulator
 from linemon.simulator.conditions import METASTORE
-from linemon.simulator.faults import CollectorHangs, Fault, InputsLost
+from linemon.simulator.faults import Fault
 from linemon.simulator.model import Run
 from monitor.alerts.watch import AlertEvaluator, Duty
 from monitor.collect import Runner

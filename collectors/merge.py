@@ -1,7 +1,5 @@
 """Joins the records of one run. The result is the same in any order, and with any record repeated."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from msgspec.structs import replace

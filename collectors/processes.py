@@ -1,7 +1,5 @@
 """Child processes that talk to their parent over a pipe, and end with it."""
 
-from __future__ import annotations
-
 import gc
 import os
 import subprocess

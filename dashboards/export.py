@@ -1,7 +1,5 @@
 """Writes the dashboards, their provisioning files and the Prometheus rules."""
 
-from __future__ import annotations
-
 import json
 from importlib.resources import files
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The kinds of panel that the dashboards are made of."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TypeVar
 

@@ -1,7 +1,5 @@
 """Uploads the dashboards through Grafana's HTTP API."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any

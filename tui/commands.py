@@ -1,7 +1,5 @@
 """What can be typed after `:`."""
 
-from __future__ import annotations
-
 from difflib import get_close_matches
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The small windows over a screen: a form for an action, and help."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 from typing import ClassVar, NamedTuple

@@ -1,7 +1,5 @@
 """Turns runs, declarations and failures into what the pager shows. It may take a while, so it runs in a thread."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Colours, signs and short phrases. Each colour comes with a sign or a word, and users' text is never markup."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """What widgets tell the app, and the subjects that it can open a screen on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple

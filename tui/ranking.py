@@ -1,7 +1,5 @@
 """How far each gap's table reaches. On a large platform that takes seconds, so the list does not wait for it."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from collectors.model.times import MINUTE

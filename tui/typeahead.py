@@ -1,7 +1,5 @@
 """Keys typed ahead, as over a slow link, act in order, each on what the one before it brought up."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 

@@ -1,7 +1,5 @@
 """Makes one file's text whole again: each line once, in the file's order, and in one piece."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_left
 from collections.abc import Iterator

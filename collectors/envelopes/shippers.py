@@ -1,7 +1,5 @@
 """What each shipper's record says: some text, and where it came from."""
 
-from __future__ import annotations
-
 import io
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """Decompression as a stream, chosen by magic bytes. A file may end in the middle of a frame."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import lzma

@@ -1,7 +1,5 @@
 """A file's text as a stream of UTF-8, however the file is stored."""
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What the cutters share. A cutter takes the whole records from the front of a buffer."""
 
-from __future__ import annotations
-
 from enum import IntEnum
 
 from msgspec import Struct

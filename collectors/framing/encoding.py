@@ -5,8 +5,6 @@ surrogate escapes, marks can be stored. So the record's neighbours are read, its
 its bytes back once `encoding` is right. No fact that holds a mark is stored as lineage.
 """
 
-from __future__ import annotations
-
 import codecs
 import re
 from collections.abc import Iterable, Iterator

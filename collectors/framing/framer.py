@@ -1,7 +1,5 @@
 """Cuts bytes into records, by a format's `Framing`."""
 
-from __future__ import annotations
-
 import io
 import re
 

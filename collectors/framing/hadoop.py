@@ -1,7 +1,5 @@
 """Hadoop's binary log files as text. Raises ValueError for damaged data, and EOFError for data that is cut short."""
 
-from __future__ import annotations
-
 import io
 import zlib
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What the decoders of hooks' JSON messages share."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import Annotated
 

@@ -1,7 +1,5 @@
 """Cuts JSON Lines, pretty-printed or concatenated values, and arrays into one record a value."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """The layouts of Hive's log, which holds both the server's statements and its hook's events."""
 
-from __future__ import annotations
-
 import re
 from datetime import datetime, tzinfo
 from typing import TypeVar

@@ -1,7 +1,5 @@
 """The content hash that keys stored facts. Changing it would double every stored record."""
 
-from __future__ import annotations
-
 from hashlib import sha256
 
 

@@ -3,8 +3,6 @@
 Times are whole milliseconds since the epoch. Names are strings as `collectors.names` describes them.
 """
 
-from __future__ import annotations
-
 from enum import IntEnum, StrEnum
 
 from msgspec import Struct

@@ -10,8 +10,6 @@ A dataset's name is one string:
 A table may carry the namespace that its event gave it, through `in_namespace`.
 """
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from urllib.parse import unquote

@@ -1,7 +1,5 @@
 """Whole numbers as logs and catalogs write them."""
 
-from __future__ import annotations
-
 import re
 
 # Any number of this many digits fits a BIGINT column.

@@ -1,7 +1,5 @@
 """What transports hand to decoders."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Protocol
 

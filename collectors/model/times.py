@@ -1,7 +1,5 @@
 """Times as facts hold them: whole milliseconds since the epoch."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Checks the HTTP addresses that users give for linemon to call."""
 
-from __future__ import annotations
-
 from urllib.parse import urlsplit
 
 

@@ -1,7 +1,5 @@
 """Masks what a decoder made of a record: any name, path or value may have been copied from a secret."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """Tells which columns, properties, options and headers have a secret's name."""
 
-from __future__ import annotations
-
 import re
 
 # Other keys are columns: `order_key`, `partition_key`.

@@ -1,7 +1,5 @@
 """Finds the secrets that only their position gives away: a function's arguments, and the values of an INSERT."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

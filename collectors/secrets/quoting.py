@@ -1,7 +1,5 @@
 """Finds where a value ends, in plain text and as JSON or CSV escapes it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

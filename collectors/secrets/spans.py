@@ -1,7 +1,5 @@
 """Finds the secrets in lower-case text: SQL, URLs, properties and commands, also as JSON or CSV escapes them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Turns a SQL script into the lineage of each of its statements."""
 
-from __future__ import annotations
-
 import logging
 import re
 import sys

@@ -1,7 +1,5 @@
 """The dialects, and what sets each apart. Importing this does not load sqlglot."""
 
-from __future__ import annotations
-
 from functools import cache, lru_cache
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """What goes into the SQL engine and what comes out. Importing this does not load sqlglot."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from msgspec import Struct

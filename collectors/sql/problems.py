@@ -1,7 +1,5 @@
 """Why a statement could not be analysed, and the limits on what is tried."""
 
-from __future__ import annotations
-
 MAX_SCRIPT_CHARACTERS = 20_000_000
 MAX_STATEMENT_CHARACTERS = 2_000_000
 # Brackets and CASE expressions inside one another.

@@ -1,7 +1,5 @@
 """What a script's earlier statements have established: names in force, variables, schemas, temporaries."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Spells a name from a warehouse's own catalog as the SQL engine spells it."""
 
-from __future__ import annotations
-
 from collectors.sql.dialects import dialect_named
 
 

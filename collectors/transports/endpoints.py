@@ -1,7 +1,5 @@
 """Where a source's records come from, and the transport that reads them. Only this module lists the transports."""
 
-from __future__ import annotations
-
 import os
 import re
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Says why an HTTP call failed. No message holds the URL, as it may be a secret."""
 
-from __future__ import annotations
-
 import ssl
 from http.client import responses
 

@@ -1,7 +1,5 @@
 """The command line. Each command imports what it needs, so that the others start quickly."""
 
-from __future__ import annotations
-
 import gc
 import logging
 import sys

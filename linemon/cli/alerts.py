@@ -1,7 +1,5 @@
 """`alerts` and its actions."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Annotated, Any
 

@@ -1,7 +1,5 @@
 """`export openlineage` and `export prov`."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

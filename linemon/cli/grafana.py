@@ -1,7 +1,5 @@
 """`grafana export` and `grafana push`."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Annotated

@@ -1,7 +1,5 @@
 """`--output`, for the commands that make a document."""
 
-from __future__ import annotations
-
 import io
 import sys
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """What `doctor` finds."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Writes the sources that were found as a commented config."""
 
-from __future__ import annotations
-
 import json
 import textwrap
 from pathlib import Path

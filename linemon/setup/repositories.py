@@ -1,7 +1,5 @@
 """Tells the SQL that a warehouse's jobs run from the other SQL that lies about, and guesses its dialect."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterable

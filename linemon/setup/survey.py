@@ -1,7 +1,5 @@
 """Lists the files under a folder, and asks each format what it makes of them."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator

@@ -3,15 +3,11 @@
 from linemon.simulator.demo import demo_scenario
 from linemon.simulator.driver import Simulator
 from linemon.simulator.faults import Planted
-from linemon.simulator.generated import Quirk, generated_scenario, random_faults
 from linemon.simulator.scenario import Scenario
 
 __all__ = [
     "Planted",
-    "Quirk",
     "Scenario",
     "Simulator",
     "demo_scenario",
-    "generated_scenario",
-    "random_faults",
 ]

@@ -1,7 +1,5 @@
 """What passes between the warehouse and its sources, and the contract of all that can disturb it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto

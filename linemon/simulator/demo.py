@@ -1,15 +1,12 @@
 """The demo: three weeks of a retail warehouse, with faults for the user to find."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from inspect import cleandoc
 
 from collectors.model.times import DAY, HOUR, MINUTE
 from linemon.simulator.conditions import ETL, HIVE_HOOK, HIVE_LOG, SPARK_HOOK
-from linemon.simulator.faults import PARSE_FAILURE, Planted, SourceStops
+from linemon.simulator.faults import PARSE_FAILURE, Planted, QueriesFail, SourceStops
 from linemon.simulator.model import Engine, Job, create_as, insert, tables_filled_by
-from linemon.simulator.quirks import QueriesFail
 from linemon.simulator.retail import CHANNELS, OTHER_TABLES, sound_jobs
 from linemon.simulator.scenario import Scenario
 from linemon.simulator.schedules import Daily, Every

@@ -1,7 +1,5 @@
 """Plays a scenario into a folder."""
 
-from __future__ import annotations
-
 import heapq
 import json
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """A warehouse as it really is: its tables, its jobs and their runs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum

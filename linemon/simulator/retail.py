@@ -1,7 +1,5 @@
 """The sound part of the demo's warehouse: a retailer's, where all accounts agree."""
 
-from __future__ import annotations
-
 from collectors.model.times import HOUR, MINUTE, SECOND
 from linemon.simulator.model import Engine, Job, Table, create_as, insert, load, select, view
 from linemon.simulator.schedules import WEEKDAYS, Daily, Every

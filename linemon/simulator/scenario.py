@@ -1,7 +1,5 @@
 """Everything that decides a simulation, and the truth that follows from it."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo

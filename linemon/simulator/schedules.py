@@ -1,7 +1,5 @@
 """The schedules of simulated jobs."""
 
-from __future__ import annotations
-
 from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo

@@ -1,7 +1,5 @@
 """What a person on call can do about an incident."""
 
-from __future__ import annotations
-
 from monitor.alerts.lifecycle import IncidentLog
 from monitor.model.errors import UsageError, suggestion
 from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence

@@ -1,7 +1,5 @@
 """What judging a source is given, and what it gives."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, field
 

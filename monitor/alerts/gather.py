@@ -1,7 +1,5 @@
 """Gathers what judging needs, and works out what earlier incidents already account for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

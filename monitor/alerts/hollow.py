@@ -1,7 +1,5 @@
 """Records that still arrive, and no longer say what they used to."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import groupby
 

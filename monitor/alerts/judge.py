@@ -1,7 +1,5 @@
 """What is wrong with one source, if anything: a pure function of its facts, the config and the time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from collectors.model.times import MINUTE, format_duration

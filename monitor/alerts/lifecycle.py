@@ -1,7 +1,5 @@
 """An incident's changes of state. Each is stored and queued for delivery in one transaction."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property

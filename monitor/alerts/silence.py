@@ -1,7 +1,5 @@
 """Silence. With a witness of work, lineage has stopped; without one, the jobs may have."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 

@@ -1,7 +1,5 @@
 """Rates that have crossed a line. An open incident ends only well back from it, so that it does not flap."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from statistics import median_low
 

@@ -1,7 +1,5 @@
 """Judges every source, and brings the stored incidents into line. For the holder of the leader lock."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Catalogs: each pass is a snapshot of what people are shown."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial

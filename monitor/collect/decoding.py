@@ -1,7 +1,5 @@
 """Runs a decoder so that no record can stop it, and no secret gets past it."""
 
-from __future__ import annotations
-
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable

@@ -1,7 +1,5 @@
 """Runs one pass of a source. Timing, time-outs, errors and cursors are handled here, for every source alike."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

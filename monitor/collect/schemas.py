@@ -1,7 +1,5 @@
 """Answers the SQL engine's questions about columns from the store."""
 
-from __future__ import annotations
-
 from monitor.model.naming import Scope
 from monitor.store import Store, columns, rows
 from monitor.store.datasets import id_of

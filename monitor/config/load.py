@@ -1,7 +1,5 @@
 """Finds and reads `linemon.toml`."""
 
-from __future__ import annotations
-
 import ipaddress
 import os
 from collections import Counter

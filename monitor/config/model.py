@@ -1,7 +1,5 @@
 """A checked config. Durations are milliseconds, and paths are absolute."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Reads a TOML file as editors save it."""
 
-from __future__ import annotations
-
 import re
 import tomllib
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Alertmanager's API v2."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit

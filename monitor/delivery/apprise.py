@@ -1,7 +1,5 @@
 """Mail, chat and pagers, through apprise."""
 
-from __future__ import annotations
-
 import logging
 import re
 from urllib.parse import unquote

@@ -1,7 +1,5 @@
 """Empties the outbox, with a thread for each route, and sends the heartbeat. For the holder of the leader lock."""
 
-from __future__ import annotations
-
 import logging
 import threading
 import time

@@ -1,7 +1,5 @@
 """What the outbox holds."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 # The kind of the alert that tries a route out.

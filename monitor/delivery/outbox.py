@@ -1,7 +1,5 @@
 """Decides which route hears what, and keeps it until it is delivered."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 

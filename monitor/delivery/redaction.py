@@ -1,7 +1,5 @@
 """Takes the values of users' SQL out of an incident's evidence before it leaves the machine."""
 
-from __future__ import annotations
-
 from collectors.sql.text.literals import with_sql_as_shape, without_values
 from monitor.model.incidents import AlertKind
 

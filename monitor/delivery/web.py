@@ -1,7 +1,5 @@
 """HTTP calls whose errors say what went wrong, but not where: the URL is a secret."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -1,7 +1,5 @@
 """Posts each notification to a webhook, as one JSON object."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import msgspec

@@ -1,7 +1,5 @@
 """The names under which columns are exported."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from collectors.sql.text.literals import without_expression

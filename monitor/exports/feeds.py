@@ -1,7 +1,5 @@
 """What the exports are made from: each dataset that has upstreams."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """Exports one OpenLineage run event for each table, from which a catalog can be refilled."""
 
-from __future__ import annotations
-
 import time
 import uuid
 from collections.abc import Callable, Iterable, Mapping

@@ -1,7 +1,5 @@
 """W3C PROV: tables and columns are entities, a table's latest write is an activity, and its user an agent."""
 
-from __future__ import annotations
-
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """Where "now" comes from, so that `--now` and tests can set it."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Incidents, as every front end and route sees them."""
 
-from __future__ import annotations
-
 from enum import StrEnum
 from typing import Literal
 

@@ -1,7 +1,5 @@
 """Latency as a histogram whose buckets are each 5% wider than the last."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """What the service's endless loops have in common."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Makes users' text safe to show on a terminal, and to store."""
 
-from __future__ import annotations
-
 import re
 
 from collectors.framing.encoding import show_marks

@@ -1,7 +1,5 @@
 """Keeps the figures that cannot be worked out again once time has moved on."""
 
-from __future__ import annotations
-
 from weakref import WeakKeyDictionary
 
 from sqlalchemy import select

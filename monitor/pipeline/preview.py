@@ -1,7 +1,5 @@
 """Judges what has fallen due for a reader, and leaves the store as it is."""
 
-from __future__ import annotations
-
 import dataclasses
 import threading
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Brings the stored results up to date, by judging only the datasets that changed or fell due."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace

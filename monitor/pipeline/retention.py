@@ -1,7 +1,5 @@
 """The sweep that bounds the store. It is for the lock holder, and goes in short transactions."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 

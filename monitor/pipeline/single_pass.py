@@ -1,7 +1,5 @@
 """Makes one pass on request, as `linemon collect` does."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """The stages that follow collecting. `linemon collect` and the service both run this one list."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from monitor.alerts.watch import AlertEvaluator

@@ -1,7 +1,5 @@
 """How much time reconciling gets. Judging a table once after many records is much cheaper than after each."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

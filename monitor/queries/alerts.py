@@ -1,7 +1,5 @@
 """Incidents, silences, and the times when linemon itself was down."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 from sqlalchemy import select
 

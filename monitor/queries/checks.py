@@ -1,7 +1,5 @@
 """The figures, held against a user's limits."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple
 

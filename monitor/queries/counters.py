@@ -1,7 +1,5 @@
 """Counts since the store began: of each source's passes, and of each route's deliveries."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 from sqlalchemy import func, select
 

@@ -1,7 +1,5 @@
 """The runs and declarations behind a table's lineage, down to their raw records."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

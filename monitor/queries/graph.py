@@ -1,7 +1,5 @@
 """The reconciled graph, one step at a time: as it is stored now, or as it is judged to have been at a past time."""
 
-from __future__ import annotations
-
 import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator

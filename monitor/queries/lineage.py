@@ -1,7 +1,5 @@
 """Edges between tables and between columns, and how far a table's data reaches."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum

@@ -1,7 +1,5 @@
 """Who has lately queried some tables, without writing another."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection
 from typing import Any

@@ -1,7 +1,5 @@
 """Each source's state in a word, for `status` and the TUI."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from monitor.model.incidents import AlertKind, Incident

@@ -1,7 +1,5 @@
 """Traces all that feeds a table or a column and all that it feeds, and says where the answer may be incomplete."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """How the four headline figures moved over the window."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from typing import NamedTuple
 

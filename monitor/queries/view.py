@@ -1,7 +1,5 @@
 """One read transaction on the store, with the config and the time that its queries use."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

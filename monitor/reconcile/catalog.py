@@ -1,7 +1,5 @@
 """Whether what was collected has reached the catalog that people read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 

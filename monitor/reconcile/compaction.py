@@ -5,8 +5,6 @@ are kept. Whatever would be wrong with an earlier one is wrong with the latest t
 same result as the whole, unless that result counts or lists single writes; it is then judged from the whole.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable

@@ -1,7 +1,5 @@
 """Where methods disagree about one and the same write."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 

@@ -1,7 +1,5 @@
 """What reconciling is given."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, tzinfo

@@ -1,7 +1,5 @@
 """Sorts one dataset's facts into what happened to it. Verdicts and gaps are worked out from this."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import cached_property

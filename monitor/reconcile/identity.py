@@ -1,7 +1,5 @@
 """Sees through the names that one dataset's facts mention."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from collectors.model.facts import Lineage, Origin

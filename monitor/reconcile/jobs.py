@@ -1,7 +1,5 @@
 """Jobs, their versions, and how long each stays current."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """Decides what a name stands for, and has it judged as that."""
 
-from __future__ import annotations
-
 from msgspec.structs import replace
 
 from collectors.model.facts import FEEDING_KINDS, Kind

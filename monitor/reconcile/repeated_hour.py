@@ -4,8 +4,6 @@ A record often cannot tell: a sparse log never steps back, and an export may be 
 it was read, which keeps a record that comes again a duplicate, and the other sources' records decide here.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator

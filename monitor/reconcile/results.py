@@ -1,7 +1,5 @@
 """What reconciling gives."""
 
-from __future__ import annotations
-
 from collections import Counter
 from enum import StrEnum
 

@@ -1,7 +1,5 @@
 """The best account of what feeds a table, and each method's own."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A view has no writes to cover: it is covered when its definition is known."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """Phrases that gaps and alerts share."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from collectors.model.times import to_datetime

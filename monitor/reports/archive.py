@@ -1,7 +1,5 @@
 """Makes a week's report, and keeps a finished week's so that it outlives the records behind it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

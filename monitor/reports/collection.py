@@ -1,7 +1,5 @@
 """How collecting went between two times: incidents, each source's records and latency, and failures."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from sqlalchemy import func, or_, select

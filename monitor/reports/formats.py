@@ -1,7 +1,5 @@
 """A report as HTML, Markdown, CSV or JSON. In each, names and SQL stay text."""
 
-from __future__ import annotations
-
 import csv
 import io
 import json

@@ -1,7 +1,5 @@
 """A week's report, as it is stored and before it has a format. Times end in `_at`, and durations in `_ms`."""
 
-from __future__ import annotations
-
 from msgspec import Struct
 
 from monitor.queries.figures import Coverage, Ratio

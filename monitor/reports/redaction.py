@@ -1,7 +1,5 @@
 """Takes the values of users' SQL out of a report, which is mailed and kept for good."""
 
-from __future__ import annotations
-
 import re
 
 from msgspec.structs import replace

@@ -1,7 +1,5 @@
 """The report's phrases, which its HTML and Markdown share."""
 
-from __future__ import annotations
-
 import math
 from datetime import datetime
 from zoneinfo import ZoneInfo

@@ -1,7 +1,5 @@
 """The HTTP routes: those that take records, `/metrics` and `/healthz`."""
 
-from __future__ import annotations
-
 import asyncio
 import time
 from collections.abc import Callable

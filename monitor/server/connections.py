@@ -1,7 +1,5 @@
 """The web server, with bounds on how many connections it serves and on how long one may say nothing."""
 
-from __future__ import annotations
-
 import time
 from typing import Any
 

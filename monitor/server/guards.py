@@ -1,7 +1,5 @@
 """Decides who may ask. A guard stands in front of all routes, so that a new one cannot be left open."""
 
-from __future__ import annotations
-
 import hmac
 import ipaddress
 import re

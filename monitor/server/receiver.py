@@ -1,7 +1,5 @@
 """Stores posted bodies durably, many to a transaction."""
 
-from __future__ import annotations
-
 import asyncio
 from collections.abc import Callable, Iterable
 

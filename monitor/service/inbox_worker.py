@@ -3,8 +3,6 @@
 It holds nothing that the store does not, and so may be killed at any moment.
 """
 
-from __future__ import annotations
-
 import pickle
 import subprocess
 import threading

@@ -1,7 +1,5 @@
 """The work of the one service that holds the leader lock: schedules, requests, reconciling and alerts."""
 
-from __future__ import annotations
-
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -1,7 +1,5 @@
 """The stages of a pass as the service runs them: again and again, so that none may take long."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Keeps each source's and producer's signs of life, by the hour."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from operator import attrgetter

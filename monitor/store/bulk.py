@@ -1,7 +1,5 @@
 """Reads and writes whole tables, by each driver's quickest way and with few rows in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any

@@ -1,7 +1,5 @@
 """A catalog's snapshots. They are stored as declarations, and read apart from every method's."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 

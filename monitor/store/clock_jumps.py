@@ -1,7 +1,5 @@
 """Mends what was stored while the clock ran ahead."""
 
-from __future__ import annotations
-
 from sqlalchemy import Connection, delete, select, update
 
 from collectors.model.times import WEEK

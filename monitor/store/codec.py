@@ -1,7 +1,5 @@
 """How values become blobs."""
 
-from __future__ import annotations
-
 import threading
 from functools import cache
 from typing import Any, TypeVar

@@ -1,7 +1,5 @@
 """What is known of each table's columns, for the SQL engine and for column coverage."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from operator import itemgetter

@@ -1,7 +1,5 @@
 """Copies a whole store: to move it to another database, or as a backup."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 from collections.abc import Callable, Iterator

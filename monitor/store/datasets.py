@@ -1,7 +1,5 @@
 """The register of names, and which of them are due to be judged."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 from enum import IntEnum
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Stores lineage that stands until it is withdrawn: a repository's files, and an inventory's views."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

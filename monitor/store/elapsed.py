@@ -3,8 +3,6 @@
 What a wrong clock deletes is gone for good, so neither one reading of the clock nor one record's date is believed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from sqlalchemy import Connection, delete, select

@@ -1,7 +1,5 @@
 """Deletes what has outlived its retention, and what nothing refers to any more."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 
 from sqlalchemy import Column, ColumnElement, Connection, delete, select

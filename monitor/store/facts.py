@@ -1,7 +1,5 @@
 """Gathers the facts of datasets that are due, following aliases and renames."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Keeps whole the records that could not be turned into lineage."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Loads the runs that a dataset is judged by: all of its window's, or a stored abridgement and what came since."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any

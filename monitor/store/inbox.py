@@ -1,7 +1,5 @@
 """Bodies that came by HTTP. They are acknowledged once they are here, and decoded by the source's next pass."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple

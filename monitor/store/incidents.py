@@ -1,7 +1,5 @@
 """Stores incidents with their transitions, and silences."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from typing import Any
 

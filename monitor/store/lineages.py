@@ -1,7 +1,5 @@
 """Stores each distinct lineage once, with the SQL that it was parsed from."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from sqlalchemy import Connection, select

@@ -1,7 +1,5 @@
 """Stores what an inventory lists, and turns what changed between its snapshots into writes."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import Any

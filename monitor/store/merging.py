@@ -1,7 +1,5 @@
 """Joins the records of a run, for formats that send several, whichever pass each comes in."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace

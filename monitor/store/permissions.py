@@ -1,7 +1,5 @@
 """Creates a SQLite store's files for their owner alone, as they hold users' SQL with its literals."""
 
-from __future__ import annotations
-
 import os
 from contextlib import suppress
 from pathlib import Path

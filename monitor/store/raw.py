@@ -1,7 +1,5 @@
 """Records as they came, compressed in blocks, as the evidence behind each claim."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 

@@ -1,7 +1,5 @@
 """How another process asks the lock holder for a pass, and hears how it went."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from typing import Any
 

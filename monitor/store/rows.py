@@ -1,7 +1,5 @@
 """Statements on many rows at once, for SQLite and PostgreSQL alike."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import islice

@@ -1,7 +1,5 @@
 """Stores what hooks and logs report: each record once, and each run under the datasets that it touches."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from datetime import UTC, tzinfo
 from typing import Any

@@ -1,7 +1,5 @@
 """Each source's own bookkeeping: cursors, decoder states, passes and counters."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence

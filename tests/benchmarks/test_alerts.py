@@ -5,10 +5,11 @@ from contextlib import closing
 import pytest
 
 from benchmarks.alerts import START, Trial, live_quietly, verdict_of
+from benchmarks.simulation.faults import CollectorHangs, FormatChanges, InputsLost, LogVanishes, OnlyStarts
+from benchmarks.simulation.platforms import generated_scenario
 from collectors.model.times import HOUR, MINUTE
-from linemon.simulator import generated_scenario
 from linemon.simulator.conditions import HIVE_HOOK, HIVE_LOG, SPARK_HOOK, SPARK_LOG
-from linemon.simulator.faults import CollectorHangs, FormatChanges, InputsLost, LogVanishes, OnlyStarts, SourceStops
+from linemon.simulator.faults import SourceStops
 
 pytestmark = pytest.mark.one_store
 

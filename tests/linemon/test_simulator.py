@@ -10,6 +10,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from benchmarks.simulation.faults import CollectorHangs, FormatChanges, InputsLost, JobsStop, LogVanishes, OnlyStarts
+from benchmarks.simulation.platforms import Quirk, generated_scenario, random_faults
+from benchmarks.simulation.quirks import Backfill, Duplicates, LateDelivery
 from collectors.interpret import Interpreter, SqlMemory
 from collectors.model.facts import Failure, Inventory, Kind, Observation, Status
 from collectors.model.format import Settings
@@ -19,19 +22,9 @@ from collectors.registry import load_format
 from collectors.sql.engine import SqlEngine
 from collectors.transports.database import DatabaseTransport
 from collectors.transports.files.transport import file_transport
-from linemon.simulator import Quirk, Simulator, demo_scenario, generated_scenario, random_faults
-from linemon.simulator.faults import (
-    PARSE_FAILURE,
-    CollectorHangs,
-    FormatChanges,
-    InputsLost,
-    JobsStop,
-    LogVanishes,
-    OnlyStarts,
-    SourceStops,
-)
+from linemon.simulator import Simulator, demo_scenario
+from linemon.simulator.faults import PARSE_FAILURE, SourceStops
 from linemon.simulator.model import Engine, select
-from linemon.simulator.quirks import Backfill, Duplicates, LateDelivery
 
 NOW = parse_time("2026-12-25T06:00:00Z")
 # Berlin's clocks go back on the 25th.

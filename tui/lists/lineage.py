@@ -1,7 +1,5 @@
 """A lineage tree that is read one level at a time, as it is unfolded."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import ClassVar, NamedTuple

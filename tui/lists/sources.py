@@ -1,7 +1,5 @@
 """A row for each source, and the writes that one has missed or reported."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 
 from textual.content import Content

@@ -1,7 +1,5 @@
 """The table-by-method matrix."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import ClassVar
 

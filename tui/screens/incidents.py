@@ -1,7 +1,5 @@
 """Incidents on a timeline; one incident; and one source."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import ClassVar
 

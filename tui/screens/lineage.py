@@ -1,7 +1,5 @@
 """What feeds a table or a column, or what it feeds."""
 
-from __future__ import annotations
-
 from textual.app import ComposeResult
 
 from tui.lists.lineage import LineageTree

@@ -1,7 +1,5 @@
 """The first screen: is the monitor alive, what broke and since when, and how much is affected."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from textual.app import ComposeResult

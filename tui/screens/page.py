@@ -1,7 +1,5 @@
 """What all screens share: the masthead, the banner, the prompt line and the keys that work everywhere."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar
 
 from textual.app import ComposeResult

@@ -1,7 +1,5 @@
 """The two queues of work: gaps and failures. Each previews the row under the cursor."""
 
-from __future__ import annotations
-
 from textual.app import ComposeResult
 
 from monitor.queries.failures import FailureGroup

@@ -1,7 +1,5 @@
 """The end of every trail: raw records, under a heading that says what they are evidence of."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from textual.app import ComposeResult

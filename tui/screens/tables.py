@@ -1,7 +1,5 @@
 """The screens for the list of tables and for one table."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from textual.app import ComposeResult

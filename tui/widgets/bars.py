@@ -1,7 +1,5 @@
 """The lines at the top and bottom of every screen."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby

@@ -1,7 +1,5 @@
 """The headline figures with their sparklines, and the timeline of incidents."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Panes under a one-line row of tabs."""
 
-from __future__ import annotations
-
 from typing import ClassVar
 
 from textual import events

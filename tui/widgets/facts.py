@@ -1,7 +1,5 @@
 """A heading, and labelled sentences under it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from textual.content import Content

@@ -1,7 +1,5 @@
 """Shows a raw record: numbered, wrapped, searchable, and with an error's place pointed out."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Sequence

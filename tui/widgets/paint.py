@@ -1,7 +1,5 @@
 """Turns styled text into a line, for widgets that draw a line at a time."""
 
-from __future__ import annotations
-
 from textual.content import Content
 from textual.strip import Strip
 from textual.visual import Visual

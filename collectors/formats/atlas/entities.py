@@ -1,7 +1,5 @@
 """The entities of one Atlas notification, and linemon's names for them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

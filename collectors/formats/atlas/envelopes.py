@@ -1,7 +1,5 @@
 """Opens the envelopes of Atlas's hook topic, in which a large message is compressed and may be split."""
 
-from __future__ import annotations
-
 import base64
 import binascii
 import re

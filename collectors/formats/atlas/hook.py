@@ -1,7 +1,5 @@
 """The notifications that Apache Atlas's Hive hook sends to the topic ATLAS_HOOK."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

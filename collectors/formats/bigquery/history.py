@@ -1,7 +1,5 @@
 """BigQuery's INFORMATION_SCHEMA.JOBS."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """One BigQuery job, from any of the shapes in which jobs are exported."""
 
-from __future__ import annotations
-
 import re
 from datetime import UTC
 from typing import Any

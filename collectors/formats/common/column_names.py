@@ -1,7 +1,5 @@
 """The usual spellings of a query log's columns and statuses."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple

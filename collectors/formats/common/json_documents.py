@@ -1,7 +1,5 @@
 """Joins the lines of JSON files that share a stream with a log, and so come a line at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

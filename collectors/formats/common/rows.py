@@ -1,7 +1,5 @@
 """Reading the cells of a query log's row."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from datetime import tzinfo
 from typing import Any

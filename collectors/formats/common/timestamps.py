@@ -1,7 +1,5 @@
 """Times as query logs and spreadsheets write them."""
 
-from __future__ import annotations
-
 import re
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo

@@ -1,7 +1,5 @@
 """The parts of dbt's manifest.json and catalog.json that bear on lineage."""
 
-from __future__ import annotations
-
 import re
 from typing import ClassVar, TypeVar
 

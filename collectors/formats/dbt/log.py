@@ -1,7 +1,5 @@
 """Follows the nodes of one dbt invocation through its log, whose threads interleave."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

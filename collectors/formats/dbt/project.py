@@ -1,7 +1,5 @@
 """A dbt project, as its manifest and catalog describe it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

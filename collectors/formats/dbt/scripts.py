@@ -1,7 +1,5 @@
 """Turns the statements that dbt ran for one node into a script in which its scratch tables never show."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 

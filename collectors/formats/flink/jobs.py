@@ -3,8 +3,6 @@
 Plans, the JobManager's log and the TaskManagers' logs are read in no useful order, so reports wait until a pass ends.
 """
 
-from __future__ import annotations
-
 import posixpath
 from collections import Counter
 from collections.abc import Iterator

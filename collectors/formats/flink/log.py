@@ -1,7 +1,5 @@
 """The logs of Flink's JobManagers and TaskManagers, and the compiled plans beside them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

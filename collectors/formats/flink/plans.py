@@ -1,7 +1,5 @@
 """What a job's compiled plan (`COMPILE PLAN`) says about its tables and columns."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """The JSON that Hive's LineageLogger hook writes, alone or among the other lines of a log."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable

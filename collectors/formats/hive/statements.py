@@ -1,7 +1,5 @@
 """The statements that a Hive log has begun and not yet ended."""
 
-from __future__ import annotations
-
 import re
 from enum import StrEnum
 

@@ -1,7 +1,5 @@
 """Gathers rows about tables, columns, views and partitions, in any order and however often they are repeated."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """The data files of a warehouse, from its folders or from a saved listing of them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from datetime import tzinfo

@@ -1,7 +1,5 @@
 """What an OpenLineage event says was read and written."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """OpenLineage events, from any producer. Each is one observation; the monitor merges those of a run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """From OpenLineage's namespace and name to linemon's name for a dataset."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Finds the rows of a query log in a database that are new since the last pass, however late they came."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import datetime, tzinfo

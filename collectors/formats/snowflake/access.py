@@ -1,7 +1,5 @@
 """What a row of Snowflake's ACCESS_HISTORY says that a statement read and wrote."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

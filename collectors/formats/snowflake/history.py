@@ -1,7 +1,5 @@
 """Snowflake's QUERY_HISTORY, joined to ACCESS_HISTORY."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import partial

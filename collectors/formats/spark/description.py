@@ -1,7 +1,5 @@
 """What a Spark execution's description and call stack say: its SQL, and how it was submitted."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

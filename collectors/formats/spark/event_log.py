@@ -1,7 +1,5 @@
 """Spark's event log: the plans, and sometimes the SQL, of everything an application ran."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any

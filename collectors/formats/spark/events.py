@@ -1,7 +1,5 @@
 """The fields that linemon reads from Spark's listener events."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from msgspec import Raw, Struct, field

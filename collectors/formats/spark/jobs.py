@@ -1,7 +1,5 @@
 """The job that a Spark application is a run of."""
 
-from __future__ import annotations
-
 import re
 
 from collectors.model.name_dates import MOMENT_IN_NAME

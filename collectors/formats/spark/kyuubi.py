@@ -1,7 +1,5 @@
 """The events of Kyuubi's Spark lineage plug-in, in Kyuubi's JSON log or in Spark's event log."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """One Spark statement, put together from the executions that it ran as."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

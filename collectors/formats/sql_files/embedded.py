@@ -1,7 +1,5 @@
 """Strings as far as they can be known without running the program that builds them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from itertools import islice, product

@@ -1,7 +1,5 @@
 """Databricks notebooks, which git holds as `.sql` and `.py` files whose cells are marked by comments."""
 
-from __future__ import annotations
-
 import heapq
 import re
 from collections.abc import Iterator

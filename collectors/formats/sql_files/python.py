@@ -1,7 +1,5 @@
 """Finds the SQL in a Python job by following its strings. Nothing in the job is run."""
 
-from __future__ import annotations
-
 import ast
 import warnings
 from collections.abc import Iterable, Sequence

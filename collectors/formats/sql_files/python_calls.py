@@ -1,7 +1,5 @@
 """Which calls in a Python job run SQL or register a DataFrame under a name."""
 
-from __future__ import annotations
-
 import ast
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """SQL where teams keep it: in SQL files, Python jobs, notebooks and shell scripts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
 from pathlib import PurePosixPath

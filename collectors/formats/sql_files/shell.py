@@ -1,7 +1,5 @@
 """Finds the SQL in a shell script by following its variables. Nothing in the script is run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

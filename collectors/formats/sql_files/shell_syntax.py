@@ -3,8 +3,6 @@
 The node types are those of https://github.com/tree-sitter/tree-sitter-bash.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

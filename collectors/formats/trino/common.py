@@ -1,7 +1,5 @@
 """What Trino's listener events and its query list have in common."""
 
-from __future__ import annotations
-
 import re
 
 from collectors.model.facts import Status

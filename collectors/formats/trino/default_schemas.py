@@ -4,8 +4,6 @@ The table has no session id either, so a USE may belong to a connection that has
 the statement's table is known to be therefore comes before the client's last USE.
 """
 
-from __future__ import annotations
-
 import re
 from typing import TypeVar
 

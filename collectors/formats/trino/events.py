@@ -1,7 +1,5 @@
 """The query events of Trino's HTTP listener, and Presto's events as JSON."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from typing import Any

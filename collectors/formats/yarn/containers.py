@@ -1,7 +1,5 @@
 """Container logs: as `yarn logs` prints them, or one by itself."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import tzinfo

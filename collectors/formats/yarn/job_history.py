@@ -1,7 +1,5 @@
 """A MapReduce job's history file and its conf."""
 
-from __future__ import annotations
-
 import html
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What YARN keeps of an application: container logs, and MapReduce's job history."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

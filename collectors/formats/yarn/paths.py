@@ -1,7 +1,5 @@
 """What the paths in a job's logs stand for."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """The dynamic partitions that a Spark driver logs as it loads them into a Hive table."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from datetime import datetime, tzinfo

@@ -1,7 +1,5 @@
 """Resolves a query's columns in one pass over sqlglot's tree."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

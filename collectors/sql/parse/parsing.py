@@ -1,7 +1,5 @@
 """Hands queries and expressions to sqlglot, and turns its errors into plain ones."""
 
-from __future__ import annotations
-
 import re
 from functools import cache
 from typing import Any

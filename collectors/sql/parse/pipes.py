@@ -1,7 +1,5 @@
 """Rewrites pipe syntax (`FROM t |> WHERE a |> SELECT b`) as nested queries."""
 
-from __future__ import annotations
-
 from collectors.sql.tokens import TokenCursor
 
 _STARS = {"DROP": "EXCEPT", "RENAME": "RENAME"}

@@ -3,8 +3,6 @@
 They are tried only on a query that did not parse, so they cost the others nothing.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 from sqlglot.tokenizer_core import TokenType

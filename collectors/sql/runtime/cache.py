@@ -1,7 +1,5 @@
 """Remembers analyses, and fits one to another run of the same statement."""
 
-from __future__ import annotations
-
 import re
 import time
 from bisect import bisect_left, bisect_right

@@ -1,7 +1,5 @@
 """Carries USE, SET and temporary tables from one statement of a session to the later ones."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

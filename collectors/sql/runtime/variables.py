@@ -1,7 +1,5 @@
 """Chooses the variables that a script is analysed and stored with."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

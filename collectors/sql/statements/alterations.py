@@ -1,7 +1,5 @@
 """Statements that alter, rename, empty or drop a table."""
 
-from __future__ import annotations
-
 from collectors.model.facts import Kind, Write
 from collectors.sql.relations import Reads
 from collectors.sql.state import ScriptState

@@ -1,7 +1,5 @@
 """Scripting. Control flow is passed over, and every statement inside it is taken to run."""
 
-from __future__ import annotations
-
 from collectors.sql.state import ScriptState
 from collectors.sql.statements.ddl import body_start, modifiers
 from collectors.sql.statements.settings import assign, note_reads

@@ -1,7 +1,5 @@
 """Statements that create tables and views."""
 
-from __future__ import annotations
-
 from collectors.model.facts import Kind, Write
 from collectors.sql.relations import CONSTANT, OtherColumns, OutputColumn, Reads, Relation
 from collectors.sql.state import ScriptState

@@ -1,7 +1,5 @@
 """Tells what kind of statement a text is, and has it analysed."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 

@@ -1,7 +1,5 @@
 """Statements that move rows: INSERT in all its forms, queries, and the CTEs before them."""
 
-from __future__ import annotations
-
 from collectors.model.facts import Kind, Write
 from collectors.sql.columns.expressions import name_of
 from collectors.sql.columns.projections import project

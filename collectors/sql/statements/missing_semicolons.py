@@ -1,7 +1,5 @@
 """Notices a missing semicolon, by which a write would vanish into the unread tail of the statement before it."""
 
-from __future__ import annotations
-
 import re
 
 from collectors.sql.dialects import Dialect

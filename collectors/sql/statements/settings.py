@@ -1,7 +1,5 @@
 """Statements that only change what later ones mean: USE, SET and DECLARE."""
 
-from __future__ import annotations
-
 import re
 
 from collectors.sql.columns.resolver import Resolver

@@ -1,7 +1,5 @@
 """Maps a query's columns onto the table that it fills or creates."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 from collectors.model.facts import Kind, Partitions, Write

@@ -1,7 +1,5 @@
 """Statements that move files into and out of tables: LOAD, COPY, UNLOAD, EXPORT and IMPORT."""
 
-from __future__ import annotations
-
 import re
 
 from collectors.model.facts import Kind, Write

@@ -1,7 +1,5 @@
 """Statements that change rows in place: MERGE, UPDATE, DELETE, ON CONFLICT and APPLY CHANGES."""
 
-from __future__ import annotations
-
 from sqlglot import exp
 
 from collectors.model.facts import Kind, Write

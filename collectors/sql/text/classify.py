@@ -1,7 +1,5 @@
 """What can be told from a logged statement without parsing it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

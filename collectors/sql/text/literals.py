@@ -4,8 +4,6 @@ The text may be broken, cut off, or in another dialect than was configured. So n
 them takes for a literal or a comment is left out, and where they would disagree, the text is cut short.
 """
 
-from __future__ import annotations
-
 import re
 
 _VERBS = (

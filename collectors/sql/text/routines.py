@@ -3,8 +3,6 @@
 The engine takes a routine's body to run, which is right for a repository. In a log, the body was only stored.
 """
 
-from __future__ import annotations
-
 import re
 
 from collectors.sql.dialects import dialect_named

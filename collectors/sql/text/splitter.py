@@ -1,7 +1,5 @@
 """Finds where a script's statements begin and end, without parsing them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """How far each file has been read, and the checksums by which it is known under any name."""
 
-from __future__ import annotations
-
 from zlib import crc32
 
 from msgspec import Struct, field

@@ -1,7 +1,5 @@
 """Which commit last touched each file of a checkout."""
 
-from __future__ import annotations
-
 import os
 import subprocess
 import threading

@@ -1,7 +1,5 @@
 """Compares listed files with cursors, and with each other, by their text."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import contextmanager
 

@@ -1,7 +1,5 @@
 """Finds the files that a `path` names, on this machine or through fsspec."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re

@@ -1,7 +1,5 @@
 """Reads one file from its cursor to its end, a batch at a time."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from copy import copy
 from zlib import crc32

@@ -1,7 +1,5 @@
 """Follows files of records as they grow, rotate and vanish."""
 
-from __future__ import annotations
-
 import os
 import time
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The `path` transport."""
 
-from __future__ import annotations
-
 from collectors.model.format import AnyFormat, Framing
 from collectors.model.records import Transport
 from collectors.transports.files.tailing import TailingTransport

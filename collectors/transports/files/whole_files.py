@@ -1,7 +1,5 @@
 """Sends each file of a repository whole, whenever it changes."""
 
-from __future__ import annotations
-
 import time
 from collections.abc import Iterator, Mapping
 from typing import Any

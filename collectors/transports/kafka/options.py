@@ -1,7 +1,5 @@
 """The `kafka` table of a source."""
 
-from __future__ import annotations
-
 from typing import Literal
 
 from msgspec import Struct

@@ -1,7 +1,5 @@
 """What all writers share."""
 
-from __future__ import annotations
-
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterable

@@ -1,7 +1,5 @@
 """HiveServer2's log, in the stock layout of Hive 3, rolled daily."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator

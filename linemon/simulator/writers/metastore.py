@@ -1,7 +1,5 @@
 """The Hive metastore's backing database, in SQLite."""
 
-from __future__ import annotations
-
 import sqlite3
 from collections.abc import Iterable, Mapping
 from itertools import count

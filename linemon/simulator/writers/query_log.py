@@ -1,7 +1,5 @@
 """Spark's query log, as JSON Lines."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from urllib.parse import urlencode
 

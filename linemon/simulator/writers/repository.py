@@ -1,7 +1,5 @@
 """The SQL repository: DDL for each schema, and a script for each job."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 
 from linemon.simulator.conditions import ETL, SourceSettings

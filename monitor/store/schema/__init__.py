@@ -4,8 +4,6 @@ Most ids are content hashes (`collectors.digest`), so that writers need no look-
 milliseconds since the epoch, and blobs are MessagePack unless said otherwise.
 """
 
-from __future__ import annotations
-
 from sqlalchemy import (
     Boolean,
     Column,

@@ -1,7 +1,5 @@
 """Tables of incidents, and of the signs of life that they are judged by."""
 
-from __future__ import annotations
-
 from sqlalchemy import Index, LargeBinary, Table
 
 from monitor.store.schema.column_types import count, key, metadata, optional, serial, value

@@ -1,7 +1,5 @@
 """The kinds of column that the store's tables are made of."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, text

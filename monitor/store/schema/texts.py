@@ -1,7 +1,5 @@
 """Text columns that take any string, and sort and compare it alike on both databases."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import sqlalchemy

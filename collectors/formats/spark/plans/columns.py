@@ -1,7 +1,5 @@
 """Column lineage from a Spark plan, by following the `#id` of each attribute up from the scans."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """The targets of writes through a connector: DataSource V2, Iceberg, Delta Lake and JDBC."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

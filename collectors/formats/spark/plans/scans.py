@@ -1,7 +1,5 @@
 """What the leaves of a Spark plan read."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

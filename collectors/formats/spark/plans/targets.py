@@ -1,7 +1,5 @@
 """What Spark's commands for files and Hive tables do, and to which table or path."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -4,8 +4,6 @@ The text was not made to be read back: literals have no quotes, and long lists a
 ambiguous, these functions answer "unknown" and do not guess.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The lineage that one Spark plan shows."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from msgspec import Struct

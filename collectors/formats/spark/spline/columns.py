@@ -1,7 +1,5 @@
 """Follows a Spline plan's attributes and expressions back to the columns that were read."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from typing import Any
 

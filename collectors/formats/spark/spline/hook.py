@@ -1,7 +1,5 @@
 """The Spline agent's messages. A plan says what a statement does, and each of its events is one run."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator
 

@@ -1,7 +1,5 @@
 """The messages of Spline's producer API, 1.0 to 1.2, as far as linemon reads them."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -11,16 +11,6 @@ from linemon.simulator.conditions import Condition, ExtraRun, Message, SourceSet
 
 
 @dataclass(frozen=True)
-class QueriesFail(Condition):
-    """A statement that writes is then tried again, and succeeds."""
-
-    rate: float = 0.02
-
-    def fails(self, run_id: str) -> bool:
-        return happens(self.rate, f"fail {run_id}")
-
-
-@dataclass(frozen=True)
 class LateDelivery(Condition):
     """A source's records lag but keep their order. The backlog arrives at `end`."""
 

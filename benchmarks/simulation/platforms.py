@@ -10,28 +10,12 @@ from functools import partial
 from random import Random
 from zoneinfo import ZoneInfo
 
+from benchmarks.simulation.faults import CollectorHangs, FormatChanges, InputsLost, JobsStop, LogVanishes, OnlyStarts
+from benchmarks.simulation.quirks import Backfill, Duplicates, EventsAtEnd, LateDelivery, OnlyTables, Sampled
 from collectors.model.times import DAY, HOUR, MINUTE, SECOND
 from linemon.simulator.conditions import HIVE_HOOK, HIVE_LOG, METASTORE, SPARK_HOOK, SPARK_LOG, Condition
-from linemon.simulator.faults import (
-    CollectorHangs,
-    Fault,
-    FormatChanges,
-    InputsLost,
-    JobsStop,
-    LogVanishes,
-    OnlyStarts,
-    SourceStops,
-)
+from linemon.simulator.faults import Fault, QueriesFail, SourceStops
 from linemon.simulator.model import Engine, Job, Statement, insert, load, select, tables_filled_by
-from linemon.simulator.quirks import (
-    Backfill,
-    Duplicates,
-    EventsAtEnd,
-    LateDelivery,
-    OnlyTables,
-    QueriesFail,
-    Sampled,
-)
 from linemon.simulator.scenario import Scenario
 from linemon.simulator.schedules import WEEKDAYS, Daily, Every, Schedule
 
