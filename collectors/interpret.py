@@ -79,6 +79,8 @@ class Interpretation(Struct):
     analysis: Analysis | None = None
     # The statements that should have given lineage, and did not.
     failed: tuple[Statement, ...] = ()
+    # These are the script's statements, less those that only define a routine.
+    ran: tuple[Statement, ...] = ()
 
     @property
     def fingerprint(self) -> int:
@@ -120,10 +122,7 @@ class Interpreter:
             memory.note_database(sql.session, schema)
             script = replace(script, context=replace(script.context, default_schema=schema))
             reading = self.read_script(observation, script, schemas)
-        if sql.session:
-            assert reading.analysis
-            ran = self._statements_run(script, reading.analysis)
-            memory.sessions.note(sql.session, script, replace(reading.analysis, statements=ran))
+        memory.sessions.note(sql.session, script, reading.ran)
         return reading
 
     def read_script(self, observation: Observation, script: Script, schemas: Schemas) -> Interpretation:
@@ -134,7 +133,7 @@ class Interpreter:
         failed: tuple[Statement, ...] = ()
         reads: tuple[Read, ...] = ()
         position = 0
-        ran = self._statements_run(script, analysis)
+        ran = executed(script, analysis.statements) if self._basis is Basis.EXECUTED else analysis.statements
         for statement in analysis.statements:
             if ran is not analysis.statements and statement not in ran:
                 position += len(statement.writes)
@@ -152,10 +151,7 @@ class Interpreter:
             claims += _presumed_writes(failed, claims)
         if not claims:
             reads = _with_partitions(reads, observation.reads)
-        return Interpretation(observation, claims, reads, script, analysis, failed)
-
-    def _statements_run(self, script: Script, analysis: Analysis) -> tuple[Statement, ...]:
-        return executed(script, analysis.statements) if self._basis is Basis.EXECUTED else analysis.statements
+        return Interpretation(observation, claims, reads, script, analysis, failed, ran)
 
     def in_present_settings(self, observation: Observation, script: Script) -> Script:
         """A stored script, under the dialect and variables that the source has now."""

@@ -33,7 +33,7 @@ def join_parent() -> Connection:
 def collect_garbage_seldom() -> None:
     """Call after the imports: each default collection would walk all of them, and parsing sets off many."""
     gc.freeze()
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
 
 
 def _exit_with_parent() -> None:

@@ -14,12 +14,12 @@ from linemon.simulator.conditions import (
     Message,
     Phase,
 )
-from linemon.simulator.faults import Fault, Planted
+from linemon.simulator.faults import Fault, Planted, SourceFault
 from linemon.simulator.model import Engine, Job
 
 
 @dataclass(frozen=True)
-class OnlyStarts(_SourceFault):
+class OnlyStarts(SourceFault):
     source: str = SPARK_HOOK
 
     def _harm(self, message: Message) -> Iterable[Message]:
@@ -31,7 +31,7 @@ class OnlyStarts(_SourceFault):
 
 
 @dataclass(frozen=True)
-class InputsLost(_SourceFault):
+class InputsLost(SourceFault):
     """A hook's events lose their inputs."""
 
     source: str = SPARK_HOOK
@@ -45,7 +45,7 @@ class InputsLost(_SourceFault):
 
 
 @dataclass(frozen=True)
-class FormatChanges(_SourceFault):
+class FormatChanges(SourceFault):
     """For either log."""
 
     source: str = HIVE_LOG
@@ -60,7 +60,7 @@ class FormatChanges(_SourceFault):
 
 
 @dataclass(frozen=True)
-class LogVanishes(_SourceFault):
+class LogVanishes(SourceFault):
     """The folder is deleted, and comes back with the first line after `end`."""
 
     source: str = HIVE_LOG
@@ -77,7 +77,7 @@ class LogVanishes(_SourceFault):
 
 
 @dataclass(frozen=True)
-class CollectorHangs(_SourceFault):
+class CollectorHangs(SourceFault):
     """The files are as ever: whoever runs the collectors makes this source's passes hang."""
 
     def _harm(self, message: Message) -> Iterable[Message]:

@@ -89,7 +89,7 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # Collecting makes many small objects and few cycles; the default would look for those too often.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     try:
         _built_app()(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
     except (UsageError, StoreError) as error:

@@ -38,7 +38,7 @@ class Fault(Condition, ABC):
 
 
 @dataclass(frozen=True)
-class _SourceFault(Fault):
+class SourceFault(Fault):
     """Harms the messages of one source, or only those of one producer behind it."""
 
     source: str
@@ -58,7 +58,7 @@ class _SourceFault(Fault):
 
 
 @dataclass(frozen=True)
-class SourceStops(_SourceFault):
+class SourceStops(SourceFault):
     """A source stops reporting. With a `producer`, its other producers go on."""
 
     def _harm(self, message: Message) -> Iterable[Message]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from collectors.model.facts import Kind
-from collectors.sql.model import Analysis, Context, Script, Statement
+from collectors.sql.model import Context, Script, Statement
 from collectors.sql.runtime.variables import with_own_variables
 from collectors.sql.text.comments import LEADING
 
@@ -61,14 +61,14 @@ class Sessions(Struct, omit_defaults=True):
             script = Script(text, context)
         return with_own_variables(script) if context.variables else script
 
-    def note(self, session: str, script: Script, analysis: Analysis) -> None:
+    def note(self, session: str, script: Script, statements: Iterable[Statement]) -> None:
         """Take in a script that ran well."""
         if not session:
             return
         steps = self.steps.pop(session, [])
         if steps:
             self.steps[session] = steps
-        for statement in analysis.statements:
+        for statement in statements:
             if step := _step(statement, script.text, steps):
                 steps = self._add(session, steps, step)
 

@@ -17,7 +17,7 @@ MORE_A = "INSERT INTO a SELECT x FROM ods.three"
 def run(sessions, statements, session="s"):
     for text in statements:
         script = sessions.script(session, text, SPARK)
-        sessions.note(session, script, ENGINE.analyse(script, lambda _: None))
+        sessions.note(session, script, ENGINE.analyse(script, lambda _: None).statements)
     return msgspec.json.decode(msgspec.json.encode(sessions), type=Sessions)
 
 
