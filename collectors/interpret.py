@@ -14,11 +14,9 @@ from collectors.model.facts import (
     NO_PARTITIONS,
     Basis,
     Inventory,
-    Kind,
     Lineage,
     Method,
     Observation,
-    Origin,
     Partitions,
     Read,
     Sql,
@@ -27,7 +25,9 @@ from collectors.model.facts import (
     Write,
 )
 from collectors.model.format import AnyFormat
-from collectors.model.names import is_path, split_namespace
+from collectors.model.names import is_pattern, last_part, same_table
+from collectors.model.times import MINUTE
+from collectors.own_account import attributed, checked_against_sql
 from collectors.sql.dialects import dialect_named
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
@@ -35,7 +35,7 @@ from collectors.sql.runtime.sessions import MAX_SESSIONS, Sessions
 from collectors.sql.text.comments import LEADING
 from collectors.sql.text.routines import executed
 
-_TEMPORARY_NAMES_KEPT = 500
+_FIRST_CHECKPOINT = 15 * MINUTE
 _CREATE = re.compile(rf"{LEADING}create\b", re.IGNORECASE)
 
 
@@ -103,15 +103,15 @@ class Interpreter:
         )
 
     def read(self, observation: Observation, memory: SqlMemory, schemas: Schemas) -> Interpretation:
-        if observation.status in (Status.FAILED, Status.STARTED):
+        if not _has_written(observation):
             return Interpretation(observation, [])
         sql = observation.sql
         if sql is None:
-            return _own_reading(observation, _attributed(observation))
+            return _own_reading(observation, attributed(observation))
         if sql.use is SqlUse.HINTS:
             # Hints need no columns, and so no schemas.
             analysis = self._engine.analyse(Script(sql.text, self._context_of(sql)), lambda _: None)
-            reading = _own_reading(observation, _hinted(_attributed(observation), analysis, memory))
+            reading = _own_reading(observation, checked_against_sql(observation, analysis, memory.temporary))
             reading.analysis = analysis
             return reading
         if not sql.default_schema and sql.session in memory.connected_to:
@@ -174,9 +174,15 @@ class Interpreter:
         return Context(
             sql.dialect or usual.dialect,
             sql.default_catalog or usual.default_catalog,
-            sql.default_schema or usual.default_schema,
+            sql.default_schema or self._default_schema(sql.dialect),
             tuple(sorted((dict(usual.variables) | dict(sql.variables)).items())),
         )
+
+    def _default_schema(self, dialect: str) -> str:
+        """A record in another dialect than its source's has that dialect's default, unless the user has set one."""
+        usual = self._context
+        is_set = usual.default_schema != dialect_named(usual.dialect).default_schema
+        return dialect_named(dialect).default_schema if dialect and not is_set else usual.default_schema
 
 
 def writes_of(analysis: Analysis) -> Iterator[tuple[Statement, Write]]:
@@ -184,85 +190,34 @@ def writes_of(analysis: Analysis) -> Iterator[tuple[Statement, Write]]:
     return ((statement, write) for statement in analysis.statements for write in statement.writes)
 
 
+def _has_written(observation: Observation) -> bool:
+    if observation.status is not Status.FAILED or observation.streaming_at is None:
+        return observation.status not in (Status.FAILED, Status.STARTED)
+    # A stream that sent a checkpoint, or that ran for long, has committed rows before it failed.
+    began = observation.started_at or observation.streaming_at
+    return observation.streaming_at > began or (observation.ended_at or began) - began > _FIRST_CHECKPOINT
+
+
 def _own_reading(observation: Observation, writes: list[Write]) -> Interpretation:
     claims = [Claim(w.lineage, w.partitions, observation.basis) for w in writes if not w.lineage.temporary]
-    return Interpretation(observation, claims, () if observation.writes else observation.reads)
-
-
-def _attributed(observation: Observation) -> list[Write]:
-    """The observation's writes, fed by what it read."""
-    read = {read.name for read in observation.reads}
-    fed = [write for write in observation.writes if write.lineage.kind not in (Kind.DROP, Kind.RENAME)]
-    shared = len(fed) > 1
-
-    def attribute(write: Write) -> Write:
-        lineage = write.lineage
-        if not read or write not in fed or (shared and lineage.inputs):
-            return write
-        inputs = tuple(sorted(read.union(lineage.inputs)))
-        # One event may say CREATE, and another of the same run what was read.
-        kind = Kind.CTAS if lineage.kind is Kind.CREATE else lineage.kind
-        return replace(write, lineage=replace(lineage, inputs=inputs, kind=kind, inputs_shared=shared))
-
-    return [attribute(write) for write in observation.writes]
-
-
-def _same_table(one: str, other: str) -> bool:
-    """Within one record, a name is the same with or without its catalog."""
-    one, other = (split_namespace(name)[1].lower() for name in (one, other))
-    return one == other or one.endswith(f".{other}") or other.endswith(f".{one}")
-
-
-def _last_part(name: str) -> str:
-    return name if is_path(name) else name.rpartition(".")[2].lower()
-
-
-def _hinted(writes: list[Write], analysis: Analysis, memory: SqlMemory) -> list[Write]:
-    parsed = [write for _, write in writes_of(analysis)]
-    for lineage in (write.lineage for write in parsed):
-        if lineage.kind in (Kind.CREATE, Kind.CTAS, Kind.VIEW):
-            others = [name for name in memory.temporary if name != lineage.target]
-            memory.temporary = [*others, lineage.target] if lineage.temporary else others
-    del memory.temporary[:-_TEMPORARY_NAMES_KEPT]
-
-    def hint(write: Write) -> Write:
-        hints = [hint for hint in parsed if _same_table(hint.lineage.target, write.lineage.target)]
-        if not hints:
-            return write
-        lineage, said = write.lineage, hints[0].lineage
-        partitions = write.partitions
-        for hinted in hints:
-            partitions = united(partitions, hinted.partitions)
-        fixed = {key for pairs in (partitions.fixed, *hints[0].partitions.named) for key, _ in pairs}
-        constants = fixed - {origin.column for origin in lineage.columns}
-        tables_read = [name for name in said.inputs if not is_path(name) and name != said.target]
-        return Write(
-            replace(
-                lineage,
-                kind=said.kind if lineage.kind is Kind.INSERT else lineage.kind,
-                temporary=said.target in memory.temporary,
-                columns=(*lineage.columns, *map(Origin, sorted(constants))),
-                inputs_lost=any(name in memory.temporary or not lineage.inputs for name in tables_read),
-            ),
-            partitions,
-        )
-
-    return [hint(write) for write in writes]
+    return Interpretation(observation, claims, () if writes else observation.reads)
 
 
 def _with_own_writes(claims: list[Claim], observation: Observation, analysis: Analysis, stand_in: bool) -> list[Claim]:
     """Add the decoder's partitions to the parsed writes, and keep its writes that the SQL does not explain."""
-    temporary = {_last_part(w.lineage.target) for _, w in writes_of(analysis) if w.lineage.temporary}
+    temporary = {last_part(w.lineage.target) for _, w in writes_of(analysis) if w.lineage.temporary}
+    # SQL may name its target only at run time, while the engine's own record has the name.
+    claims = [claim for claim in claims if not is_pattern(claim.lineage.target)]
     extra = []
-    for write in _attributed(observation):
+    for write in attributed(observation):
         own = write.lineage
-        same = [claim for claim in claims if _same_table(claim.lineage.target, own.target)]
+        same = [claim for claim in claims if same_table(claim.lineage.target, own.target)]
         if same:
             # The engine's spelling of a value is the one that the inventory has.
             if write.partitions.named and len(same) == 1:
                 same[0].partitions = replace(same[0].partitions, named=())
             same[0].partitions = united(same[0].partitions, write.partitions)
-        elif (stand_in or not claims) and not own.temporary and _last_part(own.target) not in temporary:
+        elif (stand_in or not claims) and not own.temporary and last_part(own.target) not in temporary:
             extra.append(Claim(own, write.partitions, observation.basis))
     return claims + extra
 
@@ -275,10 +230,10 @@ def _true_schema(reading: Interpretation) -> str | None:
     for write in reading.observation.writes:
         *qualifiers, table = write.lineage.target.split(".")
         targets = [claim.lineage.target for claim in reading.claims if claim.position is not None]
-        if qualifiers and not any(_same_table(target, write.lineage.target) for target in targets):
+        if qualifiers and not any(same_table(target, write.lineage.target) for target in targets):
             assert reading.script
             assumed = f"{reading.script.context.default_schema}.{table}"
-            if any(_same_table(target, assumed) for target in targets):
+            if any(same_table(target, assumed) for target in targets):
                 return qualifiers[-1]
     return None
 
@@ -288,7 +243,7 @@ def _presumed_writes(failed: tuple[Statement, ...], claims: list[Claim]) -> list
     return [
         Claim(Lineage(target), NO_PARTITIONS, Basis.WITNESS, presumed=True)
         for target in sorted(targets)
-        if not any(_last_part(target) == _last_part(claim.lineage.target) for claim in claims)
+        if not any(last_part(target) == last_part(claim.lineage.target) for claim in claims)
     ]
 
 

@@ -30,11 +30,13 @@ def merge(one: Observation, other: Observation) -> Observation:
         engine=max(early.engine, late.engine),
         user=max(early.user, late.user),
         # A parent's id, which only some events of a run carry, says more than the run's own.
-        job_run=max(early.job_run, late.job_run, key=lambda run: (run not in ("", late.run_id), run)),
+        job_run=max(early.job_run, late.job_run, key=lambda run: (run not in ("", late.run_id.partition(" ")[0]), run)),
         started_at=min(starts, default=None),
         sql=late.sql or early.sql,
         writes=_merge_writes((*early.writes, *late.writes)),
         reads=_merge_reads((*early.reads, *late.reads)),
+        columns_name_reads=early.columns_name_reads or late.columns_name_reads,
+        streaming_at=max(filter(None, (early.streaming_at, late.streaming_at)), default=None),
         locations=tuple(sorted({*early.locations, *late.locations})),
     )
 

@@ -3,9 +3,13 @@
 Times are whole milliseconds since the epoch. Names are strings as `collectors.names` describes them.
 """
 
+from __future__ import annotations
+
+from collections.abc import Callable
 from enum import IntEnum, StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 # A column is the name of a table or path, and its own name.
 Column = tuple[str, str]
@@ -89,6 +93,54 @@ class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     inputs_shared: bool = False
     # A hook's own SQL shows that the statement read something that the hook cannot see.
     inputs_lost: bool = False
+    # These are the inputs that the record listed, if its own SQL or column lineage proves that `inputs` are others.
+    listed: tuple[str, ...] | None = None
+    # The record listed no output, and only its own SQL shows this write.
+    output_lost: bool = False
+    # The statement does nothing if the target exists, as with CREATE TABLE IF NOT EXISTS.
+    if_absent: bool = False
+    # A statement that creates the target may say where its files lie, or which table it is a partition of.
+    location: str = ""
+    partition_of: str = ""
+    # These inputs are patterns that read every table that fits, as BigQuery's `events_*` does.
+    wildcards: tuple[str, ...] = ()
+    # The store sets these two. The first is the address of the server that holds its tables. If they are on several,
+    # the second is the same lineage with an address as each table's namespace.
+    address: str = ""
+    addressed: Lineage | None = None
+
+    @property
+    def names(self) -> set[str]:
+        """All the datasets that it names."""
+        tables = (table for origin in self.columns for table, _ in origin.sources)
+        others = (*self.inputs, *(self.listed or ()), *tables, *(table for table, _ in self.indirect))
+        return {self.target, self.location, self.partition_of, *others} - {""}
+
+    def renamed(self, name: Callable[[str], str]) -> Lineage:
+        """Gives the same lineage, with each dataset under the name that `name` gives it."""
+
+        def datasets(names: tuple[str, ...]) -> tuple[str, ...]:
+            return tuple(sorted(set(map(name, names))))
+
+        def columns(sources: tuple[Column, ...]) -> tuple[Column, ...]:
+            return tuple(sorted({(name(table), column) for table, column in sources}))
+
+        return replace(
+            self,
+            target=name(self.target),
+            inputs=datasets(self.inputs),
+            columns=tuple(Origin(origin.column, columns(origin.sources)) for origin in self.columns),
+            indirect=columns(self.indirect),
+            listed=self.listed and datasets(self.listed),
+            location=self.location and name(self.location),
+            partition_of=self.partition_of and name(self.partition_of),
+            wildcards=datasets(self.wildcards),
+        )
+
+    @property
+    def own_inputs(self) -> tuple[str, ...]:
+        """The inputs by the record's own list."""
+        return self.inputs if self.listed is None else self.listed
 
 
 class Partitions(Struct, frozen=True, omit_defaults=True):
@@ -173,8 +225,12 @@ class Observation(Struct, kw_only=True, omit_defaults=True):
     # What was read, where the record does not say for which target. Once a run's records are merged, these
     # feed its only write, or each of several writes that names no input of its own.
     reads: tuple[Read, ...] = ()
-    # These are the (table, path) pairs that the record says are one dataset.
+    # Each pair is a table, and a path or a fuller name that the record says is the same dataset.
     locations: tuple[tuple[str, str], ...] = ()
+    # The record's column lineage names the same datasets as `reads` does, so that it can show one to be missing.
+    columns_name_reads: bool = False
+    # A streaming job was running at this time. What it committed stays, however it ends.
+    streaming_at: int | None = None
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):

@@ -19,9 +19,19 @@ from collectors.model.facts import Partition
 WILDCARD = "*"
 NULL_PARTITION_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
-# Spark's name for the metastore that it sits on, which other engines leave out.
+# Spark gives this name to the metastore that it sits on. Other engines leave it unnamed.
 SESSION_CATALOGS = ("spark_catalog",)
+# A namespace may end in this mark and the name of a catalog, which tells namesakes apart where no address does.
+CATALOG_MARK = "#"
 
+_SYSTEM_SCHEMA = re.compile(r"information_schema|pg_(?:catalog|toast.*|temp.*|internal)|performance_schema", re.I)
+# These hold an engine's own views, or its stand-in for a query that it hands to another engine.
+_SYSTEM_TABLE = re.compile(
+    r"(?:system|jmx)\.[^.]+\.[^.]+|snowflake\.\w+_usage\.[^.]+|(?:[^.]+\.)*(?:_generated\._generated_query"
+    r"|sys\.[^.]+|information_schema\.[^.]+|__tables__|_dummy_table"
+    r"|(?:public|default|main)\.(?:dual|(?:pg|stl|stv|svl|svv|sqlite|duckdb)_\w+))",
+    re.IGNORECASE,
+)
 _NAMESPACE_END = "\x1f"
 _NEXT_KEY = re.compile(r", (?=\w+=)")
 # The characters that Hive's FileUtils escapes in a partition's name.
@@ -43,6 +53,25 @@ def is_path(name: str) -> bool:
 
 def is_pattern(name: str) -> bool:
     return WILDCARD in name
+
+
+def is_system_schema(schema: str) -> bool:
+    return _SYSTEM_SCHEMA.fullmatch(schema) is not None
+
+
+@lru_cache(maxsize=2**14)
+def is_system_table(table: str) -> bool:
+    return any(map(is_system_schema, table.split(".")[-2:-1])) or _SYSTEM_TABLE.fullmatch(table) is not None
+
+
+def same_table(one: str, other: str) -> bool:
+    """Within one record, a name is the same with or without its catalog."""
+    one, other = (split_namespace(name)[1].lower() for name in (one, other))
+    return one == other or one.endswith(f".{other}") or other.endswith(f".{one}")
+
+
+def last_part(name: str) -> str:
+    return name if is_path(name) else split_namespace(name)[1].rpartition(".")[2].lower()
 
 
 def is_partition_folder(folder: str) -> bool:

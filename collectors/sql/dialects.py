@@ -29,6 +29,8 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     implicit_recursion: bool = False
     # A "database" holds schemas, so that a table's name has three parts. Otherwise it is the schema.
     database_is_catalog: bool = False
+    # A table that is named without a schema is in this one.
+    default_schema: str = "default"
 
     def quote(self, name: str) -> str:
         opening, closing = self.name_quote, self.name_quote.replace("[", "]")
@@ -43,10 +45,17 @@ _HIVE = Dialect("hive", "hive", unnamed="_c{}", name_quote="`", backslash_escape
 _SPARK = Dialect("spark", "spark", name_quote="`", backslash_escapes=True, nested_comments=True, lateral_aliases=True)
 _TRINO = Dialect("trino", "trino", unnamed="_col{}")
 _POSTGRES = Dialect(
-    "postgres", "postgres", "lower", dollar_quotes=True, nested_comments=True, row_values=True, database_is_catalog=True
+    "postgres",
+    "postgres",
+    "lower",
+    dollar_quotes=True,
+    nested_comments=True,
+    row_values=True,
+    database_is_catalog=True,
+    default_schema="public",
 )
 _MYSQL = Dialect("mysql", "mysql", name_quote="`", backslash_escapes=True, line_comments=("--", "#"))
-_TSQL = Dialect("tsql", "tsql", implicit_recursion=True, database_is_catalog=True)
+_TSQL = Dialect("tsql", "tsql", implicit_recursion=True, database_is_catalog=True, default_schema="dbo")
 
 _DIALECTS = {
     "hive": _HIVE,
@@ -76,6 +85,7 @@ _DIALECTS = {
         lateral_aliases=True,
         implicit_recursion=True,
         database_is_catalog=True,
+        default_schema="public",
     ),
     "redshift": Dialect(
         "redshift",
@@ -84,6 +94,7 @@ _DIALECTS = {
         dollar_quotes=True,
         lateral_aliases=True,
         database_is_catalog=True,
+        default_schema="public",
     ),
     "postgres": _POSTGRES,
     "postgresql": _POSTGRES,
@@ -98,16 +109,23 @@ _DIALECTS = {
     "oracle": Dialect("oracle", folds_to="upper", implicit_recursion=True),
     "exasol": Dialect("exasol", folds_to="upper"),
     "clickhouse": Dialect("clickhouse", backslash_escapes=True, lateral_aliases=True),
-    "duckdb": Dialect("duckdb", dollar_quotes=True, lateral_aliases=True, row_values=True, database_is_catalog=True),
+    "duckdb": Dialect(
+        "duckdb",
+        dollar_quotes=True,
+        lateral_aliases=True,
+        row_values=True,
+        database_is_catalog=True,
+        default_schema="main",
+    ),
     "teradata": Dialect("teradata", lateral_aliases=True),
-    "sqlite": Dialect("sqlite", implicit_recursion=True),
+    "sqlite": Dialect("sqlite", implicit_recursion=True, default_schema="main"),
     **{name: Dialect(name) for name in ("dremio", "drill", "druid", "dune", "solr")},
     "tableau": Dialect("tableau", name_quote="["),
 }
 
 
 # What engines call themselves in the records that they send.
-_ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "sparksql": "spark"}
+_ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql", "sparksql": "spark", "awsathena": "athena"}
 
 
 def of_engine(name: str) -> str:

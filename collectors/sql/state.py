@@ -60,6 +60,8 @@ class ScriptState:
         self.declaring = False
         # In a Databricks pipeline, `LIVE.t` is the pipeline's own table `t`.
         self.in_pipeline = False
+        # The names in which a star was written, and does not stand for something that is known only at run time.
+        self._wildcards: set[str] = set()
         self._ask = schemas
         self._schemas: dict[str, tuple[str, ...] | None] = {}
         self._answers: dict[str, tuple[str, ...] | None] = {}
@@ -91,7 +93,10 @@ class ScriptState:
                 if found := next(filter(self.columns, candidates), None):
                     return found
             names = self.search_path[:1] + names
-        return self._qualify(names)
+        table = self._qualify(names)
+        if parts[-1][0].endswith(WILDCARD) and not any(HOLE in part for part, _ in parts):
+            self._wildcards.add(table)
+        return table
 
     def temporary_name(self, parts: list[Part]) -> str:
         """Most engines keep temporaries in no schema, so that `orders` does not hide `public.orders`."""
@@ -278,6 +283,7 @@ class ScriptState:
             schema=schema,
             temporary=temporary,
             names_assumed=names_assumed,
+            wildcards=tuple(sorted(self._wildcards & reads.inputs)),
         )
         return Write(lineage, partitions)
 

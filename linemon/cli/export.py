@@ -45,7 +45,7 @@ def openlineage(
     with current_view(context) as view:
         graph = Graph(view, read_past(at, "--at", view.now))
         found = list(feeds(graph, tuple(patterns or ())))
-        events = Events(view.config, graph.at, namespace)
+        events = Events(view, graph.at, namespace)
     _warn_if_empty(len(found), patterns)
     if output or not endpoint:
         write_out((json.dumps(events.of(feed)) + "\n" for feed in found), output)

@@ -78,7 +78,9 @@ def _show_trace(trace: Trace, changes: Changes | None) -> None:
     sections = []
     for direction, edges in trace.walks.items():
         names = {edge.far_end(direction).table for edge in edges} - {trace.start.table}
-        size = counted(sum(not is_path(name) for name in names), "table") if edges else "nothing known"
+        paths = sum(map(is_path, names))
+        size = counted(len(names) - paths, "table") if paths < len(names) else counted(paths, "path")
+        size = size if edges else "nothing known"
         heading = cell(f"{direction.title()}stream of {trace.start}{as_of}: {size}", "bold")
         sections.append([heading, *(_tree(trace, direction) if edges else ())])
     if changes:
@@ -126,12 +128,19 @@ def _tree(trace: Trace, direction: Direction) -> Iterator[Text]:
 
 def _node_text(trace: Trace, node: LineageNode) -> Text:
     state = trace.states.get(node.table)
-    label = "export path" if is_path(node.table) else "" if state is Verdict.COVERED else state
+    label = _path_label(trace, node.table) if is_path(node.table) else "" if state is Verdict.COVERED else state
     style = "yellow" if node.table in trace.blind_spots else "dim"
     return Text.assemble(cell(str(node).replace("\n", " ")), (f" ({label})" if label else "", style))
 
 
+def _path_label(trace: Trace, path: str) -> str:
+    is_end = any(edge.target.table == path for edge in trace.exports) and path != trace.start.table
+    return "export path" if is_end and all(edge.source.table != path for edge in trace.edges) else "path"
+
+
 def _methods_text(edge: Edge) -> Text:
+    if edge.last_seen_at:
+        return Text(f"  [stale, last seen {moment(edge.last_seen_at)}]", "yellow")
     return Text(f"  [{', '.join(edge.methods) or 'earlier runs'}]", "cyan")
 
 
@@ -166,7 +175,8 @@ def _trace_json(trace: Trace, changes: Changes | None) -> dict[str, Any]:
         "columns": [[str(source), str(target)] for source, target in trace.columns],
         "indirect": [_pair(edge) for edge in trace.edges if edge.is_indirect],
         "exports": [_pair(edge) for edge in trace.exports],
-        "edges": [{"from": str(edge.source), "to": str(edge.target), "methods": edge.methods} for edge in trace.edges],
+        "imports": [_pair(edge) for edge in trace.imports],
+        "edges": list(map(_edge_json, trace.edges)),
         "blind_spots": list(trace.blind_spots),
         "blind_spot_reasons": trace.blind_spots,
         "readers": [asdict(reader) | {"at": time_json(reader.at)} for reader in trace.readers],
@@ -175,6 +185,11 @@ def _trace_json(trace: Trace, changes: Changes | None) -> dict[str, Any]:
         added, removed = list(map(_pair, changes.added)), list(map(_pair, changes.removed))
         return found | {"changes": {"since": time_json(changes.since), "added": added, "removed": removed}}
     return found
+
+
+def _edge_json(edge: Edge) -> dict[str, Any]:
+    staleness = {"stale": True, "last_seen_at": time_json(edge.last_seen_at)} if edge.last_seen_at else {}
+    return {"from": str(edge.source), "to": str(edge.target), "methods": edge.methods} | staleness
 
 
 def _pair(edge: Edge) -> list[str]:

@@ -18,7 +18,7 @@ def parse(
     files: Annotated[list[Path], typer.Argument(metavar="FILE", help="SQL, Python or shell files, or folders.")],
     dialect: Annotated[str, typer.Option(help="The SQL dialect.")] = "hive",
     schema: Annotated[Path | None, typer.Option(metavar="FILE", help='JSON like {"db.table": ["column"]}.')] = None,
-    default_schema: Annotated[str, typer.Option(help="Where unqualified tables go.")] = "default",
+    default_schema: Annotated[str, typer.Option(help="Where unqualified tables go. Default: the dialect's.")] = "",
     var: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A variable's value. May be repeated.")
     ] = None,
@@ -42,6 +42,7 @@ def parse(
     except ValueError as error:
         raise UsageError(f"--encoding: {error}") from None
     variables = dict(pair.split("=", 1) for pair in var or ())
+    default_schema = default_schema or dialects.dialect_named(dialect).default_schema
     settings = Settings(dialect.lower(), default_schema=default_schema.lower(), variables=variables, encoding=encoding)
     found = parse_files(files, settings, read_schema(schema) if schema else {})
     if as_json:

@@ -77,6 +77,10 @@ def _show_table(row: TableRow, now: int) -> None:
         show(grid(("Upstream", "Reconciled", *(method.title() for method in report.methods)), marks))
     else:
         show("No upstream tables.")
+    if report.paths:
+        show(cell(f"Reads {', '.join(report.paths)}"))
+    for name, at in report.stale.items():
+        show(cell(f"Stale upstream: {name}, last seen {format_age(at, now)}", "yellow"))
     columns: list[tuple[str, object]] = [
         (origin.column, ", ".join(map(".".join, origin.sources)) or "(constant)") for origin in report.columns
     ]
@@ -98,6 +102,8 @@ def _summary_json(row: TableRow) -> dict[str, Any]:
         "verdict": report.verdict,
         "absence": report.absence,
         "upstreams": report.upstreams,
+        "paths": report.paths,
+        "stale_upstreams": {name: time_json(at) for name, at in report.stale.items()},
         "methods": {
             method: {"upstreams": account.upstreams, "runs": account.runs, "sources": account.sources}
             for method, account in report.methods.items()

@@ -91,7 +91,7 @@ def _source(source: Proposal, folder: Path) -> str:
     if source.default_catalog:
         lines.append(f"default_catalog = {_string(source.default_catalog)}    # the inventory's only catalog")
     if source.type == "sql":
-        lines.append('# default_schema = "default"    # for names without one')
+        lines.append('# default_schema = "staging"    # for names without one, if not the dialect\'s own')
     if source.method in (Method.HOOK, Method.LOG):
         lines.append('# tables = ["dw.*"]    # where this source is expected')
     if source.method is Method.LOG:

@@ -22,12 +22,14 @@ from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
 from collectors.transports.http_errors import why_unreachable
 from linemon.setup.checks import Diagnosis, Severity
+from linemon.setup.name_checks import check_names
 from linemon.setup.source_checks import check_source, check_witnesses
 from monitor.config import Config
 from monitor.config.routes import Channel, Route
 from monitor.model.clock import system_clock
 from monitor.model.errors import StoreError, UsageError
 from monitor.queries.figures import SERVICE_SEEN_AT
+from monitor.queries.view import View
 from monitor.store import Store, rows
 
 _PATIENCE = MINUTE
@@ -58,6 +60,10 @@ def examine(config: Config) -> Iterator[Diagnosis]:
             except Exception as error:  # one check's fault must not cost the others
                 yield Diagnosis(subject, Severity.BROKEN, mask(f"{type(error).__name__}: {error}"))
     yield from check_witnesses(config)
+    if not _store_to_come(config):
+        # The store's own check has said why it cannot be opened.
+        with suppress(StoreError, UsageError), Store(config.store_url) as store, store.read() as db:
+            yield from list(check_names(View(db, config, system_clock())))
     if not config.routing.routes:
         yield Diagnosis("routes", Severity.WARNING, "there is none, so alerts reach nobody", "Add a [[route]].")
 

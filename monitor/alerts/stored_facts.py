@@ -185,9 +185,9 @@ def _lost(row: Any, track: ActivitySeries, known: Mapping[int, Lineage]) -> str:
     lineage = known[row.lineage_id]
     if lineage.kind not in _FED_KINDS:
         return ""
-    if not lineage.inputs:
+    if not lineage.own_inputs:
         # One that never named an input has no past to be held against, only the other methods.
-        should_have = bool(row.fed and known[row.fed].inputs) if track.fed_at else row.has_upstreams
+        should_have = bool(row.fed and known[row.fed].own_inputs) if track.fed_at else row.has_upstreams
         return "inputs" if should_have and row.ended_at > track.fed_at else ""
     had_columns = row.traced and any(origin.sources for origin in known[row.traced].columns)
     return "columns" if had_columns and row.ended_at > track.traced_at else ""

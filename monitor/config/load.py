@@ -13,6 +13,7 @@ from collectors.model.times import DAY, MINUTE
 from collectors.transports.endpoints import anchor_path, anchor_url
 from monitor.config.alerts import Thresholds
 from monitor.config.model import Config, Server
+from monitor.config.names import read_name_rules
 from monitor.config.reader import Table, read_table, with_places
 from monitor.config.report import ReportSettings
 from monitor.config.retention import read_retention
@@ -49,6 +50,9 @@ class _ConfigFile(Struct):
     window: Annotated[int, duration(MINUTE)] = 7 * DAY
     roots: Strings = ()
     exclude: Strings = ()
+    scratch: Strings = ()
+    same: list[Table] = []
+    separate: list[Table] = []
     store: _StoreTable = field(default_factory=_StoreTable)
     server: _ServerTable = field(default_factory=_ServerTable)
     alerts: Thresholds = Thresholds()
@@ -86,6 +90,7 @@ def load_config(path: Path) -> Config:
         sources=sources,
         alerts=file.alerts,
         routing=routing,
+        names=read_name_rules(file.same, file.separate, file.scratch, place),
         report=replace(file.report, folder=anchor_path(str(file.report.folder), folder)),
         retention=read_retention(file.retention, file.window, f"{place}: [retention]"),
         owners=tuple(sorted(file.owners.items(), key=lambda pair: -len(pair[0].replace("*", "")))),

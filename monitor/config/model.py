@@ -10,7 +10,7 @@ from monitor.config.alerts import SourceAlerts, Thresholds
 from monitor.config.report import ReportSettings
 from monitor.config.retention import Retention
 from monitor.config.routes import Routing
-from monitor.model.naming import Scope, matches
+from monitor.model.naming import NameRules, Scope, matches
 
 
 @dataclass(frozen=True)
@@ -64,6 +64,7 @@ class Config:
     retention: Retention = field(default_factory=Retention)
     # These are (table pattern, owner) pairs, the most specific first.
     owners: tuple[tuple[str, str], ...] = ()
+    names: NameRules = field(default_factory=NameRules)
 
     def owner_of(self, table: str, listed_owner: str = "") -> str:
         """`[owners]` overrides what an inventory lists."""

@@ -48,7 +48,7 @@ class _SourceKeys(Struct):
     warehouse: str = DEFAULT_WAREHOUSE
     warehouses: dict[str, str] = {}
     default_catalog: Lower = ""
-    default_schema: Lower = "default"
+    default_schema: Annotated[str | None, lower] = None
     dialect: Annotated[str, _dialect] = ""
     timezone: Annotated[tzinfo, zone] = UTC
     vars: dict[str, str] = {}
@@ -92,7 +92,8 @@ def read_source(table: Table, folder: Path, place: str) -> Source:
 
 def _format(format_type: type[AnyFormat], keys: _SourceKeys, options: Struct) -> AnyFormat:
     dialect = keys.dialect or format_type.default_dialect
-    settings = Settings(dialect, keys.default_catalog, keys.default_schema, keys.timezone, keys.vars, keys.encoding)
+    schema = dialects.dialect_named(dialect).default_schema if keys.default_schema is None else keys.default_schema
+    settings = Settings(dialect, keys.default_catalog, schema, keys.timezone, keys.vars, keys.encoding)
     format = format_type(settings, options)
     if keys.envelope and not envelopes.can_wrap(format):
         raise ValueError("envelope: is only for hooks and logs that are written line by line")

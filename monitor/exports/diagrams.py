@@ -33,7 +33,11 @@ class _Drawing:
         self.arrows += [self._arrow(edge, "removed") for edge in removed]
 
     def _arrow(self, edge: Edge, change: str) -> _Arrow:
-        words = (change, "join or filter" if edge.is_indirect else "", ", ".join(edge.methods))
+        words = (
+            change,
+            "join or filter" if edge.is_indirect else "",
+            "stale" if edge.last_seen_at else ", ".join(edge.methods),
+        )
         label = ": ".join(filter(None, words))
         return _Arrow(self._ids[edge.source], self._ids[edge.target], label, edge.is_indirect or change == "removed")
 

@@ -10,12 +10,13 @@ from urllib.parse import urlsplit
 from collectors.model.names import is_path
 from collectors.model.times import SECOND, format_time
 from collectors.model.urls import is_http_url
-from monitor.config import Config
 from monitor.delivery import web
 from monitor.delivery.notifications import Rejected, Undelivered
 from monitor.exports.feeds import Feed
 from monitor.model.errors import UsageError
 from monitor.model.naming import DEFAULT_WAREHOUSE, split_warehouse
+from monitor.queries.view import View
+from monitor.store import systems
 
 Json = dict[str, Any]
 
@@ -37,12 +38,13 @@ _REFUSALS_AT_START = 5
 class Events:
     """`namespace` is the dataset namespace under which the catalog knows the default warehouse."""
 
-    def __init__(self, config: Config, at: int, namespace: str = "") -> None:
+    def __init__(self, view: View, at: int, namespace: str = "") -> None:
         self._at = at
         self._producer = f"urn:linemon:{version('linemon')}"
-        mapped = (pair for source in config.sources for pair in source.scope.warehouses)
+        mapped = (pair for source in view.config.sources for pair in source.scope.warehouses)
         # Keys without a scheme are catalogs, which are no namespace.
         self._namespaces = {warehouse: key for key, warehouse in sorted(mapped, reverse=True) if ":" in key}
+        self._namespaces |= {system: address for address, system in sorted(systems.load(view.db).by_address.items())}
         if namespace:
             self._namespaces[DEFAULT_WAREHOUSE] = namespace
 

@@ -7,15 +7,17 @@ settled when reconciling.
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
 
 from msgspec.structs import replace
 
 from collectors.model import names
-from collectors.model.facts import Column, Lineage, Origin, Partition
+from collectors.model.facts import Kind, Lineage, Partition
 from collectors.model.name_dates import SHARD_IN_NAME
+from monitor.model.addresses import address_of
 from monitor.model.text import shortened
 
 DEFAULT_WAREHOUSE = "default"
@@ -24,6 +26,10 @@ _SCHEME_ALIASES = {"s3a": "s3", "s3n": "s3", "abfss": "abfs", "wasbs": "wasb"}
 # One cluster's file system, which its users spell with any of several hosts or with none.
 _CLUSTER_SCHEMES = ("", "file", "hdfs", "viewfs", "webhdfs")
 _URL = re.compile(r"(?:([a-zA-Z][\w+.-]*):(?://([^/]*))?)?(.*)", re.DOTALL)
+
+# Athena and Databricks give these names to the metastore that they sit on. Other engines leave it unnamed.
+_FIXED_CATALOGS = ("awsdatacatalog.", "hive_metastore.")
+_DECORATOR = re.compile(r"\$(?:\d{4,}|__(?:null|unpartitioned)__)$", re.IGNORECASE)
 
 
 class Shape(StrEnum):
@@ -45,20 +51,39 @@ class Scope:
         return _name(self, spelled)
 
     def lineage(self, spelled: Lineage) -> Lineage:
-        def columns(sources: tuple[Column, ...]) -> tuple[Column, ...]:
-            return tuple(sorted({(self.name(table), column) for table, column in sources}))
-
-        if all(self.name(name) == name for name in (spelled.target, *spelled.inputs)) and not any(
-            self.name(table) != table for origin in spelled.columns for table, _ in origin.sources
-        ):
+        if all(self.name(name) == name for name in spelled.names):
             return spelled
-        return replace(
-            spelled,
-            target=self.name(spelled.target),
-            inputs=tuple(sorted(set(map(self.name, spelled.inputs)))),
-            columns=tuple(Origin(origin.column, columns(origin.sources)) for origin in spelled.columns),
-            indirect=columns(spelled.indirect),
-        )
+        # To drop a partition or a branch is not to drop its table.
+        is_of_part = spelled.kind in (Kind.DROP, Kind.CREATE) and whole_table(spelled.target) != spelled.target
+        return (replace(spelled, kind=Kind.ALTER, schema=()) if is_of_part else spelled).renamed(self.name)
+
+    def address(self, spelled: str) -> str:
+        """A table that the config puts into a warehouse needs no address."""
+        namespace = names.split_namespace(spelled)[0]
+        return "" if _plain(namespace) in dict(self.warehouses) else address_of(namespace)
+
+    def addressed_lineage(self, spelled: Lineage) -> Lineage:
+        """Gives the lineage under linemon's names, with the addresses that its record gave them."""
+        found = {self.address(name) for name in spelled.names if not names.is_path(name)}
+        lineage = self.lineage(spelled)
+        if len(found) < 2:
+            return replace(lineage, address=found.pop()) if any(found) else lineage
+        addressed = spelled.renamed(lambda name: names.in_namespace(self.address(name), self.name(name)))
+        return replace(lineage, address=self.address(spelled.target), addressed=addressed)
+
+
+@dataclass(frozen=True)
+class NameRules:
+    """What the config says of datasets' names and of servers' addresses."""
+
+    # This maps each name to the one that it stands for.
+    same: Mapping[str, str] = field(default_factory=dict)
+    # Each pair is sorted.
+    separate: frozenset[tuple[str, ...]] = frozenset()
+    scratch: tuple[str, ...] = ()
+
+    def separates(self, one: str, other: str) -> bool:
+        return tuple(sorted((one, other))) in self.separate
 
 
 @lru_cache(maxsize=2**16)
@@ -68,9 +93,9 @@ def _name(scope: Scope, spelled: str) -> str:
 
 def _table(scope: Scope, spelled: str) -> str:
     namespace, table = names.split_namespace(spelled)
-    parts = table.partition("@")[0].split(".") if not table.startswith("@") else [table]
+    parts = whole_table(table.partition("@")[0]).split(".") if not table.startswith("@") else [table]
     mapped = dict(scope.warehouses)
-    warehouse = mapped.get(namespace.lower(), scope.warehouse)
+    warehouse = mapped.get(_plain(namespace), scope.warehouse)
     if len(parts) > 2 and parts[0] in names.SESSION_CATALOGS:
         del parts[0]
     if len(parts) == 2 and scope.default_catalog not in ("", *names.SESSION_CATALOGS):
@@ -78,6 +103,22 @@ def _table(scope: Scope, spelled: str) -> str:
     if len(parts) > 2 and parts[0].lower() in mapped:
         warehouse = mapped[parts.pop(0).lower()]
     return _in_warehouse(warehouse, ".".join(parts))
+
+
+def _plain(namespace: str) -> str:
+    return namespace.lower().partition(names.CATALOG_MARK)[0]
+
+
+def whole_table(table: str) -> str:
+    """Takes off BigQuery's partition decorator, and an Iceberg branch or tag that cannot be a table's own name."""
+    above = table_of_branch(table)
+    return above if above and table.count(".") > 2 else _DECORATOR.sub("", table)
+
+
+def table_of_branch(name: str) -> str:
+    """Gives `db.t` for `db.t.branch_audit`, which may as well be a table in the catalog `db`."""
+    table, _, last = name.rpartition(".")
+    return table if "." in table and last.startswith(("branch_", "tag_")) else ""
 
 
 def _path(scope: Scope, spelled: str) -> str:
@@ -110,6 +151,10 @@ def shape_of(name: str) -> Shape:
     return Shape.PATTERN if names.is_pattern(name) else Shape.TABLE
 
 
+def is_wildcard_table(pattern: str) -> bool:
+    return pattern.find(names.WILDCARD) == len(pattern) - 1 and "." in pattern
+
+
 def split_warehouse(table: str) -> tuple[str, str]:
     warehouse, colon, rest = table.partition(":")
     return (warehouse, rest) if colon and "." not in warehouse else (DEFAULT_WAREHOUSE, table)
@@ -133,6 +178,21 @@ def family_of(table: str) -> str | None:
     return schema + dot + pattern if pattern != last else None
 
 
+def without_date(table: str) -> str:
+    """DataHub keeps a family of dated tables under this name."""
+    family = family_of(table) or table
+    return family[:-1].rstrip("_") if family.endswith(names.WILDCARD) else family
+
+
+def catalog_of(table: str) -> str:
+    """Gives the catalog with its warehouse, or "" for a name that has none."""
+    return table.partition(".")[0] if table.count(".") == 2 else ""
+
+
+def has_fixed_catalog(table: str) -> bool:
+    return table.count(".") == 2 and split_warehouse(table)[1].lower().startswith(_FIXED_CATALOGS)
+
+
 def parents_of(path: str) -> list[str]:
     """The path and each folder above it, deepest first."""
     root = path.index("://") + 3 if "://" in path else 0
@@ -144,6 +204,8 @@ def matches(table: str, patterns: tuple[str, ...]) -> bool:
     """Whether a config pattern fits. One without a warehouse or catalog fits any."""
     if not patterns:
         return False
-    bare = split_warehouse(table)[1]
+    bare = split_warehouse(split_warehouse(table)[1])[1]
     spellings = {table, bare, without_catalog(bare) or bare}
+    if bare.count(".") == 1 and any(pattern.startswith(_FIXED_CATALOGS) for pattern in patterns):
+        spellings.update(catalog + bare for catalog in _FIXED_CATALOGS)
     return any(names.fits(spelling, pattern) for pattern in patterns for spelling in spellings)

@@ -13,7 +13,7 @@ from collectors.model.facts import Method
 from monitor.config import Config
 from monitor.reconcile.facts import Rules
 from monitor.reconcile.judge import judge
-from monitor.store import Store, datasets, histories, results, rows, schema, sources
+from monitor.store import Store, datasets, histories, results, rows, schema, sources, systems
 from monitor.store.facts import FactReader
 from monitor.store.results import JUDGED_AT
 from monitor.store.rules import load_rules
@@ -70,9 +70,32 @@ def judge_due(
     should_stop: Callable[[], bool] = lambda: False,
 ) -> int:
     with store.write() as db:
-        rules = load_rules(db, config, source_ids)
+        is_settled = is_current(db, config, source_ids, now)
+        rules = load_rules(db, config, source_ids) if is_settled else _settled_rules(db, config, source_ids, now)
         _expire_outdated(db, rules, now)
+    done = _judge_in_rounds(store, rules, source_ids, now, progress, should_stop)
+    if done and rules.systems.order and not should_stop():
+        # Judging finds aliases, whose runs are evidence of which addresses are one system.
+        with store.write() as db:
+            rules = _settled_rules(db, config, source_ids, now)
+            _expire_outdated(db, rules, now)
+        done += _judge_in_rounds(store, rules, source_ids, now, None, should_stop)
+    return done
 
+
+def _settled_rules(db: Connection, config: Config, source_ids: Mapping[str, int], now: int) -> Rules:
+    systems.settle(db, load_rules(db, config, source_ids), source_ids, now)
+    return load_rules(db, config, source_ids)
+
+
+def _judge_in_rounds(
+    store: Transactions,
+    rules: Rules,
+    source_ids: Mapping[str, int],
+    now: int,
+    progress: Progress | None,
+    should_stop: Callable[[], bool],
+) -> int:
     done = 0
     for round in range(_MOST_ROUNDS):
         with store.read() as db:
@@ -84,7 +107,7 @@ def judge_due(
                 return done
             batch = _judged(store, ids, rules, source_ids, now)
             with store.write() as db:
-                results.save(db, batch, source_ids, now, only_static=rules.only_static)
+                results.save(db, batch, source_ids, now, rules)
             done += len(ids)
             if progress:
                 progress(done, total)

@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, func, select
 
 from collectors.model.facts import FEEDING_KINDS, NO_PARTITIONS, Basis, Contents, Lineage, Method, Partition, Partitions
 from collectors.model.times import DAY
+from monitor.queries.identity import namesakes_in
 from monitor.queries.view import View
 from monitor.reconcile.facts import CLOCK_SKEW
 from monitor.reconcile.results import Evidence
@@ -106,6 +107,7 @@ def _on_table(view: View, table: str, reads: bool, source: str) -> list[ColumnEl
         runs.c.dataset_id.in_(_with_followed(view, table)),
         runs.c.source_id.in_([id for name, id in view.source_ids.items() if source in ("", name)]),
         runs.c.lineage_id.is_(None) if reads else runs.c.lineage_id.is_not(None),
+        *([] if reads else namesakes_in(view).only_of(table, runs)),
     ]
 
 

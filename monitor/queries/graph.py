@@ -1,6 +1,5 @@
 """The reconciled graph, one step at a time: as it is stored now, or as it is judged to have been at a past time."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
@@ -11,6 +10,7 @@ from sqlalchemy import select
 
 from collectors.model.facts import FEEDING_KINDS, Column, Kind, Lineage, Method
 from collectors.model.names import is_path
+from monitor.queries.identity import rules_of
 from monitor.queries.view import View
 from monitor.reconcile.declared import with_patterns_resolved
 from monitor.reconcile.facts import PLAIN, DatasetFacts, Now, Resolution, Rules
@@ -22,7 +22,6 @@ from monitor.store.codec import decompress, unpack
 from monitor.store.datasets import Dependency, id_of
 from monitor.store.facts import FactReader
 from monitor.store.histories import in_batches
-from monitor.store.rules import load_rules
 from monitor.store.schema import datasets, dependencies, results, runs
 from monitor.store.sources import expired_until
 
@@ -37,6 +36,11 @@ class Judgement(NamedTuple):
     @property
     def is_other_name(self) -> bool:
         return self.report.absence in (Absence.ALIAS, Absence.RENAMED)
+
+    @property
+    def is_affected(self) -> bool:
+        """A change upstream cannot break a table that is gone, or that lives only inside a job."""
+        return not self.is_other_name and self.report.absence not in (Absence.DROPPED, Absence.SCRATCH)
 
 
 class ColumnClaims(NamedTuple):
@@ -89,7 +93,7 @@ class Graph:
         ):
             found[by_id[id]].add(reader)
         self.load(reader for readers in found.values() for reader in readers)
-        return {name: {one for one in readers if not self[one].is_other_name} for name, readers in found.items()}
+        return {name: {one for one in readers if self[one].is_affected} for name, readers in found.items()}
 
     def vouching(self, upstream: str, report: Assessment) -> tuple[Method, ...]:
         """The methods whose own account of a table has this upstream, or all the tables behind it."""
@@ -151,9 +155,7 @@ class Graph:
 
     @cached_property
     def _rules(self) -> Rules:
-        view = self.view
-        known = tuple(source for source in view.config.sources if source.name in view.source_ids)
-        return load_rules(view.db, dataclasses.replace(view.config, sources=known), view.source_ids)
+        return rules_of(self.view)
 
 
 def _without_gaps_of_runs(report: Assessment) -> Assessment:

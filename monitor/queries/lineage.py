@@ -9,6 +9,7 @@ from msgspec import Struct
 from sqlalchemy import select
 
 from collectors.model.facts import Method
+from collectors.model.names import is_path
 from monitor.queries.graph import Graph
 from monitor.queries.versions import Version, versions
 from monitor.queries.view import View
@@ -47,6 +48,8 @@ class Edge(Struct, frozen=True):
     target: LineageNode
     # These methods vouch for the edge. There are none if only older runs do.
     methods: tuple[Method, ...]
+    # This is set for a stale edge, which no current run confirms.
+    last_seen_at: int | None = None
 
     @property
     def is_indirect(self) -> bool:
@@ -62,31 +65,48 @@ class Edge(Struct, frozen=True):
 
 def neighbours(view: View, table: str, column: str | None, direction: Direction | str) -> list[Edge]:
     """Gives what is one step from a table or a column, in order of name. Downstream includes export paths."""
-    return step(Graph(view), [LineageNode(table, column)], Direction(direction))
+    return step(Graph(view), [LineageNode(table, column)], Direction(direction), table)
 
 
-def step(graph: Graph, nodes: Collection[LineageNode], direction: Direction) -> list[Edge]:
+def step(graph: Graph, nodes: Collection[LineageNode], direction: Direction, start: str) -> list[Edge]:
     tables = {node.table for node in nodes if node.column is None}
     columns = [node for node in nodes if node.column is not None]
     graph.load(node.table for node in nodes)
     if direction is Direction.UP:
         edges = [*_tables_up(graph, tables), *_columns_up(graph, columns)]
     else:
-        edges = [*_tables_down(graph, tables), *_columns_down(graph, columns)]
+        edges = [*_tables_down(graph, tables, start), *_columns_down(graph, columns)]
     return sorted(edges, key=lambda edge: (str(edge.far_end(direction)), str(edge.near_end(direction))))
 
 
 def _tables_up(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
     for table in tables:
-        for upstream in graph[table].report.upstreams:
-            yield Edge(LineageNode(upstream), LineageNode(table), graph.vouching(upstream, graph[table].report))
+        for source in graph[table].report.sources:
+            if not _is_passed_through(graph, source, table):
+                yield _edge(graph, source, table)
 
 
-def _tables_down(graph: Graph, tables: Collection[str]) -> Iterator[Edge]:
+def _tables_down(graph: Graph, tables: Collection[str], start: str) -> Iterator[Edge]:
     for table, readers in graph.possible_readers(tables).items():
         for reader in readers:
-            if table in graph[reader].report.upstreams:
-                yield Edge(LineageNode(table), LineageNode(reader), graph.vouching(table, graph[reader].report))
+            if table in graph[reader].report.sources and (
+                table == start or not _is_passed_through(graph, table, reader)
+            ):
+                yield _edge(graph, table, reader)
+
+
+def _edge(graph: Graph, source: str, target: str) -> Edge:
+    report = graph[target].report
+    methods = graph.vouching(source, report) if source in report.upstreams else report.methods_with_lineage
+    last_seen_at = report.stale.get(source)
+    return Edge(LineageNode(source), LineageNode(target), () if last_seen_at else methods, last_seen_at)
+
+
+def _is_passed_through(graph: Graph, source: str, target: str) -> bool:
+    """A path that only carries rows from tables to a table is shown by the edges between those tables."""
+    if not is_path(source) or is_path(target):
+        return False
+    return bool(graph[source].link.behind) and not graph[source].report.paths
 
 
 def _columns_up(graph: Graph, columns: Collection[LineageNode]) -> Iterator[Edge]:

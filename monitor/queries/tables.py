@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from sqlalchemy import ColumnElement, and_, func, or_, select
 
+from collectors.model.names import is_pattern
 from monitor.model.errors import UsageError
 from monitor.model.naming import Scope
 from monitor.queries.view import View
 from monitor.reconcile.results import Assessment, Gap, Verdict
+from monitor.reconcile.words import listed
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
 from monitor.store.datasets import Dependency, as_like, id_of
@@ -112,9 +114,20 @@ def table(view: View, spelled: str) -> TableRow:
             if row.same_as is not None:
                 row = view.db.execute(query.where(results.c.dataset_id == row.same_as)).first() or row
             return _row(view, row)
+    if found := _fitting(view, bare.lower()):
+        if len(found) > 1:
+            raise UsageError(f'"{spelled}" fits several tables: {listed(found)}; give one of them in full')
+        return table(view, found[0])
     near = _near_names(view, bare.lower())
     hint = f"; did you mean {', '.join(near)}?" if near else "; `linemon tables` lists those that are known"
     raise UsageError(f'no table "{spelled}"{hint}')
+
+
+def _fitting(view: View, short: str) -> list[str]:
+    """Finds the tables whose names end in this one."""
+    endings = (results.c.name.ilike(f"%{mark}{as_like(short)}", escape="!") for mark in ".:")
+    query = select(results.c.name).where(results.c.severity.is_not(None), or_(*endings))
+    return [] if is_pattern(short) else list(view.db.scalars(query.order_by(results.c.name)))
 
 
 def _near_names(view: View, name: str) -> list[str]:

@@ -16,6 +16,7 @@ from monitor.queries.lineage import Direction, Edge, LineageNode, column_pairs, 
 from monitor.queries.readers import Reader, recent_readers
 from monitor.queries.view import View
 from monitor.reconcile.results import Absence, Assessment, Gap, GapKind, Verdict
+from monitor.reconcile.words import moment
 
 _ALL_COLUMNS = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 
@@ -31,8 +32,10 @@ class Trace(Struct, kw_only=True):
     # The walks' edges between tables and between columns, whichever of the two they went by.
     tables: list[Edge]
     columns: list[tuple[LineageNode, LineageNode]]
-    # These edges lead from a table to a path.
+    # These edges lead to a path or a topic.
     exports: list[Edge]
+    # These edges lead from a path or a topic to a table.
+    imports: list[Edge]
     # The verdict of each table on the way, or why it has none.
     states: dict[str, Verdict | Absence | None]
     # This maps each table whose gaps could hide more lineage to the reason.
@@ -99,7 +102,8 @@ def trace(
         at=at,
         walks=walks,
         cut_off={(direction, node) for direction, (_, left) in walked.items() for node in left},
-        tables=[edge for edge in between if not is_path(edge.target.table)],
+        tables=[edge for edge in between if not is_path(edge.target.table) and not is_path(edge.source.table)],
+        imports=[edge for edge in between if is_path(edge.source.table) and not is_path(edge.target.table)],
         columns=sorted(_columns_along(graph, start, walks)),
         exports=[edge for edge in between if is_path(edge.target.table)],
         states={name: graph[name].report.verdict or graph[name].report.absence for name in on_the_way},
@@ -127,7 +131,7 @@ def _walk(
     edges: list[Edge] = []
     seen, frontier, level = {start}, {start}, 0
     while frontier:
-        found = step(graph, frontier, direction)
+        found = step(graph, frontier, direction, start.table)
         if level == depth:
             return edges, {edge.near_end(direction) for edge in found}
         edges += found
@@ -139,10 +143,12 @@ def _walk(
 
 def _between_tables(edges: Iterable[Edge]) -> list[Edge]:
     methods: dict[tuple[str, str], list[Method]] = defaultdict(list)
+    last_seen = {}
     for edge in edges:
         methods[edge.source.table, edge.target.table] += edge.methods
+        last_seen[edge.source.table, edge.target.table] = edge.last_seen_at
     return [
-        Edge(LineageNode(source), LineageNode(target), tuple(dict.fromkeys(named)))
+        Edge(LineageNode(source), LineageNode(target), tuple(dict.fromkeys(named)), last_seen[source, target])
         for (source, target), named in sorted(methods.items())
     ]
 
@@ -179,6 +185,8 @@ def _blind_spots(graph: Graph, nodes: set[LineageNode], direction: Direction) ->
             if table in report.upstreams:
                 if table in by_column and (report.columns_without_origin or not report.columns):
                     yield reader, f"it reads {table}, and not all of its columns have a known origin"
+            elif table in report.stale and table in by_column:
+                yield reader, f"it read {table} when it was last written that way, at {moment(report.stale[table])}"
             elif reader not in names and (says := _unconfirmed(report, table)):
                 yield reader, f"{' and '.join(says)} lineage has it read {table}, which no current run confirms"
 

@@ -12,6 +12,7 @@ from sqlalchemy import Select, Table, select
 
 from collectors.model.facts import FEEDING_KINDS, Basis, Lineage, Method
 from monitor.queries.evidence import declarations_of
+from monitor.queries.identity import namesakes_in
 from monitor.queries.view import View
 from monitor.store import lineages, schema
 from monitor.store.datasets import Dependency, id_of
@@ -63,11 +64,13 @@ def _ran(view: View, table: str, methods: dict[str, Method]) -> Iterator[Version
     followed = select(dependencies.c.other_id).where(
         dependencies.c.dataset_id == id_of(table), dependencies.c.kind == Dependency.FOLLOWS
     )
-    ids = [id_of(table), *view.db.scalars(followed)]
+    ids, namesakes = [id_of(table), *view.db.scalars(followed)], namesakes_in(view)
 
     def told_in(stored: Table) -> Select[*tuple[Any, ...]]:
         query = select(stored, actors.c.job.label("name")).outerjoin(actors, actors.c.id == stored.c.actor_id)
-        return query.where(stored.c.dataset_id.in_(ids), stored.c.source_id.in_(view.source_names))
+        return query.where(
+            stored.c.dataset_id.in_(ids), stored.c.source_id.in_(view.source_names), *namesakes.only_of(table, stored)
+        )
 
     query = told_in(runs).where(runs.c.basis > int(Basis.WITNESS), runs.c.ended_at <= view.now)
     ran = view.db.execute(query.order_by(runs.c.ended_at.desc(), runs.c.key).limit(_LATEST_RUNS)).all()

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from collectors.model.facts import Basis, Kind, Lineage, Method
 from collectors.model.names import is_path, is_pattern
-from monitor.model.naming import family_of, matches, schema_of, split_warehouse
+from monitor.model.naming import matches, schema_of, split_warehouse, without_date
 from monitor.reconcile.expectation import covering
 from monitor.reconcile.facts import CLOCK_SKEW, CatalogEntry, Declaration, Run
 from monitor.reconcile.history import RunHistory
@@ -49,7 +49,7 @@ def catalog_gap(history: RunHistory, report: Assessment, defined_at: int | None 
 
 def _key(name: str) -> str:
     """Catalogs fold case, and dated tables are one family."""
-    return (family_of(name) or name).lower()
+    return without_date(name).lower()
 
 
 class _Drift:

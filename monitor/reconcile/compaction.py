@@ -34,6 +34,10 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
     if (
         result.misses
         or result.awaits_listing
+        or facts.is_rewritten
+        or history.is_amended
+        # Whether such a statement did anything depends on the runs before it.
+        or any(run.lineage.if_absent and run.lineage.kind in WRITE_KINDS for run in facts.runs)
         # Where a run of the repeated hour belongs depends on all the runs around it.
         or any(other_end(run, history.rules) != run.ended_at for run in facts.runs)
         or history.window != history.rules.window

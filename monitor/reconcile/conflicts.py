@@ -1,7 +1,7 @@
 """Where methods disagree about one and the same write."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from collectors.model.facts import WRITE_KINDS, Basis, Column, Kind, Lineage, Method
 from collectors.model.names import is_path
@@ -12,6 +12,7 @@ from monitor.reconcile.identity import Identity, Names
 from monitor.reconcile.jobs import Job
 from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.results import Evidence, Gap, GapKind
+from monitor.reconcile.upstreams import as_listed
 from monitor.reconcile.words import listed, moment
 
 _STATIC_FIX = "Commit the SQL that really runs, or deploy what is in the repository."
@@ -19,13 +20,28 @@ _STATIC_FIX = "Commit the SQL that really runs, or deploy what is in the reposit
 
 def conflicts(history: RunHistory) -> Iterator[Gap]:
     """Gives at most one conflict for each method, which is the latest."""
-    found = [gap for job in history.live_jobs if (gap := _between_runs(history, job))]
+    found = [
+        gap for job in history.live_jobs if (gap := _between_runs(history, job) or within_record(history, job.latest))
+    ]
     found += _with_repository(history)
     yield from {gap.method: gap for gap in sorted(found, key=_recency)}.values()
 
 
 def _recency(gap: Gap) -> tuple[int, str]:
     return max(evidence.at or 0 for evidence in gap.evidence), gap.detail
+
+
+def within_record(history: RunHistory, runs: Iterable[Run]) -> Gap | None:
+    """A record's own SQL or column lineage shows that its lists of inputs and outputs lack a table."""
+    for run in runs:
+        lineage = run.lineage
+        if not history.rules.sources[run.source].capability.join_only_inputs:
+            continue
+        lacking = history.identity.bases(lineage) - history.identity.bases(as_listed(lineage))
+        if lacking or lineage.output_lost:
+            difference = "lists no output" if lineage.output_lost else describe(lacking, frozenset())
+            return run_conflict(run, f"{difference}, against the SQL or the column lineage in its own event")
+    return None
 
 
 def _between_runs(history: RunHistory, job: Job) -> Gap | None:
@@ -63,19 +79,21 @@ def _compare(history: RunHistory, matched: MatchedWrite) -> Gap | None:
         if odd.method is best[0].method:
             continue
         sees_joins = history.rules.sources[odd.source].capability.join_only_inputs
-        difference = _table_difference(_lineages(best), _lineages(runs), identity, sees_joins)
+        difference = _table_difference(_lineages(best), list(map(as_listed, _lineages(runs))), identity, sees_joins)
         if not difference and len(runs) == len(best) == 1:
             difference = column_difference(best[0].lineage, odd.lineage, identity, exact=odd.parsed)
         if difference:
-            return _run_conflict(
+            return run_conflict(
                 odd, f"{difference}, against {best[0].source}", Evidence(best[0].source, best[0].ended_at)
             )
     return None
 
 
-def _run_conflict(odd: Run, difference: str, other: Evidence) -> Gap:
+def run_conflict(odd: Run, difference: str, *others: Evidence) -> Gap:
     if odd.lineage.inputs_lost and odd.lineage.inputs:
         fix = "The hook is blind behind a temporary table or a subquery: use a join, a CTE or a permanent table."
+    elif not others:
+        fix = "linemon has the missing tables from the event itself. Upgrade the hook: catalogs see only its lists."
     elif odd.basis is Basis.DECLARED:
         fix = "The job declares other inputs than it reads: mend its list (in dbt, use ref() and source())."
     else:
@@ -85,7 +103,7 @@ def _run_conflict(odd: Run, difference: str, other: Evidence) -> Gap:
         method=odd.method,
         detail=f"{odd.source} {difference} in the run of {moment(odd.ended_at)}",
         fix=fix,
-        evidence=(Evidence(odd.source, odd.ended_at), other),
+        evidence=(Evidence(odd.source, odd.ended_at), *others),
     )
 
 
@@ -252,7 +270,7 @@ def _repository_conflict(history: RunHistory, idle: list[Declaration], runs: lis
     declared = identity.bases(declaration.lineage)
     evidence = Evidence(declaration.source, place=declaration.place)
     if history.rank(run) <= Basis.DECLARED and declared != ran:
-        return _run_conflict(run, f"{describe(declared - ran, ran - declared)}, against {declaration.place}", evidence)
+        return run_conflict(run, f"{describe(declared - ran, ran - declared)}, against {declaration.place}", evidence)
     difference = describe(ran - declared, declared - ran) or _declared_column_difference(declaration, run, identity)
     return repository_gap(declaration, difference or "differs", run)
 

@@ -19,7 +19,7 @@ def statement_hash(lineage: Lineage) -> int:
 
 
 def open_patterns(lineage: Lineage) -> list[str]:
-    return [name for name in lineage.inputs if is_pattern(name) and not is_path(name)]
+    return [name for name in lineage.inputs if is_pattern(name) and not is_path(name) and name not in lineage.wildcards]
 
 
 def with_patterns_resolved(facts: DatasetFacts, now: int) -> tuple[DatasetFacts, list[Lineage]]:

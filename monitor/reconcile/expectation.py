@@ -38,7 +38,7 @@ def covering(rules: Rules, table: str, *methods: Method) -> list[SourceRules]:
         source
         for source in rules.sources.values()
         if source.method in methods
-        and warehouse in source.warehouses
+        and warehouse in (*source.warehouses, *source.prefixes)
         and (not source.tables or matches(table, source.tables))
     ]
 
@@ -72,7 +72,7 @@ def _latest_end(matched: MatchedWrite, rules: Rules) -> int:
 
 
 def _is_expected(history: RunHistory, source: SourceRules, matched: MatchedWrite, known_since: int | None) -> bool:
-    witnesses = [run for run in matched.runs if not run.vague]
+    witnesses = [run for run in matched.runs if not run.vague and _is_of_its_system(history, source, run)]
     if not witnesses or any(run.method is source.method for run in matched.runs):
         return False
     head_start = CLOCK_SKEW if source.is_pushed or known_since is not None else _HEAD_START
@@ -98,6 +98,13 @@ def _is_expected(history: RunHistory, source: SourceRules, matched: MatchedWrite
         or schema_of(history.facts.name) in source.schemas
         or any(history.rules.sources[run.source].dialect in source.engines for run in witnesses)
     )
+
+
+def _is_of_its_system(history: RunHistory, source: SourceRules, run: Run) -> bool:
+    """A log that has matched no system's runs is taken to be that of the first."""
+    if not run.system or (source.method is Method.HOOK and not source.system):
+        return True
+    return run.system == (source.system or history.rules.systems.order[0])
 
 
 def _has_own_source(history: RunHistory, method: Method, engines: set[str]) -> bool:

@@ -1,13 +1,14 @@
 """What reconciling is given."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 
 from msgspec import Struct
 
 from collectors.model.facts import NO_PARTITIONS, Basis, Lineage, Method, Partition, Partitions
 from collectors.model.format import Capability
+from monitor.model.naming import NameRules
 
 # Records up to this far apart may tell of the same moment, as machines' clocks differ.
 CLOCK_SKEW = 5 * 60_000
@@ -38,6 +39,8 @@ class Run(Struct, kw_only=True, gc=False, array_like=True):
     engine: str = ""
     producer: str = ""
     partitions: Partitions = NO_PARTITIONS
+    # This is the system of its target, if that system shares names with another.
+    system: str = ""
 
     @property
     def role(self) -> Role:
@@ -104,6 +107,7 @@ class InventoryEntry(Struct, kw_only=True, gc=False):
     has_times: bool = False
     owner: str = ""
     gone_at: int | None = None
+    created_at: int | None = None
 
 
 class Resolution(Struct, frozen=True, omit_defaults=True):
@@ -118,6 +122,12 @@ class Resolution(Struct, frozen=True, omit_defaults=True):
     since: int = 0
     # The tables that a pattern's statements fit, as hashes of those statements; or a pattern's own hash.
     fits: tuple[int, ...] = ()
+    # Lineage passes through it.
+    is_scratch: bool = False
+    # It is an engine's own catalog or stand-in, and nothing's upstream.
+    is_system: bool = False
+    # These tables have the same name in other systems.
+    namesakes: tuple[str, ...] = ()
 
 
 PLAIN = Resolution()
@@ -145,6 +155,11 @@ class DatasetFacts(Struct, kw_only=True):
     is_declared_input: bool = False
     # The table that this path or catalog-less name is another name of.
     alias_of: str = ""
+    namesakes: tuple[str, ...] = ()
+    # For a wildcard table, these are the tables that fit it.
+    shards: tuple[str, ...] = ()
+    # Its runs are not as they are stored, as some were fed through scratch tables or belong to a namesake.
+    is_rewritten: bool = False
     # Of every name that the facts mention.
     links: Mapping[str, Resolution] = {}
     # This maps a gap kind and a method to the time until which that gap is accepted.
@@ -171,6 +186,21 @@ class SourceRules:
     is_pushed: bool = False
     # The source's local times are in this zone.
     zone: tzinfo = UTC
+    # A source whose records have no addresses reports on this one of the systems that share names.
+    system: str = ""
+    # It may report on the tables that have these systems' labels as their prefixes.
+    prefixes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Systems:
+    """The systems that have names in common. Each is known by the label of one of its addresses."""
+
+    by_address: Mapping[str, str] = field(default_factory=dict)
+    # Of namesakes, the one whose system comes first has no prefix.
+    order: tuple[str, ...] = ()
+    # This maps each label that was ever a prefix to its system now.
+    by_label: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -179,6 +209,10 @@ class Rules:
     sources: Mapping[str, SourceRules]
     roots: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    names: NameRules = field(default_factory=NameRules)
+    systems: Systems = field(default_factory=Systems)
+    # Some sources leave these catalogs out of their names.
+    implied_catalogs: frozenset[str] = frozenset()
 
     @property
     def only_static(self) -> bool:

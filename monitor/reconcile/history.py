@@ -5,10 +5,12 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from collectors.model.facts import WRITE_KINDS, Basis, Kind, Lineage, Method
+from monitor.reconcile.amending import amended
 from monitor.reconcile.facts import CLOCK_SKEW, DatasetFacts, Declaration, Now, Repeats, Rules, Run
 from monitor.reconcile.identity import Identity
 from monitor.reconcile.jobs import Job, jobs_of, stretched_window
 from monitor.reconcile.matching import MatchedWrite, match, unexplained
+from monitor.reconcile.rebuilds import Rebuilds
 from monitor.reconcile.repeated_hour import placed
 
 
@@ -21,9 +23,12 @@ class RunHistory:
         # Set once a judgement depends on the time of a catalog's snapshot.
         self.awaits_snapshot = False
 
-        runs = [run for run in placed(facts.runs, rules, now) if now.reached(run.ended_at - CLOCK_SKEW)]
+        stored = [run for run in placed(facts.runs, rules, now) if now.reached(run.ended_at - CLOCK_SKEW)]
+        runs = amended(stored, facts, rules, self.identity)
+        self.is_amended = runs is not stored
         self.statements = [run for run in runs if run.method is not Method.INVENTORY]
         self.inventory_writes = [run for run in runs if run.method is Method.INVENTORY]
+        self.rebuilds = Rebuilds(facts, self.statements)
         self.window = window_of(runs, facts.repeats, rules.window)
         self.window_start = now.at - self.window
 
@@ -91,6 +96,15 @@ class RunHistory:
 
         A table's last job stays current while the table is in the window.
         """
+        jobs = self.standing_among(jobs)
+        live = [job for job in jobs if not self.now.reached(job.dead_at)]
+        if live or not jobs:
+            return live
+        last = max(jobs, key=lambda job: job.last_at)
+        return [last] if self.in_window(last.last_at) else []
+
+    def standing_among(self, jobs: list[Job]) -> list[Job]:
+        """Leaves out the jobs whose edges a later run has ended."""
         # A statement's fingerprint changes with each edit; a job's name does not, and so knows better.
         outrun = {
             id(self.matched_write_of(run))
@@ -100,16 +114,17 @@ class RunHistory:
             for run in version
         } - {id(self.matched_write_of(run)) for job in jobs if job.is_named for run in job.latest}
         jobs = [job for job in jobs if job.is_named or id(self.matched_write_of(job.latest[-1])) not in outrun]
-        live = [job for job in jobs if not self.now.reached(job.dead_at)]
-        if live or not jobs:
-            return live
-        last = max(jobs, key=lambda job: job.last_at)
-        return [last] if self.in_window(last.last_at) else []
+        # While a table is being rebuilt, or once it is gone, its last lineage is all there is.
+        return [job for job in jobs if not self.rebuilds.ended(job)] or jobs
 
     def is_hollow(self, run: Run) -> bool:
         """Whether a run without inputs should have had some. Executed SQL is taken at its word."""
-        if run.lineage.inputs or run.basis is Basis.EXECUTED or run.lineage.kind is Kind.LOAD:
+        lineage = run.lineage
+        if run.basis is Basis.EXECUTED or lineage.kind is Kind.LOAD:
             return False
+        if lineage.inputs:
+            # A MERGE takes its rows from somewhere other than its target.
+            return lineage.inputs == (lineage.target,) and (lineage.inputs_lost or lineage.kind is Kind.MERGE)
         if run.lineage.inputs_lost or self._fed_since.get((run.source, run.job), run.ended_at) < run.ended_at:
             return True
         return bool(self.declared_writes) and all(self.identity.upstreams(d.lineage) for d in self.declared_writes)

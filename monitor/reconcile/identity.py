@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from collectors.model.facts import Lineage, Origin
-from collectors.model.names import is_path
-from monitor.reconcile.facts import PLAIN, DatasetFacts, Resolution
+from collectors.model.names import fits, is_path
+from monitor.reconcile.facts import PLAIN, DatasetFacts, Declaration, Resolution, Run
 
 Names = frozenset[str]
 
@@ -15,6 +15,8 @@ class Identity:
         # A table is not its own upstream.
         self._own = {facts.name}
         self._upstreams: dict[tuple[str, ...], Names] = {}
+        claims: tuple[Run | Declaration, ...] = (*facts.runs, *facts.declarations)
+        self.wildcards = {name for claim in claims for name in claim.lineage.wildcards}
 
     def link(self, name: str) -> Resolution:
         return self._links.get(name, PLAIN)
@@ -25,20 +27,31 @@ class Identity:
         return self.link(name).same_as or name
 
     def upstreams(self, lineage: Lineage) -> Names:
-        """The tables and views that it reads, directly or through a plain path."""
+        """The tables and views that it reads: directly, through a plain path or through a wildcard."""
         if lineage.inputs not in self._upstreams:
             found: set[str] = set()
             for name in map(self.resolve, lineage.inputs):
-                found.update((self.link(name).behind or ()) if is_path(name) else (name,))
-            self._upstreams[lineage.inputs] = frozenset(found - self._own)
+                found.update((self.link(name).behind or ()) if is_path(name) else self._shards(name))
+            self._upstreams[lineage.inputs] = frozenset(
+                name for name in found - self._own if not self.link(name).is_system
+            )
         return self._upstreams[lineage.inputs]
 
+    def paths(self, lineage: Lineage) -> Names:
+        """The paths and topics that it reads, and that are no table's."""
+        return frozenset(name for name in map(self.resolve, lineage.inputs) if is_path(name)) - self._own
+
+    def _shards(self, name: str) -> tuple[str, ...]:
+        return (self.link(name).behind if name in self.wildcards else None) or (name,)
+
     def expanded(self, names: Iterable[str]) -> Names:
-        """Replaces each view by its tables. Methods can be compared only in that form."""
+        """Replaces each view by its tables, and each shard by its wildcard. Methods can be compared only so."""
         found: set[str] = set()
         for name in names:
-            behind = self.link(name).behind
-            found.update((name,) if behind is None else behind)
+            link = self.link(name)
+            found.update(link.behind if link.is_view and link.behind is not None else (name,))
+        if self.wildcards:
+            found = {min((one for one in self.wildcards if fits(name, one)), default=name) for name in found}
         return frozenset(found - self._own)
 
     def bases(self, lineage: Lineage) -> Names:
@@ -55,5 +68,5 @@ class Identity:
     def origin(self, origin: Origin) -> Origin:
         if len(origin.sources) == 1 and origin.sources[0][0] not in self._links:
             return origin
-        sources = {(self.resolve(table), column) for table, column in origin.sources}
+        sources = {(name, column) for table, column in origin.sources for name in self._shards(self.resolve(table))}
         return Origin(origin.column, tuple(sorted(sources)))

@@ -3,12 +3,15 @@
 from msgspec.structs import replace
 
 from collectors.model.facts import FEEDING_KINDS, Kind
-from monitor.model.naming import Shape, matches, shape_of
+from collectors.model.names import is_system_table
+from monitor.model.naming import Shape, matches, shape_of, split_warehouse
 from monitor.reconcile.compaction import compact
 from monitor.reconcile.declared import statement_hash, with_patterns_resolved
+from monitor.reconcile.expectation import misses_of, shortfalls
 from monitor.reconcile.facts import DatasetFacts, Now, Resolution, Rules, Run
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.results import Absence, Assessment, Result
+from monitor.reconcile.scratch import is_scratch
 from monitor.reconcile.tables import describe_table, dynamic_sql_gap, judge_table, mark_accepted
 from monitor.reconcile.upstreams import current_accounts
 from monitor.reconcile.views import is_view, judge_view
@@ -21,7 +24,8 @@ def judge(facts: DatasetFacts, rules: Rules, at: int) -> Result:
     if shape is Shape.TABLE:
         facts, adopted = with_patterns_resolved(facts, at)
         result = _judge_name(history := RunHistory(facts, rules, Now(at)))
-        result.link = replace(result.link, fits=tuple(sorted({statement_hash(one) for one in adopted})))
+        fits = tuple(sorted({statement_hash(one) for one in adopted}))
+        result.link = replace(result.link, fits=fits, namesakes=facts.namesakes)
         result.fitted_patterns = tuple(sorted({one.target for one in adopted}))
     else:
         history = RunHistory(facts, rules, Now(at))
@@ -34,7 +38,10 @@ def _judge_path(history: RunHistory) -> Result:
     report = describe_table(history, current_accounts(history))
     # Files outlive the job that wrote them.
     behind = report.upstreams or (history.identity.upstreams(history.writes[-1].lineage) if history.writes else ())
-    return Result(replace(report, absence=Absence.PATH), Resolution(behind=tuple(sorted(behind))))
+    # Not every source reports paths, so only one that has reported this one can miss a write to it.
+    found = [one for one in shortfalls(history) if history.first_write_by(one.source.name) is not None]
+    link = Resolution(behind=tuple(sorted(behind)))
+    return Result(replace(report, absence=Absence.PATH), link, misses=misses_of(history, found))
 
 
 def _judge_pattern(history: RunHistory) -> Result:
@@ -44,17 +51,23 @@ def _judge_pattern(history: RunHistory) -> Result:
     wanted = unfitted and not matches(name, history.rules.exclude + history.rules.roots)
     gaps = [dynamic_sql_gap(unfitted, f"writes {name}")] if wanted else []
     report = replace(describe_table(history, []), absence=Absence.PATTERN, gaps=mark_accepted(history, gaps))
-    return Result(report, Resolution(fits=tuple(sorted({statement_hash(d.lineage) for d in writes}))))
+    fits = tuple(sorted({statement_hash(d.lineage) for d in writes}))
+    return Result(report, Resolution(fits=fits, behind=history.facts.shards or None))
 
 
 def _judge_name(history: RunHistory) -> Result:
     absence, new_name = _absence(history)
+    passes_through = is_scratch(history, is_gone=absence is Absence.DROPPED)
+    if passes_through and absence in (None, Absence.DECLARED):
+        absence = Absence.SCRATCH
     result = judge_view(history) if is_view(history) else None if absence else judge_table(history)
     if result is None:
         result = Result(describe_table(history, current_accounts(history)))
     if absence:
         result.report = replace(result.report, verdict=None, absence=absence, gaps=())
-        result.link = replace(result.link, same_as=new_name)
+        result.link = replace(
+            result.link, same_as=new_name, is_scratch=passes_through, is_system=absence is Absence.SYSTEM
+        )
     facts = history.facts
     is_unlisted = facts.listing is None and facts.listed_as_of is not None
     result.awaits_listing = (is_unlisted or history.awaits_snapshot) and absence is None
@@ -66,6 +79,8 @@ def _absence(history: RunHistory) -> tuple[Absence | None, str]:
     facts = history.facts
     if matches(facts.name, history.rules.exclude):
         return Absence.EXCLUDED, ""
+    if is_system_table(split_warehouse(facts.name)[1]) and not (facts.runs or facts.listing):
+        return Absence.SYSTEM, ""
     if facts.listing and facts.listing.gone_at is None:
         return None, ""
     certain = [run for run in history.statements if not run.vague and run.lineage.kind is not Kind.ALTER]

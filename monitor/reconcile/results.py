@@ -32,6 +32,8 @@ class Absence(StrEnum):
     ALIAS = "alias"
     PATH = "path"
     PATTERN = "pattern"
+    SCRATCH = "scratch"
+    SYSTEM = "system"
 
 
 class GapKind(StrEnum):
@@ -102,6 +104,19 @@ class Assessment(Struct, kw_only=True, omit_defaults=True):
     # These are the partitions written in the window, with the methods that named each.
     partitions: tuple[tuple[str, tuple[Method, ...]], ...] = ()
     gaps: tuple[Gap, ...] = ()
+    # These are the paths and topics that it is fed from directly.
+    paths: tuple[str, ...] = ()
+    # No current run reads these, and nothing has ended their edges. Each maps to when it was last seen.
+    stale: dict[str, int] = {}
+
+    @property
+    def sources(self) -> set[str]:
+        """All the datasets that a change of which may reach it."""
+        return {*self.upstreams, *self.paths, *self.stale}
+
+    @property
+    def methods_with_lineage(self) -> tuple[Method, ...]:
+        return tuple(method for method, account in self.methods.items() if account.has_lineage)
 
     @property
     def open_gaps(self) -> list[Gap]:
@@ -118,7 +133,7 @@ class Assessment(Struct, kw_only=True, omit_defaults=True):
         """This table's part in every figure. Totals are sums of these, and are computed nowhere else."""
         tally = Counter({f"verdict:{self.verdict}": 1} if self.verdict else {})
         if self.verdict in (Verdict.COVERED, Verdict.PARTIAL):
-            methods = [method for method, account in self.methods.items() if account.has_lineage]
+            methods = self.methods_with_lineage
             tally.update(f"method:{method}" for method in methods)
             tally["confirmed"] = int(len(methods) > 1)
         if self.verdict in (Verdict.COVERED, Verdict.PARTIAL, Verdict.UNCOVERED):

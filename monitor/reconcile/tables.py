@@ -7,15 +7,17 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from collectors.model.facts import Basis, Method, Origin
+from collectors.model.names import is_path
 from monitor.model.naming import matches
 from monitor.reconcile.catalog import catalog_gap
 from monitor.reconcile.conflicts import conflicts
-from monitor.reconcile.declared import open_patterns
+from monitor.reconcile.declared import open_patterns, union
 from monitor.reconcile.expectation import misses_of, run_gaps, settle_of, shortfalls, static_gap
 from monitor.reconcile.facts import Declaration
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.partitions import check_partitions
 from monitor.reconcile.results import Assessment, Evidence, Gap, GapKind, Result, Verdict
+from monitor.reconcile.staleness import stale_edges
 from monitor.reconcile.upstreams import RankedLineage, current_accounts, method_accounts, origins_of, upstreams_of
 from monitor.reconcile.words import counted, listed, moment
 
@@ -26,10 +28,14 @@ def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assess
     columns = history.facts.columns
     times = [each[-1].ended_at for each in (history.writes, history.unseen) if each]
     listing = history.facts.listing
+    upstreams = upstreams_of(accounts, history.identity)
+    paths = union(history.identity.paths(lineage) for best in accounts for lineage in best.believed)
     return Assessment(
+        paths=tuple(sorted(paths)),
+        stale=stale_edges(history, {*upstreams, *paths}),
         owner=listing.owner if listing else "",
         last_written_at=max(times, default=None),
-        upstreams=upstreams_of(accounts, history.identity),
+        upstreams=upstreams,
         methods=method_accounts(history),
         columns=tuple(Origin(name, origins[name.lower()].sources) for name in columns if name.lower() in origins)
         if columns
@@ -40,6 +46,8 @@ def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assess
 
 def judge_table(history: RunHistory) -> Result:
     accounts = current_accounts(history)
+    if _hides_inputs(history, accounts):
+        accounts = []
     partitions = check_partitions(history)
     report = replace(describe_table(history, accounts), partitions=partitions.partitions)
     found = shortfalls(history)
@@ -75,11 +83,20 @@ def _plain_verdict(history: RunHistory, accounts: list[RankedLineage], report: A
             return Verdict.DORMANT
         return Verdict.ROOT if is_listed_root else Verdict.UNKNOWN
     reads_tables = any(history.identity.upstreams(one) for best in accounts for one in best.believed)
-    if is_listed_root or (accounts and not reads_tables):
+    if is_listed_root or (accounts and not reads_tables and all(map(is_path, report.stale))):
         return Verdict.ROOT
     if not accounts and history.recent and not history.now.reached(history.recent[0].ended_at + settle_of(history)):
         return Verdict.PENDING
     return None
+
+
+def _hides_inputs(history: RunHistory, accounts: list[RankedLineage]) -> bool:
+    """Writes that read no table do not make it a root while others are not understood."""
+    if any(history.identity.upstreams(one) for best in accounts for one in best.believed):
+        return False
+    writes = (matched.runs for matched in history.recent if matched.runs[0].method is not Method.INVENTORY)
+    is_told = (any(history.rank(run) > Basis.WITNESS for run in runs) for runs in writes)
+    return not history.declared_writes and not all(is_told)
 
 
 def with_gaps(history: RunHistory, report: Assessment, gaps: list[Gap], *, has_lineage: bool) -> Assessment:

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from collectors.model.facts import Basis, Column, Lineage, Method, Origin
 from collectors.model.names import is_path, is_pattern
 from monitor.reconcile.declared import closest, explaining, open_patterns, union
@@ -28,7 +30,9 @@ def current_accounts(history: RunHistory) -> list[RankedLineage]:
     """One for each current write. With no run to go by, what is declared stands in."""
     matched_writes = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
     accounts = [best for matched in matched_writes.values() if (best := best_of(history, matched))]
-    if not accounts and (history.recent or history.rules.only_static):
+    facts = history.facts
+    exists = history.statements or facts.listing or facts.was_read
+    if not accounts and (history.recent or history.rules.only_static or exists):
         return [RankedLineage([d.lineage], [[d.lineage]]) for d in history.declared_writes if _says_something(d)]
     return accounts
 
@@ -86,7 +90,9 @@ def origins_of(accounts: Iterable[RankedLineage], identity: Identity) -> dict[st
             origins = [origin for lineage in tier for origin in lineage.columns]
             for origin in origins:
                 key = origin.column.lower()
-                if key not in settled and not any(is_pattern(table) for table, _ in origin.sources):
+                if key not in settled and not any(
+                    is_pattern(t) and t not in identity.wildcards for t, _ in origin.sources
+                ):
                     spelling[key] = min(origin.column, spelling.get(key, origin.column))
                     sources[key].update(identity.origin(origin).sources)
             settled.update(origin.column.lower() for origin in origins)
@@ -115,5 +121,9 @@ def method_accounts(history: RunHistory) -> dict[Method, Account]:
 
 
 def account_of(claims: Sequence[Declaration | Run], identity: Identity, has_lineage: bool = True) -> Account:
-    upstreams: Names = union(identity.upstreams(claim.lineage) for claim in claims)
+    upstreams: Names = union(identity.upstreams(as_listed(claim.lineage)) for claim in claims)
     return Account(tuple(sorted(upstreams)), 0, tuple(sorted({claim.source for claim in claims})), has_lineage)
+
+
+def as_listed(lineage: Lineage) -> Lineage:
+    return lineage if lineage.listed is None else replace(lineage, inputs=lineage.listed)

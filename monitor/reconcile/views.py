@@ -6,13 +6,13 @@ from msgspec.structs import replace
 
 from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
 from monitor.reconcile.catalog import catalog_gap
-from monitor.reconcile.conflicts import describe, repository_gap
+from monitor.reconcile.conflicts import describe, repository_gap, run_conflict, within_record
 from monitor.reconcile.declared import open_patterns
-from monitor.reconcile.facts import Declaration, Resolution, Run
+from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Resolution, Run
 from monitor.reconcile.history import RunHistory
-from monitor.reconcile.results import LINEAGE_METHODS, Gap, Result, Verdict
+from monitor.reconcile.results import LINEAGE_METHODS, Evidence, Gap, Result, Verdict
 from monitor.reconcile.tables import columns_gap, describe_table, dynamic_inputs_gap, with_gaps
-from monitor.reconcile.upstreams import RankedLineage, account_of
+from monitor.reconcile.upstreams import RankedLineage, account_of, as_listed
 
 
 def is_view(history: RunHistory) -> bool:
@@ -49,6 +49,7 @@ def judge_view(history: RunHistory) -> Result:
     report = replace(report, is_view=True, methods=methods)
     gaps = [*_drift(history, claims.get(Method.STATIC), best), *dynamic_inputs_gap(history)]
     gaps += columns_gap(history, report)
+    gaps += _hook_conflict(history, claims.get(Method.HOOK), best)
 
     earlier: list[tuple[int, Run | Declaration]] = [(run.ended_at, run) for run in created]
     earlier += [(d.retired_at, d) for d in history.known_declarations if d.retired_at and d.method is best.method]
@@ -63,6 +64,36 @@ def judge_view(history: RunHistory) -> Result:
 
 def _dated(claim: Run | Declaration) -> int:
     return claim.ended_at if isinstance(claim, Run) else claim.valid_from
+
+
+def _defined_at(history: RunHistory, definition: Run | Declaration) -> int:
+    """An inventory finds a definition only at its next pass. The run that made it is a better date."""
+    bases = history.identity.bases(definition.lineage)
+    made = [run for run in history.statements if run.lineage.kind is Kind.VIEW and run.basis is Basis.EXECUTED]
+    return made[-1].ended_at if made and history.identity.bases(made[-1].lineage) == bases else _dated(definition)
+
+
+def _hook_conflict(history: RunHistory, hook: Run | Declaration | None, best: Run | Declaration) -> Iterator[Gap]:
+    """A hook's account of a view is held against the definition, unless that has changed since."""
+    if not isinstance(hook, Run) or not history.now.reached(hook.ended_at + history.rules.sources[hook.source].settle):
+        return
+    identity = history.identity
+    is_comparable = all(identity.is_comparable(claim.lineage, hook.ended_at) for claim in (hook, best))
+    ours, theirs = identity.bases(best.lineage), identity.bases(as_listed(hook.lineage))
+    if not history.rules.sources[hook.source].capability.join_only_inputs:
+        ours &= theirs
+    if (
+        hook is not best
+        and is_comparable
+        and ours != theirs
+        and _defined_at(history, best) <= hook.ended_at + CLOCK_SKEW
+    ):
+        evidence = (
+            Evidence(best.source, best.ended_at) if isinstance(best, Run) else Evidence(best.source, place=best.place)
+        )
+        yield run_conflict(hook, f"{describe(ours - theirs, theirs - ours)}, against {best.source}", evidence)
+    elif gap := within_record(history, [hook]):
+        yield gap
 
 
 def _drift(history: RunHistory, declared: Run | Declaration | None, actual: Run | Declaration) -> Iterator[Gap]:

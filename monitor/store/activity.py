@@ -53,7 +53,7 @@ class ActivityBatch:
             lineage = claim.lineage
             if lineage.kind in WRITE_KINDS:
                 pulse.wrote_at = max(pulse.wrote_at, at)
-                if lineage.inputs:
+                if lineage.own_inputs:
                     pulse.fed_at = max(pulse.fed_at, at)
                 if at > pulse.traced_at and any(map(_SOURCES, lineage.columns)):
                     pulse.traced_at = at

@@ -10,7 +10,7 @@ from collectors.model.digest import digest
 from collectors.model.names import WILDCARD
 from monitor.model.naming import Shape, shape_of, without_catalog
 from monitor.store import rows
-from monitor.store.schema import datasets, dependencies, locations, results
+from monitor.store.schema import datasets, dependencies, results
 from monitor.store.schema.column_types import Number
 
 NOW = 0
@@ -26,6 +26,7 @@ class Dependency(IntEnum):
     FOLLOWS = 2  # it takes over the other's facts, so it is due whenever they change
     UPSTREAM = 3  # the other is a reconciled upstream
     FITS = 4  # the other is a pattern that its runs fit
+    RESTS_ON = 5  # it is due whenever the other's facts change, as with a scratch table that it is fed through
 
 
 @lru_cache(maxsize=2**16)
@@ -49,6 +50,7 @@ def register(db: Connection, names: Iterable[str], *, read: bool = False) -> Non
             "id": id,
             "name": name,
             "shape": shape_of(name),
+            "short_id": short_id_of(name) if shape_of(name) is Shape.TABLE else None,
             "was_read": read,
             "changes": 1,
             "due_at": due_at,
@@ -75,7 +77,7 @@ def runs_changed(db: Connection, starts: Iterable[tuple[int, int]]) -> None:
 
 
 def _followers(db: Connection, ids: Iterable[int]) -> set[int]:
-    query = select(dependencies.c.dataset_id).where(dependencies.c.kind == Dependency.FOLLOWS)
+    query = select(dependencies.c.dataset_id).where(dependencies.c.kind.in_((Dependency.FOLLOWS, Dependency.RESTS_ON)))
     return {row.dataset_id for row in rows.select_in(db, query, dependencies.c.other_id, ids)}
 
 
@@ -115,26 +117,3 @@ def named_like(shape: Shape, pattern: str) -> ColumnElement[bool]:
 def as_like(pattern: str) -> str:
     """Turns a pattern into one for LIKE with the escape "!", so that only the wildcard is special."""
     return pattern.replace("!", "!!").replace("%", "!%").replace("_", "!_").replace(WILDCARD, "%")
-
-
-def locate(db: Connection, placed: dict[tuple[str, str], int]) -> None:
-    """Note when each (table, path) pair was last said to be one dataset."""
-    query = select(locations)
-    found = rows.select_in(db, query, locations.c.path_id, {id_of(path) for _, path in placed})
-    known = {(table_id, path_id): at for path_id, table_id, at in found}
-    register(db, {table for table, path in placed if (id_of(table), id_of(path)) not in known})
-    owners: dict[int, set[int]] = {}
-    for table_id, path_id in known:
-        owners.setdefault(path_id, set()).add(table_id)
-    later = {
-        (table, path): at for (table, path), at in placed.items() if at > known.get((id_of(table), id_of(path)), -1)
-    }
-    values = [{"dataset_id": id_of(table), "path_id": id_of(path), "at": at} for (table, path), at in later.items()]
-    rows.upsert(db, locations, values, put=["at"])
-    moved = {path for table, path in later if owners.get(id_of(path)) != {id_of(table)}}
-    make_due(db, map(id_of, moved))
-    if len(moved) > 100:
-        make_due_where(db, datasets.c.shape == Shape.PATH)
-    else:
-        for path in moved:
-            make_due_where(db, named_like(Shape.PATH, f"{path}/{WILDCARD}"))

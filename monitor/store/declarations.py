@@ -9,7 +9,7 @@ from collectors.interpret import Claim, Interpretation
 from collectors.model.facts import Basis, Failure, Lineage
 from monitor.model.naming import Scope
 from monitor.model.text import shortened
-from monitor.store import columns, datasets, failures, lineages, rows, schema, sources
+from monitor.store import columns, datasets, failures, lineages, locations, rows, schema, sources
 from monitor.store.datasets import id_of
 from monitor.store.schema import declarations, units
 
@@ -68,6 +68,8 @@ class Unit:
         datasets.register(db, {name for one in declared.values() for name in (one.target, *one.inputs)})
         touched = {id_of(name) for one in declared.values() for name in lineages.touched_by(one)}
         datasets.facts_changed(db, touched | {row.dataset_id for row in retired})
+        # What ran, or what an inventory lists, knows better where a table lies.
+        locations.save(db, {name: 0 for one in declared.values() for name in locations.named_in(one)})
         self._save_columns(db, declared, [row.lineage_id for row in retired])
         self._save_failures(db, now)
 

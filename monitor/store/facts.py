@@ -1,28 +1,31 @@
-"""Gathers the facts of datasets that are due, following aliases and renames."""
+"""Gathers all that is known of the datasets that are due."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from collectors.model.facts import Kind, Method
+from collectors.model.facts import Method
 from collectors.model.names import fits
-from monitor.model.naming import Shape, matches, parents_of, schema_of, shape_of
-from monitor.reconcile.compaction import may_abridge
-from monitor.reconcile.facts import DatasetFacts, Declaration, InventoryEntry, Repeats, Resolution, Rules, Run
-from monitor.reconcile.history import window_of
-from monitor.store import catalogs, columns, lineages, rows, schema
+from monitor.model.naming import (
+    Shape,
+    is_wildcard_table,
+    matches,
+    schema_of,
+    shape_of,
+    table_of_branch,
+    without_date,
+)
+from monitor.reconcile.facts import PLAIN, DatasetFacts, Declaration, InventoryEntry, Resolution, Rules, Run
+from monitor.store import catalogs, columns, rows, schema
+from monitor.store.claims import ClaimReader
 from monitor.store.codec import unpack
-from monitor.store.datasets import Dependency, id_of
-from monitor.store.histories import HistoryReader, in_order
+from monitor.store.datasets import Dependency, id_of, named_like
 from monitor.store.listings import Listed
-from monitor.store.schema import datasets, declarations, dependencies, listings, locations, results, runs
-
-# How many renames in a row lineage follows.
-_RENAME_DEPTH = 5
+from monitor.store.schema import datasets, declarations, dependencies, listings, results, runs
 
 
 class Gathered(NamedTuple):
@@ -30,6 +33,8 @@ class Gathered(NamedTuple):
     # The names whose facts it took over, and those that its facts name.
     follows: set[str]
     mentions: set[str]
+    # Its facts depend on what happens to these too.
+    rests_on: set[str]
 
 
 class FactReader:
@@ -38,83 +43,115 @@ class FactReader:
     def __init__(self, db: Connection, rules: Rules, source_ids: Mapping[str, int], now: int) -> None:
         self._db = db
         self._rules = rules
-        self._now = now
         self._sources = {source_ids[name]: source for name, source in rules.sources.items()}
-        self._histories = HistoryReader(db, self._sources, now)
-        self._runs: dict[int, list[Run]] = {}
-        self._declarations: dict[int, list[Declaration]] = {}
+        self._claims = ClaimReader(db, rules, source_ids, now)
+        self._links: dict[str, Resolution] = {}
+        self._looked_up: set[str] = set()
 
     def gather(self, due: Collection[Any], *, abridge: bool = False) -> list[Gathered]:
-        """`due` are rows of `datasets`. With `abridge`, stored routines stand in for the runs that they hold."""
-        ids = [row.id for row in due]
-        aliases = self._aliases_of(ids)
-        self._load_declarations(set(ids) - self._declarations.keys())
-        abridged = self._abridged([row for row in due if row.id not in aliases]) if abridge else {}
-        self._load([*(set(ids) - abridged.keys()), *(id_of(name) for names in aliases.values() for name in names)])
-        listed, accepted = self._listings(ids), self._acceptances(ids)
-        known_columns = columns.believed(self._db, ids)
-        alias_of = self._alias_targets([row for row in due if row.id not in listed])
-        declared_inputs = self._tied_to(ids, Dependency.UPSTREAM) if self._rules.only_static else {}
-        still_read = self._still_read([row.id for row in due if row.was_read and row.id not in listed])
+        """`due` are rows of `datasets`. With `abridge`, compacted histories stand in for the runs that they hold."""
+        claims, names = self._claims, [row.name for row in due]
+        claims.namesakes.load(map(claims.namesakes.stored_name, names))
+        chains = claims.aliases.chains(names)
+        tables = [row for row in due if row.name not in chains]
+        aliases = self._aliases_of([row.id for row in tables])
+        other_names = [name for each in aliases.values() for name in each]
+        alone = [row for row in tables if row.id not in aliases and not claims.namesakes.others_of(row.name)]
+        abridged = claims.abridged(alone) if abridge else {}
+        claims.load([*(row.name for row in tables if row.name not in abridged), *other_names])
+        gathered = [
+            Gathered(DatasetFacts(name=name, alias_of=chain[-1]), set(), set(chain), set())
+            for name, chain in chains.items()
+        ]
+        for row, facts in zip(tables, self._described(tables, aliases), strict=True):
+            follows: set[str] = set()
+            if row.name in abridged:
+                (facts.runs, facts.repeats), facts.declarations = abridged[row.name], claims.declarations[row.name]
+            else:
+                follows = claims.fill(facts, aliases.get(row.id, []))
+            self._tell_from_namesakes(facts)
+            self._add_patterns(facts)
+            # A name that looks like a branch is one as soon as its table is known.
+            gathered.append(Gathered(facts, follows - {row.name}, _mentions(facts), {table_of_branch(row.name)} - {""}))
+        self._add_catalogs(gathered)
+        self._load_links({name for one in gathered for name in one.mentions})
+        for one in gathered:
+            self._pass_through_scratch(one)
+            one.facts.links = self._links
+            for link in filter(None, map(self._links.get, tuple(one.mentions))):
+                one.mentions.update(_names_in(link))
+        by_name = {one.facts.name: one for one in gathered}
+        return [by_name[name] for name in names]
 
-        gathered = []
-        for row in due:
-            facts = DatasetFacts(
+    def _described(self, tables: Collection[Any], aliases: Mapping[int, list[str]]) -> Iterator[DatasetFacts]:
+        """Gives the facts other than runs and declarations. What is known of an alias holds for its table."""
+        parts = self._claims.aliases.parts_among([name for each in aliases.values() for name in each])
+        ids = {row.id: [row.id, *(id_of(n) for n in aliases.get(row.id, ()) if n not in parts)] for row in tables}
+        every = {id for each in ids.values() for id in each}
+        listed, accepted = self._listings(every), self._acceptances(every)
+        known_columns = columns.believed(self._db, every)
+        declared_inputs = self._tied_to(ids, Dependency.UPSTREAM) if self._rules.only_static else {}
+        still_read = self._still_read([row.id for row in tables if row.id not in listed])
+        for row in tables:
+            own = ids[row.id]
+            yield DatasetFacts(
                 name=row.name,
-                listing=listed.get(row.id),
+                listing=next((listed[id] for id in own if id in listed), None),
                 listed_as_of=self._listed_as_of(row.name),
-                columns=known_columns.get(row.id, ()),
+                columns=next((known_columns[id] for id in own if id in known_columns), ()),
                 was_read=row.id in still_read,
                 is_declared_input=row.id in declared_inputs,
-                alias_of=alias_of.get(row.id, ""),
-                accepted=accepted.get(row.id, {}),
+                accepted={gap: until for id in reversed(own) for gap, until in accepted.get(id, {}).items()},
             )
-            if facts.alias_of:
-                gathered.append(Gathered(facts, set(), set()))
-            elif row.id in abridged:
-                (facts.runs, facts.repeats), facts.declarations = abridged[row.id], self._declarations[row.id]
-                gathered.append(self._with_mentions(facts, set()))
-            else:
-                gathered.append(self._with_mentions(facts, self._fill_history(facts, aliases.get(row.id, []))))
-        self._add_catalogs(gathered)
-        links = self._links({name for one in gathered for name in one.mentions})
-        for one in gathered:
-            one.facts.links = links
-            for link in filter(None, map(links.get, tuple(one.mentions))):
-                one.mentions.update(_names_in(link))
-        return gathered
+
+    def _tell_from_namesakes(self, facts: DatasetFacts) -> None:
+        namesakes = self._claims.namesakes
+        facts.namesakes = namesakes.others_of(facts.name)
+        if facts.namesakes or namesakes.stored_name(facts.name) != facts.name:
+            facts.is_rewritten = True
+            # The stored columns may be those of any of the namesakes.
+            if facts.listing is None:
+                own = [run.lineage.schema for run in facts.runs if run.lineage.schema]
+                declared = [d.lineage.schema for d in facts.declarations if d.lineage.schema]
+                facts.columns = next(reversed(declared + own), ())
+
+    def _pass_through_scratch(self, one: Gathered) -> None:
+        facts, waiting = one.facts, one.mentions
+        scratch: dict[str, str] = {}
+        while found := {name: own for name in waiting - scratch.keys() if (own := self._scratch_table(name))}:
+            scratch |= found
+            waiting = self._claims.read_by({*found, *found.values()}) - {facts.name}
+            self._load_links(waiting)
+        if scratch:
+            facts.runs = [self._claims.pass_through(run, scratch) for run in facts.runs]
+            facts.declarations = [self._claims.pass_through(d, scratch) for d in facts.declarations]
+            facts.is_rewritten = True
+            one.rests_on.update(map(self._claims.namesakes.stored_name, (*scratch, *scratch.values())))
+            one.mentions.update(_mentions(facts), scratch)
+
+    def _scratch_table(self, name: str) -> str:
+        """Gives the scratch table that a name is, or is an alias of."""
+        link = self._links.get(name, PLAIN)
+        return name if link.is_scratch else link.same_as if self._links.get(link.same_as, PLAIN).is_scratch else ""
 
     def _add_catalogs(self, gathered: list[Gathered]) -> None:
         if all(source.method is not Method.CATALOG for source in self._sources.values()):
             return
-        # A catalog may have folded a name's case.
-        names = {one.facts.name: {one.facts.name, one.facts.name.lower(), *one.follows} for one in gathered}
+        # A catalog may have folded a name's case, or keep a family of dated tables as one.
+        names = {
+            facts.name: {facts.name, facts.name.lower(), without_date(facts.name), *follows}
+            for facts, follows, _, _ in gathered
+        }
         shown = catalogs.shown(self._db, self._sources, names)
-        for facts, _, mentions in gathered:
+        for facts, _, mentions, _ in gathered:
             if not facts.alias_of:
                 facts.catalogs = shown[facts.name]
                 claims = (c for one in facts.catalogs for each in (one.claims, *one.beyond.values()) for c in each)
-                mentions |= {facts.name.lower(), *(name for c in claims for name in c.lineage.inputs)} - {facts.name}
+                mentions |= {facts.name.lower(), without_date(facts.name)}
+                mentions |= {name for claim in claims for name in claim.lineage.inputs}
+                mentions.discard(facts.name)
 
-    def _abridged(self, due: Collection[Any]) -> dict[int, tuple[list[Run], list[Repeats]]]:
-        window = self._rules.window
-        return {
-            id: (kept, repeats)
-            for id, (kept, repeats) in self._histories.abridged(due, window).items()
-            if may_abridge(kept, self._declarations[id]) and window_of(kept, repeats, window) == window
-        }
-
-    def _fill_history(self, facts: DatasetFacts, aliases: list[str]) -> set[str]:
-        """Returns the names whose facts it holds."""
-        follows: set[str] = set()
-        self._follow(facts, [facts.name, *aliases], follows)
-        window = window_of(facts.runs, (), self._rules.window)
-        if window > self._rules.window:
-            self._runs |= self._histories.whole([id_of(each) for each in follows], window)
-            self._follow(facts, [facts.name, *aliases], follows)
-        return follows
-
-    def _with_mentions(self, facts: DatasetFacts, follows: set[str]) -> Gathered:
+    def _add_patterns(self, facts: DatasetFacts) -> None:
         name = facts.name
         if shape_of(name) is Shape.PATTERN:
             fitting = self._tied_to([id_of(name)], Dependency.FITS).get(id_of(name), [])
@@ -123,89 +160,19 @@ class FactReader:
                 unpack(row.link, Resolution) for row in rows.select_in(self._db, query, results.c.dataset_id, fitting)
             )
             facts.fitted = frozenset(statement for link in links for statement in link.fits)
+            if is_wildcard_table(name):
+                query = select(datasets.c.name).join(results, results.c.dataset_id == datasets.c.id)
+                query = query.where(named_like(Shape.TABLE, name), results.c.verdict.is_not(None))
+                facts.shards = tuple(sorted(self._db.scalars(query)))
         elif facts.runs:
             patterns = [pattern for pattern in self._patterns if fits(name, pattern)]
-            facts.pattern_declarations = [d for pattern in patterns for d in self._declarations[id_of(pattern)]]
-        claims: tuple[Run | Declaration, ...] = (
-            *facts.runs,
-            *facts.declarations,
-            *facts.pattern_declarations,
-        )
-        distinct = {id(claim.lineage): claim.lineage for claim in claims}.values()
-        mentions = {each for lineage in distinct for each in (lineage.target, *lineage.inputs)}
-        mentions.update(table for one in distinct for origin in one.columns for table, _ in origin.sources)
-        return Gathered(facts, follows - {name}, mentions - {name})
-
-    def _follow(self, facts: DatasetFacts, own_names: list[str], follows: set[str]) -> None:
-        """Fill in its own facts, and those of the tables that were renamed to it."""
-        follows.update(own_names)
-        found = {id(run): run for name in own_names for run in self._runs[id_of(name)]}
-        declared = [d for name in own_names for d in self._declarations[id_of(name)]]
-        frontier: list[Run | Declaration] = [*found.values(), *declared]
-        targets = set(own_names)
-        for _ in range(_RENAME_DEPTH):
-            renames = [c for c in frontier if c.lineage.kind is Kind.RENAME and c.lineage.target in targets]
-            targets = {old for rename in renames for old in rename.lineage.inputs} - set(own_names)
-            if not targets:
-                break
-            self._load(map(id_of, targets))
-            frontier = []
-            for old in sorted(targets):
-                follows.add(old)
-                moves = [rename for rename in renames if old in rename.lineage.inputs]
-                frontier += [run for run in self._runs_before(old, moves) if id(run) not in found]
-                frontier += [d for d in self._declarations[id_of(old)] if not _leaves(d, old) and d not in declared]
-            found |= {id(claim): claim for claim in frontier if isinstance(claim, Run)}
-            declared += [claim for claim in frontier if isinstance(claim, Declaration)]
-        facts.runs = sorted(found.values(), key=in_order)
-        facts.declarations = declared
-
-    def _runs_before(self, old: str, renames: list[Run | Declaration]) -> list[Run]:
-        """The runs on the old name that wrote what was then renamed."""
-        history = self._runs[id_of(old)]
-        if not any(_leaves(run, old) for run in history):
-            # Only the repository tells of the rename.
-            return [run for run in history if run.method is not Method.INVENTORY]
-        moments = {rename.ended_at for rename in renames if isinstance(rename, Run) and rename.ended_at <= self._now}
-        taken: list[Run] = []
-        pending: list[Run] = []
-        for run in history:
-            if not _leaves(run, old):
-                pending.append(run)
-                continue
-            if run.lineage.kind is Kind.RENAME and run.ended_at in moments:
-                taken += pending
-            pending = []
-        return taken
-
-    def _load(self, ids: Iterable[int]) -> None:
-        wanted = set(ids)
-        self._runs |= self._histories.whole(wanted - self._runs.keys(), self._rules.window)
-        self._load_declarations(wanted - self._declarations.keys())
-
-    def _load_declarations(self, ids: Collection[int]) -> None:
-        query = select(*(column for column in declarations.c if column.name != "text"))
-        found = list(rows.select_in(self._db, query, declarations.c.dataset_id, ids))
-        known = lineages.load(self._db, {row.lineage_id for row in found})
-        self._declarations |= {id: [] for id in ids}
-        for row in sorted(found, key=lambda row: (row.valid_from, row.place, row.lineage_id)):
-            if (source := self._sources.get(row.source_id)) and source.method is not Method.CATALOG:
-                self._declarations[row.dataset_id].append(
-                    Declaration(
-                        source=source.name,
-                        method=source.method,
-                        lineage=known[row.lineage_id],
-                        valid_from=row.valid_from,
-                        retired_at=row.retired_at,
-                        place=row.place,
-                    )
-                )
+            facts.pattern_declarations = [d for pattern in patterns for d in self._claims.declarations[pattern]]
 
     @cached_property
     def _patterns(self) -> list[str]:
         declared = select(declarations.c.id).where(declarations.c.dataset_id == datasets.c.id).exists()
         names = sorted(self._db.scalars(select(datasets.c.name).where(datasets.c.shape == Shape.PATTERN, declared)))
-        self._load_declarations([id_of(name) for name in names])
+        self._claims.load_declarations(names)
         return names
 
     def _listings(self, ids: Collection[int]) -> dict[int, InventoryEntry]:
@@ -216,7 +183,9 @@ class FactReader:
             listed = unpack(row.body, Listed)
             other = found.get(row.dataset_id)
             if other is None or (other.gone_at is not None and row.gone_at is None):
-                other = found[row.dataset_id] = InventoryEntry(is_view=listed.is_view, gone_at=row.gone_at)
+                other = found[row.dataset_id] = InventoryEntry(
+                    is_view=listed.is_view, gone_at=row.gone_at, created_at=listed.contents.created_at
+                )
             found[row.dataset_id] = replace(
                 other,
                 partition_keys=other.partition_keys or listed.partition_keys,
@@ -237,23 +206,6 @@ class FactReader:
                 found[row.schema].append((source.tables, row.as_of))
         return found
 
-    def _alias_targets(self, unlisted: Collection[Any]) -> dict[int, str]:
-        """The table whose location holds each path, and the one listed table that each short name fits."""
-        parents = {row.id: list(map(id_of, parents_of(row.name))) for row in unlisted if row.shape == Shape.PATH}
-        query = select(locations.c.path_id, locations.c.at, datasets.c.name).join(
-            datasets, datasets.c.id == locations.c.dataset_id
-        )
-        placed = rows.select_in(self._db, query, locations.c.path_id, {p for each in parents.values() for p in each})
-        owner = {path: name for path, _, name in sorted(map(tuple, placed))}
-        found = {id: next((owner[path] for path in each if path in owner), "") for id, each in parents.items()}
-
-        query = select(listings.c.short_id, datasets.c.name).join(datasets, datasets.c.id == listings.c.dataset_id)
-        fuller = defaultdict(set)
-        short = [row.id for row in unlisted if row.shape == Shape.TABLE]
-        for short_id, name in rows.select_in(self._db, query, listings.c.short_id, short):
-            fuller[short_id].add(name)
-        return found | {id: min(names) for id, names in fuller.items() if len(names) == 1}
-
     def _aliases_of(self, ids: Collection[int]) -> dict[int, list[str]]:
         found = defaultdict(list)
         for row in rows.select_in(self._db, select(results.c.same_as, results.c.name), results.c.same_as, ids):
@@ -272,7 +224,7 @@ class FactReader:
             dependencies.c.other_id == datasets.c.id, dependencies.c.kind == Dependency.MENTIONS
         )
         queried = select(runs.c.dataset_id).where(runs.c.dataset_id == datasets.c.id, runs.c.lineage_id.is_(None))
-        query = select(datasets.c.id).where(mentioned.exists() | queried.exists())
+        query = select(datasets.c.id).where(datasets.c.was_read, mentioned.exists() | queried.exists())
         return {row.id for row in rows.select_in(self._db, query, datasets.c.id, ids)}
 
     def _tied_to(self, ids: Collection[int], kind: Dependency) -> dict[int, list[int]]:
@@ -283,16 +235,23 @@ class FactReader:
             found[row.other_id].append(row.dataset_id)
         return found
 
-    def _links(self, names: Collection[str]) -> dict[str, Resolution]:
-        """Of these names, and of those that they stand for or pass through to."""
-        links: dict[str, Resolution] = {}
+    def _load_links(self, names: set[str]) -> None:
+        """Reads what these names resolve to, and so on for the names that they stand for or pass through to."""
         query = select(results.c.name, results.c.link).where(results.c.link.is_not(None))
-        while names:
+        while names := names - self._looked_up:
+            self._looked_up |= names
             found = rows.select_in(self._db, query, results.c.dataset_id, map(id_of, names))
             new = {name: unpack(link, Resolution) for name, link in found}
-            links |= new
-            names = {name for link in new.values() for name in _names_in(link)} - links.keys()
-        return links
+            self._links |= new
+            names = {name for link in new.values() for name in _names_in(link)}
+
+
+def _mentions(facts: DatasetFacts) -> set[str]:
+    claims: tuple[Run | Declaration, ...] = (*facts.runs, *facts.declarations, *facts.pattern_declarations)
+    distinct = {id(claim.lineage): claim.lineage for claim in claims}.values()
+    mentions = {each for lineage in distinct for each in (lineage.target, *lineage.inputs)}
+    mentions.update(table for one in distinct for origin in one.columns for table, _ in origin.sources)
+    return mentions - {facts.name}
 
 
 def _names_in(link: Resolution) -> tuple[str, ...]:
@@ -300,11 +259,6 @@ def _names_in(link: Resolution) -> tuple[str, ...]:
     if link.same_as:
         return (link.same_as,)
     return () if link.is_view else link.behind or ()
-
-
-def _leaves(claim: Run | Declaration, name: str) -> bool:
-    kind = claim.lineage.kind
-    return kind is Kind.DROP or (kind is Kind.RENAME and name in claim.lineage.inputs)
 
 
 def _has_times(listed: Listed) -> bool:

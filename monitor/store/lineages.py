@@ -16,14 +16,15 @@ from monitor.store.datasets import id_of
 from monitor.store.schema import lineages, script_needs, scripts
 
 _DEFINING_KINDS = (Kind.CREATE, Kind.CTAS, Kind.VIEW)
-# Ids and lineages under linemon's names, by (scope, lineage as spelled).
+# Ids and lineages under linemon's names, by the lineage as spelled and how it is named.
 _named: SizedCache[tuple[int, Lineage]] = SizedCache(10 * 2**20)
 
 
 class LineageBatch:
     """Gives the claims of one chunk their ids, and stores those that are new."""
 
-    def __init__(self, source_id: int, scope: Scope) -> None:
+    def __init__(self, source_id: int, scope: Scope, *, keep_addresses: bool = False) -> None:
+        self._keep_addresses = keep_addresses
         self._source_id = source_id
         self._scope = scope
         self._known: dict[Lineage | tuple[int, int], tuple[int, Lineage]] = {}
@@ -46,12 +47,13 @@ class LineageBatch:
 
     def add_plain(self, spelled: Lineage) -> tuple[int, Lineage]:
         if spelled not in self._known:
-            named = _named.get((self._scope, spelled))
+            key = (self._scope, self._keep_addresses, spelled)
+            named = _named.get(key)
             if named is None:
-                lineage = self._scope.lineage(spelled)
+                lineage = (self._scope.addressed_lineage if self._keep_addresses else self._scope.lineage)(spelled)
                 packed = pack(lineage)
                 named = digest(packed), lineage
-                _named.put((self._scope, spelled), named, 10 * len(packed))
+                _named.put(key, named, 10 * len(packed))
             self._known[spelled] = named
         return self._known[spelled]
 

@@ -12,7 +12,7 @@ from collectors.model.facts import UNKNOWN_CONTENTS, Basis, Contents, Inventory,
 from collectors.model.names import WILDCARD
 from collectors.model.times import DAY
 from monitor.model.naming import Scope, Shape, schema_of, without_catalog
-from monitor.store import columns, datasets, lineages, rows, schema
+from monitor.store import columns, datasets, lineages, locations, rows, schema
 from monitor.store.codec import compress, decompress, pack, unpack
 from monitor.store.datasets import id_of, short_id_of
 from monitor.store.schema import listed_schemas, listings, results, runs
@@ -75,7 +75,9 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
     datasets.register(db, named)
     datasets.runs_changed(db, ((write["dataset_id"], write["started_at"]) for write in writes))
     _listing_changed(db, named)
-    datasets.locate(db, {(name, scope.name(t.location)): now for name, t in named.items() if t.location})
+    locations.save(
+        db, {locations.OtherName(name, scope.name(t.location)): now for name, t in named.items() if t.location}
+    )
     columns.record(
         db,
         [columns.KnownColumns(name, source_id, columns.INVENTORY_RANK, 0, t.columns) for name, t in named.items()],

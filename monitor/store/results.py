@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Table, bindparam, delete, select, update
 
-from monitor.model.naming import Shape, family_of, schema_of, shape_of
-from monitor.reconcile.facts import PLAIN
+from collectors.model.names import fits
+from monitor.model.naming import Shape, catalog_of, family_of, is_wildcard_table, schema_of, shape_of
+from monitor.reconcile.facts import PLAIN, Resolution, Rules
 from monitor.reconcile.results import Result, Verdict
 from monitor.store import datasets, rows, schema
 from monitor.store.codec import compress, pack, unpack
@@ -45,9 +46,7 @@ def due_ids(db: Connection, now: int, *, with_new_runs: bool) -> Sequence[int]:
     return db.scalars(query if with_new_runs else query.where(table.c.changed_from.is_(None))).all()
 
 
-def save(
-    db: Connection, batch: Sequence[Judged], source_ids: Mapping[str, int], now: int, *, only_static: bool
-) -> None:
+def save(db: Connection, batch: Sequence[Judged], source_ids: Mapping[str, int], now: int, rules: Rules) -> None:
     ids = [one.id for one in batch]
     query = select(*(column for column in results.c if column.name not in ("report", "routine")))
     before = {row.dataset_id: row for row in rows.select_in(db, query, results.c.dataset_id, ids)}
@@ -66,7 +65,7 @@ def save(
         .values(changed_from=None),
         [{"dataset": one.id, "seen": one.changes, "due_at": one.result.due_at} for one in batch],
     )
-    watched = (Dependency.FITS, Dependency.UPSTREAM) if only_static else (Dependency.FITS,)
+    watched = (Dependency.FITS, Dependency.UPSTREAM) if rules.only_static else (Dependency.FITS,)
     datasets.make_due(db, {other for _, kind, other in moved_dependencies if kind in watched})
     datasets.wake_unjudged(
         db, {other for _, kind, other in moved_dependencies & depending if kind == Dependency.MENTIONS}
@@ -74,6 +73,12 @@ def save(
     _wake_unread(db, {other for _, kind, other in moved_dependencies - depending if kind == Dependency.MENTIONS})
     relinked = [one for one in batch if after[one.id]["link"] != (before[one.id].link if one.id in before else None)]
     _wake_dependents(db, relinked, before)
+    _wake_wildcard_tables(
+        db, [one.name for one in batch if bool(one.result.report.verdict) != _had_verdict(one, before)]
+    )
+    # A short name may now fit one table, or no longer only one.
+    new = (one.name for one in batch if one.id not in before and catalog_of(one.name) in rules.implied_catalogs)
+    datasets.make_due(db, filter(None, map(datasets.short_id_of, new)))
 
 
 def _row(one: Judged, now: int) -> dict[str, Any]:
@@ -166,7 +171,8 @@ def _dependencies(one: Judged) -> list[tuple[Dependency, int]]:
     named = (
         (Dependency.MENTIONS, one.gathered.mentions),
         (Dependency.FOLLOWS, one.gathered.follows),
-        (Dependency.UPSTREAM, one.result.report.upstreams),
+        (Dependency.RESTS_ON, one.gathered.rests_on),
+        (Dependency.UPSTREAM, one.result.report.sources),
         (Dependency.FITS, one.result.fitted_patterns),
     )
     return [(kind, id_of(name)) for kind, names in named for name in names]
@@ -192,9 +198,33 @@ def _wake_dependents(db: Connection, relinked: Sequence[Judged], before: Mapping
     woken = {row.dataset_id for row in rows.select_in(db, query, dependencies.c.other_id, (one.id for one in relinked))}
     woken.update(id_of(pattern) for one in relinked for pattern in one.result.fitted_patterns)
     datasets.make_due(db, woken)
-    owners = {before[one.id].same_as for one in relinked if one.id in before}
-    owners |= {id_of(one.gathered.facts.alias_of) for one in relinked if one.gathered.facts.alias_of}
+    # No record may have spelled the table that an alias stands for, and none spells a namesake's prefix.
+    tables = {name for one in relinked for name in _other_tables(one)}
+    datasets.register(db, tables)
+    query = select(schema.datasets.c.id).where(schema.datasets.c.was_read)
+    read = {id for (id,) in rows.select_in(db, query, schema.datasets.c.id, (one.id for one in relinked))}
+    datasets.register(db, {name for one in relinked if one.id in read for name in _other_tables(one)}, read=True)
+    owners = {before[one.id].same_as for one in relinked if one.id in before} | set(map(id_of, tables))
     datasets.facts_changed(db, owners - {None})
     for one in relinked:
-        if shape_of(one.name) is Shape.PATTERN:
+        stored = before[one.id].link if one.id in before else None
+        if (
+            shape_of(one.name) is Shape.PATTERN
+            and one.result.link.fits != (unpack(stored, Resolution) if stored else PLAIN).fits
+        ):
             datasets.make_due_where(db, datasets.named_like(Shape.TABLE, one.name))
+
+
+def _other_tables(one: Judged) -> set[str]:
+    return {one.gathered.facts.alias_of, *one.result.link.namesakes} - {""}
+
+
+def _had_verdict(one: Judged, before: Mapping[int, Any]) -> bool:
+    return one.id in before and before[one.id].verdict is not None
+
+
+def _wake_wildcard_tables(db: Connection, came_or_went: Collection[str]) -> None:
+    if came_or_went:
+        patterns = db.scalars(select(schema.datasets.c.name).where(schema.datasets.c.shape == Shape.PATTERN))
+        fitted = (one for one in patterns if is_wildcard_table(one) and any(fits(name, one) for name in came_or_went))
+        datasets.make_due(db, list(map(id_of, fitted)))

@@ -7,9 +7,11 @@ from collections.abc import Mapping
 
 from sqlalchemy import Connection, select
 
+from collectors.model.facts import Method
 from monitor.config import Config, Source
 from monitor.reconcile.facts import Rules, SourceRules
-from monitor.store import schema
+from monitor.store import schema, systems
+from monitor.store.schema.identity import implied_catalogs, source_systems
 
 
 def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) -> Rules:
@@ -18,10 +20,16 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
         reach[row.source_id].append(row)
     stored = {row.id: row for row in db.execute(select(schema.sources))}
 
+    grouped = systems.load(db)
+    homes = {row.source_id: row.system for row in db.execute(select(source_systems))}
+
     def rules_of(source: Source) -> SourceRules:
         row, reached = stored[source_ids[source.name]], reach[source_ids[source.name]]
         engines = {one.engine for one in reached}
         since = row.first_event_at or row.first_seen_at
+        system = homes.get(row.id, "") if len(grouped.order) > 1 else ""
+        # A hook may hear of any system, and says of which.
+        prefixes = (system,) if system else grouped.order if source.method is Method.HOOK else ()
         return SourceRules(
             name=source.name,
             method=source.method,
@@ -35,7 +43,17 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
             schemas=frozenset(one.schema for one in reached),
             since=min(since, row.first_seen_at) if source.is_pushed else since,
             is_pushed=source.is_pushed,
+            system=system,
+            prefixes=prefixes,
             zone=source.format.settings.timezone,
         )
 
-    return Rules(config.window, {s.name: rules_of(s) for s in config.sources}, config.roots, config.exclude)
+    return Rules(
+        window=config.window,
+        sources={source.name: rules_of(source) for source in config.sources},
+        roots=config.roots,
+        exclude=config.exclude,
+        names=config.names,
+        systems=grouped,
+        implied_catalogs=frozenset(db.scalars(select(implied_catalogs.c.name))),
+    )

@@ -11,12 +11,16 @@ from sqlalchemy import Connection, func, select
 from collectors.interpret import Claim, Interpretation
 from collectors.model.digest import digest
 from collectors.model.facts import NO_PARTITIONS, WRITE_KINDS, Basis, Failure, Lineage, Observation, Partitions, Status
+from collectors.model.name_dates import without_run_stamps
+from collectors.model.names import is_path
 from collectors.model.times import DAY, WEEK, latest_reading
 from monitor.model.naming import Scope, Shape, partition_in_path, schema_of, shape_of
-from monitor.store import activity, columns, datasets, elapsed, failures, lineages, raw, rows, sources
+from monitor.store import activity, columns, datasets, elapsed, failures, lineages, locations, raw, rows, sources
 from monitor.store.codec import pack
 from monitor.store.datasets import id_of
+from monitor.store.locations import OtherName
 from monitor.store.schema import actors, reach, runs, seen
+from monitor.store.sightings import SightingBatch
 
 # A record that comes later than this is a backfill, and no measure of latency.
 _BACKFILL = DAY
@@ -70,7 +74,8 @@ class RunBatch:
         self._engine = engine
         self._now = now
         self._zone = zone
-        self._lineages = lineages.LineageBatch(source_id, scope)
+        self._lineages = lineages.LineageBatch(source_id, scope, keep_addresses=True)
+        self._sightings = SightingBatch(scope)
         self._pulses = activity.ActivityBatch(source_id, now)
         self._arrivals: list[Arrival] = []
         self._again: list[Arrival] = []
@@ -83,7 +88,7 @@ class RunBatch:
         self._read: set[str] = set()
         self._reach: set[tuple[str, str]] = set()
         self._columns: dict[int, columns.KnownColumns] = {}
-        self._locations: dict[tuple[str, str], int] = {}
+        self._locations: dict[OtherName, int] = {}
         self.outdated: list[tuple[int, int]] = []
         # The runs whose raw records it stores.
         self.evidenced: set[int] = set()
@@ -112,8 +117,9 @@ class RunBatch:
         observation = reading.observation
         self._pulses.note_run(observation, reading.claims, self._latest(at, self._now))
         for table, path in observation.locations:
-            pair = (self._scope.name(table), self._scope.name(path))
-            self._locations[pair] = max(at, self._locations.get(pair, at))
+            self._note_name(OtherName(self._scope.name(table), self._scope.name(path), self._scope.address(table)), at)
+            if is_path(path):
+                self._sightings.note_location(table, path)
         # One record is one failure, however many of its statements failed.
         for entry in failures.of_sql(reading, self._scope, in_file=False):
             entry.kept.run_key = key
@@ -121,6 +127,9 @@ class RunBatch:
             break
         if reading.claims or reading.reads:
             self._add_rows(reading, key, at)
+
+    def _note_name(self, name: OtherName, at: int) -> None:
+        self._locations[name] = max(at, self._locations.get(name, at))
 
     def _add_rows(self, reading: Interpretation, key: int, at: int) -> None:
         observation = reading.observation
@@ -132,7 +141,9 @@ class RunBatch:
             "source_id": self._source_id,
             "key": key,
             "started_at": min(observation.started_at or at, at),
-            "job": digest(f"{observation.producer} {observation.job}") if named else reading.fingerprint,
+            "job": digest(f"{observation.producer} {without_run_stamps(observation.job)}")
+            if named
+            else reading.fingerprint,
             "job_run": digest(observation.job_run) if named else None,
             "engine_run": digest(observation.engine_run_id) if observation.engine_run_id else None,
             "actor_id": self._actor(engine, observation),
@@ -159,12 +170,19 @@ class RunBatch:
                         partitions=partitions,
                     )
                 )
+            self._sightings.note_write(lineage, at)
+            if lineage.location or lineage.partition_of:
+                for other in locations.named_in(lineage):
+                    self._note_name(other, at)
             if defines_columns:
-                account = columns.KnownColumns(lineage.target, lineage_id, claim.basis, at, lineage.schema)
+                # A statement that may have done nothing gives way to any other.
+                since = 0 if lineage.if_absent else at
+                account = columns.KnownColumns(lineage.target, lineage_id, claim.basis, since, lineage.schema)
                 self._columns[lineage_id] = max(account, self._columns.get(lineage_id, account))
         for read in reading.reads:
             name = self._scope.name(read.name)
             self._read.add(name)
+            self._sightings.note_read(read.name)
             facts = {**_READ, "partitions": _packed(Partitions(read.partitions))}
             self._rows.append({"dataset_id": id_of(name), **common, **facts})
 
@@ -174,6 +192,7 @@ class RunBatch:
         Gives whether it defines columns, and the ids of the datasets that it touches.
         """
         touched = lineages.touched_by(lineage)
+        self._sightings.note_lineage(lineage)
         self._written.update(touched)
         self._read.update(lineage.inputs)
         if lineage.kind in WRITE_KINDS:
@@ -209,7 +228,8 @@ class RunBatch:
         datasets.wake_unjudged(db, {row["dataset_id"] for row in self._rows if row["lineage_id"] is None})
         writes = (row for row in self._rows if row["lineage_id"] is not None)
         datasets.runs_changed(db, ((row["dataset_id"], row["started_at"]) for row in writes))
-        datasets.locate(db, self._locations)
+        locations.save(db, self._locations)
+        self._sightings.save(db)
         columns.record(db, self._columns.values())
 
         met = [

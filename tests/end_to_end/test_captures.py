@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.site import Site, capture_sources
+from tests.support.truth import true_column_edges, true_upstreams
 
 
 @pytest.fixture(scope="module")
@@ -40,7 +41,8 @@ def dynamic_partitions(truth):
 )
 def test_the_tables_and_their_upstreams_are_the_true_ones(monitored, capture):
     site, truth = monitored(*capture)
-    expected = {name: table["upstreams"] for name, table in truth["tables"].items() if table["exists_at_end"]}
+    # Every write to this table failed, so it has its declared upstream.
+    expected = true_upstreams(truth) | {"ads.ads_dq_result": ["dwd.dwd_order_detail"]}
     assert {name: table["upstreams"] for name, table in site.tables().items()} == expected
     assert site.json("failures") == []
 
@@ -49,14 +51,9 @@ def test_the_tables_and_their_upstreams_are_the_true_ones(monitored, capture):
 def test_column_edges_are_the_true_ones(monitored, name):
     site, truth = monitored(name)
     tables = site.tables()
-    expected = {
-        (source, target.replace("ads_top_user_new", "ads_top_user"))
-        for statement in truth["statements"]
-        if statement["status"] == "success"
-        for target, sources in statement["columns"].items()
-        for source in sources
-    }
-    expected = {edge for edge in expected if edge[1].rpartition(".")[0] in tables}
+    expected = {edge for edge in true_column_edges(truth) if edge[1].rpartition(".")[0] in tables}
+    declared = (("dt", "dt"), ("order_id", "bad_cnt"))
+    expected |= {(f"dwd.dwd_order_detail.{source}", f"ads.ads_dq_result.{target}") for source, target in declared}
     assert {tuple(edge) for table in tables for edge in site.json("table", table)["columns"]} == expected
 
 

@@ -135,9 +135,10 @@ def test_a_run_in_both_of_dbts_logs_and_in_its_results_counts_once(collected):
     assert {table["methods"]["log"]["runs"] for table in tables if "log" in table["methods"]} == {1}
 
 
-def test_dbts_results_show_everything_but_the_post_hook(collected, truth):
-    found = upstreams(collected("dbt-1.11", log="target").tables())
-    assert found == upstreams(truth("dbt-1.11")["tables"]) | {"analytics.audit.load_log": []}
+def test_dbts_results_show_everything_but_the_post_hook_which_the_project_declares(collected, truth):
+    tables = collected("dbt-1.11", log="target").tables()
+    assert upstreams(tables) == upstreams(truth("dbt-1.11")["tables"])
+    assert list(tables["analytics.audit.load_log"]["methods"]) == ["static"]
 
 
 def test_flinks_log_names_committed_partitions_and_its_plan_a_static_one(collected):

@@ -32,6 +32,11 @@ def programs(tmp_path_factory):
     return venv / "bin"
 
 
+def environment_for(programs):
+    path = f"{programs}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path, "DO_NOT_TRACK": "1", "DBT_VERSION_CHECK": "false"}
+
+
 def wait_until(condition, seconds=90):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -70,13 +75,7 @@ def test_a_live_build_reconciles_and_shows_what_its_events_omit(captures, progra
         now=None,
         server={"listen": address},
     )
-    environment = os.environ | {
-        "PATH": f"{programs}{os.pathsep}{os.environ['PATH']}",
-        "OPENLINEAGE_URL": f"http://{address}",
-        "NO_PROXY": "127.0.0.1",
-        "DO_NOT_TRACK": "1",
-        "DBT_VERSION_CHECK": "false",
-    }
+    environment = environment_for(programs) | {"OPENLINEAGE_URL": f"http://{address}", "NO_PROXY": "127.0.0.1"}
     truth = json.loads((capture / "truth.json").read_text())["tables"]
     built = {name: table["upstreams"] for name, table in truth.items() if table["upstreams"]}
 
@@ -93,3 +92,40 @@ def test_a_live_build_reconciles_and_shows_what_its_events_omit(captures, progra
     assert set(methods["log"]["upstreams"]) - set(methods["hook"]["upstreams"]) == {FX_RATES}
     assert site.json("failures") == []
     assert not [name for name in site.tables() if "__dbt" in name]
+
+
+PROJECT = {
+    "dbt_project.yml": "name: shop\nprofile: shop\nmodels: {shop: {+materialized: table}}",
+    "profiles.yml": "shop: {target: dev, outputs: {dev: {type: duckdb, path: wh.duckdb, schema: mart}}}",
+    "seeds/countries.csv": "code,name\nde,Germany",
+    "models/sources.yml": "sources: [{name: app, schema: raw, tables: [{name: customers, identifier: crm_people}]}]",
+    "snapshots/history.sql": "{% snapshot history %}{{ config(unique_key='id', strategy='check', check_cols='all') }}"
+    " select * from {{ source('app', 'customers') }} {% endsnapshot %}",
+    "models/current.sql": "{{ config(materialized='ephemeral') }} select id, code from {{ ref('history') }}",
+    "models/named.sql": "select c.id, n.name from {{ ref('current') }} c join {{ ref('countries') }} n using (code)",
+    "models/people.sql": "{{ config(materialized='view') }} select id from {{ source('app', 'customers') }}",
+    "models/totals.sql": "select count(*) as n from {{ ref('named') }} join {{ ref('people') }} using (id)",
+}
+
+
+def test_the_events_alone_give_the_true_upstreams_through_seeds_snapshots_and_ephemeral_models(programs, tmp_path):
+    project = tmp_path / "project"
+    for name, text in PROJECT.items():
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text(text + "\n")
+    load = "CREATE SCHEMA raw; CREATE TABLE raw.crm_people AS SELECT 1 AS id, 'de' AS code"
+    script = f"import duckdb; duckdb.connect('wh.duckdb').execute({load!r})"
+    subprocess.run([programs / "python", "-c", script], cwd=project, check=True)
+    transport = {"type": "file", "log_file_path": str(tmp_path / "events.jsonl"), "append": True}
+    environment = environment_for(programs) | {"OPENLINEAGE__TRANSPORT": json.dumps(transport)}
+    subprocess.run(["dbt-ol", "build"], cwd=project, env=environment, check=True)
+
+    site = Site(tmp_path, {"name": "hook", "type": "openlineage", "path": "events.jsonl"}, now=None).collect()
+    assert {name: table["upstreams"] for name, table in site.tables().items()} == {
+        "wh.raw.crm_people": [],
+        "wh.mart.countries": [],
+        "wh.mart.history": ["wh.raw.crm_people"],
+        "wh.mart.named": ["wh.mart.countries", "wh.mart.history"],
+        "wh.mart.people": ["wh.raw.crm_people"],
+        "wh.mart.totals": ["wh.mart.named", "wh.mart.people"],
+    }

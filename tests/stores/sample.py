@@ -136,6 +136,11 @@ def _work(world, hour):
         world.log(hour + 0.3, "SELECT name FROM dim.people", user="analyst")
         world.log(hour + 0.4, "INSERT INTO FROM")
         world.log(hour + 0.4, "INSERT INTO ads.never SELECT 1", "failed")
+    if hour == 12:
+        # The hook hears of a second server, and spells a catalog that the log leaves out.
+        world.hook(hour + 1, ["ods.users"], [dataset("dim.people") | {"namespace": "hive://dev"}], job="trial")
+        world.hook(hour + 2, ["wh.ext.rates"], ["wh.ext.prices"], job="prices")
+        world.log(hour + 2, "INSERT INTO ext.prices SELECT id FROM ext.rates")
     if hour == 0:
         world.append("events.jsonl", "not JSON", event(0, [], []) | {"run": None, "eventType": None})
 

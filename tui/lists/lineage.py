@@ -8,7 +8,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
 
-from collectors.model.times import MINUTE
+from collectors.model.times import MINUTE, format_age
 from monitor.queries import tables
 from monitor.queries.graph import Graph
 from monitor.queries.lineage import Direction, Edge, LineageNode, step
@@ -112,7 +112,7 @@ class LineageTree(RowList[Branch]):
     def _read_edges(self, graph: Graph, nodes: Collection[LineageNode]) -> None:
         unread = [node for node in nodes if node not in self._edges]
         found = defaultdict(list)
-        for edge in step(graph, unread, self._direction):
+        for edge in step(graph, unread, self._direction, self._start.table):
             found[edge.near_end(self._direction)].append(edge)
         self._edges |= {node: found[node] for node in unread}
 
@@ -162,7 +162,13 @@ class LineageTree(RowList[Branch]):
         sign = look.clickable(text(f"{item.sign} ", ACCENT), fold=True)
         return (
             text(item.guides, MUTED) + sign + name + text(remark, MUTED),
-            text(", ".join(edge.methods) or "older runs") if edge else Content(),
+            _vouched_by(edge, now) if edge else Content(),
             look.verdict(item.report),
             text(", ".join(dict.fromkeys(gap.kind for gap in item.report.open_gaps)), WARN),
         )
+
+
+def _vouched_by(edge: Edge, now: int) -> Content:
+    if edge.last_seen_at:
+        return text(f"stale: {format_age(edge.last_seen_at, now)}", WARN)
+    return text(", ".join(edge.methods) or "older runs")

@@ -11,7 +11,7 @@ from collectors.formats.common.rows import time_in
 from collectors.formats.information_schema.warehouse_files import DataFile, with_file
 from collectors.model.facts import UNKNOWN_CONTENTS, Contents, Inventory, Partition, Sql
 from collectors.model.format import Settings
-from collectors.model.names import NULL_PARTITION_VALUE, parse_partition
+from collectors.model.names import NULL_PARTITION_VALUE, is_system_schema, parse_partition
 from collectors.model.numbers import whole_number
 from collectors.model.records import BadRecord
 from collectors.secrets import excerpt
@@ -28,7 +28,6 @@ _SPELLINGS = {
     "owner": "tableowner owner",
     "partition": "partition partitionname row",
 }
-_SYSTEM_SCHEMA = re.compile(r"information_schema|pg_(?:catalog|toast.*|temp.*|internal)|performance_schema", re.I)
 _SYSTEM_CATALOGS = ("system", "temp", "jmx")
 _NO_TABLE = re.compile("TEMPORARY|SYSTEM VIEW|SEQUENCE", re.IGNORECASE)
 _READ = re.compile(r"\b(?:from|join)\s+(?:(read_\w+\(\s*+\[?\s*+'(?!/|\w+://))|\S)", re.IGNORECASE)
@@ -113,7 +112,12 @@ class Snapshot:
                 by_name[key[2].lower()].append(key)
         schemas = {key[1].lower() for key in self._tables}
         for file in files:
-            if found := _owner(file, by_name, schemas):
+            # Iceberg keeps a table's files in folders of its own.
+            above, _, folder = file.folder.rpartition("/")
+            found = _owner(file, by_name, schemas)
+            if folder == "data" and not (found and found[0][1].lower() == above.rpartition("/")[2].removesuffix(".db")):
+                found = _owner(file._replace(folder=above), by_name, schemas) or found
+            if found:
                 table = self._tables[found[0]]
                 table.location = "" if table.is_view else found[1]
                 if file.partition:
@@ -146,7 +150,7 @@ class Snapshot:
         if not table:
             raise BadRecord("malformed_row", "the row has no table name")
         is_mysql = catalog == _NO_CATALOG
-        if _SYSTEM_SCHEMA.fullmatch(schema) or catalog in _SYSTEM_CATALOGS or (is_mysql and schema in _MYSQL_SCHEMAS):
+        if is_system_schema(schema) or catalog in _SYSTEM_CATALOGS or (is_mysql and schema in _MYSQL_SCHEMAS):
             return None
         catalog = "" if is_mysql else self._folded(catalog)
         return catalog, self._folded(schema) or self._settings.default_schema, self._folded(table)

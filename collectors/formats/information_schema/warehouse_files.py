@@ -23,6 +23,8 @@ _LONG_LINES = (
 # A transactional Hive table's, and those of Hive's UNION ALL.
 _INNER_FOLDER = re.compile(r"(?:base|delta|delete_delta)_\d[\w]*|HIVE_UNION_SUBDIR_\d+")
 _HEADER = re.compile(r"""(?:^|[,;|\t])[" ]*(?:table|(?:table|view)[_ ]?name)[" ]*(?:[,;|\t]|$)""", re.I | re.MULTILINE)
+# EMR and Glue put an empty object of this name beside each folder that they make.
+_FOLDER_MARKER = "_$folder$"
 _HEAD = 4096
 _HIDDEN = ("_", ".")
 
@@ -76,6 +78,8 @@ def _time(text: str, zone: tzinfo) -> int | None:
 
 def _data_file(path: str, modified_at: int | None = None) -> Iterator[DataFile]:
     *folders, name = path.split("/")
+    if name.endswith(_FOLDER_MARKER):
+        return
     if is_partition_folder(name):
         folders.append(name)
     elif name.startswith(_HIDDEN):

@@ -137,7 +137,9 @@ class _Datasets:
         previous = facets.lifecycle_state_change.previous_identifier
         if change == "RENAME" and previous and previous.name:
             output.kind = Kind.RENAME
-            output.renamed_from = self._names.resolve(previous.namespace, previous.name).name
+            old = self._names.resolve(previous.namespace, previous.name).name
+            # An external table keeps its folder, which this event ties to the new name.
+            output.renamed_from = old if old != name else self._names.place(previous.namespace, previous.name).name
         elif change in _CHANGES:
             output.kind = _CHANGES[change]
         elif "view" in (facets.dataset_type.dataset_type.lower(), facets.dbt_model.config.materialized):

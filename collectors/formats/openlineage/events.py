@@ -78,9 +78,15 @@ class DbtModel(_Part, frozen=True):
     config: DbtConfig = DbtConfig()
 
 
+class Catalog(_Part, frozen=True):
+    name: str = ""
+    type: str = ""
+
+
 class DatasetFacets(_Part, frozen=True):
     schema: Schema = Schema()
     symlinks: Symlinks = Symlinks()
+    catalog: Catalog = Catalog()
     column_lineage: ColumnLineage | None = None
     lineage: LineageEntry | None = None
     lifecycle_state_change: Lifecycle = Lifecycle()

@@ -98,7 +98,8 @@ class OpenLineage(Format[NoOptions, NoState]):
             where=record.where,
             basis=Basis.DECLARED if tool == "dbt" else Basis.HOOK,
             status=status,
-            run_id=run.run_id,
+            # Airflow has given tasks of two DAGs one run id. An engine may rename its job in the middle of a run.
+            run_id=run.run_id if tool in _ENGINES else f"{run.run_id} {job.namespace} {job.name}",
             engine_run_id=facets.external_query.external_query_id
             or facets.hive_query.query_id
             or facets.trino_metadata.query_id
@@ -111,10 +112,12 @@ class OpenLineage(Format[NoOptions, NoState]):
             started_at=None if event_type in _ENDINGS else at,
             ended_at=None if status is Status.STARTED else at,
             # linemon's own hook has said all that its SQL could hint at, and with the variables filled in.
-            sql=None if any(each.output_facets.own_write for each in event.outputs) else _sql(job, tool),
+            sql=None if any(each.output_facets.own_write for each in event.outputs) else _sql(event, job, tool),
             writes=touched.writes,
             reads=touched.reads,
             locations=touched.locations,
+            columns_name_reads=True,
+            streaming_at=at if status is Status.RUNNING else None,
         )
 
     def _without_run(self, record: Record, event: Event, touched: Touched) -> Observation | Skip:
@@ -166,10 +169,12 @@ def _status(event_type: str, job: Job, tool: str) -> Status:
     return Status.RUNNING if streams and event_type != "OTHER" else Status.STARTED
 
 
-def _sql(job: Job, tool: str) -> Sql | None:
+def _sql(event: Event, job: Job, tool: str) -> Sql | None:
+    """A scheduler names no dialect, but the namespace of what was read shows which engine ran the SQL."""
     facet = job.facets.sql
-    dialect = dialects.of_engine(facet.dialect or tool)
-    return Sql(facet.query, SqlUse.HINTS, dialect) if facet.query and dialect else None
+    engines = (facet.dialect, tool, *(each.namespace.partition(":")[0] for each in (*event.inputs, *event.outputs)))
+    dialect = next(filter(None, map(dialects.of_engine, engines)), "") if facet.query else ""
+    return Sql(facet.query, SqlUse.HINTS, dialect) if dialect else None
 
 
 def _extraction_error(facet: ExtractionError) -> str:

@@ -4,9 +4,18 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from collectors.formats.openlineage.events import Dataset
+from collectors.formats.openlineage.events import Catalog, Dataset, Identifier
 from collectors.model.facts import Partition
-from collectors.model.names import WILDCARD, in_namespace, is_partition_folder, is_path, parse_partition
+from collectors.model.names import (
+    CATALOG_MARK,
+    SESSION_CATALOGS,
+    WILDCARD,
+    in_namespace,
+    is_partition_folder,
+    is_path,
+    parse_partition,
+    split_namespace,
+)
 
 _FILE_SYSTEMS = (
     "file|hdfs|webhdfs|viewfs|ofs|o3fs|alluxio|maprfs|dbfs|s3[an]?|gs|gcs|abfss?|wasbs?|adl|oss|cosn?|obs|s?ftps?|smb"
@@ -34,19 +43,25 @@ class Names:
         self.locations: set[tuple[str, str]] = set()
 
     def learn(self, dataset: Dataset) -> None:
-        own = self._place(dataset.namespace, dataset.name)
+        own, catalog = self.place(dataset.namespace, dataset.name), dataset.facets.catalog
         links = [link for link in dataset.facets.symlinks.identifiers if link.name]
-        table = next((link for link in links if link.type.upper() == "TABLE"), None)
+        table = next((link for link in links if link.type.upper() == "TABLE" and _lasts(link, catalog)), None)
         name = own.name
         if table:
-            name = _table(table.namespace, table.name, self._default_schema if self._hive_catalog else "")
+            has_catalog = catalog.name not in ("", *SESSION_CATALOGS)
+            namespace = table.namespace.rstrip("/") + (CATALOG_MARK + catalog.name if has_catalog else "")
+            name = _table(namespace, table.name, self._default_schema if self._hive_catalog else "")
             self._link(name, own)
         for link in links:
             if link.type.upper() == "LOCATION" and not is_path(name):
                 self._link(name, _path(link.namespace, link.name))
+        # SQL and plans name the table with the catalog, which the symlink leaves to a facet.
+        namespace, short = split_namespace(name)
+        if catalog.name not in ("", *SESSION_CATALOGS) and not is_path(name) and short.count(".") == 1:
+            self.locations.add((name, in_namespace(namespace, f"{catalog.name.lower()}.{short}")))
 
     def resolve(self, namespace: str, name: str) -> DatasetName:
-        place = self._place(namespace, name)
+        place = self.place(namespace, name)
         table = self._tables.get(place) or self._tables.get(DatasetName(place.name))
         return DatasetName(table, place.partition) if table else place
 
@@ -56,7 +71,7 @@ class Names:
         if is_path(place.name):
             self.locations.add((table, place.name))
 
-    def _place(self, namespace: str, name: str) -> DatasetName:
+    def place(self, namespace: str, name: str) -> DatasetName:
         return _place(namespace, name, self._default_schema if namespace.startswith("hive:") else "")
 
 
@@ -70,6 +85,11 @@ def _place(namespace: str, name: str, schema: str) -> DatasetName:
 
 def unquoted(name: str) -> str:
     return name.translate(_QUOTES).strip()
+
+
+def _lasts(link: Identifier, catalog: Catalog) -> bool:
+    """A name in Flink's in-memory catalog means nothing outside its job."""
+    return "in_memory" not in catalog.type.lower() and not unquoted(link.name).startswith("default_catalog.")
 
 
 def _is_quoted(name: str) -> bool:

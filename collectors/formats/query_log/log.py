@@ -29,6 +29,10 @@ if TYPE_CHECKING:
 
 _PAGE_SIZE = 2000
 _REPEATED_ROWS_KEPT = 10_000
+_REDACTED = (
+    "Databricks hides the SQL from the login that exported this row; "
+    "make it an account admin, or add it to the group databricks_pii_access"
+)
 
 
 class Options(Struct, frozen=True):
@@ -119,6 +123,8 @@ class QueryLog(Format[Options, State]):
         text = row[columns.sql] if columns.sql else None
         if not isinstance(text, str) or not text or text.isspace():
             raise BadRecord("missing_sql", self._lacking(tuple(row)) or "the row has no SQL text")
+        if text.strip() == "<REDACTED>":
+            raise BadRecord("redacted_sql", _REDACTED)
         query_id, user, job = text_in(row, columns.query_id), text_in(row, columns.user), text_in(row, columns.job)
         catalog, schema = text_in(row, columns.catalog), text_in(row, columns.schema)
         if database := text_in(row, columns.database):

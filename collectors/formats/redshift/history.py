@@ -51,8 +51,12 @@ _KINDS = {"CTAS": Kind.CTAS, "UPDATE": Kind.UPDATE, "DELETE": Kind.DELETE, "MERG
 _WRITING = frozenset({"INSERT", *_KINDS})
 # Both families cut a statement's own column at 4,000 bytes, which may fall inside a character.
 _LONGEST_TEXT = 4000 - 3
-_LINE_BREAK = re.compile(r"\\r\\n|\\[nr]")
-_OWN_WORK = re.compile(r"padb_fetch_sample:|(?:Vacuum|Analyze|Small table \w+|Undoing \d+)\b.*:|COPY ANALYZE ")
+# The views write line breaks and tabs as their escapes.
+_ESCAPE = re.compile(r"\\r\\n|\\[nrt]")
+_OWN_WORK = re.compile(
+    r"padb_fetch_sample:|(?:Vacuum|Analyze|Small table \w+|Undoing \d+)\b.*:|COPY ANALYZE "
+    r"|(?i:count rows in target table|analyze compression phase \d|small table (?:conversion|validation))"
+)
 _WORK_TABLE = re.compile(r"(?:^|\.)(?:volt_tt_|mv_tbl__|pg_(?:catalog|internal|automv)\.)")
 _LASTING_TABLE = re.compile(r"[^.]+\.(?!pg_temp)[^.]+\.[^.$#][^.]*")
 
@@ -134,7 +138,7 @@ class Redshift(WarehouseLog[Options, State]):
 
     def _statement(self, row: Row, record: Record) -> Iterator[Fact]:
         logged = text_in(row, "query_text")
-        text, status = _LINE_BREAK.sub("\n", logged), _status(row)
+        text, status = _ESCAPE.sub(lambda found: "\t" if found[0] == r"\t" else "\n", logged), _status(row)
         if skip := _skip(row, text, status):
             yield skip
             return
@@ -169,11 +173,10 @@ class Redshift(WarehouseLog[Options, State]):
             )
 
     def _sql(self, row: Row, text: str, tables: list[str]) -> Sql:
-        usual = "public" if self.settings.default_schema == "default" else ""
         return Sql(
             text,
             default_catalog=text_in(row, "database_name").lower(),
-            default_schema=implied_schema(text, tables).rpartition(".")[2] or usual,
+            default_schema=implied_schema(text, tables).rpartition(".")[2],
             session=text_in(row, "session_id"),
         )
 

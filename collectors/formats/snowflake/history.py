@@ -60,10 +60,12 @@ _IDLE = re.compile(
 _FLAGS = re.IGNORECASE | re.DOTALL
 _BLOCK = re.compile(rf"{LEADING}(?:declare|begin)\s[^;]*;\s*\S", _FLAGS)
 _CREATES_TEMPORARY = re.compile(
-    rf"{LEADING}create\s+(?:or\s+replace\s+)?(?:secure\s+|local\s+|global\s+)?(?:temp|temporary|volatile)\s+"
+    rf"{LEADING}create\s+(?:or\s+replace\s+)?(?:(?:secure|local|global|scoped)\s+)?(?:temp|temporary|volatile)\s+"
     r'(?:table|view)\s+(?:if\s+not\s+exists\s+)?((?:"[^"]*"|[\w$.])+)',
     _FLAGS,
 )
+# The SQL names a table by a bound value, a session's variable or an internal id.
+_BOUND_NAME = re.compile(r"\b(?:identifier|table)\s*\(\s*[?:$\d]", re.IGNORECASE)
 _SCHEMA = re.compile(r"[\w$]+(?:\.[\w$]+)?")
 _LONGEST_TEXT = 100_000
 _TEMPORARIES_KEPT = 2000
@@ -125,6 +127,9 @@ class Snowflake(WarehouseLog[Options, State]):
             yield skip
             return
         access = read_access(row, _KINDS.get(query_type))
+        if query_type.startswith("REFRESH_DYNAMIC_TABLE") and not access.lineages:
+            yield _NO_TABLES
+            return
         is_cut = len(str(row.get("query_text"))) >= _LONGEST_TEXT
         sql = _sql(row, text, access, state) if text and not is_cut and status is Status.SUCCEEDED else None
         time = partial(time_in, row, zone=self.settings.timezone, time_format=self.options.time_format)
@@ -172,9 +177,10 @@ def _sql(row: Row, text: str, access: Access, state: State) -> Sql:
         and not (created or access.lost_columns or access.lost_tables)
         and not any(_temporary_key(session, name) in state.temporary for name in names)
     )
+    is_bound = access.lineages and _BOUND_NAME.search(text)
     return Sql(
         text,
-        SqlUse.HINTS if is_traced else SqlUse.LINEAGE,
+        SqlUse.HINTS if is_traced or is_bound else SqlUse.LINEAGE,
         default_catalog=spelled(text_in(row, "database_name")),
         default_schema=spelled(text_in(row, "schema_name")) or "public",
         session=session,

@@ -13,6 +13,7 @@ _WITHOUT_LINEAGE = frozenset(
     {"use", "set", "reset", "show", "describe", "desc", "explain", "prepare", "deallocate", "call", "comment"}
     | {"start", "commit", "rollback", "grant", "revoke", "deny"}
 )
+GENERATED_SCHEMA = "_generated"
 _SYSTEM_CATALOGS = ("system", "jmx")
 _UNDER_WAY = "QUEUED WAITING_FOR_PREREQUISITES WAITING_FOR_RESOURCES DISPATCHING PLANNING STARTING RUNNING FINISHING"
 _STATUSES = dict.fromkeys(_UNDER_WAY.split(), Status.STARTED) | {"FINISHED": Status.SUCCEEDED, "FAILED": Status.FAILED}
@@ -45,4 +46,4 @@ def is_query(query: str) -> bool:
 
 
 def is_system(catalog: str, schema: str) -> bool:
-    return catalog.lower() in _SYSTEM_CATALOGS or schema.lower() == "information_schema"
+    return catalog.lower() in _SYSTEM_CATALOGS or schema.lower() in ("information_schema", GENERATED_SCHEMA)

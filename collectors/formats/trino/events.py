@@ -6,9 +6,17 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from collectors.formats.common.timestamps import read_time
-from collectors.formats.trino.common import has_no_lineage, is_query, is_system, opening_words, status_of
+from collectors.formats.trino.common import (
+    GENERATED_SCHEMA,
+    has_no_lineage,
+    is_query,
+    is_system,
+    opening_words,
+    status_of,
+)
 from collectors.model.facts import (
     NO_PARTITIONS,
     Basis,
@@ -187,9 +195,11 @@ class TrinoEvents(Format[NoOptions, NoState]):
         kind = next((kind for opening, kind in _KINDS if opening.match(words)), None)
         if output and (kind or words.startswith(("execute", "with"))):
             inputs = _tables_named(metadata, event.io_metadata)
-            observation.writes = (_write(output, kind or Kind.INSERT, inputs, query),)
+            write = _write(output, kind or Kind.INSERT, inputs, query)
+            is_lost = not inputs and any(table.schema == GENERATED_SCHEMA for table in event.io_metadata.inputs)
+            observation.writes = (replace(write, lineage=replace(write.lineage, inputs_lost=is_lost)),)
         elif is_query(query) or words.startswith("execute"):
-            observation.reads = _reads(event.io_metadata)
+            observation.reads = _reads(metadata, event.io_metadata)
         else:
             # DROP and RENAME name their tables only in the SQL.
             dialect = "presto" if _PRESTO_VERSION.match(context.server_version) else ""
@@ -272,8 +282,10 @@ def _partitions(names: object) -> tuple[Partition, ...]:
     return tuple(sorted(found - {()}))
 
 
-def _reads(io: _Io) -> tuple[Read, ...]:
-    read: dict[str, set[Partition]] = {}
+def _reads(metadata: _Metadata, io: _Io) -> tuple[Read, ...]:
+    # A read that is pushed down to a remote database has only a stand-in among the inputs.
+    is_pushed_down = any(table.schema == GENERATED_SCHEMA for table in io.inputs)
+    read: dict[str, set[Partition]] = {name: set() for name in _tables_named(metadata, io) if is_pushed_down}
     for table in io.inputs:
         if not table.is_system:
             info = table.connector_info if isinstance(table.connector_info, dict) else {}

@@ -1,6 +1,11 @@
 """Statements that create tables and views."""
 
+from functools import partial
+
+from msgspec.structs import replace
+
 from collectors.model.facts import Kind, Write
+from collectors.model.names import is_pattern
 from collectors.sql.relations import CONSTANT, OtherColumns, OutputColumn, Reads, Relation
 from collectors.sql.state import ScriptState
 from collectors.sql.statements.dml import query_of
@@ -14,8 +19,9 @@ _MODIFIERS = _TEMPORARY | {
     *("OR", "REPLACE", "ALTER", "REFRESH", "GLOBAL", "LOCAL", "EXTERNAL", "TRANSIENT", "UNLOGGED", "SECURE"),
     *("MATERIALIZED", "DYNAMIC", "ICEBERG", "HYBRID", "EVENT", "RECURSIVE", "FOREIGN", "SNAPSHOT", "STREAMING"),
     *("LIVE", "INCREMENTAL", "TRANSACTIONAL", "MANAGED", "MULTISET", "SET", "FORCE", "PRIVATE", "VIRTUAL"),
-    *("INTERACTIVE", "READ", "ONLY", HOLE),
+    *("INTERACTIVE", "SCOPED", "READ", "ONLY", HOLE),
 }
+_LOCATION_KEYS = ("location", "external_location", "path")
 _CONSTRAINTS = frozenset({"CONSTRAINT", "PRIMARY KEY", "FOREIGN KEY"})
 
 
@@ -37,6 +43,7 @@ def create_table(state: ScriptState, cursor: TokenCursor, said: set[str], writes
         parts = [("global_temp", False), *parts]
     options = cursor.up_to(_query_start(state, cursor))
     computed = _computed(state, options.rest())
+    placed = partial(_placed, state, options.rest(), if_absent)
     names, complete = _columns(state, options)
     keys = _partition_keys(state, options.rest())
     copied = options.rest()
@@ -56,7 +63,8 @@ def create_table(state: ScriptState, cursor: TokenCursor, said: set[str], writes
         raise cursor.problem("expected the view's query")
     else:
         schema = keys_last(names, keys) if complete else ()
-        writes.append(_create_empty(state, parts, schema, options.rest(), temporary=temporary, if_absent=if_absent))
+        created = _create_empty(state, parts, schema, options.rest(), temporary=temporary, if_absent=if_absent)
+        writes.append(placed(created))
         state.computed[writes[-1].lineage.target] = computed
         return
     kind = Kind.VIEW if is_view and "MATERIALIZED" not in said else Kind.CTAS
@@ -75,7 +83,23 @@ def create_table(state: ScriptState, cursor: TokenCursor, said: set[str], writes
         target = new_table(state, parts, temporary=temporary)[0]
         state.empty(target)
         write = state.write(target, Kind.CREATE, schema=write.lineage.schema)
-    writes.append(write)
+    writes.append(placed(write))
+
+
+def _placed(state: ScriptState, options: TokenCursor, if_absent: bool, write: Write) -> Write:
+    """Adds what the header says of the table's identity: its LOCATION, or the table that it is a partition of."""
+    words, location, parent = options.words, "", options.rest()
+    for at in range(options.at, len(words) - 1):
+        value = at + 1 + (words[at + 1] == "=")
+        if options.tokens[at].text.lower() in _LOCATION_KEYS and words[value : value + 1] == [STRING]:
+            location = state.location(options.tokens[value].text) or ""
+    lineage = replace(
+        write.lineage,
+        if_absent=if_absent,
+        location="" if is_pattern(location) or write.lineage.temporary else location,
+        partition_of=read_table(state, parent) if parent.seek("PARTITION", "OF") else "",
+    )
+    return Write(lineage, write.partitions)
 
 
 def _create_empty(

@@ -169,7 +169,10 @@ datasets = Table(
     optional("due_at"),
     # The earliest start of a run that came or went since it was judged.
     optional("changed_from"),
+    # The id of its name without the catalog.
+    optional("short_id"),
     sparse_index("datasets_by_due_time", "due_at"),
+    sparse_index("datasets_by_short_name", "short_id"),
     Index("datasets_by_name", "shape", "name"),
 )
 
@@ -304,7 +307,6 @@ table_columns = Table(
     sparse_index("table_columns_by_short_name", "short_id"),
 )
 
-locations = Table("locations", metadata, key("path_id"), key("dataset_id"), value("at"), sqlite_with_rowid=False)
 
 acceptances = Table(
     "acceptances",

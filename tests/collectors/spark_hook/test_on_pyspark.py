@@ -15,6 +15,7 @@ from monitor.config import load_config
 from monitor.service.backend import Backend
 from monitor.service.process import Service
 from tests.support.site import Site, linemon
+from tests.support.truth import true_column_edges, true_upstreams
 
 # One JVM serves them all.
 pytestmark = pytest.mark.xdist_group("pyspark")
@@ -81,11 +82,7 @@ def test_a_job_that_never_stops_its_session_still_delivers_everything(ran, alone
 
 
 def test_the_hook_names_each_tables_upstreams(alone, truth):
-    expected = {
-        name: table["upstreams"]
-        for name, table in truth["tables"].items()
-        if table["upstreams"] and table["exists_at_end"]
-    }
+    expected = {name: upstreams for name, upstreams in true_upstreams(truth).items() if upstreams}
     assert {name: alone[name]["upstreams"] for name in expected} == expected
 
 
@@ -95,13 +92,7 @@ def test_the_hook_names_every_written_partition(alone, truth):
 
 
 def test_the_hooks_column_edges_match_the_labels(alone, truth):
-    expected = {
-        (source, target.replace("ads_top_user_new", "ads_top_user"))
-        for statement in truth["statements"]
-        if statement["status"] == "success"
-        for target, sources in statement["columns"].items()
-        for source in sources
-    }
+    expected = true_column_edges(truth)
     found = {tuple(edge) for table in alone.values() for edge in table["columns"]}
     print(f"{len(found & expected)} of {len(expected)} edges, and {len(found - expected)} others")
     assert len(found & expected) >= 0.95 * len(found | expected), sorted(found ^ expected)

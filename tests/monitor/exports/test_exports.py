@@ -22,8 +22,9 @@ def site(world, monkeypatch):
     site.log(3, "CREATE VIEW db.v AS SELECT contact FROM db.t")
     site.log(4, "INSERT OVERWRITE DIRECTORY 's3://bucket/out' SELECT contact FROM db.v")
     site.log(5, "CREATE TABLE db.scratch AS SELECT id FROM db.t")
-    site.log(6, "DROP TABLE db.scratch; DROP TABLE db.stage")
-    return site.at(10).collect()
+    # They last too long to be taken for scratch tables.
+    site.log(20, "DROP TABLE db.scratch; DROP TABLE db.stage")
+    return site.at(24).collect()
 
 
 @pytest.fixture(scope="module")

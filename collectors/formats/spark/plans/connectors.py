@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import dropwhile
 
 from collectors.formats.spark.plans.targets import Target, catalog_table
 from collectors.formats.spark.plans.text import QUALIFIED_TABLE, jdbc_table, path_name, split, table_name
@@ -72,7 +73,8 @@ def connector_target(node: PlanNode, catalogs: Catalogs) -> Target | None:
 
 
 def _catalog_command(node: PlanNode, kind: Kind, catalogs: Catalogs) -> Target:
-    catalog, *names = split(node.arguments) or [""]
+    # Databricks prints the command's output columns first.
+    catalog, *names = list(dropwhile(lambda one: one.startswith("["), split(node.arguments))) or [""]
     first, second = (_in_catalog(catalog, name, catalogs) for name in [*names, "", ""][:2])
     if kind is Kind.RENAME:
         # A new name without a namespace stays in the old one.
@@ -86,6 +88,8 @@ def _in_catalog(catalog: str, table: str, catalogs: Catalogs) -> str:
     """Most catalogs print only their class. If that does not single one out, the table has no name."""
     if named := _NAMED_CATALOG.fullmatch(catalog):
         names = [named[1]]
+    elif catalog.startswith("com.databricks."):  # Its catalogs are in no setting.
+        return table_name(table) if table else ""
     else:
         names = [name for name, configured in catalogs.items() if configured == catalog.partition("@")[0]]
     return table_name(f"{names[0]}.{table}") if table and len(names) == 1 else ""

@@ -158,10 +158,11 @@ def test_lower_cased_sql_gives_no_partition_values(tmp_path):
     assert table["columns"] == [["ods.orders.amount", "dws.totals.total"]]
 
 
-def test_a_table_whose_inputs_the_hook_left_out_is_no_root(tmp_path):
+def test_inputs_that_the_hook_left_out_come_from_its_sql_and_are_a_gap_on_it(tmp_path):
     (tmp_path / "hook.json").write_text(envelope(query(inputs=())) + "\n")
     site = Site(tmp_path, {"name": "a", "type": "atlas", "path": "hook.json"}).collect()
-    assert site.tables()["dws.totals"]["verdict"] == "uncovered"
+    assert site.tables()["dws.totals"]["upstreams"] == ["ods.orders"]
+    assert site.gaps() == {("dws.totals", "edge_conflict", "hook")}
 
 
 def summary(fact):

@@ -225,7 +225,7 @@ def test_only_an_engine_is_an_engine(run_facets, producer, engine, basis):
 
 def test_runs_with_one_parent_are_one_job_run():
     child = one({"parent": {"run": {"runId": "app"}}, "externalQuery": {"externalQueryId": "q1"}})
-    assert (child.run_id, child.job_run, child.engine_run_id) == (RUN_ID, "app", "q1")
+    assert (child.run_id, child.job_run, child.engine_run_id) == (f"{RUN_ID} prod daily", "app", "q1")
     assert (one().producer, one().job, one().job_run) == ("prod", "daily", RUN_ID)
 
 

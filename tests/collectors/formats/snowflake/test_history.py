@@ -169,5 +169,5 @@ def test_in_a_swap_neither_table_feeds_the_other(tmp_path, swap, after):
         world.log(day, "CREATE OR REPLACE TABLE x_new AS SELECT id FROM ods.a")
         world.log(day + 1, f"ALTER TABLE {swap}")
         world.log(day + 2, after)
-    spare = {} if after.startswith("DROP") else {"default.x_new": ["ods.a"]}
-    assert upstreams(world.at(52).collect()) == {"default.x": ["ods.a"], "ads.r": ["default.x"], **spare}
+    spare = {} if after.startswith("DROP") else {"public.x_new": ["ods.a"]}
+    assert upstreams(world.at(52).collect()) == {"public.x": ["ods.a"], "ads.r": ["public.x"], **spare}

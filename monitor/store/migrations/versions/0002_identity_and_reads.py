@@ -1,4 +1,4 @@
-"""Stores each read's SQL beside its raw record. Format 0001 has it only somewhere inside the record's text."""
+"""Adds the tables that say which names are one dataset, and stores each read's SQL beside its raw record."""
 
 import csv
 import json
@@ -9,16 +9,67 @@ from contextlib import suppress
 import sqlalchemy as sa
 from alembic import op
 
+from collectors.model.digest import digest
+from monitor.model.naming import without_catalog
 from monitor.store.codec import compress, decompress
 
 revision = "0002"
 down_revision = "0001"
+
+Number = sa.BigInteger().with_variant(sa.Integer(), "sqlite")
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 _QUERY = re.compile(r"(?>\s|\(|--[^\n]*\n|/\*[^*]*\*/)*+(?:select|with|from)\b", re.IGNORECASE)
 _IN_LOG_LINE = re.compile(r"(?<=: )(?:select|with|from)\b.*", re.IGNORECASE | re.DOTALL)
 
 
 def upgrade() -> None:
+    _add_identity()
+    _fill_short_names()
+    _keep_sql_of_reads()
+
+
+def _add_identity() -> None:
+    op.add_column("datasets", sa.Column("short_id", Number))
+    present = sa.text("short_id IS NOT NULL")
+    op.create_index("datasets_by_short_name", "datasets", ["short_id"], sqlite_where=present, postgresql_where=present)
+    op.add_column("locations", sa.Column("address", Text))
+    op.add_column("locations", sa.Column("is_partition", sa.Boolean))
+    op.create_index("locations_by_dataset", "locations", ["dataset_id"])
+    op.create_table(
+        "sightings",
+        sa.Column("dataset_id", Number, autoincrement=False),
+        sa.Column("address", Text),
+        sa.Column("is_written", sa.Boolean, nullable=False),
+        sa.Column("location", Number),
+        sa.PrimaryKeyConstraint("dataset_id", "address"),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "addresses",
+        sa.Column("address", Text, primary_key=True),
+        sa.Column("first_write_at", Number),
+        sa.Column("label", Text),
+        sa.Column("system", Text),
+        sa.Column("rank", Number),
+    )
+    op.create_table(
+        "source_systems",
+        sa.Column("source_id", Number, primary_key=True, autoincrement=False),
+        sa.Column("system", Text, nullable=False),
+    )
+    op.create_table("implied_catalogs", sa.Column("name", Text, primary_key=True))
+
+
+def _fill_short_names() -> None:
+    db = op.get_bind()
+    named = db.execute(sa.text("SELECT id, name FROM datasets WHERE shape = 'table'"))
+    if values := [{"id": id, "short": digest(short)} for id, name in named if (short := without_catalog(name))]:
+        db.execute(sa.text("UPDATE datasets SET short_id = :short WHERE id = :id"), values)
+
+
+def _keep_sql_of_reads() -> None:
+    """Format 0001 has it only somewhere inside the record's text."""
     db = op.get_bind()
     reads = "SELECT raw_block, raw_index FROM runs WHERE lineage_id IS NULL AND raw_block IS NOT NULL"
     wanted: dict[int, set[int]] = {}
