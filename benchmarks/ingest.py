@@ -26,6 +26,7 @@ from collectors.model.times import HOUR, MINUTE
 from monitor.config import load_config
 from monitor.model.clock import system_clock
 from monitor.queries import figures
+from monitor.queries.ratio import Ratio
 from monitor.service.backend import Backend
 from monitor.store.schema import datasets, sources
 
@@ -105,7 +106,7 @@ def linemon_seconds(
         seconds = timed(service.port, requests, lambda: has_reconciled(len(warming) + len(requests)))
         with own.view() as view:
             status = figures.status(view)
-        if status.coverage.tables != figures.Ratio(tables, tables) or status.sources[0].failures:
+        if status.coverage.tables != Ratio(tables, tables) or status.sources[0].failures:
             raise RuntimeError(f"not every table is covered: {status}")
         return seconds
 

@@ -17,7 +17,8 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -37,7 +38,7 @@ from monitor.collect import Runner
 from monitor.config import load_config
 from monitor.pipeline import retention
 from monitor.pipeline.refresh import refresh
-from monitor.queries import figures
+from monitor.queries import alerts, figures
 from monitor.service.backend import Backend
 from monitor.store import datasets, rows, schema, sources
 from monitor.store.codec import pack
@@ -84,6 +85,8 @@ class Platform:
     tables: int
     days: int = 1
     now: int = START
+    # The hook has lost every job whose number is a multiple of this.
+    lost_every: int = 0
 
     def backend(self) -> Backend:
         return Backend(load_config(self.folder / "linemon.toml"), lambda: self.now)
@@ -160,7 +163,19 @@ class Platform:
         days = range(self.days, self.days + 1 + NEW_RECORDS * PASSES // self.tables)
         ends = [(number, self.run_at(number, day)) for day in days for number in range(self.tables)]
         every = sorted((at + lag, source, number, at) for number, at in ends for source, lag in LAGS.items())
-        return rows.batched(every, NEW_RECORDS)
+        return rows.batched((one for one in every if one[1] != "hook" or not self.is_lost(one[2])), NEW_RECORDS)
+
+    def is_lost(self, number: int) -> bool:
+        return bool(self.lost_every) and number % self.lost_every == 0
+
+    def lose_streams(self, every: int, days: int) -> None:
+        self.lost_every = every
+        lost = [datasets.id_of(Job(n, self.tables).target) for n in range(self.tables) if self.is_lost(n)]
+        runs = schema.runs
+        with self.backend() as backend, backend.store.write() as db:
+            late = (runs.c.source_id == sources.ids(db)["hook"], runs.c.ended_at > self.now - days * DAY)
+            for some in rows.batched(lost):
+                db.execute(runs.delete().where(runs.c.dataset_id.in_(some), *late))
 
     def passes(self) -> Iterator[Pass]:
         """As the service makes them: collect, reconcile and judge alerts. The SQL of each run is new to the cache."""
@@ -260,6 +275,33 @@ def compare(platforms: dict[str, Platform]) -> None:
     print(f"serving: {large.serving_peak()}", flush=True)
 
 
+def compare_lost(healthy: Platform) -> None:
+    """Holds passes with a fifth of the hook's streams lost against passes on a copy that is healthy."""
+    copies = [replace(healthy, folder=healthy.folder.with_name(name)) for name in ("healthy", "sick")]
+    for copy in copies:
+        shutil.copytree(healthy.folder, copy.folder)
+    sick = copies[1]
+    sick.lose_streams(every=5, days=3)
+    for copy in copies:
+        copy.recompute()
+    turns = list(islice(zip(*(copy.passes() for copy in copies), strict=False), WARMING_PASSES + PASSES))
+    well, ill = (median(one.seconds for one in each) for each in zip(*turns[WARMING_PASSES:], strict=True))
+    with sick.backend() as backend, backend.view() as view:
+        lost = sum(one.table_count for one in alerts.incidents(view) if one.source == "hook")
+    used = usage_of(sick.folder, sick.now + HOUR)
+    print(f"{lost:,} streams lost: a pass takes {ill:.2f} s, {ill / well:.2f} times as long; {used['peak_mb']:.0f} MB")
+    for copy in copies:
+        shutil.rmtree(copy.folder)
+
+
+def usage_of(site: Path, now: int) -> dict[str, float]:
+    """Measures one `linemon collect`."""
+    arguments = ("-m", "linemon", "--config", str(site / "linemon.toml"), "--now", format_time(now), "collect")
+    command = [sys.executable, "-m", "benchmarks.usage", *arguments]
+    used: dict[str, float] = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
+    return used
+
+
 def compare_logs(folder: Path, smallest: int) -> None:
     """`linemon collect` on a log of 500 hourly jobs, and on one ten times as long."""
     jobs, chance = [Job(number, 500) for number in range(500)], random.Random(1)
@@ -270,21 +312,7 @@ def compare_logs(folder: Path, smallest: int) -> None:
         with (site / "log.jsonl").open("w") as file:
             for number in range(size):
                 file.write(chance.choice(jobs).log_row(START + number * HOUR // len(jobs)) + "\n")
-        now = format_time(START + size * HOUR // len(jobs))
-        command = [
-            "-m",
-            "benchmarks.usage",
-            "-m",
-            "linemon",
-            "--config",
-            site / "linemon.toml",
-            "--now",
-            now,
-            "collect",
-        ]
-        used.append(
-            json.loads(subprocess.run([sys.executable, *map(str, command)], check=True, capture_output=True).stdout)
-        )
+        used.append(usage_of(site, START + size * HOUR // len(jobs)))
         print(f"a log of {size:,} rows: {used[-1]['cpu_seconds']:.1f} CPU-seconds, {used[-1]['peak_mb']:.0f} MB")
         shutil.rmtree(site)
     print(", ".join(f"{name} {used[1][name] / used[0][name]:.2f} times" for name in used[0]), flush=True)
@@ -296,6 +324,7 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=10)
     parser.add_argument("--log-rows", type=int, default=100_000, help="of the shorter log; 0 leaves the logs out")
     parser.add_argument("--keep", type=Path, help="a folder in which the stores are built once, for later runs")
+    parser.add_argument("--only-lost", action="store_true", help="of the large store, measure only lost streams")
     options = parser.parse_args()
     # As the command line has it.
     gc.set_threshold(20_000)
@@ -305,7 +334,10 @@ def main() -> None:
             if options.keep:
                 build(options.keep, options.tables, options.days)
                 shutil.copytree(options.keep, scratch, dirs_exist_ok=True)
-            compare(build(scratch, options.tables, options.days))
+            platforms = build(scratch, options.tables, options.days)
+            compare_lost(platforms["whole"])
+            if not options.only_lost:
+                compare(platforms)
         if options.log_rows:
             compare_logs(scratch, options.log_rows)
 

@@ -46,21 +46,57 @@ def _list(
 
 @alerts.command()
 def ack(context: typer.Context, incident: Annotated[str, typer.Argument(metavar="ID|SOURCE")]) -> None:
-    """Say that someone is on an incident. It stays open until its cause is gone."""
+    """Say that someone is on an incident.
+
+    It stays open until its cause is gone, and fires again if it grows.
+    """
     from monitor.alerts.actions import acknowledge
     from monitor.queries import alerts as queries
 
     with open_backend(context) as backend:
         if incident.isdecimal():
-            id = int(incident)
+            ids = [int(incident)]
         else:
             name = backend.source(incident).name
             with backend.view() as view:
-                id = next((one.id for one in queries.incidents(view) if one.source == name), 0)
-            if not id:
+                ids = [one.id for one in queries.incidents(view) if one.source == name]
+            if not ids:
                 raise UsageError(f"{name} has no open incident")
-        changed = acknowledge(backend, id)
-    show(f"Incident {changed.id} is {changed.state}.")
+        changed = [acknowledge(backend, id) for id in ids]
+    show(*(f"Incident {one.id} is {one.state}." for one in changed))
+
+
+@alerts.command()
+def retire(
+    context: typer.Context,
+    source: Annotated[str, typer.Argument(metavar="SOURCE")],
+    tables: Annotated[list[str] | None, typer.Argument(metavar="[TABLE]...", help="Names or patterns.")] = None,
+) -> None:
+    """Stop expecting a source to report some tables.
+
+    Without a table, it takes those that the source now fails to report.
+    """
+    from monitor.alerts import actions
+
+    with open_backend(context) as backend:
+        retired = actions.retire(backend, source, tuple(tables or ()))
+    if not retired:
+        raise UsageError(f"{source} has no such stream; `linemon alerts explain {source}` lists them")
+    show(f"Retired the streams of {source} on {listed(retired)}. The next pass ends an incident that has no others.")
+
+
+@alerts.command()
+def explain(
+    context: typer.Context, source: Annotated[str, typer.Argument(metavar="SOURCE")], as_json: JsonFlag = False
+) -> None:
+    """Show why a source has an incident, or has none.
+
+    It lists the streams that are watched, and the writes that were excused, with the reason.
+    """
+    from linemon.cli import explain as printing
+
+    with open_backend(context) as backend, backend.view() as view:
+        printing.show_explanation(backend.store, view, backend.source(source), as_json=as_json)
 
 
 @alerts.command()

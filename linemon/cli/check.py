@@ -21,18 +21,20 @@ def check(
     min_coverage: Annotated[str, _share_option("Of tables, like 90% or 0.9.")] = "",
     min_column_coverage: Annotated[str, _share_option("Of columns.")] = "",
     min_partition_coverage: Annotated[str, _share_option("Of partitions.")] = "",
+    min_capture: Annotated[str, _share_option("Of each hook's and log's expected writes in the last day.")] = "",
     max_failure_rate: Annotated[str, _share_option("Of each source's records in the window.")] = "",
     max_gaps: Annotated[int | None, typer.Option(min=0, help="Open gaps.")] = None,
     max_alerts: Annotated[int, typer.Option(min=0, help="Firing alerts; not acknowledged or silenced ones.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
-    """Exit 1 if an alert is firing or a threshold is crossed. Run `collect` first."""
+    """Exit 1 if an alert is firing, a threshold is crossed or the figures are old. Run `collect` first."""
     from monitor.queries import checks
 
     limits = checks.Limits(
         tables=_read_share(min_coverage, "--min-coverage"),
         columns=_read_share(min_column_coverage, "--min-column-coverage"),
         partitions=_read_share(min_partition_coverage, "--min-partition-coverage"),
+        capture=_read_share(min_capture, "--min-capture"),
         failure_rate=_read_share(max_failure_rate, "--max-failure-rate"),
         gaps=max_gaps,
         alerts=max_alerts,

@@ -11,7 +11,8 @@ from linemon.cli.common import JsonFlag, current_view
 from linemon.cli.printing import cell, grid, show, show_json, time_json
 
 if TYPE_CHECKING:
-    from monitor.queries.figures import Ratio, SourceHealth, Summary
+    from monitor.queries.figures import Capture, SourceHealth, Summary
+    from monitor.queries.ratio import Ratio
     from monitor.queries.source_states import SourceRow
     from monitor.queries.view import View
 
@@ -22,24 +23,30 @@ app = typer.Typer()
 def status(context: typer.Context, as_json: JsonFlag = False) -> None:
     """Show coverage, and the health of each source."""
     from monitor.queries import figures
+    from monitor.queries.source_states import source_rows
 
     with current_view(context) as view:
         if as_json:
-            show_json(_status_json(figures.status(view)))
+            show_json(_status_json(figures.status(view), source_rows(view)))
         else:
             show_status(view)
 
 
 def show_status(view: View) -> None:
+    from monitor.queries import alerts
     from monitor.queries.figures import status as summary
     from monitor.queries.source_states import source_rows
+    from monitor.reconcile.results import Verdict
+    from monitor.reconcile.words import counted
 
     status = summary(view)
     coverage = status.coverage
     methods = [f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items()]
     verdicts = [f"{count:,} {verdict}" for verdict, count in coverage.verdicts.items() if count]
+    captured = ", ".join(f"{method} {ratio}" for method, ratio in status.capture.items())
     figures = [
         ("Tables", coverage.tables),
+        ("Capture", f"{captured} in the last day" if captured else "no hook or log"),
         ("Columns", coverage.columns),
         ("Partitions", coverage.partitions),
         ("By method", f"{', '.join(methods)}; {coverage.confirmed.part:,} by two or more"),
@@ -49,11 +56,22 @@ def show_status(view: View) -> None:
     show(cell(f"Coverage over {format_duration(status.window)}", "bold"), grid(("", ""), figures))
     if not status.has_inventory:
         show(cell("There is no inventory, so only tables that a method saw are counted.", "yellow"))
+    if unknown := coverage.verdicts[Verdict.UNKNOWN]:
+        show(cell(f"That leaves out {counted(unknown, 'table')} that no source saw written.", "yellow"))
+    if status.old_since is not None:
+        show(cell(f"These figures are old: a source was last read {format_age(status.old_since, status.now)}.", "red"))
     headings = ("Source", "Method", ">Records", ">Failures", "Last event", ">Latency p95", "State")
     show("", grid(headings, (_source_row(row, status.now) for row in source_rows(view))))
     for source in status.sources:
         if source.error:
             show(cell(f"{source.name}: {source.error}", "red"))
+        for name, ratio in source.capture.day.items() if source.capture else ():
+            if name and ratio.part < ratio.total:
+                show(cell(f"{source.name} (producer {name}) reported {ratio} of the last day's writes.", "yellow"))
+    for one in alerts.incidents(view):
+        if one.kind is not alerts.AlertKind.COLLECTOR_FAILING:
+            style = "red" if one.severity == "critical" else "yellow"
+            show(cell(f"#{one.id} {one.state} {one.kind}: {one.evidence}", style))
 
 
 def _source_row(row: SourceRow, now: int) -> tuple[object, ...]:
@@ -63,15 +81,15 @@ def _source_row(row: SourceRow, now: int) -> tuple[object, ...]:
     return (
         source.name,
         source.method,
-        f"{source.records:,}",
-        f"{source.failures:,}" + (f" ({rate:.1%})" if rate else ""),
+        f"{source.parse_failures.total:,}",
+        f"{source.parse_failures.part:,}" + (f" ({rate:.1%})" if rate else ""),
         format_age(source.last_event_at, now),
         "-" if p95 is None else format_duration(p95),
         state,
     )
 
 
-def _status_json(status: Summary) -> dict[str, Any]:
+def _status_json(status: Summary, rows: list[SourceRow]) -> dict[str, Any]:
     coverage = status.coverage
     return {
         "coverage": {
@@ -86,12 +104,26 @@ def _status_json(status: Summary) -> dict[str, Any]:
         "has_inventory": status.has_inventory,
         "window_s": status.window / SECOND,
         "service_running": status.service_running,
-        "sources": [_source_json(source) for source in status.sources],
+        "sources": [_source_json(row.health) | {"state": row.state} for row in rows],
+        "is_old": status.old_since is not None,
     }
 
 
 def _ratio_json(ratio: Ratio) -> dict[str, int]:
     return {"covered": ratio.part, "total": ratio.total}
+
+
+def _capture_json(capture: Capture) -> dict[str, Any]:
+    nothing = {"covered": 0, "total": 0}
+    producers = {
+        name: {"day": _ratio_json(capture.day[name]) if name in capture.day else nothing, "window": _ratio_json(ratio)}
+        for name, ratio in capture.window.items()
+        if name
+    }
+    return {
+        "capture": {"day": _ratio_json(capture.of_day), "window": _ratio_json(capture.of_window)},
+        "producers": producers,
+    }
 
 
 def _source_json(source: SourceHealth) -> dict[str, Any]:
@@ -110,4 +142,5 @@ def _source_json(source: SourceHealth) -> dict[str, Any]:
         "collection_success": source.passes.share,
         "last_pass_at": time_json(source.last_pass_at),
         "error": source.error,
+        **(_capture_json(source.capture) if source.capture else {}),
     }

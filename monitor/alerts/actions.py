@@ -1,10 +1,15 @@
 """What a person on call can do about an incident."""
 
+from sqlalchemy import select
+
 from monitor.alerts.lifecycle import IncidentLog
 from monitor.model.errors import UsageError, suggestion
 from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence
+from monitor.model.naming import matches
 from monitor.queries.context import AppContext
-from monitor.store import incidents
+from monitor.store import incidents, rows, sources
+from monitor.store.schema import datasets
+from monitor.store.schema.streams import retirements, streams
 
 _LARGEST_ID = 2**63 - 1
 
@@ -39,3 +44,16 @@ def silence(context: AppContext, *, source: str = "", kind: str = "", until: int
         incidents.save_silence(db, wanted)
         IncidentLog(db, context.config, context.clock()).apply_silences()
         return [one for one in incidents.load(db, incidents.IS_OPEN) if wanted.covers(one.source, one.kind)]
+
+
+def retire(context: AppContext, source: str, patterns: tuple[str, ...]) -> list[str]:
+    """Ends the source's streams on these tables, or else its troubled ones, until they report. Gives the tables."""
+    name = context.source(source).name
+    with context.store.write() as db:
+        id = sources.ids(db).get(name)
+        query = select(datasets.c.id, datasets.c.name).join(streams, streams.c.dataset_id == datasets.c.id).distinct()
+        query = query.where(streams.c.source_id == id, *([] if patterns else [streams.c.is_troubled.is_not(None)]))
+        found = {key: table for key, table in db.execute(query) if not patterns or matches(table, patterns)}
+        values = [{"dataset_id": key, "source_id": id, "at": context.clock()} for key in found]
+        rows.upsert(db, retirements, values, put=["at"])
+    return sorted(found.values())

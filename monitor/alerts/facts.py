@@ -1,14 +1,17 @@
 """What judging a source is given, and what it gives."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from monitor.alerts.rhythm import Span
 from monitor.config import Source
 from monitor.model.activity import WHOLE, ActivitySeries
-from monitor.model.incidents import AlertKind
+from monitor.model.incidents import AlertKind, Incident, Severity
+from monitor.model.streams import Stream
 
 # One lost record is a gap; this many in a row are an outage.
 ENOUGH = 3
@@ -22,31 +25,29 @@ def telling_streak(sample_rate: float) -> int:
     return ENOUGH if sample_rate >= 1 else max(ENOUGH, math.ceil(math.log(_STREAK_CHANCE) / math.log1p(-sample_rate)))
 
 
-class Missed(Struct, kw_only=True):
-    """The writes to one table that one witness saw after the last write that a track reported."""
-
+class WatchedStream(NamedTuple):
+    id: int
     table: str
-    producer: str
-    witness: str
-    count: int
-    first_at: int
-    last_at: int
-    # Whether the source has ever reported on the table.
-    is_known: bool
-    # Its misses from before the silence that no report has followed.
-    standing: int
-    # Now and then only an inventory has seen it written, so something else may well write it too.
-    is_shared: bool
+    stream: Stream
 
 
-class Thinned(Struct, kw_only=True):
-    """A reported write that says less than the same job's used to."""
+@dataclass(frozen=True)
+class Streams:
+    """A source's streams that have not retired."""
 
-    table: str
-    producer: str
-    at: int
-    # "inputs" or "columns"
-    lost: str
+    # These have missed or degraded writes.
+    troubled: list[WatchedStream] = field(default_factory=list)
+    # This counts them all, by producer and engine. It is empty while none is troubled.
+    counts: Mapping[tuple[str, str], int] = field(default_factory=dict)
+
+
+class Unreported(NamedTuple):
+    """The writes that witnesses saw, and that a source which has never reported one was expected to."""
+
+    writes: int = 0
+    first_at: int = 0
+    tables: tuple[str, ...] = ()
+    witnesses: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,6 @@ class Subject:
     settled_at: int
     # An earlier incident, or linemon's own absence, accounts for its silence up to this time.
     excused_until: int = 0
-    missed: list[Missed] = field(default_factory=list)
-    thinned: list[Thinned] = field(default_factory=list)
 
     @property
     def is_whole(self) -> bool:
@@ -99,8 +98,16 @@ class SourceFacts:
     has_witness: bool = False
     # Known only while it has never delivered: whether others show writes from before its first pass.
     lacks_history: bool = False
-    # The kind of its open incident.
-    open_kind: AlertKind | None = None
+    streams: Streams = field(default_factory=Streams)
+    unreported: Unreported = field(default_factory=Unreported)
+    # What was pushed in these times was lost through no fault of the source.
+    deaf: tuple[Span, ...] = ()
+    clock_offset: int = 0
+    # An inventory or a repository has lost these at once. Each maps to when.
+    held_losses: Mapping[str, int] = field(default_factory=dict)
+    # An inventory has shown no write since the first time, though another source reported one at the second.
+    frozen: tuple[int, int] | None = None
+    open: Mapping[AlertKind, Incident] = field(default_factory=dict)
 
 
 class Finding(Struct, kw_only=True):
@@ -111,3 +118,7 @@ class Finding(Struct, kw_only=True):
     tables: tuple[str, ...] = ()
     # For a quiet source: when its silence became too long.
     overdue_at: int = 0
+    # Without one, it has the severity of its kind.
+    severity: Severity | None = None
+    streams: frozenset[int] = frozenset()
+    producers: frozenset[str] = frozenset()

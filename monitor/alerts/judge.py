@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 
 from collectors.model.times import MINUTE, format_duration
-from monitor.alerts import hollow, silence, thresholds
+from monitor.alerts import hollow, silence, thresholds, witnesses
 from monitor.alerts.facts import Finding, SourceFacts
+from monitor.alerts.lost_streams import LostStreams, never_reported
 from monitor.alerts.rhythm import expected_by
 from monitor.config.alerts import Expect, Thresholds
 from monitor.model.incidents import AlertKind
@@ -16,23 +17,31 @@ _RETRIES = 2
 _LATE_PASS = 5 * MINUTE
 
 
-def judge(facts: SourceFacts, limits: Thresholds, now: int) -> Finding | None:
-    """The first finding that fits, as the later ones tend to follow from it."""
-    return next(_findings(facts, limits, now), None)
+def judge(facts: SourceFacts, limits: Thresholds, now: int) -> list[Finding]:
+    """Gives the first finding of each cause. A source that cannot be read has no other."""
+    if failing := [*_failing_passes(facts, now), *_missed_passes(facts, now)]:
+        return failing[:1]
+    found: dict[AlertKind, Finding] = {}
+    for finding in _findings(facts, limits, now):
+        found.setdefault(finding.kind.cause, finding)
+    return list(found.values())
 
 
 def _findings(facts: SourceFacts, limits: Thresholds, now: int) -> Iterator[Finding]:
-    yield from _failing_passes(facts, now)
-    yield from _missed_passes(facts, now)
-    yield from silence.stopped(facts)
-    yield from hollow.hollow(facts)
     failures = list(thresholds.parse_failures(facts, limits))
+    losses = [*LostStreams(facts).findings(), *never_reported(facts), *hollow.hollow(facts)]
+    yield from losses
     # A source whose latest records all failed is not quiet, only unreadable.
-    if not facts.subjects or facts.failures.last_at >= facts.subjects[0].track.last_at:
+    is_unreadable = failures and facts.subjects and facts.failures.last_at >= facts.subjects[0].track.last_at
+    if not (losses or is_unreadable):
+        yield from silence.quiet(facts, now)
+    # Records that cannot be read are the cause of a loss, and no second incident.
+    if not losses or AlertKind.PARSE_FAILURES_HIGH in facts.open:
         yield from failures
-    yield from silence.quiet(facts, now)
-    yield from failures
-    yield from thresholds.latency(facts, limits, now)
+    yield from witnesses.faults(facts, now)
+    # Records whose times are behind seem to come late.
+    if not facts.clock_offset:
+        yield from thresholds.latency(facts, limits, now)
 
 
 def _failing_passes(facts: SourceFacts, now: int) -> Iterator[Finding]:
@@ -40,7 +49,7 @@ def _failing_passes(facts: SourceFacts, now: int) -> Iterator[Finding]:
     if not passes.error:
         return
     since = passes.last_success_at or passes.first_seen_at
-    if passes.scheduled_since is not None and facts.open_kind is not AlertKind.COLLECTOR_FAILING:
+    if passes.scheduled_since is not None and AlertKind.COLLECTOR_FAILING not in facts.open:
         first_failure = max(_next_pass(facts, since) if passes.last_success_at else since, passes.scheduled_since)
         if now < first_failure + min(_RETRIES * source.every, _RETRY_FOR):
             return

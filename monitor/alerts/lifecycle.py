@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from monitor.alerts.facts import Finding
 from monitor.config import Config
 from monitor.delivery import outbox
-from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence, Transition
+from monitor.model.incidents import AlertKind, Extent, Incident, IncidentState, Silence, Transition
 from monitor.store import incidents
 
 _TABLES_NAMED = 50
@@ -24,18 +24,21 @@ class IncidentLog:
     config: Config
     now: int
 
-    def reconcile(self, findings: Mapping[str, Finding], undecided: Collection[str]) -> None:
-        """Each source has one open incident while it has a finding. `undecided` ones stay as they are."""
-        open_now = {one.source: one for one in incidents.load(self.db, incidents.IS_OPEN)}
-        for source in sorted(open_now.keys() | findings.keys()):
-            incident, finding = open_now.get(source), findings.get(source)
-            if source in undecided:
+    def reconcile(self, findings: Mapping[str, list[Finding]], undecided: Collection[str]) -> None:
+        """Each finding of a source has one open incident. Those of `undecided` sources stay as they are."""
+        open_now = {(one.source, one.kind.cause): one for one in incidents.load(self.db, incidents.IS_OPEN)}
+        found = {(source, one.kind.cause): one for source, each in findings.items() for one in each}
+        # While a source cannot be read, nothing new is known of its other troubles.
+        unread = {source for (source, _), one in found.items() if one.kind is AlertKind.COLLECTOR_FAILING}
+        for key in sorted(open_now.keys() | found.keys()):
+            incident, finding = open_now.get(key), found.get(key)
+            if key[0] in undecided:
                 continue
             if incident and finding:
                 self._update(incident, finding)
             elif finding:
-                self._open(source, finding)
-            elif incident:
+                self._open(key[0], finding)
+            elif incident and key[0] not in unread:
                 self.move(incident.id, IncidentState.RESOLVED, incident.kind)
         if open_now:
             self.apply_silences()
@@ -47,22 +50,28 @@ class IncidentLog:
         self.move(id, IncidentState.SILENCED if silence else IncidentState.FIRING, finding.kind, finding.evidence)
 
     def _update(self, incident: Incident, finding: Finding) -> None:
-        values = _details(finding)
+        values, before = _details(finding), incident.extent
+        is_same_kind = finding.kind is incident.kind
         if finding.kind is AlertKind.COLLECTOR_FAILING:
             # While nothing can be read, nothing new is known of its producers.
-            del values["producer"]
-        # A worse kind is news even to someone who has acknowledged the milder one.
-        is_worse = (incident.severity, finding.kind.severity) == ("warning", "critical")
+            del values["producer"], values["extent"]
+        has_grown = bool(before.streams) and (
+            len(finding.streams) >= 2 * before.notified or not finding.producers <= before.producers
+        )
+        if before.streams and finding.streams and not has_grown:
+            values["extent"] = Extent(finding.streams, before.producers, min(before.notified, len(finding.streams)))
+        if is_same_kind and incident.severity == "critical":
+            # An outage is no milder for having half ended.
+            values["severity"] = incident.severity
+        is_worse = (incident.severity, values["severity"]) == ("warning", "critical")
         if is_worse:
             values["since"] = finding.since
         if any(getattr(incident, name) != value for name, value in values.items()):
             incidents.change(self.db, incident.id, **values)
-        if finding.kind is not incident.kind:
-            state = (
-                IncidentState.ACKNOWLEDGED
-                if incident.state is IncidentState.ACKNOWLEDGED and not is_worse
-                else IncidentState.FIRING
-            )
+        # A worse or wider outage is news even to someone who has acknowledged the first.
+        if is_worse or has_grown or not is_same_kind:
+            stays = incident.state is IncidentState.ACKNOWLEDGED and not (is_worse or has_grown)
+            state = IncidentState.ACKNOWLEDGED if stays else IncidentState.FIRING
             is_silenced = self._silence_of(incident.source, finding.kind)
             self.move(incident.id, IncidentState.SILENCED if is_silenced else state, finding.kind, finding.evidence)
 
@@ -98,4 +107,6 @@ def _details(finding: Finding) -> dict[str, Any]:
         "evidence": finding.evidence,
         "tables": tuple(tables[:_TABLES_NAMED]),
         "table_count": len(tables),
+        "severity": finding.severity or finding.kind.severity,
+        "extent": Extent(finding.streams, finding.producers, len(finding.streams)),
     }

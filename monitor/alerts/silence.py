@@ -1,15 +1,15 @@
-"""Silence. With a witness of work, lineage has stopped; without one, the jobs may have."""
+"""Silence that no witness explains, in which the jobs themselves may have stopped."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from collectors.model.times import DAY, HOUR
-from monitor.alerts.facts import ENOUGH, Finding, Missed, SourceFacts, Subject, telling_streak
+from monitor.alerts.facts import Finding, SourceFacts, Subject
 from monitor.alerts.rhythm import SHORTEST_SILENCE, expected_by, rhythm_of
 from monitor.model.incidents import AlertKind
-from monitor.reconcile.words import counted, listed, moment
+from monitor.reconcile.words import listed, moment
 
 # Sources that fall silent this close together have one cause.
 TOGETHER = 3 * HOUR
@@ -23,12 +23,6 @@ def who(facts: SourceFacts, subject: Subject) -> str:
     return facts.source.name if subject.is_whole else f"{facts.source.name} (producer {subject.track.producer})"
 
 
-def concerns(subject: Subject, producers: Iterable[str]) -> bool:
-    """Trouble that one producer has all of is that producer's, not the whole source's."""
-    names = set(producers)
-    return not subject.is_whole or len(names) > 1 or "" in names
-
-
 def worst(findings: list[Finding]) -> Iterator[Finding]:
     """One for all: the whole source's, or else the producer's that began first."""
     if findings:
@@ -40,67 +34,14 @@ def worst(findings: list[Finding]) -> Iterator[Finding]:
         yield first
 
 
-def stopped(facts: SourceFacts) -> Iterator[Finding]:
-    findings = []
-    for subject in facts.subjects:
-        missed = proof(facts, subject)
-        if missed and not still_sends(subject, missed):
-            track, first = subject.track, min(one.first_at for one in missed)
-            if track.last_at > first:
-                since = track.wrote_at or first
-                state = f"has reported no write since {moment(since)}"
-            else:
-                since = track.last_at or first
-                state = f"silent since {moment(since)}" if track.last_at else "has never delivered"
-            evidence = f"{who(facts, subject)} {state}; {testimony(missed)} since"
-            findings.append(
-                Finding(
-                    kind=AlertKind.LINEAGE_STOPPED,
-                    since=since,
-                    evidence=evidence if track.last_at else f"{evidence} {moment(since)}",
-                    producer=track.producer,
-                    tables=tuple(one.table for one in missed),
-                )
-            )
-    return worst(findings)
-
-
-def proof(facts: SourceFacts, subject: Subject) -> list[Missed]:
-    """Its missed writes, if they show an outage. Those that it missed just as well while alive are gaps."""
-    needed = telling_streak(facts.source.sample_rate)
-    fresh = [one for one in subject.missed if one.standing < (needed if one.is_known else needed // ENOUGH)]
-    if not fresh or not concerns(subject, (one.producer for one in fresh)):
-        return []
-    if sum(one.count for one in fresh if not one.is_shared) >= needed:
-        return fresh
-    # A nightly job need not be missed for three nights.
-    if needed == ENOUGH and any(one.is_known for one in fresh) and _overdue_at(facts, subject):
-        return fresh
-    return []
-
-
-def still_sends(subject: Subject, missed: list[Missed]) -> bool:
-    """Whether records kept coming while the writes were missed."""
-    first, last = min(one.first_at for one in missed), max(one.last_at for one in missed)
-    records = sum(pulse.records for pulse in subject.track.after(first) if pulse.first_at <= last)
-    moments = {at for one in missed for at in (one.first_at, one.last_at)}
-    # A stray record or two, or some that soon ceased, are silence all the same.
-    return 2 * records >= len(moments) and subject.track.last_at >= (first + last) // 2
-
-
-def testimony(missed: list[Missed]) -> str:
-    writes, tables = sum(one.count for one in missed), len({one.table for one in missed})
-    return f"{listed(one.witness for one in missed)} saw {counted(writes, 'write')} to {counted(tables, 'table')}"
-
-
 def quiet(facts: SourceFacts, now: int) -> Iterator[Finding]:
     if facts.subjects and not facts.subjects[0].track.last_at:
         return _never_delivered(facts, now)
     findings = []
     for subject in facts.subjects:
         # Misses that are too few for a sampled source still show that the jobs run.
-        shows_work = facts.source.sample_rate < 1 and any(one.is_known for one in subject.missed)
-        overdue_at = None if shows_work else _overdue_at(facts, subject)
+        shows_work = facts.source.sample_rate < 1 and any(one.stream.missed for one in facts.streams.troubled)
+        overdue_at = None if shows_work else overdue_time(facts, subject)
         if overdue_at and (subject.is_whole or _is_missed(facts, subject, overdue_at, now)):
             track = subject.track
             rhythm = "its `expect`" if subject.is_whole and facts.source.alerts.expect else "its usual rhythm"
@@ -131,7 +72,7 @@ def _never_delivered(facts: SourceFacts, now: int) -> Iterator[Finding]:
         yield Finding(kind=AlertKind.SOURCE_QUIET, since=since, evidence=evidence, overdue_at=overdue_at)
 
 
-def _overdue_at(facts: SourceFacts, subject: Subject) -> int | None:
+def overdue_time(facts: SourceFacts, subject: Subject) -> int | None:
     """When its silence became too long, if it has."""
     track, expect, zone = subject.track, facts.source.alerts.expect, facts.source.format.settings.timezone
     start = max(track.last_at, subject.excused_until)

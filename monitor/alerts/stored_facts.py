@@ -1,27 +1,31 @@
-"""Reads the evidence against a source. Each query covers only the time since its last good sign, so is mostly empty."""
+"""Reads the evidence against a source. While all is well, each query finds next to nothing."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, case, func, literal, or_, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
-from collectors.model.facts import WRITE_KINDS, Kind, Lineage, Method
 from collectors.model.times import DAY, HOUR
-from monitor.alerts.facts import Failures, Missed, Thinned
+from monitor.alerts.facts import ENOUGH, Failures, Unreported
 from monitor.config import Source
-from monitor.model.activity import WHOLE, ActivitySeries
-from monitor.store import lineages, rows
-from monitor.store.datasets import Dependency
-from monitor.store.schema import activity, actors, datasets, dependencies, failures, ignored_causes, misses, runs
+from monitor.store.schema import (
+    activity,
+    datasets,
+    failures,
+    ignored_causes,
+    misses,
+    runs,
+    sources,
+)
+from monitor.store.schema.streams import streams
 
 # Hive's hook says this of many a statement that it then reports in full.
 _HARMLESS = "%Result schema has % fields, but%"
 _RECENT = 2 * DAY
-# How much of a hollow stretch is looked at.
-_THIN_HOURS, _THIN_WRITES = 24, 200
-_FED_KINDS = WRITE_KINDS - {Kind.LOAD, Kind.UPDATE, Kind.DELETE}
+# An export that runs once a day is this far behind at most.
+_FROZEN_AFTER = 30 * HOUR
 
 
 class EvidenceReader:
@@ -38,111 +42,36 @@ class EvidenceReader:
             self._db.scalar(query.where(runs.c.lineage_id.is_not(None), runs.c.vague.is_(False)).limit(1)) is not None
         )
 
-    def last_misses(self, after: int) -> dict[str, int]:
-        """By producer, and for the whole source."""
-        query = select(misses.c.producer, func.max(misses.c.at)).where(misses.c.source_id == self._id)
-        found = {row[0]: row[1] for row in self._db.execute(query.where(misses.c.at > after).group_by("producer"))}
-        return found | {WHOLE: max(found.values(), default=0)}
-
-    def missed(
-        self, track: ActivitySeries, after: int, settled: Mapping[str, int], *, only_current: bool
-    ) -> list[Missed]:
-        """`settled` is by producer. `only_current` leaves out tables with facts that are not yet reconciled."""
-        until = case(settled, value=misses.c.producer, else_=literal(settled[WHOLE]))
-        group = (misses.c.dataset_id, misses.c.producer, misses.c.witness_id)
-        query = select(*group, func.count(), func.min(misses.c.at), func.max(misses.c.at)).group_by(*group)
-        query = query.where(misses.c.source_id == self._id, misses.c.at > after, misses.c.at <= until)
-        if track.producer != WHOLE:
-            query = query.where(misses.c.producer == track.producer)
-        found = [row for row in self._db.execute(query.order_by(*group)) if row.witness_id in self._sources]
-        tables = self._tables({row.dataset_id for row in found}, track.wrote_at)
-        return [
-            Missed(
-                table=table.name,
-                producer=producer,
-                witness=self._sources[witness].name,
-                count=count,
-                first_at=first,
-                last_at=last,
-                is_known=table.reported_at is not None,
-                standing=table.standing,
-                is_shared=self._sources[witness].method is Method.INVENTORY and 0 < table.unseen == table.earlier,
-            )
-            for id, producer, witness, count, first, last in found
-            if (table := tables[id]).due_at != 0 or not only_current
-        ]
-
-    def _tables(self, ids: Collection[int], alive_until: int) -> dict[int, Any]:
-        if not ids:
-            return {}
-        # Reports may be filed under another name of the table, such as its path.
-        names = select(dependencies.c.other_id).where(
-            dependencies.c.dataset_id == datasets.c.id, dependencies.c.kind == Dependency.FOLLOWS
+    def unreported(self, after: int, until: int) -> Unreported:
+        query = select(datasets.c.name, misses.c.witness_id, func.count(), func.min(misses.c.at))
+        query = query.join(datasets, datasets.c.id == misses.c.dataset_id).group_by(
+            datasets.c.name, misses.c.witness_id
         )
-        own = (runs.c.source_id == self._id, runs.c.lineage_id.is_not(None))
-        last = select(func.max(runs.c.ended_at)).where(*own)
-        reported_at = func.coalesce(
-            last.where(runs.c.dataset_id == datasets.c.id).correlate(datasets).scalar_subquery(),
-            last.where(runs.c.dataset_id.in_(names.correlate(datasets))).correlate(datasets).scalar_subquery(),
+        found = self._db.execute(
+            query.where(misses.c.source_id == self._id, misses.c.at.between(after + 1, until))
+        ).all()
+        return Unreported(
+            writes=sum(row[2] for row in found),
+            first_at=min((row[3] for row in found), default=0),
+            tables=tuple({row.name for row in found}),
+            witnesses=tuple({self._sources[row.witness_id].name for row in found if row.witness_id in self._sources}),
         )
 
-        def earlier(*conditions: ColumnElement[bool]) -> Any:
-            mine = (misses.c.dataset_id == datasets.c.id, misses.c.source_id == self._id, misses.c.at <= alive_until)
-            return select(func.count()).select_from(misses).where(*mine, *conditions).scalar_subquery()
-
-        inventories = [id for id, source in self._sources.items() if source.method is Method.INVENTORY]
-        query = select(
-            datasets.c.id,
-            datasets.c.name,
-            datasets.c.due_at,
-            reported_at.label("reported_at"),
-            earlier().label("earlier"),
-            earlier(misses.c.witness_id.in_(inventories)).label("unseen"),
-            earlier(misses.c.at > func.coalesce(reported_at, 0)).label("standing"),
+    def frozen(self, read_at: int) -> tuple[int, int] | None:
+        """Gives an inventory's last write, and the first of several later ones that it has long failed to show."""
+        mine = select(runs.c.ended_at).where(runs.c.source_id == self._id, runs.c.vague.is_(False))
+        newest = self._db.scalar(select(sources.c.last_event_at).where(sources.c.id == self._id))
+        if not newest or newest > read_at - _FROZEN_AFTER:
+            return None
+        others = runs.alias("others")
+        is_watched = mine.where(runs.c.dataset_id == others.c.dataset_id).exists()
+        is_stream = select(streams.c.id).where(streams.c.dataset_id == others.c.dataset_id).exists()
+        later = select(others.c.ended_at).where(
+            others.c.ended_at.between(newest + HOUR, read_at), is_watched, is_stream
         )
-        return {row.id: row for row in rows.select_in(self._db, query, datasets.c.id, ids)}
-
-    def thinned(self, track: ActivitySeries, excused_until: int, until: int) -> list[Thinned]:
-        """Its writes since the last one with inputs, or with columns, by jobs that used to have them."""
-        after = max(min(track.fed_at, track.traced_at or track.fed_at), excused_until)
-        hours = [pulse for pulse in track.after(after) if pulse.wrote_at > after and pulse.first_at <= until]
-        if not hours or until <= after:
-            return []
-        spans = (runs.c.ended_at.between(pulse.first_at, pulse.wrote_at) for pulse in hours[-_THIN_HOURS:])
-        older = runs.alias("older")
-        by_job = select(older.c.lineage_id).where(
-            older.c.dataset_id == runs.c.dataset_id,
-            older.c.source_id == self._id,
-            older.c.lineage_id.is_not(None),
-            older.c.job == runs.c.job,
-        )
-
-        def usual(moment: int) -> Any:
-            latest = by_job.where(older.c.ended_at <= moment).order_by(older.c.ended_at.desc(), older.c.lineage_id)
-            return latest.limit(1).scalar_subquery()
-
-        has_upstreams = select(dependencies.c.kind).where(
-            dependencies.c.dataset_id == runs.c.dataset_id, dependencies.c.kind == Dependency.UPSTREAM
-        )
-        query = (
-            select(datasets.c.name, actors.c.producer, runs.c.ended_at, runs.c.lineage_id)
-            .add_columns(usual(track.fed_at).label("fed"), usual(track.traced_at).label("traced"))
-            .add_columns(has_upstreams.exists().label("has_upstreams"))
-            .join_from(runs, actors, actors.c.id == runs.c.actor_id)
-            .join(datasets, datasets.c.id == runs.c.dataset_id)
-            .where(or_(*spans), runs.c.ended_at > after, runs.c.ended_at <= until, runs.c.source_id == self._id)
-            # SQL that was parsed is taken at its word, and SQL that was not is a parse failure.
-            .where(runs.c.lineage_id.is_not(None), runs.c.parsed.is_(False), runs.c.vague.is_(False))
-        )
-        if track.producer != WHOLE:
-            query = query.where(actors.c.producer == track.producer)
-        found = self._db.execute(query.order_by(runs.c.ended_at.desc(), datasets.c.name).limit(_THIN_WRITES)).all()
-        known = lineages.load(self._db, {id for row in found for id in (row.lineage_id, row.fed, row.traced) if id})
-        return [
-            Thinned(table=row.name, producer=row.producer, at=row.ended_at, lost=lost)
-            for row in found
-            if (lost := _lost(row, track, known))
-        ]
+        later = later.where(others.c.source_id != self._id, others.c.lineage_id.is_not(None))
+        times = self._db.scalars(later.order_by(others.c.ended_at).limit(ENOUGH)).all()
+        return (newest, times[0]) if len(times) == ENOUGH and times[0] < read_at - _FROZEN_AFTER else None
 
     def recent_failures(self, stored: Any, after: int, now: int, least: int, limit: float) -> Failures:
         """Over the fewest latest hours that hold `least` records. `stored` is the source's row."""
@@ -179,15 +108,3 @@ class EvidenceReader:
         return Failures(
             records=records, failed=sum(counts), first_at=min(firsts), last_at=max(lasts), commonest=messages[-1]
         )
-
-
-def _lost(row: Any, track: ActivitySeries, known: Mapping[int, Lineage]) -> str:
-    lineage = known[row.lineage_id]
-    if lineage.kind not in _FED_KINDS:
-        return ""
-    if not lineage.own_inputs:
-        # One that never named an input has no past to be held against, only the other methods.
-        should_have = bool(row.fed and known[row.fed].own_inputs) if track.fed_at else row.has_upstreams
-        return "inputs" if should_have and row.ended_at > track.fed_at else ""
-    had_columns = row.traced and any(origin.sources for origin in known[row.traced].columns)
-    return "columns" if had_columns and row.ended_at > track.traced_at else ""

@@ -1,28 +1,29 @@
 """Rates that have crossed a line. An open incident ends only well back from it, so that it does not flap."""
 
-from collections.abc import Iterator, Sequence
-from statistics import median_low
+from collections.abc import Collection, Iterator, Sequence
 
 from collectors.model.times import DAY, HOUR, format_duration
 from monitor.alerts.facts import Finding, SourceFacts
 from monitor.config.alerts import Thresholds
 from monitor.model.activity import HourlyActivity
 from monitor.model.incidents import AlertKind
-from monitor.queries.figures import Ratio
+from monitor.queries.ratio import Ratio
 from monitor.reconcile.words import counted, moment
 
 # Fewer tables than this come and go in ordinary life.
 _FEWEST_TABLES = 5
+# So does less than this share of the tables that count.
+_SHRINKAGE = 0.25
 
 
-def failure_limit(open_kind: AlertKind | None, own: float | None, limits: Thresholds) -> float:
+def failure_limit(open_kinds: Collection[AlertKind], own: float | None, limits: Thresholds) -> float:
     limit = own or limits.max_failure_rate
-    return limit / 2 if open_kind is AlertKind.PARSE_FAILURES_HIGH else limit
+    return limit / 2 if AlertKind.PARSE_FAILURES_HIGH in open_kinds else limit
 
 
 def parse_failures(facts: SourceFacts, limits: Thresholds) -> Iterator[Finding]:
     recent = facts.failures
-    limit = failure_limit(facts.open_kind, facts.source.alerts.max_failure_rate, limits)
+    limit = failure_limit(facts.open, facts.source.alerts.max_failure_rate, limits)
     if recent.records >= limits.min_records and recent.failed > limit * recent.records:
         rate = Ratio(min(recent.failed, recent.records), recent.records)
         which = "latest records" if facts.subjects else "statements"
@@ -57,14 +58,17 @@ def latency(facts: SourceFacts, limits: Thresholds, now: int) -> Iterator[Findin
 
 
 def coverage(present: Ratio, earlier: Sequence[Ratio], since: int, limits: Thresholds, is_open: bool) -> Finding | None:
-    """Holds table coverage against the middle one of its earlier readings."""
-    readings = sorted((one for one in earlier if one.total), key=lambda one: one.share or 0)
-    if not readings or present.share is None:
+    """Holds table coverage, and the number of tables that count, against the best of their earlier days."""
+    readings = [one for one in earlier if one.total]
+    if not readings:
         return None
-    usual = readings[median_low(range(len(readings)))]
-    drop, lost = (usual.share or 0) - present.share, (present.total - present.part) - (usual.total - usual.part)
     easing = 2 if is_open else 1
-    if drop < limits.max_coverage_drop / easing or lost < _FEWEST_TABLES / easing:
+    best, largest = max(readings, key=lambda one: one.share or 0), max(readings, key=lambda one: one.total)
+    drop, lost = (best.share or 0) - (present.share or 0), (present.total - present.part) - (best.total - best.part)
+    if drop >= limits.max_coverage_drop / easing and lost >= _FEWEST_TABLES / easing:
+        evidence = f"table coverage is {present}, down from {best} before {moment(since)}"
+    elif largest.total - present.total >= max(_FEWEST_TABLES, largest.total * _SHRINKAGE) / easing:
+        evidence = f"table coverage is {present}, and counts fewer tables than the {largest} before {moment(since)}"
+    else:
         return None
-    evidence = f"table coverage is {present}, down from {usual} before {moment(since)}"
     return Finding(kind=AlertKind.COVERAGE_DROPPED, since=since, evidence=evidence)

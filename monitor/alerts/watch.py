@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from collectors.model.facts import Method
 from collectors.model.times import MINUTE
-from monitor.alerts.facts import Finding, Passes
+from monitor.alerts.facts import Finding, Passes, SourceFacts
 from monitor.alerts.gather import Gatherer
 from monitor.alerts.judge import judge
 from monitor.alerts.lifecycle import IncidentLog
 from monitor.alerts.silence import folded
 from monitor.config import Config, Source
-from monitor.model.incidents import LOSSES, AlertKind
+from monitor.model.incidents import OUTAGES, AlertKind
 from monitor.queries.view import View
 from monitor.store import Store, incidents, rows
 from monitor.store.activity import ActivityReader
@@ -52,27 +53,35 @@ class AlertEvaluator:
     def evaluate(self, now: int, duty: Duty | None = None) -> None:
         """Call it after reconciling. Without `duty` it ends a one-shot pass."""
         with self._store.read() as db:
-            gatherer = Gatherer(
-                View(db, self._config, now), {i.source: i for i in incidents.load(db, incidents.IS_OPEN)}
-            )
+            gatherer = Gatherer(View(db, self._config, now), incidents.load(db, incidents.IS_OPEN))
             # Until a source has been read again, what was known of it stands.
             undecided = {*duty.unread, *([""] if duty.unread else [])} if duty else set()
             findings = {
-                source.name: finding
+                source.name: judge(self.facts_of(gatherer, source, duty), self._config.alerts, now)
                 for source in self._config.sources
-                if source.name not in undecided and (finding := self._judge(gatherer, source, duty))
+                if source.name not in undecided
             }
-            quiet = {name: one.since for name, one in gatherer.open.items() if one.kind is AlertKind.SOURCE_QUIET}
-            findings = folded(findings, quiet)
+            self._fold_quiet(findings, gatherer)
             # An outage's drop in coverage belongs to it.
-            explained = any(one.kind in LOSSES for one in findings.values())
+            explained = any(
+                one.kind in OUTAGES and one.severity != "warning" for each in findings.values() for one in each
+            )
             if not explained and "" not in undecided and (drop := gatherer.coverage()):
-                findings[""] = drop
+                findings[""] = [drop]
         with self._store.write() as db:
             IncidentLog(db, self._config, now).reconcile(findings, undecided)
             _leave_mark(db, now, duty)
 
-    def _judge(self, gatherer: Gatherer, source: Source, duty: Duty | None) -> Finding | None:
+    def _fold_quiet(self, findings: dict[str, list[Finding]], gatherer: Gatherer) -> None:
+        reporting = {source.name for source in self._config.sources if source.method in (Method.HOOK, Method.LOG)}
+        outages = {name: one for name in reporting for one in findings.get(name, ()) if one.kind in OUTAGES}
+        quiet = {one.source: one.since for one in gatherer.incidents if one.kind is AlertKind.SOURCE_QUIET}
+        kept = folded(outages, {name: since for name, since in quiet.items() if name in reporting})
+        for name, finding in outages.items():
+            findings[name].remove(finding)
+            findings[name] += [kept[name]] if name in kept else []
+
+    def facts_of(self, gatherer: Gatherer, source: Source, duty: Duty | None = None) -> SourceFacts:
         view, row = gatherer.view, gatherer.stored[source.name]
         passes = Passes(
             first_seen_at=row.first_seen_at,
@@ -83,7 +92,7 @@ class AlertEvaluator:
             is_under_way=bool(duty and source.name in duty.busy),
         )
         tracks = self._readers.setdefault(row.id, ActivityReader(row.id)).read(view.db, view.now)
-        return judge(gatherer.facts(source, tracks, passes), self._config.alerts, view.now)
+        return gatherer.facts(source, tracks, passes)
 
 
 def _leave_mark(db: Connection, now: int, duty: Duty | None) -> None:

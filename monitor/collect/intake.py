@@ -19,7 +19,7 @@ from monitor.collect.decoding import Decoded
 from monitor.collect.schemas import StoredSchemas
 from monitor.config import Source
 from monitor.model.naming import matches
-from monitor.store import Store, declarations, listings, runs, sources
+from monitor.store import Store, declarations, listings, losses, runs, sources
 from monitor.store.merging import Merger
 
 Save = Callable[[Connection], None]
@@ -98,6 +98,7 @@ class RunIntake(Intake):
             else:
                 batch.add_run(self.read(item.fact, memory), item.key, item.at)
         batch.outdated += merger.outdated()
+        batch.continued = merger.continued()
         for key, run in merger.merged.items():
             batch.add_run(self.read(run, memory), key, run.ended_at or run.started_at or now)
 
@@ -131,6 +132,9 @@ class RepositoryIntake(Intake):
         if not (chunk.records or chunk.gone):
             return lambda _: None
         unit = declarations.Unit(self.source_id, self.source.scope, chunk.stream, chunk.revision)
+        if chunk.gone:
+            # Only the end of the pass shows how many have gone.
+            return lambda db: losses.hold(db, self.source_id, [unit.name], now)
         for fact, _ in facts:
             if isinstance(fact, Observation):
                 unit.add(self.read(fact, memory))
@@ -148,10 +152,14 @@ class RepositoryIntake(Intake):
         return save
 
     def finish(self, db: Connection, now: int, *, complete: bool) -> None:
+        known = declarations.unit_names(db, self.source_id)
         # Without its cursors, the transport could not tell which files have gone.
-        if complete and self.reread:
-            for name in declarations.unit_names(db, self.source_id) - self._files:
-                declarations.Unit(self.source_id, self.source.scope, name).save(db, now, valid_from=now)
+        gone = (known if complete and self.reread else known & losses.held(db, self.source_id).keys()) - self._files
+        # Files that were moved are read anew in the same pass.
+        is_doubtful = not self.reread and losses.is_too_much(len(gone) - len(self._files), len(known))
+        losses.hold_only(db, self.source_id, gone if is_doubtful else (), now)
+        for name in () if is_doubtful else gone:
+            declarations.Unit(self.source_id, self.source.scope, name).save(db, now, valid_from=now)
         declarations.count_statements(db, self.source_id)
 
 
@@ -208,7 +216,9 @@ class InventoryIntake(Intake):
             # The snapshot is dated by its own times if it has any, as a copy of a metastore may be much older than this
             # pass.
             as_of = min(self._newest or now, now)
-            lost = listings.end_snapshot(db, self.source_id, self._names, as_of, now)
+            doubtful = set() if self.reread else losses.doubtful_tables(db, self.source_id, self._names)
+            losses.hold_only(db, self.source_id, doubtful, now)
+            lost = listings.end_snapshot(db, self.source_id, self._names | doubtful, as_of, now)
             for view in declarations.unit_names(db, self.source_id).intersection(lost):
                 declarations.Unit(self.source_id, self.source.scope, view).save(db, now, valid_from=now)
         declarations.count_statements(db, self.source_id)

@@ -29,10 +29,10 @@ class HourlyActivity(Struct, array_like=True, gc=False):
     started_at: int = 0
     ended_at: int = 0
     succeeded_at: int = 0
-    # The last write; the last with inputs; with column edges; and with inputs that were only declared.
+    # The last write; the last with inputs; and with inputs that were only declared. `_unused` holds a stored place.
     wrote_at: int = 0
     fed_at: int = 0
-    traced_at: int = 0
+    _unused: int = 0
     declared_at: int = 0
     # How long after their ends records were still not to be had, where that was measured, and when the last came.
     least_delay: int | None = None
@@ -62,7 +62,6 @@ class ActivitySeries:
         last_write = next((activity for activity in newest if activity.wrote_at), HourlyActivity())
         self.wrote_at = last_write.wrote_at
         self.fed_at = next((activity.fed_at for activity in newest if activity.fed_at), 0)
-        self.traced_at = next((activity.traced_at for activity in newest if activity.traced_at), 0)
         self._reports_builds = bool(last_write.declared_at)
 
     def after(self, moment: int) -> list[HourlyActivity]:

@@ -16,10 +16,16 @@ class AlertKind(StrEnum):
     PARSE_FAILURES_HIGH = "parse_failures_high"
     LATENCY_HIGH = "latency_high"
     COVERAGE_DROPPED = "coverage_dropped"
+    CLOCK_OFFSET = "clock_offset"
+
+    @property
+    def cause(self) -> "AlertKind":
+        """A source has at most one open incident of each cause. Its silence is one, whatever is known of why."""
+        return AlertKind.LINEAGE_STOPPED if self in (AlertKind.COLLECTOR_FAILING, AlertKind.SOURCE_QUIET) else self
 
     @property
     def severity(self) -> Severity:
-        """Critical where lineage is known to be getting lost."""
+        """Critical where lineage is known to be getting lost, unless only a few streams are."""
         return "critical" if self in LOSSES else "warning"
 
 
@@ -43,6 +49,15 @@ class Transition(Struct, frozen=True):
     note: str = ""
 
 
+class Extent(Struct, frozen=True):
+    """What an incident is about, by which it is known to have grown."""
+
+    streams: frozenset[int] = frozenset()
+    producers: frozenset[str] = frozenset()
+    # This is the fewest streams that it has had since it last notified.
+    notified: int = 0
+
+
 class Incident(Struct, kw_only=True):
     id: int
     # The same through all its changes, and never used again.
@@ -64,6 +79,7 @@ class Incident(Struct, kw_only=True):
     table_count: int = 0
     # The oldest comes first.
     transitions: tuple[Transition, ...] = ()
+    extent: Extent = Extent()
 
 
 class Silence(Struct, frozen=True):

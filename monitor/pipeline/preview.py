@@ -15,12 +15,13 @@ from monitor.queries.figures import is_service_running
 from monitor.queries.view import View
 from monitor.store import Store, schema
 from monitor.store.schema import identity
+from monitor.store.schema.streams import streams
 
 # Judging writes only to these tables.
 _COPIED = (
     *(schema.marks, schema.reach, schema.datasets, schema.results),
     *(schema.gaps, schema.misses, schema.dependencies, schema.totals),
-    *(identity.addresses, identity.source_systems, identity.implied_catalogs),
+    *(identity.addresses, identity.source_systems, identity.implied_catalogs, streams),
 )
 
 

@@ -13,7 +13,7 @@ from collectors.model.facts import Method
 from monitor.config import Config
 from monitor.reconcile.facts import Rules
 from monitor.reconcile.judge import judge
-from monitor.store import Store, datasets, histories, results, rows, schema, sources, systems
+from monitor.store import Store, clock_offsets, datasets, histories, results, rows, schema, sources, systems
 from monitor.store.facts import FactReader
 from monitor.store.results import JUDGED_AT
 from monitor.store.rules import load_rules
@@ -74,10 +74,17 @@ def judge_due(
         rules = load_rules(db, config, source_ids) if is_settled else _settled_rules(db, config, source_ids, now)
         _expire_outdated(db, rules, now)
     done = _judge_in_rounds(store, rules, source_ids, now, progress, should_stop)
-    if done and rules.systems.order and not should_stop():
-        # Judging finds aliases, whose runs are evidence of which addresses are one system.
+    if done and not should_stop():
+        # Judging finds aliases and misses, which are evidence of systems and of clocks that are off.
         with store.write() as db:
-            rules = _settled_rules(db, config, source_ids, now)
+            clock_offsets.settle(db, rules, source_ids, now)
+            rules = (
+                _settled_rules(db, config, source_ids, now)
+                if rules.systems.order
+                else load_rules(db, config, source_ids)
+            )
+            if rows.get_mark(db, _RULES) == _fingerprint(rules):
+                return done
             _expire_outdated(db, rules, now)
         done += _judge_in_rounds(store, rules, source_ids, now, None, should_stop)
     return done

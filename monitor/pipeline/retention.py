@@ -11,7 +11,7 @@ from monitor.config import Config
 from monitor.model.activity import KEPT_FOR
 from monitor.model.clock import Clock
 from monitor.reports.archive import forget_outdated, needs_runs_from, unkept_weeks
-from monitor.store import Store, activity, elapsed, expiry, histories, rollups, rows, schema, sources
+from monitor.store import Store, activity, elapsed, expiry, histories, rollups, rows, schema, sources, streams
 from monitor.store.schema import actors, datasets, failures, partial_runs, raw_blocks, seen
 
 _SWEPT_AT = "swept_at"
@@ -84,6 +84,7 @@ def _steps(store: Store, config: Config, now: int) -> Iterator[None]:
         with store.write() as db:
             expiry.drop_needs_of_lost_scripts(db)
             rollups.roll_up_hours(db, horizon, oldest)
+            streams.expire_counts(db, horizon)
     yield from _repeating(store, lambda db: expiry.release_pages(db, _PAGES))
     with store.write() as db:
         rows.set_mark(db, _SWEPT_AT, now)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from collectors.model.times import format_duration
 from monitor.model.incidents import Incident, IncidentState
 from monitor.queries import alerts, figures
 from monitor.queries.figures import Coverage
@@ -15,6 +16,7 @@ class Limits(NamedTuple):
     tables: float | None
     columns: float | None
     partitions: float | None
+    capture: float | None
     failure_rate: float | None
     gaps: int | None
     alerts: int
@@ -30,6 +32,12 @@ class Check(NamedTuple):
 def against(view: View, limits: Limits) -> Iterator[Check]:
     status = figures.status(view)
     yield from _coverage(status.coverage, limits)
+    if (least := limits.capture) is not None:
+        for name, ratio in ((one.name, one.capture.of_day) for one in status.sources if one.capture):
+            passed = ratio.share is None or ratio.share >= least
+            yield Check(f"capture of {name}", passed, str(ratio), f"at least {least * 100:g}%")
+    if status.old_since is not None:
+        yield Check("age", False, f"last pass {format_duration(view.now - status.old_since)} ago", "a pass a day")
     if (most := limits.failure_rate) is not None:
         for source in status.sources:
             rate = source.parse_failures

@@ -4,7 +4,7 @@ from msgspec import Struct
 from sqlalchemy import func, select
 
 from monitor.config.routes import Channel
-from monitor.queries.figures import Ratio
+from monitor.queries.ratio import Ratio
 from monitor.queries.view import View
 from monitor.store.schema import activity
 from monitor.store.schema.outbox import deliveries, outbox

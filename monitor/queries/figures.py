@@ -9,9 +9,12 @@ from msgspec import Struct
 from sqlalchemy import func, select
 
 from collectors.model.facts import Method
-from collectors.model.times import HOUR, SECOND
+from collectors.model.times import DAY, HOUR, SECOND
 from monitor.config import Source
 from monitor.model import latency
+from monitor.model.cron import next_time
+from monitor.queries import capture
+from monitor.queries.ratio import Ratio, summed
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS, Verdict
 from monitor.store import rows
@@ -21,22 +24,8 @@ from monitor.store.schema import activity, gaps, latencies, skips, sources, tota
 SERVICE_SEEN_AT = "service_seen_at"
 # The service leaves its mark every few seconds.
 _SERVICE_SILENCE = 30 * SECOND
-
-
-class Ratio(Struct, frozen=True):
-    part: int
-    total: int
-
-    @property
-    def share(self) -> float | None:
-        return self.part / self.total if self.total else None
-
-    def __str__(self) -> str:
-        """Never rounds a shortfall up to 100%, nor a few down to 0%."""
-        if not self.total:
-            return "0 of 0"
-        percent = min(max(round(100 * self.part / self.total), self.part > 0), 100 - (self.part < self.total))
-        return f"{self.part:,} of {self.total:,} ({percent}%)"
+# This leaves room for a `collect` that is run once a day.
+_OLD_AFTER = 26 * HOUR
 
 
 class Coverage(Struct):
@@ -47,6 +36,21 @@ class Coverage(Struct):
     # Tables that two or more methods have lineage for.
     confirmed: Ratio
     verdicts: dict[Verdict, int]
+
+
+class Capture(Struct, frozen=True):
+    """Each maps a producer to its share of the writes expected of it."""
+
+    day: dict[str, Ratio]
+    window: dict[str, Ratio]
+
+    @property
+    def of_day(self) -> Ratio:
+        return summed(self.day.values())
+
+    @property
+    def of_window(self) -> Ratio:
+        return summed(self.window.values())
 
 
 class SourceHealth(Struct, kw_only=True):
@@ -65,6 +69,10 @@ class SourceHealth(Struct, kw_only=True):
     parse_failures: Ratio = Ratio(0, 0)
     passes: Ratio = Ratio(0, 0)
     latency: dict[int, latency.Bucket] = {}
+    # Only hooks and logs have it.
+    capture: Capture | None = None
+    # Its last pass is so long ago that its figures say nothing of now.
+    is_old: bool = False
 
     def latency_at(self, share: float) -> float | None:
         return latency.quantile(self.latency, share)
@@ -87,8 +95,21 @@ class Summary(Struct, kw_only=True):
 
     @property
     def parse_failures(self) -> Ratio:
-        each = [source.parse_failures for source in self.sources if source.method in LINEAGE_METHODS]
-        return Ratio(sum(ratio.part for ratio in each), sum(ratio.total for ratio in each))
+        return summed(source.parse_failures for source in self.sources if source.method in LINEAGE_METHODS)
+
+    @property
+    def capture(self) -> dict[Method, Ratio]:
+        """This is over the last day, by method."""
+        methods = dict.fromkeys(source.method for source in self.sources if source.capture)
+        return {
+            method: summed(one.capture.of_day for one in self.sources if one.capture and one.method is method)
+            for method in methods
+        }
+
+    @property
+    def old_since(self) -> int | None:
+        """This is the earliest last pass of a source whose figures are old."""
+        return min((source.last_pass_at or 0 for source in self.sources if source.is_old), default=None)
 
     def latency_at(self, share: float) -> float | None:
         return latency.quantile(latency.merged(source.latency for source in self.sources), share)
@@ -165,7 +186,19 @@ def source_health(view: View, source: Source) -> SourceHealth:
         parse_failures=Ratio(row.failures, row.records) if is_standing else Ratio(failures, records),
         passes=Ratio(good_passes, passes),
         latency=latency_histogram(view, id, *hours),
+        capture=None if is_standing else _capture(view, id),
+        is_old=bool(row.last_pass_at) and view.now > _next_pass(source, row.last_pass_at) + _OLD_AFTER,
     )
+
+
+def _capture(view: View, source_id: int) -> Capture:
+    spans = (DAY, view.config.window)
+    return Capture(*(capture.by_producer(view, source_id, view.now - span, view.now) for span in spans))
+
+
+def _next_pass(source: Source, after: int) -> int:
+    scheduled = next_time(source.cron, source.format.settings.timezone, after) if source.cron else None
+    return scheduled or after + source.every
 
 
 def latency_histogram(view: View, source_id: int, first_hour: int, last_hour: int) -> dict[int, latency.Bucket]:

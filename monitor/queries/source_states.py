@@ -14,6 +14,8 @@ _STATES = {
     AlertKind.SOURCE_QUIET: "quiet",
     AlertKind.PARSE_FAILURES_HIGH: "unparsed",
     AlertKind.LATENCY_HIGH: "slow",
+    AlertKind.COVERAGE_DROPPED: "shrunk",
+    AlertKind.CLOCK_OFFSET: "clock off",
 }
 
 
@@ -33,11 +35,15 @@ class SourceRow(NamedTuple):
             )
         if not (self.health.last_pass_at or self.health.records):
             return "not read"
+        if self.health.is_old:
+            return "old"
         return "ok" if self.health.records else "empty"
 
 
 def source_rows(view: View, only: str = "") -> list[SourceRow]:
-    incidents = sorted(alerts.incidents(view), key=lambda one: list(AlertKind).index(one.kind))
+    incidents = sorted(
+        alerts.incidents(view), key=lambda one: (one.severity != "critical", list(AlertKind).index(one.kind))
+    )
     return [
         SourceRow(figures.source_health(view, source), next((i for i in incidents if i.source == source.name), None))
         for source in view.config.sources

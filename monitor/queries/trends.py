@@ -10,6 +10,7 @@ from collectors.model.facts import Method
 from collectors.model.times import HOUR
 from monitor.model import latency
 from monitor.queries import figures
+from monitor.queries.ratio import Ratio
 from monitor.queries.view import View
 from monitor.store.schema import activity, gaps, latencies
 from monitor.store.schema.history import hourly_figures
@@ -70,7 +71,7 @@ def trends(view: View, points: int = 28) -> Trends:
     return Trends(
         starts_at=steps.first_hour * HOUR,
         step=hours_each * HOUR,
-        coverage=[figures.Ratio(one.covered, one.total).share if one else None for one in readings],
+        coverage=[Ratio(one.covered, one.total).share if one else None for one in readings],
         parse_failure_rate=_failure_rates(view, steps),
         latency_p95=_latencies(view, steps),
         open_gaps=[one.open_gaps if one else None for one in readings],
@@ -89,7 +90,7 @@ def _failure_rates(view: View, steps: _Steps) -> Series:
     for hour, records, failures in view.db.execute(query):
         tried[steps.of(hour)] += records
         failed[steps.of(hour)] += failures
-    return [figures.Ratio(failed[step], tried[step]).share for step in steps.all]
+    return [Ratio(failed[step], tried[step]).share for step in steps.all]
 
 
 def _latencies(view: View, steps: _Steps) -> Series:

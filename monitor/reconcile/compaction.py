@@ -33,6 +33,8 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
     facts = history.facts
     if (
         result.misses
+        or any(stream.is_troubled or stream.excused for stream in result.streams)
+        or any(source.clock_offset for source in history.rules.sources.values())
         or result.awaits_listing
         or facts.is_rewritten
         or history.is_amended

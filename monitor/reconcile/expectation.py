@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
-from collectors.model.times import DAY
+from collectors.model.times import DAY, HOUR
 from monitor.model.naming import matches, schema_of, split_warehouse
 from monitor.reconcile.facts import CLOCK_SKEW, Rules, Run, SourceRules
 from monitor.reconcile.history import RunHistory
@@ -38,7 +38,7 @@ def covering(rules: Rules, table: str, *methods: Method) -> list[SourceRules]:
         source
         for source in rules.sources.values()
         if source.method in methods
-        and warehouse in (*source.warehouses, *source.prefixes)
+        and ("://" in table or warehouse in (*source.warehouses, *source.prefixes))
         and (not source.tables or matches(table, source.tables))
     ]
 
@@ -57,8 +57,10 @@ def shortfalls(history: RunHistory) -> list[Shortfall]:
         for matched in history.recent:
             if any(run.source == source.name for run in matched.runs):
                 shortfall.reported += 1
-            elif _is_expected(history, source, matched, known_since) and history.now.reached(
-                _latest_end(matched, history.rules) + source.settle
+            elif (
+                _is_expected(history, source, matched, known_since)
+                and history.now.reached(settles_at(history, matched, source))
+                and not may_be_running(history, matched, source)
             ):
                 shortfall.missed.append(matched)
         if shortfall.missed:
@@ -66,9 +68,18 @@ def shortfalls(history: RunHistory) -> list[Shortfall]:
     return found
 
 
-def _latest_end(matched: MatchedWrite, rules: Rules) -> int:
+def settles_at(history: RunHistory, matched: MatchedWrite, source: SourceRules) -> int:
     """A write that seems to be from the first pass of a repeated hour may be from the second, and still on its way."""
-    return max(matched.ended_at, min(other_end(run, rules) for run in matched.runs))
+    return max(matched.ended_at, min(other_end(run, history.rules) for run in matched.runs)) + source.settle
+
+
+def may_be_running(history: RunHistory, matched: MatchedWrite, source: SourceRules) -> bool:
+    """Whether the source has a run open that began before the write, and is not far past its usual length."""
+    starts = [at for name, at in history.facts.open_runs if name == source.name and at <= matched.ended_at + CLOCK_SKEW]
+    if not starts:
+        return False
+    usual = max((run.ended_at - run.started_at for run in history.writes if run.source == source.name), default=0)
+    return not history.now.reached(max(starts) + max(3 * usual, usual + HOUR))
 
 
 def _is_expected(history: RunHistory, source: SourceRules, matched: MatchedWrite, known_since: int | None) -> bool:

@@ -9,12 +9,15 @@ from msgspec import Struct
 from collectors.model.facts import NO_PARTITIONS, Basis, Lineage, Method, Partition, Partitions
 from collectors.model.format import Capability
 from monitor.model.naming import NameRules
+from monitor.model.streams import Stream
 
 # Records up to this far apart may tell of the same moment, as machines' clocks differ.
 CLOCK_SKEW = 5 * 60_000
 
 # Runs that repeat one another share a role: the source, the job and the lineage's id.
 Role = tuple[str, int, int]
+# A sender is a source, a producer and an engine. Airflow and Spark may share the first two.
+Sender = tuple[str, str, str]
 
 
 class Run(Struct, kw_only=True, gc=False, array_like=True):
@@ -41,6 +44,11 @@ class Run(Struct, kw_only=True, gc=False, array_like=True):
     partitions: Partitions = NO_PARTITIONS
     # This is the system of its target, if that system shares names with another.
     system: str = ""
+    user: str = ""
+
+    @property
+    def sender(self) -> Sender:
+        return self.source, self.producer, self.engine
 
     @property
     def role(self) -> Role:
@@ -156,6 +164,10 @@ class DatasetFacts(Struct, kw_only=True):
     # The table that this path or catalog-less name is another name of.
     alias_of: str = ""
     namesakes: tuple[str, ...] = ()
+    # These are its streams as they were last judged.
+    streams: list[Stream] = []
+    # Each is the source and the start of a run that names it as an output, and has not ended.
+    open_runs: list[tuple[str, int]] = []
     # For a wildcard table, these are the tables that fit it.
     shards: tuple[str, ...] = ()
     # Its runs are not as they are stored, as some were fed through scratch tables or belong to a namesake.
@@ -190,6 +202,8 @@ class SourceRules:
     system: str = ""
     # It may report on the tables that have these systems' labels as their prefixes.
     prefixes: tuple[str, ...] = ()
+    # Its times are ahead of the other sources' by this much.
+    clock_offset: int = 0
 
 
 @dataclass(frozen=True)

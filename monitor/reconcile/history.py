@@ -134,7 +134,13 @@ class RunHistory:
         """Finds when each job first had inputs."""
         fed = {run.role: run.ended_at for run in reversed(self.writes) if run.lineage.inputs}
         firsts = [*fed.items(), *((each.role, each.ends[0]) for each in self.facts.repeats if each.role in fed)]
-        return {(source, job): at for (source, job, _), at in sorted(firsts, key=lambda first: -first[1])}
+        found = {(source, job): at for (source, job, _), at in sorted(firsts, key=lambda first: -first[1])}
+        # A job that began after the last one with inputs is that job under a new name.
+        fed_until = {run.source: run.ended_at for run in self.writes if run.lineage.inputs}
+        began = {(run.source, run.job): run.ended_at for run in reversed(self.writes)}
+        for each in self.facts.repeats:
+            began[each.source, each.job] = min(each.ends[0], began.get((each.source, each.job), each.ends[0]))
+        return {job: fed_until[job[0]] for job, at in began.items() if fed_until.get(job[0], at) < at} | found
 
     def rank(self, run: Run) -> Basis:
         if self.is_hollow(run):

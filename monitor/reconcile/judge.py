@@ -12,6 +12,7 @@ from monitor.reconcile.facts import DatasetFacts, Now, Resolution, Rules, Run
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.results import Absence, Assessment, Result
 from monitor.reconcile.scratch import is_scratch
+from monitor.reconcile.streams import streams_of
 from monitor.reconcile.tables import describe_table, dynamic_sql_gap, judge_table, mark_accepted
 from monitor.reconcile.upstreams import current_accounts
 from monitor.reconcile.views import is_view, judge_view
@@ -30,6 +31,9 @@ def judge(facts: DatasetFacts, rules: Rules, at: int) -> Result:
     else:
         history = RunHistory(facts, rules, Now(at))
         result = _judge_path(history) if shape is Shape.PATH else _judge_pattern(history)
+    if result.report.absence in (None, Absence.PATH) and history.writes:
+        result.streams, misses = streams_of(history)
+        result.misses += tuple(misses)
     result.due_at, result.window, result.compacted = history.now.due, history.window, compact(history, result)
     return result
 

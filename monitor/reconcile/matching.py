@@ -34,11 +34,14 @@ def gap_between(one: Run, other: Run | MatchedWrite) -> int:
     return max(one.started_at - other.ended_at, other.started_at - one.ended_at, 0)
 
 
-def match(runs: Sequence[Run]) -> list[MatchedWrite]:
-    """Group runs, given in order of their ends, by engine run id or else by time."""
+def match(runs: Sequence[Run], *, by_sender: bool = False) -> list[MatchedWrite]:
+    """Group runs, given in order of their ends, by engine run id or else by time.
+
+    Runs of one source are different writes; with `by_sender`, only those of one sender are.
+    """
     by_source: dict[str, list[int]] = defaultdict(list)
     for at, run in enumerate(runs):
-        by_source[run.source].append(at)
+        by_source[repr(run.sender) if by_sender else run.source].append(at)
     leader = list(range(len(runs)))
 
     def find(at: int) -> int:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from collectors.model.facts import Method, Origin
+from monitor.model.streams import Stream
 from monitor.reconcile.facts import PLAIN, CompactedHistory, Resolution
 from monitor.reconcile.words import counted
 
@@ -149,6 +150,7 @@ class Result(Struct):
     link: Resolution = PLAIN
     due_at: int | None = None
     misses: tuple[Miss, ...] = ()
+    streams: list[Stream] = []
     # The patterns whose statements this table's runs fit.
     fitted_patterns: tuple[str, ...] = ()
     # The next snapshot of an inventory or a catalog may change it, even if it shows nothing new.

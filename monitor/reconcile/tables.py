@@ -26,6 +26,12 @@ def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assess
     """A table's lineage, with no judgement yet."""
     origins = origins_of(accounts, history.identity)
     columns = history.facts.columns
+    if accounts and not (columns or origins):
+        # Columns that a source once knew stay in the count. Those of a source that is only slower are no loss.
+        latest = {run.source for matched in history.matched_writes[-1:] for run in matched.runs}
+        own = (run.lineage.columns for run in reversed(history.writes) if run.source in latest)
+        traced = next(filter(None, own), ())
+        columns = tuple(dict.fromkeys(origin.column for origin in traced))
     times = [each[-1].ended_at for each in (history.writes, history.unseen) if each]
     listing = history.facts.listing
     upstreams = upstreams_of(accounts, history.identity)

@@ -11,8 +11,8 @@ from collectors.model.facts import Method
 from monitor.config import Config
 from monitor.model.errors import UsageError
 from monitor.queries import alerts
-from monitor.queries.figures import Ratio
 from monitor.queries.graph import Graph
+from monitor.queries.ratio import Ratio
 from monitor.queries.view import View
 from monitor.reports import collection
 from monitor.reports.coverage_snapshot import CoverageSnapshot, Standing, change_between

@@ -8,7 +8,7 @@ from collectors.model.facts import Method
 from collectors.model.times import HOUR
 from monitor.model import latency
 from monitor.model.incidents import OUTAGES
-from monitor.queries import alerts, figures
+from monitor.queries import alerts, capture, figures
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS
 from monitor.reports.model import FailureLine, IncidentLine, SourceLine
@@ -74,6 +74,7 @@ def source_lines(view: View, start: int, end: int) -> Iterator[SourceLine]:
             latency_p50_ms=latency.quantile(histogram, 0.5),
             latency_p95_ms=latency.quantile(histogram, 0.95),
             latency_p99_ms=latency.quantile(histogram, 0.99),
+            capture=capture.by_producer(view, id, start, end),
         )
 
 

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from monitor.model.naming import family_of, schema_of
-from monitor.queries.figures import Coverage, Ratio, coverage_of
+from monitor.queries.figures import Coverage, coverage_of
 from monitor.queries.graph import Graph
 from monitor.queries.lineage import downstream_reach
+from monitor.queries.ratio import Ratio
 from monitor.reconcile.results import Gap, GapKind
 from monitor.reports.model import CoverageChange, Fix, Group, WeekPoint
 

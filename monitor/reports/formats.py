@@ -14,7 +14,7 @@ from msgspec.structs import asdict
 
 from collectors.model.times import SECOND, format_time
 from monitor.model.text import escape_controls
-from monitor.queries.figures import Ratio
+from monitor.queries.ratio import Ratio
 from monitor.reconcile.words import counted, listed
 from monitor.reports import wording
 from monitor.reports.model import FailureLine, WeeklyReport
@@ -134,7 +134,9 @@ def _csv_rows(report: dict[str, Any]) -> Iterator[tuple[object, ...]]:
 
 def _measures(section: str, name: object, values: dict[str, Any]) -> Iterator[tuple[object, ...]]:
     for measure, value in values.items():
-        if isinstance(value, dict):
+        if measure == "capture":
+            yield from _measures(section, name, {f"capture of {by or 'others'}": ratio for by, ratio in value.items()})
+        elif isinstance(value, dict):
             yield section, name, measure, value["covered"], value["total"]
         else:
             yield from ((section, name, measure, one, "") for one in (value if isinstance(value, list) else [value]))

@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from monitor.queries.figures import Coverage, Ratio
+from monitor.queries.figures import Coverage
+from monitor.queries.ratio import Ratio
 
 
 class WeekPoint(Struct):
@@ -74,6 +75,8 @@ class SourceLine(Struct, kw_only=True):
     latency_p50_ms: float | None
     latency_p95_ms: float | None
     latency_p99_ms: float | None
+    # This is by producer, and is empty for a repository.
+    capture: dict[str, Ratio] = {}
 
 
 class FailureLine(Struct, kw_only=True):

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 
 from collectors.model.facts import Method
 from collectors.model.times import HOUR, MINUTE, format_duration, to_datetime
-from monitor.queries.figures import Ratio
 from monitor.queries.lineage import REACH_LIMIT
+from monitor.queries.ratio import Ratio, summed
 from monitor.reconcile.results import Verdict
 from monitor.reconcile.words import counted, listed
 from monitor.reports.model import BlindPeriod, Fix, IncidentLine, SourceLine, WeeklyReport
@@ -146,6 +146,20 @@ class Wording:
             (_METHODS[method], ratio) for method, ratio in coverage.by_method.items() if ratio.part or method in used
         ]
         return [*each, ("Two or more", coverage.confirmed)]
+
+    @property
+    def capture(self) -> list[tuple[str, Ratio]]:
+        """Gives each hook and log, and below it those of its producers that missed writes."""
+        lines = []
+        for source in (source for source in self._report.sources if source.capture):
+            lines.append((source.name, summed(source.capture.values())))
+            lacking = [(by, ratio) for by, ratio in source.capture.items() if by and ratio.part < ratio.total]
+            lines += [(f"{source.name} ({by})", ratio) for by, ratio in lacking if len(source.capture) > 1]
+        return lines
+
+    @property
+    def has_open_outage(self) -> bool:
+        return any(one.severity == "critical" and one.resolved_at is None for one in self._report.incidents)
 
     @property
     def counting(self) -> str:

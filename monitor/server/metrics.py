@@ -20,6 +20,7 @@ from monitor.model import latency
 from monitor.queries import alerts, counters, figures
 from monitor.queries.context import AppContext
 from monitor.queries.figures import SourceHealth, Summary
+from monitor.queries.ratio import Ratio
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
 
@@ -80,6 +81,7 @@ def scrape(context: AppContext) -> bytes:
         families = [
             *_process(status),
             *_coverage(view, status),
+            *_capture(status.sources),
             *_passes(view, status.sources),
             *_records(status.sources, memory),
             *_latency(view, status.sources, memory),
@@ -122,10 +124,22 @@ def _coverage(view: View, status: Summary) -> Iterator[Metric]:
     )
 
 
+def _capture(sources: Sequence[SourceHealth]) -> Iterator[Metric]:
+    ratios = [
+        (labels | {"producer": producer, "span": span}, ratio)
+        for labels, source in _labelled(sources)
+        if source.capture
+        for span, producers in (("day", source.capture.day), ("window", source.capture.window))
+        for producer, ratio in producers.items()
+    ]
+    yield _of(ratios, "reported_writes", "Writes that the source reported in the span.", lambda ratio: ratio.part)
+    yield _of(ratios, "expected_writes", "Writes that were expected of it in the span.", lambda ratio: ratio.total)
+
+
 def _passes(view: View, sources: Sequence[SourceHealth]) -> Iterator[Metric]:
     each = _labelled(sources)
     ever = counters.good_passes(view)
-    passes = [(labels, ever.get(source.name, figures.Ratio(0, 0))) for labels, source in each]
+    passes = [(labels, ever.get(source.name, Ratio(0, 0))) for labels, source in each]
     yield _family("source_info", "Always 1.", ((labels | {"type": source.type}, 1) for labels, source in each))
     yield _of(each, "source_up", "1 if the last pass ended well.", lambda s: not s.error if s.last_pass_at else None)
     yield _of(passes, "passes_total", "Passes over the source.", lambda ratio: ratio.total)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from operator import attrgetter
 
 from sqlalchemy import Connection, delete, func, select
 
@@ -16,8 +15,6 @@ from monitor.store import rows
 from monitor.store.codec import pack, unpack
 from monitor.store.schema import sources
 from monitor.store.schema.alerts import pulses
-
-_SOURCES = attrgetter("sources")
 
 
 class ActivityBatch:
@@ -55,8 +52,6 @@ class ActivityBatch:
                 pulse.wrote_at = max(pulse.wrote_at, at)
                 if lineage.own_inputs:
                     pulse.fed_at = max(pulse.fed_at, at)
-                if at > pulse.traced_at and any(map(_SOURCES, lineage.columns)):
-                    pulse.traced_at = at
                 if claim.basis is Basis.DECLARED:
                     pulse.declared_at = max(pulse.declared_at, at)
 

@@ -10,6 +10,7 @@ from monitor.store.codec import decompress
 from monitor.store.datasets import id_of
 from monitor.store.schema import declarations, dependencies, listings, results, runs, script_needs, scripts, versions
 from monitor.store.schema.identity import locations, sightings
+from monitor.store.schema.streams import retirements, streams
 
 # Jobs make such names afresh for each run.
 _SHORT_LIVED = (Absence.EXCLUDED, Absence.PATH, Absence.SCRATCH)
@@ -58,7 +59,17 @@ def forget_unused(db: Connection, ids: Collection[int], horizon: int, oldest: in
         delete(dependencies).where(dependencies.c.dataset_id.in_(unused)).returning(dependencies.c.other_id)
     ).all()
     datasets.make_due(db, set(mentioned))
-    for table in (results, listings, schema.table_columns, locations, sightings, schema.acceptances, schema.gaps):
+    for table in (
+        results,
+        listings,
+        schema.table_columns,
+        locations,
+        sightings,
+        retirements,
+        streams,
+        schema.acceptances,
+        schema.gaps,
+    ):
         db.execute(delete(table).where(table.c.dataset_id.in_(unused)))
     db.execute(delete(schema.datasets).where(schema.datasets.c.id.in_(unused)))
     return freed - {None}

@@ -20,7 +20,7 @@ from monitor.model.naming import (
     without_date,
 )
 from monitor.reconcile.facts import PLAIN, DatasetFacts, Declaration, InventoryEntry, Resolution, Rules, Run
-from monitor.store import catalogs, columns, rows, schema
+from monitor.store import catalogs, columns, rows, schema, streams
 from monitor.store.claims import ClaimReader
 from monitor.store.codec import unpack
 from monitor.store.datasets import Dependency, id_of, named_like
@@ -92,6 +92,9 @@ class FactReader:
         known_columns = columns.believed(self._db, every)
         declared_inputs = self._tied_to(ids, Dependency.UPSTREAM) if self._rules.only_static else {}
         still_read = self._still_read([row.id for row in tables if row.id not in listed])
+        known_streams = streams.load(self._db, ids)
+        names = {id: source.name for id, source in self._sources.items()}
+        open_runs = streams.open_runs_on(self._db, every, names)
         for row in tables:
             own = ids[row.id]
             yield DatasetFacts(
@@ -100,6 +103,8 @@ class FactReader:
                 listed_as_of=self._listed_as_of(row.name),
                 columns=next((known_columns[id] for id in own if id in known_columns), ()),
                 was_read=row.id in still_read,
+                streams=known_streams[row.id],
+                open_runs=[run for id in own for run in open_runs[id]],
                 is_declared_input=row.id in declared_inputs,
                 accepted={gap: until for id in reversed(own) for gap, until in accepted.get(id, {}).items()},
             )

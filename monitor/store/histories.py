@@ -119,19 +119,20 @@ class HistoryReader:
         """Makes runs of rows, and loads their lineages with those in `also`."""
         known = self._lineages
         known |= lineages.load(self._db, {*also, *(row[2] for row in found)} - known.keys())
-        query = select(actors.c.id, actors.c.engine, actors.c.producer)
+        query = select(actors.c.id, actors.c.engine, actors.c.producer, actors.c.user)
         who = {id: rest for id, *rest in rows.select_in(self._db, query, actors.c.id, {row[3] for row in found})}
         loaded = defaultdict(list)
         for dataset, source_id, lineage, actor, start, end, key, basis, parsed, vague, *rest in found:
             # Facts of a source that is no longer configured stay stored, and count for nothing.
             if source := self._sources.get(source_id):
                 job, job_run, engine_run, partitions = rest
-                engine, producer = who.get(actor, ("", ""))
+                engine, producer, user = who.get(actor, ("", "", ""))
                 run = Run(
                     source=source.name,
                     method=source.method,
-                    started_at=start,
-                    ended_at=end,
+                    started_at=start - source.clock_offset,
+                    ended_at=end - source.clock_offset,
+                    user=user,
                     lineage=known[lineage],
                     lineage_id=lineage,
                     basis=_BASES[basis],

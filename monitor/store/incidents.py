@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, select, update
 
-from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence, Transition
+from monitor.model.incidents import AlertKind, Extent, Incident, IncidentState, Silence, Transition
 from monitor.store import rows
 from monitor.store.codec import pack, unpack
 from monitor.store.schema.alerts import incidents, silences, transitions
@@ -26,7 +26,8 @@ def load(db: Connection, *conditions: ColumnElement[bool]) -> list[Incident]:
             kind=AlertKind(row.kind),
             source=row.source,
             producer=row.producer,
-            severity=AlertKind(row.kind).severity,
+            severity=row.severity or AlertKind(row.kind).severity,
+            extent=unpack(row.extent, Extent) if row.extent else Extent(),
             state=IncidentState(row.state),
             since=row.since,
             opened_at=row.opened_at,
@@ -54,7 +55,7 @@ def change(db: Connection, id: int, **values: Any) -> None:
 
 
 def _stored(values: dict[str, Any]) -> dict[str, Any]:
-    return {name: pack(value) if name == "tables" else value for name, value in values.items()}
+    return {name: pack(value) if name in ("tables", "extent") else value for name, value in values.items()}
 
 
 def add_transition(db: Connection, id: int, step: Transition) -> None:

@@ -141,6 +141,8 @@ def _writes(table: Inventory, stored: Any, now: int) -> dict[tuple[int, bool], l
 
 def _write(before: Contents | None, after: Contents, now: int) -> tuple[int, bool] | None:
     """When the data was written since `before`, if it was, and whether that time is vague."""
+    if before and _was_compacted(before, after):
+        return None
     if after.written_at:
         return (after.written_at, False) if not before or before.written_at != after.written_at else None
     if before is None or before.created_at != after.created_at:
@@ -152,6 +154,12 @@ def _write(before: Contents | None, after: Contents, now: int) -> tuple[int, boo
     if after.changed_at and after.changed_at != before.changed_at:
         return after.changed_at, False
     return now, True
+
+
+def _was_compacted(before: Contents, after: Contents) -> bool:
+    """Compaction moves files and bytes, and leaves the rows."""
+    is_same_table = before.created_at == after.created_at
+    return is_same_table and bool(before.rows) and before.rows == after.rows and before.size != after.size
 
 
 def _data_differs(before: Contents, after: Contents) -> bool:

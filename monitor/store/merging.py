@@ -48,6 +48,9 @@ class Merger:
         run.raw = run.raw or observation.raw
         return key
 
+    def continued(self) -> set[int]:
+        return self.merged.keys() & self._earlier.keys()
+
     def outdated(self) -> list[tuple[int, int]]:
         """The (time, key) of runs that are stored as they were known before."""
         earlier = ((key, self._earlier.get(key)) for key in self.merged)

@@ -12,7 +12,7 @@ from collectors.model.names import fits
 from monitor.model.naming import Shape, catalog_of, family_of, is_wildcard_table, schema_of, shape_of
 from monitor.reconcile.facts import PLAIN, Resolution, Rules
 from monitor.reconcile.results import Result, Verdict
-from monitor.store import datasets, rows, schema
+from monitor.store import datasets, rows, schema, streams
 from monitor.store.codec import compress, pack, unpack
 from monitor.store.datasets import Dependency, id_of
 from monitor.store.facts import Gathered
@@ -55,6 +55,7 @@ def save(db: Connection, batch: Sequence[Judged], source_ids: Mapping[str, int],
     _save_totals(db, before.values(), after.values())
     _save_gaps(db, batch, now)
     _sync(db, misses, ids, {row for one in batch for row in _misses(one, source_ids)})
+    streams.save(db, {one.id: one.result.streams for one in batch}, source_ids)
     depending = {(one.id, *dependency) for one in batch for dependency in _dependencies(one)}
     moved_dependencies = _sync(db, dependencies, ids, depending)
 

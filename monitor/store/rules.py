@@ -10,7 +10,7 @@ from sqlalchemy import Connection, select
 from collectors.model.facts import Method
 from monitor.config import Config, Source
 from monitor.reconcile.facts import Rules, SourceRules
-from monitor.store import schema, systems
+from monitor.store import clock_offsets, schema, systems
 from monitor.store.schema.identity import implied_catalogs, source_systems
 
 
@@ -45,6 +45,7 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
             is_pushed=source.is_pushed,
             system=system,
             prefixes=prefixes,
+            clock_offset=clock_offsets.load(db, row.id),
             zone=source.format.settings.timezone,
         )
 

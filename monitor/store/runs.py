@@ -15,7 +15,19 @@ from collectors.model.name_dates import without_run_stamps
 from collectors.model.names import is_path
 from collectors.model.times import DAY, WEEK, latest_reading
 from monitor.model.naming import Scope, Shape, partition_in_path, schema_of, shape_of
-from monitor.store import activity, columns, datasets, elapsed, failures, lineages, locations, raw, rows, sources
+from monitor.store import (
+    activity,
+    columns,
+    datasets,
+    elapsed,
+    failures,
+    lineages,
+    locations,
+    raw,
+    rows,
+    sources,
+    streams,
+)
 from monitor.store.codec import pack
 from monitor.store.datasets import id_of
 from monitor.store.locations import OtherName
@@ -89,6 +101,10 @@ class RunBatch:
         self._reach: set[tuple[str, str]] = set()
         self._columns: dict[int, columns.KnownColumns] = {}
         self._locations: dict[OtherName, int] = {}
+        self._writes: list[tuple[int, str]] = []
+        self._begun: dict[tuple[int, int], int] = {}
+        # These runs have a further record.
+        self.continued: set[int] = set()
         self.outdated: list[tuple[int, int]] = []
         # The runs whose raw records it stores.
         self.evidenced: set[int] = set()
@@ -125,6 +141,8 @@ class RunBatch:
             entry.kept.run_key = key
             self._failures.append(failures.row(self._source_id, (at, key), entry, at))
             break
+        if observation.status is Status.STARTED:
+            self._begun |= {(id_of(self._scope.name(one.lineage.target)), key): at for one in observation.writes}
         if reading.claims or reading.reads:
             self._add_rows(reading, key, at)
 
@@ -171,6 +189,8 @@ class RunBatch:
                     )
                 )
             self._sightings.note_write(lineage, at)
+            if lineage.kind in WRITE_KINDS:
+                self._writes.append((at, observation.producer))
             if lineage.location or lineage.partition_of:
                 for other in locations.named_in(lineage):
                     self._note_name(other, at)
@@ -230,6 +250,8 @@ class RunBatch:
         datasets.runs_changed(db, ((row["dataset_id"], row["started_at"]) for row in writes))
         locations.save(db, self._locations)
         self._sightings.save(db)
+        streams.count_writes(db, self._source_id, self._writes)
+        streams.note_open_runs(db, self._source_id, self._begun, self.continued, self._now)
         columns.record(db, self._columns.values())
 
         met = [
@@ -244,10 +266,17 @@ class RunBatch:
     def _drop_outdated(self, db: Connection) -> None:
         outdated = set(self.outdated)
         query = select(runs.c.dataset_id, runs.c.started_at, runs.c.ended_at, runs.c.key)
+        query = query.add_columns(runs.c.lineage_id, actors.c.producer).outerjoin(
+            actors, actors.c.id == runs.c.actor_id
+        )
         query = query.where(runs.c.source_id == self._source_id)
         found = rows.select_in(db, query, runs.c.ended_at, {at for at, _ in outdated})
         stored = [row for row in found if (row.ended_at, row.key) in outdated]
-        rows.delete_each(db, runs, [{"source_id": self._source_id, **row._asdict()} for row in stored])
+        keys = [{"dataset_id": row.dataset_id, "ended_at": row.ended_at, "key": row.key} for row in stored]
+        rows.delete_each(db, runs, keys, runs.c.source_id == self._source_id)
+        known = lineages.load(db, {row.lineage_id for row in stored} - {None})
+        writes = [row for row in stored if row.lineage_id and known[row.lineage_id].kind in WRITE_KINDS]
+        streams.count_writes(db, self._source_id, ((row.ended_at, row.producer or "") for row in writes), sign=-1)
         datasets.runs_changed(db, ((row.dataset_id, row.started_at) for row in stored))
         # Records that still fail are kept and counted anew.
         sources.count_records(db, self._source_id, (), failures.drop(db, self._source_id, outdated), sign=-1)

@@ -113,6 +113,9 @@ def _new_world(folder):
     world.commit("people.sql", PEOPLE)
     world.commit("sales.sql", SALES.format("${dt}"))
     world.commit("routine.sql", ROUTINE)
+    # These all go at once.
+    for number in range(6):
+        world.commit(f"ddl{number}.sql", f"CREATE TABLE plan.t{number} (id INT)")
     world.commit("broken.sql", "INSERT INTO ads.funnel SELECT id +* 2 FROM ods.orders")
     return world
 
@@ -141,6 +144,8 @@ def _work(world, hour):
         world.hook(hour + 1, ["ods.users"], [dataset("dim.people") | {"namespace": "hive://dev"}], job="trial")
         world.hook(hour + 2, ["wh.ext.rates"], ["wh.ext.prices"], job="prices")
         world.log(hour + 2, "INSERT INTO ext.prices SELECT id FROM ext.rates")
+    if hour == 198:
+        world.hook(hour, ["ods.users"], ["dim.people"], job="people", kind="START")
     if hour == 0:
         world.append("events.jsonl", "not JSON", event(0, [], []) | {"run": None, "eventType": None})
 
@@ -166,6 +171,9 @@ def _act(world):
     world.must("gaps", "accept", "ads.manual", "--reason", "loaded by hand", "--until", "90d")
     world.must("failures", "ignore", world.json("failures")[0]["id"], "--reason", "a probe")
     world.must("alerts", "ack", "hook")
+    world.must("alerts", "retire", "log", "ads.routine")
+    for file in (world.folder / "sql").glob("ddl*"):
+        file.unlink()
     world.must("alerts", "silence", "git", "--until", "7d", "--reason", "moving the repository")
 
 

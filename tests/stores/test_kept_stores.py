@@ -87,7 +87,8 @@ def test_work_goes_on_where_it_stopped_and_doubles_nothing(kept, receiver):
     assert ("hook", "acknowledged") in [(body["source"], body["state"]) for body in receiver.bodies()]
     assert records() == before | {"pushed": 1}
     kept.collect("--reread")
-    assert records() == before | {"pushed": 1}
+    # Files whose loss was held back now go, and the repository's four statements stay.
+    assert records() == before | {"pushed": 1, "git": 4}
 
 
 def test_the_sample_fills_every_table_and_names_no_folder(made):

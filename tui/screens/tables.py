@@ -29,8 +29,10 @@ from tui.widgets.facts import Fact, FactSheet
 def coverage_line(status: Summary) -> Content:
     """Gives all the coverage figures but the headline."""
     coverage = status.coverage
+    capture = ", ".join(f"{method} {ratio}" for method, ratio in status.capture.items())
     methods = ", ".join(f"{method} {ratio.part:,}" for method, ratio in coverage.by_method.items())
     return joined(
+        *([text("capture ", MUTED) + text(capture)] if capture else []),
         text("columns ", MUTED) + text(coverage.columns),
         text("partitions ", MUTED) + text(coverage.partitions),
         text("by method ", MUTED) + text(f"{methods}, two or more {coverage.confirmed.part:,}"),

@@ -95,7 +95,7 @@ def create(connection: Connection) -> None:
 
 def whole_metadata() -> MetaData:
     # Each of these adds its tables when it is imported.
-    from monitor.store.schema import alerts, column_types, history, identity, outbox  # noqa: F401
+    from monitor.store.schema import alerts, column_types, history, identity, outbox, streams  # noqa: F401
 
     return column_types.metadata
 

@@ -20,6 +20,10 @@ incidents = Table(
     value("evidence", Text),
     value("tables", LargeBinary),
     count("table_count"),
+    # Without one, it has the severity of its kind.
+    optional("severity", Text),
+    # This is a `monitor.model.incidents.Extent`.
+    optional("extent", LargeBinary),
     Index("incidents_by_end", "resolved_at"),
     sqlite_autoincrement=True,
 )

@@ -38,9 +38,11 @@ def test_a_hook_that_ends_before_the_log_alerts_at_once_with_its_proof(world):
 
     (alert,) = alerts(site, 13)
 
-    assert alert["evidence"] == "hook silent since 2026-03-02 09:00 UTC; log saw 4 writes to 2 tables since"
+    assert alert["evidence"] == (
+        "hook (producer jobs) silent since 2026-03-02 09:00 UTC; log saw 3 writes to 1 table since"
+    )
     assert (alert["kind"], alert["state"], alert["since"]) == ("lineage_stopped", "firing", "2026-03-02T09:00:00Z")
-    assert alert["tables"] == ["dw.t", "dw.u"]
+    assert alert["tables"] == ["dw.t"]
 
 
 def test_the_alert_waits_for_the_third_missed_write_to_settle(world):

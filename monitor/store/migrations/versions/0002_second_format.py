@@ -1,8 +1,9 @@
-"""Adds the tables that say which names are one dataset, and stores each read's SQL beside its raw record."""
+"""Adds the tables of identity and of streams, and stores each read's SQL beside its raw record."""
 
 import csv
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -10,6 +11,8 @@ import sqlalchemy as sa
 from alembic import op
 
 from collectors.model.digest import digest
+from collectors.model.facts import WRITE_KINDS, Lineage
+from collectors.model.times import HOUR
 from monitor.model.naming import without_catalog
 from monitor.store.codec import compress, decompress
 
@@ -26,6 +29,8 @@ _IN_LOG_LINE = re.compile(r"(?<=: )(?:select|with|from)\b.*", re.IGNORECASE | re
 def upgrade() -> None:
     _add_identity()
     _fill_short_names()
+    _add_streams()
+    _count_reported_writes()
     _keep_sql_of_reads()
 
 
@@ -66,6 +71,60 @@ def _fill_short_names() -> None:
     named = db.execute(sa.text("SELECT id, name FROM datasets WHERE shape = 'table'"))
     if values := [{"id": id, "short": digest(short)} for id, name in named if (short := without_catalog(name))]:
         db.execute(sa.text("UPDATE datasets SET short_id = :short WHERE id = :id"), values)
+
+
+def _keys(*names: str) -> list[sa.Column[int]]:
+    return [sa.Column(name, Number, primary_key=True, autoincrement=False) for name in names]
+
+
+def _add_streams() -> None:
+    op.add_column("incidents", sa.Column("severity", Text))
+    op.add_column("incidents", sa.Column("extent", sa.LargeBinary))
+    op.create_table(
+        "streams",
+        *_keys("dataset_id", "source_id", "id"),
+        sa.Column("producer", Text, nullable=False),
+        sa.Column("engine", Text, nullable=False),
+        sa.Column("reported_at", Number, nullable=False),
+        sa.Column("idle_at", Number, nullable=False),
+        sa.Column("is_troubled", sa.Boolean),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    present = sa.text("is_troubled IS NOT NULL")
+    op.create_index("streams_in_trouble", "streams", ["is_troubled"], sqlite_where=present, postgresql_where=present)
+    op.create_table("retirements", *_keys("dataset_id", "source_id"), sa.Column("at", Number, nullable=False))
+    op.create_table(
+        "open_runs",
+        *_keys("dataset_id", "source_id", "key"),
+        sa.Column("started_at", Number, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "reported_writes",
+        *_keys("hour", "source_id"),
+        sa.Column("producer", Text, primary_key=True),
+        sa.Column("count", Number, server_default="0", nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "held_losses",
+        *_keys("source_id"),
+        sa.Column("name", Text, primary_key=True),
+        sa.Column("at", Number, nullable=False),
+    )
+
+
+def _count_reported_writes() -> None:
+    db = op.get_bind()
+    bodies = db.execute(sa.text("SELECT id, body FROM lineages"))
+    writing = {id for id, body in bodies if decompress(body, Lineage).kind in WRITE_KINDS}
+    counts: Counter[tuple[int, int, str]] = Counter()
+    query = "SELECT ended_at, source_id, producer, lineage_id FROM runs JOIN actors ON actors.id = actor_id"
+    for at, source_id, producer, lineage_id in db.execute(sa.text(query)):
+        counts[at // HOUR, source_id, producer] += lineage_id in writing
+    if values := [dict(zip("hspn", (*key, count), strict=True)) for key, count in counts.items() if count]:
+        db.execute(sa.text("INSERT INTO reported_writes VALUES (:h, :s, :p, :n)"), values)
 
 
 def _keep_sql_of_reads() -> None:
