@@ -40,6 +40,8 @@ class Intake:
     started_at: int
     # Called for each record, as a chunk of new SQL can take long.
     on_progress: Callable[[], None] = lambda: None
+    # A person asked for all to be read again, and so accepts that much may be gone.
+    accepts_losses: bool = False
 
     def __post_init__(self) -> None:
         self.records = 0
@@ -127,6 +129,8 @@ class RepositoryIntake(Intake):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._files: set[str] = set()
+        with self.store.read() as db:
+            self._known_before = declarations.unit_names(db, self.source_id)
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
         if not (chunk.records or chunk.gone):
@@ -155,8 +159,9 @@ class RepositoryIntake(Intake):
         known = declarations.unit_names(db, self.source_id)
         # Without its cursors, the transport could not tell which files have gone.
         gone = (known if complete and self.reread else known & losses.held(db, self.source_id).keys()) - self._files
-        # Files that were moved are read anew in the same pass.
-        is_doubtful = not self.reread and losses.is_too_much(len(gone) - len(self._files), len(known))
+        # Files that were moved come under new names in the same pass.
+        lost = len(gone) - len(known - self._known_before)
+        is_doubtful = not self.accepts_losses and losses.is_too_much(lost, len(self._known_before))
         losses.hold_only(db, self.source_id, gone if is_doubtful else (), now)
         for name in () if is_doubtful else gone:
             declarations.Unit(self.source_id, self.source.scope, name).save(db, now, valid_from=now)
@@ -216,7 +221,7 @@ class InventoryIntake(Intake):
             # The snapshot is dated by its own times if it has any, as a copy of a metastore may be much older than this
             # pass.
             as_of = min(self._newest or now, now)
-            doubtful = set() if self.reread else losses.doubtful_tables(db, self.source_id, self._names)
+            doubtful = set() if self.accepts_losses else losses.doubtful_tables(db, self.source_id, self._names)
             losses.hold_only(db, self.source_id, doubtful, now)
             lost = listings.end_snapshot(db, self.source_id, self._names | doubtful, as_of, now)
             for view in declarations.unit_names(db, self.source_id).intersection(lost):

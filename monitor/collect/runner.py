@@ -209,9 +209,9 @@ class Runner:
         with self._store.read() as db:
             cursors, is_first = sources.load_cursors(db, source_id), not sources.is_caught_up(db, source_id)
         # A repository with no cursors is read whole, whether by request or because its settings changed.
-        reread = reread or (source.method is Method.STATIC and not cursors)
-        intake = self.intake(source, is_first=is_first, reread=reread)
-        intake.on_progress = current.moved
+        is_read_whole = reread or (source.method is Method.STATIC and not cursors)
+        intake = self.intake(source, is_first=is_first, reread=is_read_whole)
+        intake.on_progress, intake.accepts_losses = current.moved, reread
 
         problems = []
         with closing(_locked_chunks(source, transport.read(dict(cursors)), lock_source)) as chunks:

@@ -85,9 +85,9 @@ def test_work_goes_on_where_it_stopped_and_doubles_nothing(kept, receiver):
     kept.at(NOW + 1).collect()
     assert kept.tables()[WAITING]["upstreams"] == ["dws.sales"]
     assert ("hook", "acknowledged") in [(body["source"], body["state"]) for body in receiver.bodies()]
-    assert records() == before | {"pushed": 1}
+    # The retry read the repository again, so files whose loss was held back are gone, and four statements stay.
+    assert records() == before | {"pushed": 1, "git": 4}
     kept.collect("--reread")
-    # Files whose loss was held back now go, and the repository's four statements stay.
     assert records() == before | {"pushed": 1, "git": 4}
 
 

@@ -67,7 +67,6 @@ def test_tables_whose_drop_was_seen_go_at_once(world):
 @pytest.mark.parametrize(("are_moved", "expected"), [(False, [("coverage_dropped", "git")]), (True, [])])
 def test_a_repository_that_loses_its_files_keeps_their_lineage_and_alerts(world, are_moved, expected):
     site = world("static")
-    site.commit("keep.sql", "INSERT INTO dw.keep SELECT id FROM ods.a")
     for table in TABLES:
         site.commit(f"{table}.sql", f"INSERT INTO {table} SELECT id FROM ods.a")
     site.at(1).collect()
