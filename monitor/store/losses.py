@@ -59,4 +59,10 @@ def _dropped(db: Connection, names: Collection[str]) -> set[str]:
     query = select(runs.c.dataset_id, runs.c.lineage_id).where(runs.c.lineage_id.is_not(None), runs.c.key != 0)
     last = dict(rows.select_in(db, query.order_by(runs.c.ended_at), runs.c.dataset_id, map(id_of, names)))
     known = lineages.load(db, set(last.values()))
-    return {name for name in names if id_of(name) in last and known[last[id_of(name)]].kind in (Kind.DROP, Kind.RENAME)}
+    latest = {name: known[last[id_of(name)]] for name in names if id_of(name) in last}
+    # A rename is stored under both names, and takes away only the old one.
+    return {
+        name
+        for name, one in latest.items()
+        if one.kind is Kind.DROP or (one.kind is Kind.RENAME and name in one.inputs)
+    }

@@ -64,6 +64,18 @@ def test_tables_whose_drop_was_seen_go_at_once(world):
     assert list(site.collect().tables()) == ["keep.t"]
 
 
+def test_a_table_that_was_last_swapped_in_was_not_seen_to_go(world):
+    site = world("log", "inventory")
+    site.create("keep.t")
+    for table in TABLES:
+        site.create(table)
+        site.log(0.5, f"ALTER TABLE {table}_new RENAME TO {table}")
+    site.at(1).collect()
+    for table in TABLES:
+        site.drop(table)
+    assert kinds(site, 3) == [("coverage_dropped", "metastore")]
+
+
 @pytest.mark.parametrize(("are_moved", "expected"), [(False, [("coverage_dropped", "git")]), (True, [])])
 def test_a_repository_that_loses_its_files_keeps_their_lineage_and_alerts(world, are_moved, expected):
     site = world("static")
