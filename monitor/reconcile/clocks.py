@@ -4,7 +4,11 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from statistics import median_low
 
+from collectors.model.facts import Method
 from collectors.model.times import HOUR, MINUTE, SECOND
+
+# Where the times of two sources disagree, those of the earlier method here stand.
+MOST_TRUSTED_FIRST = (Method.HOOK, Method.LOG, Method.INVENTORY)
 
 # Every zone is a whole number of quarter hours from every other.
 _OFFSETS = sorted(range(-14 * HOUR, 14 * HOUR + 1, 15 * MINUTE), key=abs)

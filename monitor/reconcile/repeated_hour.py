@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from collectors.model.facts import WRITE_KINDS, Method
 from collectors.model.times import DAY, other_reading
+from monitor.reconcile.clocks import MOST_TRUSTED_FIRST
 from monitor.reconcile.facts import CLOCK_SKEW, Now, Rules, Run
 from monitor.reconcile.matching import NEIGHBOURS, MatchedWrite, gap_between, match
 
 _END = attrgetter("ended_at")
 # Hooks mostly state their offset, and an inventory's times are the least exact.
-_MOST_TRUSTED_FIRST = (Method.HOOK, Method.LOG, Method.INVENTORY)
 
 
 def other_end(run: Run, rules: Rules) -> int:
@@ -33,7 +33,7 @@ def placed(runs: list[Run], rules: Rules, now: Now) -> list[Run]:
     settled: list[Run] = []
     for run in runs:
         (settled if other_end(run, rules) == run.ended_at else doubtful[run.source]).append(run)
-    for name in sorted(doubtful, key=lambda name: (_MOST_TRUSTED_FIRST.index(doubtful[name][0].method), name)):
+    for name in sorted(doubtful, key=lambda name: (MOST_TRUSTED_FIRST.index(doubtful[name][0].method), name)):
         ours = doubtful[name]
         near = [run for run in settled if ours[0].ended_at - DAY < run.ended_at < ours[-1].ended_at + DAY]
         writes = match([run for run in near if run.lineage.kind in WRITE_KINDS])

@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from sqlalchemy import Connection, select
 
 from collectors.model.facts import Method
-from monitor.reconcile.clocks import offset_between
+from monitor.reconcile.clocks import MOST_TRUSTED_FIRST, offset_between
 from monitor.reconcile.facts import Rules
 from monitor.store import rows
 from monitor.store.schema import misses, runs
 
-_MOST_TRUSTED_FIRST = (Method.HOOK, Method.LOG, Method.INVENTORY)
 _TABLES_COMPARED = 12
 _LATEST_ROWS = 200
 
@@ -22,7 +21,7 @@ def load(db: Connection, source_id: int) -> int:
 
 def settle(db: Connection, rules: Rules, source_ids: Mapping[str, int], now: int) -> None:
     """An offset shows as misses, so without any there is nothing to look for."""
-    ranked = [source for method in _MOST_TRUSTED_FIRST for source in rules.sources.values() if source.method is method]
+    ranked = [source for method in MOST_TRUSTED_FIRST for source in rules.sources.values() if source.method is method]
     if len(ranked) < 2 or not (any(one.clock_offset for one in ranked) or db.scalar(select(misses.c.at).limit(1))):
         return
     writes = select(runs.c.dataset_id).where(runs.c.lineage_id.is_not(None), runs.c.ended_at > now - rules.window)
