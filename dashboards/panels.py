@@ -1,7 +1,7 @@
 """The kinds of panel that the dashboards are made of."""
 
-from collections.abc import Mapping
-from typing import TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from grafana_foundation_sdk.builders import common, dashboard, prometheus, stat, table, timeseries
 from grafana_foundation_sdk.models import common as options
@@ -13,11 +13,22 @@ DATA_SOURCE = options.DataSourceRef(type_val="prometheus", uid="${datasource}")
 _Panel = TypeVar("_Panel", stat.Panel, timeseries.Panel, table.Panel)
 # A colour, then each value from which another applies.
 Colours = tuple[str, *tuple[tuple[float, str], ...]]
-PLAIN: Colours = ("text",)
+# Only the state is ever green, as any other figure may look well in an outage.
+NEUTRAL = "text"
+PLAIN: Colours = (NEUTRAL,)
+_STATES = {0: ("OK", "green"), 1: ("Warning", "orange"), 2: ("Critical", "red"), 3: ("Stalled", "red")}
 _TO_SOURCE = (
-    "/d/linemon-source?var-source=${__field.labels.source:percentencode}"
+    "/d/linemon-source?var-source=${__data.fields.Source:percentencode}"
     "&${datasource:queryparam}&${job:queryparam}&${__url_time_range}"
 )
+
+
+class Column(NamedTuple):
+    heading: str
+    query: str
+    unit: str = "short"
+    colours: Colours = PLAIN
+    mappings: Sequence[Any] = ()
 
 
 def figure(
@@ -29,25 +40,30 @@ def figure(
         .with_target(_query(query, 0).instant())
         .unit(unit)
         .no_value("no data")
+        .mappings([_without_data("no data", "gray")])
         .thresholds(_thresholds(colours))
         .graph_mode(options.BigValueGraphMode.NONE)
         .reduce_options(common.ReduceDataOptions().calcs(["lastNotNull"]))
     )
 
 
-def per_source(
-    title: str, about: str, query: str, unit: str = "short", colours: Colours = PLAIN, width: int = 5
-) -> stat.Panel:
-    """A line for each source, which opens that source's dashboard."""
-    link = dashboard.DashboardLink("Open this source").url(_TO_SOURCE)
+def status(title: str, about: str, query: str, width: int) -> stat.Panel:
     return (
-        figure(title, about, query, unit, colours, width)
-        .targets([_query(query, 0).instant().legend_format("{{source}}")])
-        .height(8)
-        .orientation(options.VizOrientation.HORIZONTAL)
-        .text_mode(options.BigValueTextMode.VALUE_AND_NAME)
-        .text(common.VizTextDisplayOptions().title_size(14).value_size(18))
-        .data_links([link])
+        figure(title, about, query, "none", ("red",), width)
+        .mappings([*by_state(), _without_data("Down", "red")])
+        .color_mode(options.BigValueColorMode.BACKGROUND)
+    )
+
+
+def by_state() -> list[model.ValueMap]:
+    results = {str(state): model.ValueMappingResult(text, colour) for state, (text, colour) in _STATES.items()}
+    return [model.ValueMap(options=results)]
+
+
+def _without_data(text: str, colour: str) -> model.SpecialValueMap:
+    result = model.ValueMappingResult(text, colour)
+    return model.SpecialValueMap(
+        options=model.DashboardSpecialValueMapOptions(model.SpecialValueMatch.NULL_AND_NAN, result)
     )
 
 
@@ -69,20 +85,36 @@ def trend(title: str, about: str, lines: Mapping[str, str], unit: str = "short",
 
 
 def listing(
-    title: str, about: str, columns: Mapping[str, str], unit: str, colours: Colours = PLAIN, height: int = 8
+    title: str,
+    about: str,
+    labels: Sequence[str],
+    columns: Sequence[Column],
+    order: Sequence[str],
+    size: tuple[int, int],
 ) -> table.Panel:
-    """A row for each set of labels. `columns` has a query for each heading."""
-    panel = _begin(table.Panel(), title, about, 24, height).unit(unit).thresholds(_thresholds(colours))
-    headings = {}
-    for at, (heading, query) in enumerate(columns.items()):
-        panel.with_target(_query(query, at).instant().format(PromQueryFormat.TABLE))
-        headings["Value" if len(columns) == 1 else f"Value #{_letter(at)}"] = heading
-    values = model.MatcherConfig("byNames", options={"mode": "include", "names": list(columns)})
-    panel.with_override(values, [model.DynamicConfigValue("custom.cellOptions", {"type": "color-text"})])
-    tidy = {"excludeByName": {"Time": True}, "renameByName": headings}
-    return panel.transformations(
-        [model.DataTransformerConfig("merge", options={}), model.DataTransformerConfig("organize", options=tidy)]
-    )
+    """Has a row for each set of labels. `order` has the headings to sort by, with "-" before one that descends."""
+    panel = _begin(table.Panel(), title, about, *size).no_value("–")
+    headings = {label: label.title() for label in labels}
+    for at, column in enumerate(columns):
+        panel.with_target(_query(column.query, at).instant().format(PromQueryFormat.TABLE))
+        headings["Value" if len(columns) == 1 else f"Value #{_letter(at)}"] = column.heading
+        looks = {"unit": column.unit, "thresholds": _thresholds(column.colours).build(), "mappings": column.mappings}
+        _override(panel, column.heading, looks | {"custom.cellOptions": {"type": "color-text"}})
+    if "source" in labels:
+        _override(panel, "Source", {"links": [{"title": "Open this source", "url": _TO_SOURCE}]})
+    places = {name: at for at, name in enumerate(headings)}
+    steps: list[tuple[str, object]] = [
+        ("merge", {}),
+        ("organize", {"excludeByName": {"Time": True}, "renameByName": headings, "indexByName": places}),
+    ]
+    # One step sorts by one column, and keeps the order of equal rows.
+    steps += [("sortBy", {"sort": [{"field": by.lstrip("-"), "desc": by[0] == "-"}]}) for by in reversed(order)]
+    return panel.transformations([model.DataTransformerConfig(id, options=settings) for id, settings in steps])
+
+
+def _override(panel: table.Panel, heading: str, looks: Mapping[str, object]) -> None:
+    values = [model.DynamicConfigValue(name, value) for name, value in looks.items()]
+    panel.with_override(model.MatcherConfig("byName", options=heading), values)
 
 
 def _begin(panel: _Panel, title: str, about: str, width: int, height: int) -> _Panel:

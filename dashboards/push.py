@@ -26,12 +26,12 @@ class _NotGrafana(Exception):
     pass
 
 
-def push(url: str, token: str, folder: str) -> Iterator[str]:
+def push(url: str, token: str, folder: str, target: float) -> Iterator[str]:
     """Replaces the dashboards that an earlier push left. Yields each one's address."""
     api, address = _connect(url, token)
     try:
         folder_uid = _folder(api, folder)
-        for board in boards.build():
+        for board in boards.build(target):
             upload = {"dashboard": board, "folderUid": folder_uid, "overwrite": True, "message": "linemon grafana push"}
             yield f"{address}/d/{_uid(api.dashboard.update_dashboard(upload))}"
     except GrafanaException as error:

@@ -12,15 +12,17 @@ from textual.binding import Binding, BindingType
 
 from monitor.model.errors import StoreError, UsageError
 from monitor.model.text import escape_controls
+from monitor.model.words import counted
 from monitor.queries import alerts, figures
 from monitor.queries.alerts import Incident
+from monitor.queries.causes import CauseSummary
 from monitor.queries.failures import FailureGroup
 from monitor.queries.figures import Summary
+from monitor.queries.gaps import GapRow
 from monitor.queries.lineage import LineageNode
-from monitor.queries.source_states import SourceRow
-from monitor.queries.tables import GapRow
+from monitor.queries.reach import ReachCache
+from monitor.queries.senders import Sender
 from monitor.queries.view import View
-from monitor.reconcile.words import counted
 from monitor.service.backend import Backend
 from tui import commands, look
 from tui.messages import Asked, Claims, Commanded, ReadFailed, Walk
@@ -29,7 +31,7 @@ from tui.screens.incidents import Incidents, IncidentScreen, SourceScreen
 from tui.screens.lineage import LineageScreen
 from tui.screens.overview import Overview
 from tui.screens.page import PageScreen
-from tui.screens.queues import FailuresScreen, GapsScreen
+from tui.screens.queues import CauseScreen, FailuresScreen, GapsScreen
 from tui.screens.records import ClaimScreen, FailureScreen, GapScreen
 from tui.screens.tables import Tables, TableScreen
 from tui.typeahead import OrderlyApp
@@ -57,6 +59,9 @@ class Dashboard(OrderlyApp):
         self._refresh_seconds = refresh_seconds
         self._is_refreshing = False
         self._is_catching_up = False
+        # Until the results are known to be up to date, an empty list means nothing.
+        self.is_settled = False
+        self.cause_reach = ReachCache()
         for theme in (look.DARK, look.LIGHT):
             self.register_theme(theme)
         self.theme = look.first_theme().name
@@ -84,6 +89,7 @@ class Dashboard(OrderlyApp):
                 self._is_catching_up = True
                 self.run_worker(self._catch_up())
             else:
+                self.is_settled |= status.service_running
                 self._reload()
         except StoreError as error:
             self._tell(trouble=str(error))
@@ -111,7 +117,7 @@ class Dashboard(OrderlyApp):
         except (StoreError, OSError) as error:
             self._tell(trouble=str(error))
         finally:
-            self._is_catching_up = False
+            self._is_catching_up, self.is_settled = False, True
         self._reload()
 
     @property
@@ -215,8 +221,10 @@ def _screen_of(subject: object) -> PageScreen:
             return FailureScreen(subject)
         case Incident():
             return IncidentScreen(subject)
-        case SourceRow():
-            return SourceScreen(subject.health.name, subject.health.method)
+        case CauseSummary():
+            return CauseScreen(subject)
+        case Sender():
+            return SourceScreen(subject.row.health.name, subject.row.health.method, subject.producer)
     raise TypeError(f"no screen shows {subject!r}")
 
 

@@ -13,8 +13,9 @@ from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
 from collectors.model.times import parse_duration
+from tui import legend
 from tui.commands import COMMANDS
-from tui.look import ACCENT, BAD, MUTED, lines, text
+from tui.look import ACCENT, BAD, MUTED, lines, text, verdict_sign
 from tui.messages import Asked
 
 
@@ -86,6 +87,7 @@ class Help(ModalScreen[None]):
         Binding("escape,question_mark,q", "dismiss", "Close"),
         Binding("j", "move(1)", "Down"),
         Binding("k", "move(-1)", "Up"),
+        Binding("space", "move(20)", "Page down"),
     ]
 
     def __init__(self, active: Iterable[Binding], everywhere: Sequence[Binding]) -> None:
@@ -96,11 +98,19 @@ class Help(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         commands = [(f":{name} {command.takes}".strip(), command.does) for name, command in COMMANDS.items()]
-        with VerticalScroll(classes="dialog") as dialog, Horizontal():
-            dialog.border_title = text("Keys")
-            dialog.border_subtitle = text("j k scroll · esc close")
-            yield Static(lines([*_section("Here", _keys(self._here)), Content(), *_section("Commands", commands)]))
-            yield Static(lines(_section("Everywhere", _keys(self._everywhere))))
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title = text("Keys, and below them what the words and marks mean")
+            dialog.border_subtitle = text("j k space scroll · esc close")
+            with Horizontal():
+                yield Static(lines([*_section("Here", _keys(self._here)), Content(), *_section("Commands", commands)]))
+                yield Static(lines(_section("Everywhere", _keys(self._everywhere))))
+            verdicts = [(f"{verdict_sign(name)} {name}", means) for name, means in legend.VERDICTS.items()]
+            for title, rows in (
+                ("Verdicts", verdicts),
+                ("Gaps", legend.GAP_KINDS.items()),
+                ("Marks", legend.MARKS.items()),
+            ):
+                yield Static(lines(_section(title, list(rows))), classes="legend")
 
     def action_move(self, rows: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=rows, animate=False)

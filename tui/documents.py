@@ -12,11 +12,11 @@ from collectors.model.facts import Basis, Contents, Partitions
 from collectors.model.names import partition_name
 from collectors.model.times import format_duration
 from monitor.model.text import escape_controls
+from monitor.model.words import counted, listed
 from monitor.queries import evidence
 from monitor.queries.evidence import Claim, DeclarationRow, ListingRow, RunRow
 from monitor.queries.failures import FailureGroup
 from monitor.queries.view import View
-from monitor.reconcile.words import counted, listed
 from tui import look
 from tui.look import ACCENT, GOOD, MUTED, WARN, joined, text
 from tui.widgets.facts import Fact

@@ -117,6 +117,10 @@ def verdict(report: Assessment) -> Content:
     return text(f"{sign} {report.verdict}", style)
 
 
+def verdict_sign(verdict: Verdict) -> str:
+    return _VERDICTS[verdict][0]
+
+
 def by_severity(incident: Incident, words: str) -> Content:
     if incident.resolved_at is not None:
         return text(f"✓ {words}", MUTED)

@@ -231,6 +231,8 @@ class Observation(Struct, kw_only=True, omit_defaults=True):
     columns_name_reads: bool = False
     # A streaming job was running at this time. What it committed stays, however it ends.
     streaming_at: int | None = None
+    # A repository may say who answers for what this statement writes.
+    owner: str = ""
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):

@@ -35,6 +35,20 @@ class Capability:
     settle: int = 15 * MINUTE
 
 
+@dataclass(frozen=True)
+class Advice:
+    """What a fix or a page can tell a person about a hook or log. Each is a phrase, to go into a sentence."""
+
+    # This names what makes a job report.
+    switch: str = ""
+    # This names the writes that it cannot report even when it is on.
+    blind_to: str = ""
+
+    @staticmethod
+    def among(by_engine: Mapping[str, Advice], engines: Iterable[str]) -> Advice:
+        return next((by_engine[name] for name in (*filter(None, engines), "") if name in by_engine), Advice())
+
+
 class Framing(StrEnum):
     """How a transport cuts bytes into records."""
 
@@ -74,6 +88,8 @@ class Format(ABC, Generic[OptionsT, StateT]):
 
     method: ClassVar[Method]
     capability: ClassVar[Capability] = Capability()
+    # This is by engine, and under "" for any other.
+    advice: ClassVar[Mapping[str, Advice]] = {}
     default_dialect: ClassVar[str] = "hive"
     # The format's own config keys.
     options_type: ClassVar[type[Struct]] = NoOptions

@@ -7,3 +7,4 @@ groups:
         annotations:
           summary: "{{ $labels.kind }}{{ with $labels.source }}: {{ . }}{{ end }}{{ with $labels.producer }} ({{ . }}){{ end }}"
           description: "Since {{ $value | humanizeTimestamp }}. `linemon alerts` has the evidence."
+          runbook_url: "runbook.md#{{ $labels.kind }}"

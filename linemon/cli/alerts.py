@@ -6,23 +6,22 @@ from typing import Annotated, Any
 import typer
 
 from collectors.model.times import format_age
-from linemon.cli.common import JsonFlag, current_view, open_backend, read_expiry
+from linemon.cli.common import JsonFlag, OwnerOption, current_view, open_backend, read_expiry
 from linemon.cli.printing import TreeEntry, cell, grid, or_not_collected, show, show_entries, show_json, time_json
 from monitor.model.errors import UsageError
 from monitor.model.incidents import AlertKind, Incident, IncidentState
-from monitor.reconcile.words import counted, listed
+from monitor.model.words import listed
 
 app = typer.Typer()
 alerts = typer.Typer(invoke_without_command=True)
 app.add_typer(alerts, name="alerts")
-
-_TABLES_SHOWN = 4
 
 
 @alerts.callback()
 def _list(
     context: typer.Context,
     everything: Annotated[bool, typer.Option("--all", help="Also resolved ones, however old.")] = False,
+    owner: OwnerOption = "",
     as_json: JsonFlag = False,
 ) -> None:
     """List open incidents, each with its evidence."""
@@ -30,7 +29,7 @@ def _list(
         return
     from monitor.queries import alerts as queries
 
-    with current_view(context) as view:
+    with current_view(context, owner) as view:
         found, silences, now = queries.incidents(view, resolved=everything), queries.silences(view), view.now
         nothing = or_not_collected(view, "No incidents." if everything else "No open incidents.")
     if as_json:
@@ -45,7 +44,12 @@ def _list(
 
 
 @alerts.command()
-def ack(context: typer.Context, incident: Annotated[str, typer.Argument(metavar="ID|SOURCE")]) -> None:
+def ack(
+    context: typer.Context,
+    incident: Annotated[str, typer.Argument(metavar="ID|SOURCE")],
+    by: Annotated[str, typer.Option(metavar="NAME", help="Who is on it. Default: your login.")] = "",
+    note: Annotated[str, typer.Option(metavar="TEXT", help="What others should know.")] = "",
+) -> None:
     """Say that someone is on an incident.
 
     It stays open until its cause is gone, and fires again if it grows.
@@ -62,7 +66,7 @@ def ack(context: typer.Context, incident: Annotated[str, typer.Argument(metavar=
                 ids = [one.id for one in queries.incidents(view) if one.source == name]
             if not ids:
                 raise UsageError(f"{name} has no open incident")
-        changed = [acknowledge(backend, id) for id in ids]
+        changed = [acknowledge(backend, id, by, note) for id in ids]
     show(*(f"Incident {one.id} is {one.state}." for one in changed))
 
 
@@ -158,11 +162,7 @@ def _entry(incident: Incident, now: int) -> TreeEntry:
 def _facts(incident: Incident, now: int) -> Iterator[tuple[str, str]]:
     yield "What", incident.evidence
     yield "Since", f"{time_json(incident.since)}; noticed {format_age(incident.opened_at, now)}"
-    if incident.table_count > _TABLES_SHOWN:
-        more = counted(incident.table_count - _TABLES_SHOWN, "other")
-        yield "Tables", f"{', '.join(incident.tables[:_TABLES_SHOWN])} and {more}"
-    elif incident.tables:
-        yield "Tables", listed(incident.tables)
+    yield from incident.briefing
     if incident.resolved_at:
         yield "Resolved", f"{time_json(incident.resolved_at)}"
 
@@ -182,8 +182,17 @@ def _incident_json(incident: Incident) -> dict[str, Any]:
         "evidence": incident.evidence,
         "tables": incident.tables,
         "table_count": incident.table_count,
+        **incident.impact.as_json(),
+        "acknowledged_by": incident.acknowledgement[0] or None,
+        "note": incident.acknowledgement[1] or None,
         "transitions": [
-            {"at": time_json(step.at), "state": step.state, "kind": step.kind, "note": step.note}
+            {
+                "at": time_json(step.at),
+                "state": step.state,
+                "kind": step.kind,
+                "note": step.note,
+                "by": step.person or None,
+            }
             for step in incident.transitions
         ],
     }

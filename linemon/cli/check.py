@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from linemon.cli.common import JsonFlag, current_view
+from linemon.cli.common import JsonFlag, OwnerOption, current_view
 from linemon.cli.printing import cell, grid, show, show_json
 from monitor.model.errors import UsageError
 
@@ -25,6 +25,7 @@ def check(
     max_failure_rate: Annotated[str, _share_option("Of each source's records in the window.")] = "",
     max_gaps: Annotated[int | None, typer.Option(min=0, help="Open gaps.")] = None,
     max_alerts: Annotated[int, typer.Option(min=0, help="Firing alerts; not acknowledged or silenced ones.")] = 0,
+    owner: OwnerOption = "",
     as_json: JsonFlag = False,
 ) -> None:
     """Exit 1 if an alert is firing, a threshold is crossed or the figures are old. Run `collect` first."""
@@ -39,7 +40,7 @@ def check(
         gaps=max_gaps,
         alerts=max_alerts,
     )
-    with current_view(context) as view:
+    with current_view(context, owner) as view:
         found, firing = list(checks.against(view, limits)), checks.firing(view)
     if as_json:
         show_json([one._asdict() for one in found])

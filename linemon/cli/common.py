@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 AtOption = Annotated[str | None, typer.Option(metavar="TIME", help="As of this time, or this long ago, like 7d.")]
+OwnerOption = Annotated[str, typer.Option(metavar="NAME", help="Only what concerns this owner's tables.")]
 TableArgument = Annotated[str, typer.Argument(metavar="NAME", help="A table, like dws.orders.")]
 
 
@@ -46,13 +47,13 @@ def open_backend(context: typer.Context, *, running: bool = False) -> Backend:
 
 
 @contextmanager
-def current_view(context: typer.Context) -> Iterator[View]:
+def current_view(context: typer.Context, owner: str = "") -> Iterator[View]:
     """The store as of now, also when no service keeps it so."""
     with open_backend(context) as backend:
         with progress_bars() as progress:
             backend.preview(progress)
         with backend.view() as view:
-            yield view
+            yield view.of_owner(owner)
 
 
 def read_time(text: str, option: str) -> int:

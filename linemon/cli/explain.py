@@ -7,9 +7,9 @@ from linemon.cli.printing import cell, grid, show, show_json, time_json
 from monitor.alerts import explain
 from monitor.alerts.explain import StreamRow
 from monitor.config.model import Source
+from monitor.model.words import counted
 from monitor.queries import alerts
 from monitor.queries.view import View
-from monitor.reconcile.words import counted
 from monitor.store.database import Store
 
 _ROWS_SHOWN = 40

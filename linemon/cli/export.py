@@ -11,7 +11,7 @@ import typer
 from linemon.cli.common import AtOption, current_view, read_past
 from linemon.cli.output import OutputOption, write_out
 from linemon.cli.printing import complain, progress_bars
-from monitor.reconcile.words import counted
+from monitor.model.words import counted
 
 app = typer.Typer()
 export = typer.Typer(help="Write the reconciled lineage for other tools.", no_args_is_help=True, rich_markup_mode=None)

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from linemon.cli.common import JsonFlag, open_backend
+from linemon.cli.common import JsonFlag, OwnerOption, open_backend
 from linemon.cli.printing import TreeEntry, cell, or_not_collected, show, show_entries, show_json, time_json
-from monitor.reconcile.words import counted, listed
+from monitor.model.words import counted, listed
 
 if TYPE_CHECKING:
     from monitor.queries.failures import FailureGroup
@@ -27,6 +27,7 @@ def _list(
     context: typer.Context,
     source: SourceOption = "",
     everything: Annotated[bool, typer.Option("--all", help="Also ignored failures.")] = False,
+    owner: OwnerOption = "",
     as_json: JsonFlag = False,
 ) -> None:
     """List the records that gave no lineage, grouped by cause."""
@@ -35,7 +36,7 @@ def _list(
     from monitor.queries.failures import failure_groups
 
     with open_backend(context) as backend, backend.view() as view:
-        found = failure_groups(view, source=source and backend.source(source).name, ignored=everything)
+        found = failure_groups(view.of_owner(owner), source=source and backend.source(source).name, ignored=everything)
         nothing = or_not_collected(view, "No failures.")
     if as_json:
         show_json([_group_json(group) for group in found])

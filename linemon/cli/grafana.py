@@ -18,6 +18,7 @@ _Folder = Annotated[str, typer.Option(metavar="TITLE", help="The Grafana folder 
 
 @_commands.command()
 def export(
+    context: typer.Context,
     directory: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is missing.")],
     folder: _Folder = "linemon",
     job: Annotated[str, typer.Option(metavar="NAME", help="The Prometheus job that scrapes linemon.")] = "linemon",
@@ -29,11 +30,22 @@ def export(
 
     if not re.fullmatch(r"\w[\w./-]*(:[\w./-]+)*", job):
         raise UsageError(f'--job: "{job}" may hold only letters, digits and . / : _ -')
-    show(*map(str, export(directory, folder=folder, job=job, mounted_at=mounted_at, prometheus_url=prometheus_url)))
+    target, runbook = _configured(context)
+    written = export(
+        directory,
+        folder=folder,
+        job=job,
+        target=target,
+        runbook=runbook,
+        mounted_at=mounted_at,
+        prometheus_url=prometheus_url,
+    )
+    show(*map(str, written))
 
 
 @_commands.command()
 def push(
+    context: typer.Context,
     url: Annotated[str, typer.Option("--url", envvar="GRAFANA_URL", metavar="URL", help="Grafana's address.")],
     token: Annotated[
         str, typer.Option("--token", envvar="GRAFANA_TOKEN", metavar="TOKEN", help="Of a service account that edits.")
@@ -46,8 +58,23 @@ def push(
     if not folder.strip():
         raise UsageError("--folder: needs a title")
     try:
-        for address in push(url, token, folder.strip()):
+        for address in push(url, token, folder.strip(), _configured(context)[0]):
             show(address)
     except PushFailed as error:
         complain(str(error))
         raise typer.Exit(1) from None
+
+
+def _configured(context: typer.Context) -> tuple[float, str]:
+    """Gives the coverage target and the runbook's URL. These commands also work away from the config."""
+    from monitor.config import find_config, load_config
+    from monitor.config.report import ReportSettings
+
+    path, usual = None, ReportSettings().target
+    try:
+        config = load_config(path := find_config(context.obj.config))
+    except UsageError as error:
+        if path or context.obj.config:
+            complain(f"the target is taken to be {usual:.0%}, as the config cannot be read: {error}")
+        return usual, ""
+    return config.report.target, config.alerts.runbook

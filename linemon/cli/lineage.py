@@ -15,8 +15,8 @@ from collectors.model.names import is_path
 from linemon.cli.common import AtOption, JsonFlag, TableArgument, current_view, read_past
 from linemon.cli.printing import cell, grid, show, show_json, time_json
 from monitor.model.errors import UsageError
+from monitor.model.words import counted, listed, moment
 from monitor.reconcile.results import Verdict
-from monitor.reconcile.words import counted, listed, moment
 
 if TYPE_CHECKING:
     from monitor.queries.lineage import Direction, Edge, LineageNode

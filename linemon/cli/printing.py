@@ -63,7 +63,7 @@ def show(*parts: Table | Text | str) -> None:
 
 def show_entries(entries: Iterable[TreeEntry]) -> None:
     for number, (heading, facts) in enumerate(entries):
-        rows = (("", label, text) for label, text in facts)
+        rows = (("", label, text) for label, text in facts if text)
         show(*[""] * bool(number), Text("  ").join(heading), grid(("", "", ""), rows))
 
 
@@ -75,10 +75,23 @@ def or_not_collected(view: View, all_clear: str) -> str:
 
 
 def show_json(value: object) -> None:
+    print(_json_text(value))
+
+
+def show_json_list(items: Iterable[object]) -> None:
+    """Prints each item as it comes, so that a long list takes no memory."""
+    before = "[\n"
+    for item in items:
+        sys.stdout.write(before + "  " + _json_text(item).replace("\n", "\n  "))
+        before = ",\n"
+    print("[]" if before == "[\n" else "\n]")
+
+
+def _json_text(value: object) -> str:
     # JSON escapes most control characters, but not the rest of what a terminal acts on.
     text = json.dumps(value, indent=2, ensure_ascii=False)
     is_plain = escape_controls(text) == text and (sys.stdout.encoding or "").lower() == "utf-8"
-    print(text if is_plain else json.dumps(value, indent=2))
+    return text if is_plain else json.dumps(value, indent=2)
 
 
 def complain(message: str) -> None:

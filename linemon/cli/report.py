@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from linemon.cli.common import open_backend
+from linemon.cli.common import OwnerOption, open_backend
 from linemon.cli.output import OutputOption, write_out
 from linemon.cli.printing import progress_bars
 
@@ -15,6 +15,7 @@ app = typer.Typer()
 class ReportFormat(StrEnum):
     HTML = "html"
     MD = "md"
+    CHAT = "chat"
     CSV = "csv"
     JSON = "json"
 
@@ -28,6 +29,7 @@ def report(
     format: Annotated[
         ReportFormat | None, typer.Option(help="Default: as the output file's name ends, or html.")
     ] = None,
+    owner: OwnerOption = "",
     output: OutputOption = None,
 ) -> None:
     """Write the weekly coverage report."""
@@ -41,6 +43,6 @@ def report(
         backend.preview(progress)
         progress("judging the week", 0, None)
         with backend.view() as view:
-            found = read_report(view, chosen)
+            found = read_report(view.of_owner(owner), chosen)
     by_name = next((each for each in ReportFormat if output and output.suffix.lower() == f".{each}"), ReportFormat.HTML)
     write_out([render(found, format or by_name)], output)

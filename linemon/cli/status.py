@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from collectors.model.times import SECOND, format_age, format_duration
-from linemon.cli.common import JsonFlag, current_view
+from linemon.cli.common import JsonFlag, OwnerOption, current_view
 from linemon.cli.printing import cell, grid, show, show_json, time_json
 
 if TYPE_CHECKING:
@@ -20,12 +20,12 @@ app = typer.Typer()
 
 
 @app.command()
-def status(context: typer.Context, as_json: JsonFlag = False) -> None:
+def status(context: typer.Context, owner: OwnerOption = "", as_json: JsonFlag = False) -> None:
     """Show coverage, and the health of each source."""
     from monitor.queries import figures
     from monitor.queries.source_states import source_rows
 
-    with current_view(context) as view:
+    with current_view(context, owner) as view:
         if as_json:
             show_json(_status_json(figures.status(view), source_rows(view)))
         else:
@@ -33,11 +33,11 @@ def status(context: typer.Context, as_json: JsonFlag = False) -> None:
 
 
 def show_status(view: View) -> None:
+    from monitor.model.words import counted
     from monitor.queries import alerts
     from monitor.queries.figures import status as summary
     from monitor.queries.source_states import source_rows
     from monitor.reconcile.results import Verdict
-    from monitor.reconcile.words import counted
 
     status = summary(view)
     coverage = status.coverage
@@ -53,7 +53,10 @@ def show_status(view: View) -> None:
         ("Verdicts", ", ".join(verdicts) or "no tables yet"),
         ("Open gaps", ", ".join(f"{count:,} {kind}" for kind, count in status.open_gaps.items()) or "none"),
     ]
-    show(cell(f"Coverage over {format_duration(status.window)}", "bold"), grid(("", ""), figures))
+    show(
+        cell(f"Coverage over {format_duration(status.window)}" + (view.owner and f", of {view.owner}"), "bold"),
+        grid(("", ""), figures),
+    )
     if not status.has_inventory:
         show(cell("There is no inventory, so only tables that a method saw are counted.", "yellow"))
     if unknown := coverage.verdicts[Verdict.UNKNOWN]:

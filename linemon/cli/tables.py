@@ -8,7 +8,7 @@ import typer
 from rich.text import Text
 
 from collectors.model.times import format_age
-from linemon.cli.common import JsonFlag, TableArgument, current_view
+from linemon.cli.common import JsonFlag, OwnerOption, TableArgument, current_view
 from linemon.cli.printing import cell, grid, show, show_json, time_json
 from monitor.reconcile.results import LINEAGE_METHODS, Assessment, Verdict
 
@@ -27,21 +27,25 @@ def tables(
     containing: Annotated[str, typer.Argument(metavar="TEXT", help="Only names that hold this.")] = "",
     verdict: Annotated[list[Verdict] | None, typer.Option(help="Only this verdict. May be repeated.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Also dropped tables, declared names and paths.")] = False,
+    owner: OwnerOption = "",
     as_json: JsonFlag = False,
 ) -> None:
     """List tables, worst first, with what each method has on them."""
     from monitor.queries import tables as queries
 
-    with current_view(context) as view:
+    with current_view(context, owner) as view:
         found = list(queries.tables(view, containing=containing, verdicts=verdict or (), unjudged=everything))
     if as_json:
         show_json([_summary_json(row) for row in found])
     elif found:
         show(
-            grid(("Table", "Verdict", *(method.title() for method in LINEAGE_METHODS), "Gaps"), map(_matrix_row, found))
+            grid(
+                ("Table", "Verdict", *(method.title() for method in LINEAGE_METHODS), "Gaps", "Owner"),
+                map(_matrix_row, found),
+            )
         )
     else:
-        show("No table fits." if containing or verdict else "No tables yet; `linemon collect` finds them.")
+        show("No table fits." if containing or verdict or owner else "No tables yet; `linemon collect` finds them.")
 
 
 @app.command()
@@ -63,13 +67,24 @@ def _verdict(report: Assessment) -> Text:
 
 def _matrix_row(row: TableRow) -> tuple[object, ...]:
     kinds = ", ".join(dict.fromkeys(gap.kind for gap in row.report.open_gaps))
-    return (row.name, _verdict(row.report), *(row.report.summary(method) for method in LINEAGE_METHODS), kinds)
+    return (
+        row.name,
+        _verdict(row.report),
+        *(row.report.summary(method) for method in LINEAGE_METHODS),
+        kinds,
+        row.report.owner,
+    )
 
 
 def _show_table(row: TableRow, now: int) -> None:
     report = row.report
     written = "view" if report.is_view else f"last written {format_age(report.last_written_at, now)}"
-    show(Text("  ").join((cell(row.name, "bold"), _verdict(report), cell(written))), "")
+    show(
+        Text("  ").join(
+            (cell(row.name, "bold"), _verdict(report), cell(written), cell(report.owner and f"owner {report.owner}"))
+        ),
+        "",
+    )
     names = sorted({*report.upstreams, *(name for account in report.methods.values() for name in account.upstreams)})
     sides = [report.upstreams, *(account.upstreams for account in report.methods.values())]
     if names:
@@ -109,6 +124,7 @@ def _summary_json(row: TableRow) -> dict[str, Any]:
             for method, account in report.methods.items()
         },
         "gaps": list(dict.fromkeys(gap.kind for gap in report.open_gaps)),
+        "owner": report.owner or None,
         "is_view": report.is_view,
         "family": row.family,
         "last_written_at": time_json(report.last_written_at),

@@ -7,7 +7,7 @@ from pathlib import Path
 from collectors.model.facts import Method
 from linemon.setup.discovery import Discovery, Proposal
 from monitor.model.text import escape_controls
-from monitor.reconcile.words import counted
+from monitor.model.words import counted
 
 _ROLES = {
     Method.STATIC: "Static: what the code says should happen",

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 
 from linemon.setup.checks import Diagnosis, Severity
+from monitor.model.words import counted
 from monitor.queries import identity
 from monitor.queries.view import View
-from monitor.reconcile.words import counted
 
 _TWINS_SHOWN = 10
 

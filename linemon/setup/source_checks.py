@@ -15,7 +15,7 @@ from collectors.transports.kafka.queue import KafkaQueue
 from linemon.setup.checks import Diagnosis, Severity
 from linemon.setup.trial import Trial, try_reading
 from monitor.config import Config, Source
-from monitor.reconcile.words import counted
+from monitor.model.words import counted
 
 _ENOUGH = 200
 _MOST_RECORDS = 50_000

@@ -1,5 +1,6 @@
 """The demo: three weeks of a retail warehouse, with faults for the user to find."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from inspect import cleandoc
 
@@ -13,7 +14,8 @@ from linemon.simulator.schedules import Daily, Every
 
 _HISTORY = 21 * DAY
 _LIVE_FOR = 20 * MINUTE
-_SILENT_FOR = 6 * HOUR
+_SILENT_FOR = 7 * HOUR
+_UNHOOKED = ("campaigns", "audiences", "attribution")
 
 _Flaw = tuple[Job, Planted]
 
@@ -28,13 +30,13 @@ def demo_scenario(now: int, seed: int = 1) -> Scenario:
         _temporary_table(),
         _unseen_job(),
     ]
-    jobs = (*sound_jobs(now - _LIVE_FOR), *(job for job, _ in flawed), _campaigns())
+    jobs = (*sound_jobs(now - _LIVE_FOR), *(job for job, _ in flawed), *_marketing())
     return Scenario(
         start=now - _HISTORY,
         seed=seed,
         tables=tables_filled_by(jobs) + OTHER_TABLES,
         jobs=jobs,
-        conditions=(QueriesFail(0.01), SourceStops(SPARK_HOOK, "marketing", start=now - _SILENT_FOR)),
+        conditions=(QueriesFail(0.01), SourceStops(SPARK_HOOK, "marketing", _UNHOOKED, start=now - _SILENT_FOR)),
         flaws=tuple(planted for _, planted in flawed),
         every="5s",
     )
@@ -137,15 +139,15 @@ def _unseen_job() -> _Flaw:
     return job, Planted("no_lineage", sentence, (statement.target,), also=("missing_partitions",))
 
 
-def _campaigns() -> Job:
-    """The one job of the producer whose hook goes silent."""
-    statement = insert(
-        "dws.campaign_hour",
-        """SELECT v.campaign, count(DISTINCT v.session_id) AS session_count,
-          count(DISTINCT v.user_id) AS user_count
-        FROM dwd.page_views v
-        WHERE v.dt = '${dt}' AND v.hr = '${hr}'
-        GROUP BY v.campaign""",
-        by="dt hr",
+def _marketing() -> Iterator[Job]:
+    """These are the jobs of the producer that has a partial outage."""
+    jobs = (
+        ("campaigns", "marketing", "dws.campaign_hour", "v.campaign, v.user_id", "dwd.page_views"),
+        ("audiences", "crm", "dws.audience_hour", "v.user_id, v.product_id", "dwd.page_views"),
+        ("attribution", "marketing", "dws.touch_hour", "v.session_id, v.campaign", "dwd.page_views"),
+        ("campaign_board", "marketing", "ads.campaign_board", "v.campaign, v.user_id", "dws.campaign_hour"),
     )
-    return Job("campaigns", "marketing", Every(HOUR, 25 * MINUTE), (statement,), Engine.SPARK, "marketing")
+    for number, (name, owner, table, columns, source) in enumerate(jobs):
+        query = f"SELECT {columns}\nFROM {source} v\nWHERE v.dt = '${{dt}}' AND v.hr = '${{hr}}'"
+        schedule = Every(2 * HOUR, (25 + 5 * number) * MINUTE)
+        yield Job(name, owner, schedule, (insert(table, query, by="dt hr"),), Engine.SPARK, "marketing")

@@ -59,14 +59,17 @@ class SourceFault(Fault):
 
 @dataclass(frozen=True)
 class SourceStops(SourceFault):
-    """A source stops reporting. With a `producer`, its other producers go on."""
+    """A source stops reporting. With a `producer` its other producers go on, and with `jobs` its other jobs."""
+
+    jobs: tuple[str, ...] = ()
 
     def _harm(self, message: Message) -> Iterable[Message]:
-        return ()
+        return (message,) if self.jobs and message.run.job.name not in self.jobs else ()
 
     @property
     def planted(self) -> Planted:
-        return self._shows_as("lineage_stopped", "went silent, though its jobs still write", "missed_runs")
+        what = f"lost {len(self.jobs)} of its jobs, which" if self.jobs else "went silent, though its jobs"
+        return self._shows_as("lineage_stopped", f"{what} still write", "missed_runs")
 
 
 @dataclass(frozen=True)

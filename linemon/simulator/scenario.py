@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from collectors.model.facts import Kind
 from collectors.model.names import WILDCARD
 from linemon.simulator.conditions import Condition
-from linemon.simulator.faults import Fault, Planted
+from linemon.simulator.faults import Fault, Planted, SourceStops
 from linemon.simulator.model import Job, Table, tables_filled_by
 from linemon.simulator.queries import Flow, flow_of
 
@@ -35,12 +35,14 @@ class Scenario:
 
     @property
     def planted(self) -> tuple[Planted, ...]:
-        return self.flaws + tuple(self._with_tables(fault.planted) for fault in self.faults)
+        return self.flaws + tuple(self._with_tables(fault) for fault in self.faults)
 
-    def _with_tables(self, planted: Planted) -> Planted:
+    def _with_tables(self, fault: Fault) -> Planted:
         """A producer's fault is on the tables that its jobs write."""
+        planted, only = fault.planted, fault.jobs if isinstance(fault, SourceStops) else ()
         jobs = [job for job in self.jobs if planted.producer and job.producer == planted.producer]
-        return replace(planted, tables=tuple(table.name for table in tables_filled_by(jobs)))
+        tables = tables_filled_by([job for job in jobs if not only or job.name in only])
+        return replace(planted, tables=tuple(table.name for table in tables))
 
     def views(self) -> dict[str, Flow]:
         return {table.name: flow_of(table.definition) for table in self.tables if table.definition}

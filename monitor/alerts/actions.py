@@ -1,5 +1,7 @@
 """What a person on call can do about an incident."""
 
+import getpass
+
 from sqlalchemy import select
 
 from monitor.alerts.lifecycle import IncidentLog
@@ -14,7 +16,7 @@ from monitor.store.schema.streams import retirements, streams
 _LARGEST_ID = 2**63 - 1
 
 
-def acknowledge(context: AppContext, incident_id: int) -> Incident:
+def acknowledge(context: AppContext, incident_id: int, person: str = "", note: str = "") -> Incident:
     """Say that someone is on it. It stays open until its cause is gone."""
     with context.store.write() as db:
         ledger = IncidentLog(db, context.config, context.clock())
@@ -24,9 +26,19 @@ def acknowledge(context: AppContext, incident_id: int) -> Incident:
             raise UsageError(f"there is no incident {incident_id}; `linemon alerts` lists them")
         if incident.state is IncidentState.RESOLVED:
             raise UsageError(f"incident {incident_id} is already resolved")
-        if incident.state is not IncidentState.FIRING:
+        person = person.strip() or own_name()
+        is_news = incident.state is IncidentState.ACKNOWLEDGED and (note or person != incident.acknowledgement[0])
+        if incident.state is not IncidentState.FIRING and not is_news:
             return incident
-        return ledger.move(incident.id, IncidentState.ACKNOWLEDGED, incident.kind)
+        return ledger.move(incident.id, IncidentState.ACKNOWLEDGED, incident.kind, note, person)
+
+
+def own_name() -> str:
+    """A container may run as a user that has no name."""
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "someone"
 
 
 def silence(context: AppContext, *, source: str = "", kind: str = "", until: int, reason: str = "") -> list[Incident]:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from monitor.alerts.rhythm import Span
 from monitor.config import Source
 from monitor.model.activity import WHOLE, ActivitySeries
-from monitor.model.incidents import AlertKind, Incident, Severity
+from monitor.model.incidents import AlertKind, Impact, Incident, Severity
 from monitor.model.streams import Stream
 
 # One lost record is a gap; this many in a row are an outage.
@@ -120,5 +120,15 @@ class Finding(Struct, kw_only=True):
     overdue_at: int = 0
     # Without one, it has the severity of its kind.
     severity: Severity | None = None
-    streams: frozenset[int] = frozenset()
-    producers: frozenset[str] = frozenset()
+    lost: tuple[WatchedStream, ...] = ()
+    # These are filled in once the finding is known to stand.
+    impact: Impact = Impact()
+    leading_tables: tuple[str, ...] = ()
+
+    @property
+    def streams(self) -> frozenset[int]:
+        return frozenset(one.id for one in self.lost)
+
+    @property
+    def producers(self) -> frozenset[str]:
+        return frozenset(one.stream.producer for one in self.lost)

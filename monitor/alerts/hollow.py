@@ -8,7 +8,7 @@ from collectors.model.times import HOUR
 from monitor.alerts.facts import ENOUGH, Finding, SourceFacts, Subject
 from monitor.alerts.silence import who, worst
 from monitor.model.incidents import AlertKind
-from monitor.reconcile.words import moment
+from monitor.model.words import moment
 
 # Without a witness, a fault must show in this many records, or in `ENOUGH` different hours.
 _MANY_RECORDS = 10

@@ -9,7 +9,7 @@ from monitor.alerts.lost_streams import LostStreams, never_reported
 from monitor.alerts.rhythm import expected_by
 from monitor.config.alerts import Expect, Thresholds
 from monitor.model.incidents import AlertKind
-from monitor.reconcile.words import moment
+from monitor.model.words import moment
 
 # A service tries again before it pages: twice more, or for this long.
 _RETRY_FOR = 5 * MINUTE

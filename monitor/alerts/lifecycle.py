@@ -10,10 +10,8 @@ from sqlalchemy import Connection
 from monitor.alerts.facts import Finding
 from monitor.config import Config
 from monitor.delivery import outbox
-from monitor.model.incidents import AlertKind, Extent, Incident, IncidentState, Silence, Transition
+from monitor.model.incidents import SILENCE_ENDED, AlertKind, Extent, Incident, IncidentState, Silence, Transition
 from monitor.store import incidents
-
-_TABLES_NAMED = 50
 
 
 @dataclass
@@ -46,6 +44,7 @@ class IncidentLog:
     def _open(self, source: str, finding: Finding) -> None:
         values = _details(finding) | {"source": source, "kind": finding.kind, "since": finding.since}
         id = incidents.add(self.db, state=IncidentState.FIRING, opened_at=self.now, **values)
+        incidents.note_tables(self.db, id, _hit_at(finding, finding.since))
         silence = self._silence_of(source, finding.kind)
         self.move(id, IncidentState.SILENCED if silence else IncidentState.FIRING, finding.kind, finding.evidence)
 
@@ -66,6 +65,8 @@ class IncidentLog:
         is_worse = (incident.severity, values["severity"]) == ("warning", "critical")
         if is_worse:
             values["since"] = finding.since
+        if values["impact"] != incident.impact:
+            incidents.note_tables(self.db, incident.id, _hit_at(finding, self.now))
         if any(getattr(incident, name) != value for name, value in values.items()):
             incidents.change(self.db, incident.id, **values)
         # A worse or wider outage is news even to someone who has acknowledged the first.
@@ -75,12 +76,14 @@ class IncidentLog:
             is_silenced = self._silence_of(incident.source, finding.kind)
             self.move(incident.id, IncidentState.SILENCED if is_silenced else state, finding.kind, finding.evidence)
 
-    def move(self, id: int, state: IncidentState, kind: AlertKind, note: str = "") -> Incident:
+    def move(self, id: int, state: IncidentState, kind: AlertKind, note: str = "", person: str = "") -> Incident:
         resolved_at = self.now if state is IncidentState.RESOLVED else None
         incidents.change(self.db, id, state=state, kind=kind, resolved_at=resolved_at)
-        incidents.add_transition(self.db, id, Transition(self.now, state, kind, note))
         incident = incidents.by_id(self.db, id)
         assert incident
+        step = Transition(self.now, state, kind, note, incident.severity, person)
+        incidents.add_transition(self.db, id, step)
+        incident.transitions += (step,)
         outbox.enqueue(self.db, self.config.routing, incident, self.now)
         return incident
 
@@ -90,7 +93,7 @@ class IncidentLog:
             if silence and incident.state is not IncidentState.SILENCED:
                 self.move(incident.id, IncidentState.SILENCED, incident.kind, silence.reason)
             elif not silence and incident.state is IncidentState.SILENCED:
-                self.move(incident.id, IncidentState.FIRING, incident.kind, "its silence ended")
+                self.move(incident.id, IncidentState.FIRING, incident.kind, SILENCE_ENDED)
 
     @cached_property
     def _silences(self) -> list[Silence]:
@@ -101,12 +104,20 @@ class IncidentLog:
 
 
 def _details(finding: Finding) -> dict[str, Any]:
-    tables = sorted(set(finding.tables))
     return {
         "producer": finding.producer,
         "evidence": finding.evidence,
-        "tables": tuple(tables[:_TABLES_NAMED]),
-        "table_count": len(tables),
+        "tables": finding.leading_tables,
+        "table_count": len(set(finding.tables)),
         "severity": finding.severity or finding.kind.severity,
         "extent": Extent(finding.streams, finding.producers, len(finding.streams)),
+        "impact": finding.impact,
     }
+
+
+def _hit_at(finding: Finding, otherwise: int) -> dict[str, int]:
+    """Gives the time of each table's first lapse."""
+    lapses = [
+        (lapse.at, one.table) for one in finding.lost for lapse in (*one.stream.missed[:1], *one.stream.degraded[:1])
+    ]
+    return dict.fromkeys(finding.tables, otherwise) | {table: at for at, table in sorted(lapses, reverse=True)}

@@ -8,7 +8,7 @@ from monitor.alerts.silence import overdue_time
 from monitor.model.activity import WHOLE
 from monitor.model.incidents import AlertKind
 from monitor.model.streams import Lapse, Stream
-from monitor.reconcile.words import counted, listed, moment
+from monitor.model.words import counted, listed, moment
 
 # So many lost streams are critical on a platform of any size, as are `ENOUGH` that make this share of a source's.
 _MANY = 50
@@ -103,8 +103,7 @@ class LostStreams:
             producer=producers[0] if is_of_some else "",
             tables=tuple(one.table for one in lost),
             severity="critical" if is_many or self._has_whole_producer(lost) else "warning",
-            streams=frozenset(one.id for one in lost),
-            producers=frozenset(producers),
+            lost=tuple(lost),
         )
 
     def _has_whole_producer(self, lost: list[WatchedStream]) -> bool:

@@ -9,7 +9,7 @@ from collectors.model.times import DAY, HOUR
 from monitor.alerts.facts import Finding, SourceFacts, Subject
 from monitor.alerts.rhythm import SHORTEST_SILENCE, expected_by, rhythm_of
 from monitor.model.incidents import AlertKind
-from monitor.reconcile.words import listed, moment
+from monitor.model.words import listed, moment
 
 # Sources that fall silent this close together have one cause.
 TOGETHER = 3 * HOUR

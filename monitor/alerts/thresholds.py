@@ -7,8 +7,8 @@ from monitor.alerts.facts import Finding, SourceFacts
 from monitor.config.alerts import Thresholds
 from monitor.model.activity import HourlyActivity
 from monitor.model.incidents import AlertKind
+from monitor.model.words import counted, moment
 from monitor.queries.ratio import Ratio
-from monitor.reconcile.words import counted, moment
 
 # Fewer tables than this come and go in ordinary life.
 _FEWEST_TABLES = 5

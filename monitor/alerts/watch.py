@@ -9,6 +9,7 @@ from collectors.model.facts import Method
 from collectors.model.times import MINUTE
 from monitor.alerts.facts import Finding, Passes, SourceFacts
 from monitor.alerts.gather import Gatherer
+from monitor.alerts.impact import with_impact
 from monitor.alerts.judge import judge
 from monitor.alerts.lifecycle import IncidentLog
 from monitor.alerts.silence import folded
@@ -68,6 +69,7 @@ class AlertEvaluator:
             )
             if not explained and "" not in undecided and (drop := gatherer.coverage()):
                 findings[""] = [drop]
+            _add_impacts(findings, gatherer)
         with self._store.write() as db:
             IncidentLog(db, self._config, now).reconcile(findings, undecided)
             _leave_mark(db, now, duty)
@@ -93,6 +95,15 @@ class AlertEvaluator:
         )
         tracks = self._readers.setdefault(row.id, ActivityReader(row.id)).read(view.db, view.now)
         return gatherer.facts(source, tracks, passes)
+
+
+def _add_impacts(findings: dict[str, list[Finding]], gatherer: Gatherer) -> None:
+    sources = {source.name: source for source in gatherer.view.config.sources}
+    before = {(one.source, one.kind.cause): one for one in gatherer.incidents}
+    for name, each in findings.items():
+        each[:] = (
+            with_impact(gatherer.view, sources.get(name), one, before.get((name, one.kind.cause))) for one in each
+        )
 
 
 def _leave_mark(db: Connection, now: int, duty: Duty | None) -> None:

@@ -7,7 +7,7 @@ from collectors.model.facts import Method
 from collectors.model.times import HOUR, MINUTE, format_duration, to_datetime
 from monitor.alerts.facts import Finding, SourceFacts
 from monitor.model.incidents import AlertKind
-from monitor.reconcile.words import counted, listed, moment
+from monitor.model.words import counted, listed, moment
 
 
 def faults(facts: SourceFacts, now: int) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from msgspec import Struct
 
 from collectors.model.times import MINUTE, parse_duration
-from monitor.config.values import duration, share, text
+from monitor.config.values import duration, http_url, share, text
 from monitor.model.cron import checked_cron
 
 
@@ -17,6 +17,8 @@ class Thresholds(Struct, frozen=True):
     max_coverage_drop: Annotated[float, share] = 0.1
     # A rate is judged over at least this many records.
     min_records: int = 20
+    # Each alert links to this. `{kind}` and `{source}` in it are filled in.
+    runbook: Annotated[str, http_url] = ""
 
     def __post_init__(self) -> None:
         if self.min_records < 1:
@@ -49,3 +51,4 @@ class SourceAlerts(Struct, frozen=True):
     expect: Annotated[Expect | None, _expect] = None
     max_failure_rate: Annotated[float | None, share] = None
     max_latency: Annotated[int | None, duration(MINUTE)] = None
+    runbook: Annotated[str, http_url] = ""

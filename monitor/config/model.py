@@ -10,7 +10,7 @@ from monitor.config.alerts import SourceAlerts, Thresholds
 from monitor.config.report import ReportSettings
 from monitor.config.retention import Retention
 from monitor.config.routes import Routing
-from monitor.model.naming import NameRules, Scope, matches
+from monitor.model.naming import NameRules, Scope
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,3 @@ class Config:
     # These are (table pattern, owner) pairs, the most specific first.
     owners: tuple[tuple[str, str], ...] = ()
     names: NameRules = field(default_factory=NameRules)
-
-    def owner_of(self, table: str, listed_owner: str = "") -> str:
-        """`[owners]` overrides what an inventory lists."""
-        return next((owner for pattern, owner in self.owners if matches(table, (pattern,))), listed_owner)

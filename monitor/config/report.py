@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from monitor.config.values import Strings, cron_expression, one_of, strings, text, zone
 
-FORMATS = ("html", "md", "csv", "json")
+FORMATS = ("html", "md", "chat", "csv", "json")
 
 
 def _target(value: Any) -> float:

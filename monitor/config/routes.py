@@ -35,10 +35,12 @@ class Route:
     kinds: tuple[str, ...] = ()
     severities: tuple[str, ...] = ()
     timeout: int = 10 * SECOND
+    owners: tuple[str, ...] = ()
 
-    def wants(self, source: str, kind: str, severity: str) -> bool:
+    def wants(self, source: str, kind: str, severity: str, owners: Collection[str] = ()) -> bool:
         filters = ((self.sources, source), (self.kinds, kind), (self.severities, severity))
-        return all(value in allowed for allowed, value in filters if allowed)
+        is_theirs = not self.owners or not {*map(str.casefold, self.owners)}.isdisjoint(map(str.casefold, owners))
+        return is_theirs and all(value in allowed for allowed, value in filters if allowed)
 
 
 class Heartbeat(Struct, frozen=True):
@@ -89,6 +91,7 @@ class _RouteTable(Struct):
     alertmanager: Annotated[str, http_url] = ""
     apprise: Annotated[str, _apprise_url] = ""
     sources: Annotated[tuple[str, ...], _filter(None)] = ()
+    owners: Annotated[tuple[str, ...], _filter(None)] = ()
     kinds: Annotated[tuple[str, ...], _filter(list(AlertKind))] = ()
     severity: Annotated[tuple[str, ...], _filter(_SEVERITIES)] = ()
     timeout: Annotated[int, duration(SECOND // 10)] = Route.timeout
@@ -110,7 +113,9 @@ def read_routes(tables: list[Table], sources: Collection[str], file: str) -> tup
         if name in routes:
             raise UsageError(f'{place}: name: another route is called "{name}"; each needs its own name')
         severities = _SEVERITIES[min(map(_SEVERITIES.index, read.severity)) :] if read.severity else ()
-        routes[name] = Route(name, channel, getattr(read, channel), read.sources, read.kinds, severities, read.timeout)
+        routes[name] = Route(
+            name, channel, getattr(read, channel), read.sources, read.kinds, severities, read.timeout, read.owners
+        )
     return tuple(routes.values())
 
 

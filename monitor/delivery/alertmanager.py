@@ -9,6 +9,7 @@ from monitor.config.routes import Route
 from monitor.delivery import web
 from monitor.delivery.notifications import TEST, Alert, Notification, Rejected, StateChange
 from monitor.model.clock import system_clock
+from monitor.model.incidents import acknowledged_in_words
 
 # An alert that lapses is announced as resolved. This outlasts a dead linemon, and a `collect` from a weekly cron.
 _HOLD = 8 * DAY
@@ -50,7 +51,14 @@ def _postable(alert: Alert, ended_at: int | None, now: int) -> dict[str, Any]:
     past = now - _CLOCK_SKEW
     hold = _TEST_HOLD if alert.kind == TEST else _HOLD
     start = min(alert.since, past)
-    annotations = {"summary": alert.summary, "description": alert.evidence, "tables": ", ".join(alert.tables)}
+    fields = {
+        "tables": alert.tables,
+        **alert.impact.as_json(),
+        "acknowledged_by": alert.acknowledged_by,
+        "note": alert.note,
+    }
+    annotations = {"summary": alert.summary, "description": alert.evidence}
+    annotations |= {name: ", ".join(one) if isinstance(one, tuple) else str(one or "") for name, one in fields.items()}
     return {
         "labels": _labels(alert),
         "annotations": {name: value for name, value in annotations.items() if value},
@@ -79,7 +87,15 @@ def _match_silence(route: Route, alert: Alert, now: int) -> None:
             "startsAt": format_time(now - _CLOCK_SKEW),
             "endsAt": format_time(now + _HOLD),
             "createdBy": _AUTHOR,
-            "comment": f"{alert.state} in linemon, which lifts this silence by itself",
+            "comment": ". ".join(
+                filter(
+                    None,
+                    (
+                        f"{alert.state} in linemon, which lifts this silence by itself",
+                        acknowledged_in_words(alert.acknowledged_by, alert.note),
+                    ),
+                )
+            ),
         }
         web.call("POST", _endpoint(route, "silences"), route.timeout, silence)
 

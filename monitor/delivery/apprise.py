@@ -32,7 +32,8 @@ def send(route: Route, notification: Notification, number: int) -> None:
     if isinstance(notification, Message):
         shows_pages = service.resolve_format() == NotifyFormat.HTML and service.body_maxlen >= _PAGE_LENGTH
         as_html = bool(notification.html) and shows_pages
-        title, body, mood = notification.title, notification.html if as_html else notification.text, NotifyType.INFO
+        plain = notification.text if route.url.lower().startswith("mailto") else notification.brief or notification.text
+        title, body, mood = notification.title, notification.html if as_html else plain, NotifyType.INFO
     else:
         alert, as_html = notification.alert, False
         title, body, mood = f"[{alert.state.upper()}] {alert.summary}", _body(alert), _mood(alert)
@@ -52,9 +53,7 @@ def _body(alert: Alert) -> str:
     lines = [alert.evidence, f"Since {format_time(alert.since)}"]
     if alert.resolved_at is not None:
         lines[-1] += f", resolved at {format_time(alert.resolved_at)}"
-    if alert.tables:
-        more = alert.table_count - len(alert.tables)
-        lines.append(f"Tables: {', '.join(alert.tables)}" + (f" and {more:,} more" if more > 0 else ""))
+    lines += [f"{label}: {text}" for label, text in alert.briefing]
     return "\n".join([*lines, f"Incident {alert.id}"])
 
 

@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from monitor.model.incidents import Impact, acknowledged_in_words, briefing
+
 # The kind of the alert that tries a route out.
 TEST = "test"
 
@@ -22,6 +24,15 @@ class Alert(Struct, frozen=True, kw_only=True):
     evidence: str
     tables: tuple[str, ...]
     table_count: int
+    impact: Impact = Impact()
+    acknowledged_by: str = ""
+    note: str = ""
+
+    @property
+    def briefing(self) -> list[tuple[str, str]]:
+        return briefing(
+            self.impact, self.tables, self.table_count, acknowledged_in_words(self.acknowledged_by, self.note)
+        )
 
     @property
     def is_resolved(self) -> bool:
@@ -48,6 +59,8 @@ class Message(Struct, frozen=True, tag="message"):
     title: str
     text: str
     html: str
+    # This is a short form, for chat.
+    brief: str = ""
 
 
 Notification = StateChange | Message

@@ -40,22 +40,13 @@ def enqueue(db: Connection, routing: Routing, incident: Incident, now: int) -> N
         db.execute(delete(announced).where(announced.c.incident_id == alert.id))
 
 
-def enqueue_message(
-    db: Connection,
-    routing: Routing,
-    route_names: Iterable[str],
-    key: str,
-    title: str,
-    body_text: str,
-    body_html: str,
-    now: int,
-) -> None:
+def enqueue_message(db: Connection, routing: Routing, route_names: Iterable[str], message: Message, now: int) -> None:
     """Queues a message for exactly these routes, whatever their filters.
 
     Raises UsageError for one that cannot carry it.
     """
     for route in [routing.for_message(name) for name in dict.fromkeys(route_names)]:
-        _put(db, route, f"message {key}", Message(key, title, body_text, body_html), now)
+        _put(db, route, f"message {message.key}", message, now)
 
 
 def remind(db: Connection, routing: Routing, open_incidents: Iterable[Incident], now: int) -> None:
@@ -117,12 +108,14 @@ def mark_failed(db: Connection, route: Route, waiting: Waiting, error: str, now:
 
 
 def _alert_of(incident: Incident) -> Alert:
-    return msgspec.convert(msgspec.to_builtins(incident), Alert)
+    person, note = incident.acknowledgement
+    fields = {name: getattr(incident, name) for name in Alert.__struct_fields__ if name in incident.__struct_fields__}
+    return Alert(**fields, acknowledged_by=person, note=note)
 
 
 def _is_news(route: Route, alert: Alert) -> bool:
     """A route first hears of an incident when it fires; one that is silenced throughout wakes nobody."""
-    return alert.state == "firing" and route.wants(alert.source, alert.kind, alert.severity)
+    return alert.state == "firing" and route.wants(alert.source, alert.kind, alert.severity, alert.impact.owners)
 
 
 def _told(db: Connection, alert: Alert) -> dict[str, tuple[Alert, int]]:

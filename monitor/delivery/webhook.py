@@ -24,7 +24,10 @@ def _body(notification: Notification) -> dict[str, Any]:
     alert = notification.alert
     return {
         "type": "alert",
-        **msgspec.structs.asdict(alert),
+        **{name: value for name, value in msgspec.structs.asdict(alert).items() if name != "impact"},
+        **alert.impact.as_json(),
+        "acknowledged_by": alert.acknowledged_by or None,
+        "note": alert.note or None,
         "source": alert.source or None,
         "producer": alert.producer or None,
         "summary": alert.summary,

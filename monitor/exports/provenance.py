@@ -93,7 +93,7 @@ class Provenance:
             if state := report.verdict or report.absence:
                 attributes["linemon:verdict"] = state
             self._declare("entity", id, attributes)
-            if owner := self._graph.view.config.owner_of(name, report.owner):
+            if owner := report.owner:
                 self._relate("wasAttributedTo", {"prov:entity": id, "prov:agent": self._agent("user", owner)})
         return id
 

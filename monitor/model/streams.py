@@ -56,6 +56,7 @@ class Stream(Struct, kw_only=True, gc=False, omit_defaults=True):
 
     # This counts the excused writes since its last report, and has the time of the last, by reason.
     excused: dict[Excuse, tuple[int, int]] = {}
+    job_name: str = ""
 
     @property
     def is_troubled(self) -> bool:

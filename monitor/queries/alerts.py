@@ -28,7 +28,7 @@ def incidents(view: View, *, resolved: bool = False, since: int | None = None) -
     found.sort(key=lambda one: (list(IncidentState).index(one.state), one.severity != "critical", one.since))
     if resolved:
         found += reversed(stored.load(view.db, alerts.incidents.c.resolved_at >= (since or 0)))
-    return found
+    return [one for one in found if not view.owner or view.owner in one.impact.owners]
 
 
 def _under(in_force: list[Silence], incident: Incident) -> Incident:

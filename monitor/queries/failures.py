@@ -11,7 +11,7 @@ from monitor.model.errors import UsageError
 from monitor.queries.view import View
 from monitor.store.codec import decompress
 from monitor.store.failures import FailureBody
-from monitor.store.schema import failures, ignored_causes
+from monitor.store.schema import failures, ignored_causes, results
 
 # How many of a cause's latest failures are looked at for the tables that it affects.
 _SAMPLE = 50
@@ -81,7 +81,7 @@ def _groups(view: View, source: str, ignored: bool, containing: str, lacking: st
     query = (
         select(failures.c.cause, func.count(), *times, ignored_causes.c.reason)
         .outerjoin(ignored_causes, ignored_causes.c.cause == failures.c.cause)
-        .where(failures.c.source_id.in_(ids))
+        .where(failures.c.source_id.in_(ids), *failures_of_owner(view))
         .group_by(failures.c.cause, ignored_causes.c.reason)
     )
     if not ignored:
@@ -91,6 +91,10 @@ def _groups(view: View, source: str, ignored: bool, containing: str, lacking: st
     if lacking:
         query = query.where(~mentions(lacking))
     return query
+
+
+def failures_of_owner(view: View) -> list[ColumnElement[bool]]:
+    return [failures.c.dataset_id.in_(select(results.c.dataset_id).where(*view.owned))] if view.owner else []
 
 
 def _group(view: View, cause: int, count: int, first_at: int, last_at: int, reason: str | None) -> FailureGroup:

@@ -13,13 +13,16 @@ from collectors.model.times import DAY, HOUR, SECOND
 from monitor.config import Source
 from monitor.model import latency
 from monitor.model.cron import next_time
+from monitor.model.naming import schema_of
 from monitor.queries import capture
+from monitor.queries.gaps import count_open
 from monitor.queries.ratio import Ratio, summed
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS, Verdict
 from monitor.store import rows
+from monitor.store.codec import unpack
 from monitor.store.results import JUDGED_AT
-from monitor.store.schema import activity, gaps, latencies, skips, sources, totals
+from monitor.store.schema import activity, latencies, results, skips, sources, totals
 
 SERVICE_SEEN_AT = "service_seen_at"
 # The service leaves its mark every few seconds.
@@ -116,7 +119,6 @@ class Summary(Struct, kw_only=True):
 
 
 def status(view: View) -> Summary:
-    open_gaps = select(gaps.c.kind, func.count()).where(gaps.c.accepted.is_(False)).group_by(gaps.c.kind)
     return Summary(
         now=view.now,
         window=view.config.window,
@@ -124,7 +126,7 @@ def status(view: View) -> Summary:
         service_running=is_service_running(view),
         has_inventory=any(source.method is Method.INVENTORY for source in view.config.sources),
         coverage=coverage_of(sum(tallies_by_schema(view).values(), Counter())),
-        open_gaps={row[0]: row[1] for row in view.db.execute(open_gaps.order_by(gaps.c.kind))},
+        open_gaps=count_open(view),
         sources=[source_health(view, source) for source in view.config.sources],
     )
 
@@ -140,6 +142,12 @@ def judged_at(view: View) -> int | None:
 
 def tallies_by_schema(view: View) -> dict[str, Counter[str]]:
     found: dict[str, Counter[str]] = defaultdict(Counter)
+    if view.owner:
+        for name, tally in view.db.execute(
+            select(results.c.name, results.c.tally).where(results.c.counted, *view.owned)
+        ):
+            found[schema_of(name)].update(unpack(tally, dict[str, int]))
+        return found
     for name, figure, count in view.db.execute(select(totals).where(totals.c.count != 0).order_by(*totals.primary_key)):
         found[name][figure] = count
     return found

@@ -1,12 +1,10 @@
-"""Edges between tables and between columns, and how far a table's data reaches."""
+"""Edges between tables and between columns."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
 from msgspec import Struct
-from sqlalchemy import select
 
 from collectors.model.facts import Method
 from collectors.model.names import is_path
@@ -14,16 +12,8 @@ from monitor.queries.graph import Graph
 from monitor.queries.versions import Version, versions
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS
-from monitor.store import rows
-from monitor.store.datasets import Dependency, id_of
-from monitor.store.schema import dependencies, results
 
-__all__ = ["REACH_LIMIT", "Direction", "Edge", "LineageNode", "Version", "downstream_reach", "neighbours", "versions"]
-
-# Counting stops here: show it as "1,000+".
-REACH_LIMIT = 1000
-
-_WALKS_AT_ONCE = 200
+__all__ = ["Direction", "Edge", "LineageNode", "Version", "neighbours", "versions"]
 
 
 class Direction(StrEnum):
@@ -162,36 +152,3 @@ def _folded(node: LineageNode) -> tuple[str, str]:
 def _in_order(methods: Collection[Method]) -> tuple[Method, ...]:
     """Sorts the methods. An inventory's definition of a view is named only if there is nothing else, as for tables."""
     return tuple(method for method in LINEAGE_METHODS if method in methods) or tuple(methods)
-
-
-def downstream_reach(view: View, names: Iterable[str]) -> dict[str, int]:
-    """How many existing tables each one feeds, however indirectly, up to `REACH_LIMIT`."""
-    readers: dict[int, tuple[int, ...]] = {}
-    judged: set[int] = set()
-    query = select(dependencies.c.other_id, dependencies.c.dataset_id, results.c.severity).where(
-        dependencies.c.kind == Dependency.UPSTREAM
-    )
-    query = query.join(results, results.c.dataset_id == dependencies.c.dataset_id)
-
-    reach: dict[str, int] = {}
-    # Walks go in step, so that a level costs one query for all of them.
-    for some in rows.batched(set(names), _WALKS_AT_ONCE):
-        reach |= dict.fromkeys(some, 0)
-        walks = [(name, {id_of(name)}, {id_of(name)}) for name in some]
-        while walks:
-            unread = {id for _, _, frontier in walks for id in frontier if id not in readers}
-            found = defaultdict(list)
-            for id, reader, severity in rows.select_in(view.db, query, dependencies.c.other_id, unread):
-                found[id].append(reader)
-                if severity is not None:
-                    judged.add(reader)
-            readers |= {id: tuple(found[id]) for id in unread}
-            going = []
-            for name, seen, frontier in walks:
-                new = set[int]().union(*map(readers.__getitem__, frontier)) - seen
-                reach[name] = min(reach[name] + len(new & judged), REACH_LIMIT)
-                if new and reach[name] < REACH_LIMIT:
-                    seen |= new
-                    going.append((name, seen, new))
-            walks = going
-    return reach

@@ -1,5 +1,6 @@
 """Each source's state in a word, for `status` and the TUI."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from monitor.model.incidents import AlertKind, Incident
@@ -26,13 +27,16 @@ class SourceRow(NamedTuple):
 
     @property
     def state(self) -> str:
+        # The source's other producers may well be working.
+        producer = self.incident.producer if self.incident and not self.health.error else ""
+        return ": ".join(filter(None, (self.word, producer)))
+
+    @property
+    def word(self) -> str:
         if self.health.error:
             return "failing"
         if self.incident:
-            # The source's other producers may well be working.
-            return ": ".join(
-                filter(None, (_STATES.get(self.incident.kind, self.incident.kind), self.incident.producer))
-            )
+            return _STATES[self.incident.kind]
         if not (self.health.last_pass_at or self.health.records):
             return "not read"
         if self.health.is_old:
@@ -41,11 +45,15 @@ class SourceRow(NamedTuple):
 
 
 def source_rows(view: View, only: str = "") -> list[SourceRow]:
-    incidents = sorted(
-        alerts.incidents(view), key=lambda one: (one.severity != "critical", list(AlertKind).index(one.kind))
-    )
+    incidents = gravest_first(view)
     return [
         SourceRow(figures.source_health(view, source), next((i for i in incidents if i.source == source.name), None))
         for source in view.config.sources
         if only in ("", source.name)
     ]
+
+
+def gravest_first(view: View) -> list[Incident]:
+    """A source's state is the same whoever asks, so it heeds the incidents of every owner."""
+    incidents = alerts.incidents(replace(view, owner=""))
+    return sorted(incidents, key=lambda one: (one.severity != "critical", list(AlertKind).index(one.kind)))

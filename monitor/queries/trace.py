@@ -10,13 +10,13 @@ from msgspec import Struct
 from collectors.model.facts import Method
 from collectors.model.names import is_path
 from monitor.model.errors import UsageError
+from monitor.model.words import moment
 from monitor.queries import tables
 from monitor.queries.graph import Graph
 from monitor.queries.lineage import Direction, Edge, LineageNode, column_pairs, step
 from monitor.queries.readers import Reader, recent_readers
 from monitor.queries.view import View
 from monitor.reconcile.results import Absence, Assessment, Gap, GapKind, Verdict
-from monitor.reconcile.words import moment
 
 _ALL_COLUMNS = re.compile(r"(?:select|distinct|,|\.)\s*\*", re.IGNORECASE)
 

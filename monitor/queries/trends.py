@@ -10,9 +10,10 @@ from collectors.model.facts import Method
 from collectors.model.times import HOUR
 from monitor.model import latency
 from monitor.queries import figures
+from monitor.queries.gaps import count_open
 from monitor.queries.ratio import Ratio
 from monitor.queries.view import View
-from monitor.store.schema import activity, gaps, latencies
+from monitor.store.schema import activity, latencies
 from monitor.store.schema.history import hourly_figures
 
 Series = list[float | None]
@@ -52,8 +53,7 @@ class _Steps(NamedTuple):
 
 def reading(view: View) -> HourlyFigures:
     tables = figures.coverage_of(sum(figures.tallies_by_schema(view).values(), Counter())).tables
-    open_gaps = view.db.scalar(select(func.count()).select_from(gaps).where(gaps.c.accepted.is_(False)))
-    return HourlyFigures(tables.part, tables.total, open_gaps or 0)
+    return HourlyFigures(tables.part, tables.total, sum(count_open(view).values()))
 
 
 def trends(view: View, points: int = 28) -> Trends:

@@ -6,12 +6,12 @@ from functools import cached_property
 from collectors.model.facts import Basis, Kind, Lineage, Method
 from collectors.model.names import is_path, is_pattern
 from monitor.model.naming import matches, schema_of, split_warehouse, without_date
+from monitor.model.words import listed, moment
 from monitor.reconcile.expectation import covering
 from monitor.reconcile.facts import CLOCK_SKEW, CatalogEntry, Declaration, Run
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.results import Assessment, Evidence, Gap, GapKind
-from monitor.reconcile.words import listed, moment
 
 _LACKING = (
     "Check that this job's events or ingestion reach the catalog. If it has these tables under other names, "
@@ -23,7 +23,7 @@ _DEAD = "Remove the dead edge, or the job that no longer runs, from the catalog.
 def catalog_gap(history: RunHistory, report: Assessment, defined_at: int | None = None) -> Iterator[Gap]:
     """Gives one gap for all catalogs. For a view, `defined_at` is when it got its present definition."""
     expected = {source.name for source in covering(history.rules, history.facts.name, Method.CATALOG)}
-    details, fixes, evidence = [], set(), []
+    details, fixes, evidence, drifted = [], set(), [], []
     for catalog in history.facts.catalogs:
         if catalog.source not in expected or not history.now.reached(catalog.as_of - CLOCK_SKEW):
             continue
@@ -32,6 +32,7 @@ def catalog_gap(history: RunHistory, report: Assessment, defined_at: int | None 
         found = (("lacked the", lacking), ("still showed the dead", dead))
         if faults := [f"{fault} edge{'s' * (len(names) > 1)} from {listed(names)}" for fault, names in found if names]:
             details.append(f"at {moment(catalog.as_of)}, {catalog.source} {', and '.join(faults)}")
+            drifted.append(catalog.source)
             fixes |= {fix for fix, names in ((_LACKING, lacking), (_DEAD, dead)) if names}
             evidence += sorted(
                 {Evidence(catalog.source, place=c.place) for c in catalog.claims}, key=lambda e: e.place
@@ -43,6 +44,7 @@ def catalog_gap(history: RunHistory, report: Assessment, defined_at: int | None 
             method=Method.CATALOG,
             detail="; ".join(details),
             fix=" ".join(sorted(fixes)),
+            shares=f"catalog {listed(drifted)}",
             evidence=tuple(evidence),
         )
 

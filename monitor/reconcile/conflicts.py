@@ -2,20 +2,32 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from collectors.model.facts import WRITE_KINDS, Basis, Column, Kind, Lineage, Method
 from collectors.model.names import is_path
+from monitor.model.words import listed, moment
+from monitor.reconcile import fixes
 from monitor.reconcile.declared import closest, explaining, open_patterns, union
 from monitor.reconcile.facts import Declaration, Run
+from monitor.reconcile.fixes import shared_file, shared_job
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.identity import Identity, Names
 from monitor.reconcile.jobs import Job
 from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.results import Evidence, Gap, GapKind
 from monitor.reconcile.upstreams import as_listed
-from monitor.reconcile.words import listed, moment
 
-_STATIC_FIX = "Commit the SQL that really runs, or deploy what is in the repository."
+
+class Difference(NamedTuple):
+    """An account lacks these tables and adds those, or else differs as `otherwise` says."""
+
+    lacking: Names = frozenset()
+    extra: Names = frozenset()
+    otherwise: str = ""
+
+    def __str__(self) -> str:
+        return self.otherwise or describe(self.lacking, self.extra)
 
 
 def conflicts(history: RunHistory) -> Iterator[Gap]:
@@ -39,8 +51,8 @@ def within_record(history: RunHistory, runs: Iterable[Run]) -> Gap | None:
             continue
         lacking = history.identity.bases(lineage) - history.identity.bases(as_listed(lineage))
         if lacking or lineage.output_lost:
-            difference = "lists no output" if lineage.output_lost else describe(lacking, frozenset())
-            return run_conflict(run, f"{difference}, against the SQL or the column lineage in its own event")
+            difference = Difference(lacking, otherwise="lists no output" if lineage.output_lost else "")
+            return run_conflict(history, run, difference, "the SQL or the column lineage in its own event")
     return None
 
 
@@ -80,30 +92,24 @@ def _compare(history: RunHistory, matched: MatchedWrite) -> Gap | None:
             continue
         sees_joins = history.rules.sources[odd.source].capability.join_only_inputs
         difference = _table_difference(_lineages(best), list(map(as_listed, _lineages(runs))), identity, sees_joins)
-        if not difference and len(runs) == len(best) == 1:
-            difference = column_difference(best[0].lineage, odd.lineage, identity, exact=odd.parsed)
-        if difference:
-            return run_conflict(
-                odd, f"{difference}, against {best[0].source}", Evidence(best[0].source, best[0].ended_at)
+        if not any(difference) and len(runs) == len(best) == 1:
+            difference = Difference(
+                otherwise=column_difference(best[0].lineage, odd.lineage, identity, exact=odd.parsed)
             )
+        if any(difference):
+            return run_conflict(history, odd, difference, best[0].source, Evidence(best[0].source, best[0].ended_at))
     return None
 
 
-def run_conflict(odd: Run, difference: str, *others: Evidence) -> Gap:
-    if odd.lineage.inputs_lost and odd.lineage.inputs:
-        fix = "The hook is blind behind a temporary table or a subquery: use a join, a CTE or a permanent table."
-    elif not others:
-        fix = "linemon has the missing tables from the event itself. Upgrade the hook: catalogs see only its lists."
-    elif odd.basis is Basis.DECLARED:
-        fix = "The job declares other inputs than it reads: mend its list (in dbt, use ref() and source())."
-    else:
-        fix = f"Check the {odd.method}'s version and settings. If a view is involved, add an inventory that has it."
+def run_conflict(history: RunHistory, odd: Run, difference: Difference, against: str, *others: Evidence) -> Gap:
     return Gap(
         kind=GapKind.EDGE_CONFLICT,
         method=odd.method,
-        detail=f"{odd.source} {difference} in the run of {moment(odd.ended_at)}",
-        fix=fix,
+        detail=f"{odd.source} {difference}, against {against} in the run of {moment(odd.ended_at)}",
+        fix=fixes.for_run_conflict(history, odd, difference.lacking, difference.extra),
         evidence=(Evidence(odd.source, odd.ended_at), *others),
+        source=odd.source,
+        shares=shared_job(odd),
     )
 
 
@@ -111,14 +117,14 @@ def _lineages(runs: Sequence[Run]) -> list[Lineage]:
     return [run.lineage for run in runs]
 
 
-def _table_difference(best: list[Lineage], odd: list[Lineage], identity: Identity, sees_joins: bool) -> str:
+def _table_difference(best: list[Lineage], odd: list[Lineage], identity: Identity, sees_joins: bool) -> Difference:
     parts = [identity.bases(lineage) for lineage in best]
     ours, theirs = union(parts), union(map(identity.bases, odd))
     # Either side may lack a whole statement of the group, which is a missed run and no conflict.
     if _is_made_of(theirs, parts) or _is_made_of(ours, list(map(identity.bases, odd))):
-        return ""
+        return Difference()
     needed = ours if sees_joins else ours & _value_sources(best, identity)
-    return describe(
+    return Difference(
         lacking=frozenset() if any(lineage.inputs_shared for lineage in best) else needed - theirs,
         extra=frozenset() if any(lineage.inputs_shared for lineage in odd) else theirs - ours,
     )
@@ -270,7 +276,7 @@ def _repository_conflict(history: RunHistory, idle: list[Declaration], runs: lis
     declared = identity.bases(declaration.lineage)
     evidence = Evidence(declaration.source, place=declaration.place)
     if history.rank(run) <= Basis.DECLARED and declared != ran:
-        return run_conflict(run, f"{describe(declared - ran, ran - declared)}, against {declaration.place}", evidence)
+        return run_conflict(history, run, Difference(declared - ran, ran - declared), declaration.place, evidence)
     difference = describe(ran - declared, declared - ran) or _declared_column_difference(declaration, run, identity)
     return repository_gap(declaration, difference or "differs", run)
 
@@ -284,6 +290,8 @@ def repository_gap(declaration: Declaration, difference: str, actual: Run | Decl
         kind=GapKind.EDGE_CONFLICT,
         method=Method.STATIC,
         detail=f"{declaration.place} {difference}, against what {actual.source} {against}",
-        fix=_STATIC_FIX,
+        fix=fixes.for_repository_conflict(declaration),
+        source=declaration.source,
+        shares=shared_file(declaration),
         evidence=(Evidence(declaration.source, place=declaration.place), evidence),
     )

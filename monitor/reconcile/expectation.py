@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
 from collectors.model.times import DAY, HOUR
 from monitor.model.naming import matches, schema_of, split_warehouse
+from monitor.model.words import counted, listed, moment
+from monitor.reconcile import fixes
 from monitor.reconcile.facts import CLOCK_SKEW, Rules, Run, SourceRules
+from monitor.reconcile.fixes import best_named, shared_job
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.repeated_hour import other_end
 from monitor.reconcile.results import Evidence, Gap, GapKind, Miss
-from monitor.reconcile.words import counted, listed, moment
 
 # Sampling explains missed runs unless it would give so few less often than this.
 _CHANCE = 1e-4
@@ -147,9 +149,13 @@ def misses_of(history: RunHistory, found: list[Shortfall]) -> tuple[Miss, ...]:
     misses = []
     for shortfall in found:
         name = shortfall.source.name
-        producer = next((run.producer for run in reversed(history.writes) if run.source == name), "")
+        producer = _producer(history, name)
         misses += [Miss(name, producer, matched.ended_at, _witness(matched).source) for matched in shortfall.missed]
     return tuple(misses)
+
+
+def _producer(history: RunHistory, source: str) -> str:
+    return next((run.producer for run in reversed(history.writes) if run.source == source), "")
 
 
 def _witness(matched: MatchedWrite) -> Run:
@@ -168,7 +174,8 @@ def run_gaps(history: RunHistory, found: list[Shortfall]) -> Iterator[Gap]:
         missed = sorted({id(o): o for s in guilty for o in s.missed}.values(), key=lambda o: o.ended_at)
         names = listed(shortfall.source.name for shortfall in guilty)
         witnesses = listed(_witness(matched).source for matched in missed)
-        last = _witness(missed[-1])
+        last, source = _witness(missed[-1]), guilty[0].source
+        producer = _producer(history, source.name)
         reported = sum(any(run.method is method for run in matched.runs) for matched in history.recent)
         if reported:
             kind, detail = (
@@ -176,16 +183,18 @@ def run_gaps(history: RunHistory, found: list[Shortfall]) -> Iterator[Gap]:
                 f"{names} missed {len(missed)} of {reported + len(missed)} runs",
             )
             detail += f" that {witnesses} saw"
-            fix = f"Find out what was different about that run: was the {method} off, or its record lost on the way?"
+            fix = fixes.for_missed_runs(source, best_named(missed[-1].runs))
         else:
             kind, detail = GapKind.METHOD_MISSING, f"{names} has nothing on this table"
             detail += f"; {witnesses} saw {counted(len(missed), 'write')}"
-            fix = f"Turn the {method} on for the job that writes it, or leave the table out of `tables` for {names}."
+            fix = fixes.for_missing_method(source, best_named(missed[-1].runs))
         yield Gap(
             kind=kind,
             method=method,
             detail=f"{detail}, the last at {moment(last.ended_at)}",
             fix=fix,
+            source=source.name,
+            shares=f"source {source.name}" + (f" (producer {producer})" if producer else ""),
             evidence=(Evidence(last.source, last.ended_at),),
         )
 
@@ -213,7 +222,8 @@ def static_gap(history: RunHistory) -> Iterator[Gap]:
             method=Method.STATIC,
             detail=f"{names} has no SQL that writes this table; {listed(run.source for run in ran)} saw "
             f"{counted(len(ran), 'write')}, the last at {moment(ran[-1].ended_at)}",
-            fix="Commit the job's SQL, or mend it if `linemon failures` lists it; "
-            f"else leave the table out of `tables` for {names}.",
+            fix=fixes.for_missing_sql(names, ran[-1]),
+            source=sources[0].name,
+            shares=shared_job(ran[-1]),
             evidence=(Evidence(ran[-1].source, ran[-1].ended_at),),
         )

@@ -7,7 +7,7 @@ from datetime import UTC, tzinfo
 from msgspec import Struct
 
 from collectors.model.facts import NO_PARTITIONS, Basis, Lineage, Method, Partition, Partitions
-from collectors.model.format import Capability
+from collectors.model.format import Advice, Capability
 from monitor.model.naming import NameRules
 from monitor.model.streams import Stream
 
@@ -45,6 +45,7 @@ class Run(Struct, kw_only=True, gc=False, array_like=True):
     # This is the system of its target, if that system shares names with another.
     system: str = ""
     user: str = ""
+    job_name: str = ""
 
     @property
     def sender(self) -> Sender:
@@ -87,6 +88,17 @@ class CompactedHistory(Struct, array_like=True, gc=False):
     repeats: list[Repeats]
 
 
+class Remarks(Struct, frozen=True, omit_defaults=True):
+    """What a project such as dbt's says of a statement, beside its SQL."""
+
+    owner: str = ""
+    # The SQL reads these, and the project's list of its dependencies lacks them. It is None if there is no such list.
+    unlisted: tuple[str, ...] | None = None
+
+
+NO_REMARKS = Remarks()
+
+
 class Declaration(Struct, kw_only=True, gc=False):
     source: str
     method: Method
@@ -94,6 +106,7 @@ class Declaration(Struct, kw_only=True, gc=False):
     valid_from: int = 0
     retired_at: int | None = None
     place: str = ""
+    remarks: Remarks = NO_REMARKS
 
 
 class CatalogEntry(Struct, gc=False):
@@ -204,6 +217,7 @@ class SourceRules:
     prefixes: tuple[str, ...] = ()
     # Its times are ahead of the other sources' by this much.
     clock_offset: int = 0
+    advice: Mapping[str, Advice] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -227,6 +241,8 @@ class Rules:
     systems: Systems = field(default_factory=Systems)
     # Some sources leave these catalogs out of their names.
     implied_catalogs: frozenset[str] = frozenset()
+    # These are (table pattern, owner) pairs, the most specific first.
+    owners: tuple[tuple[str, str], ...] = ()
 
     @property
     def only_static(self) -> bool:

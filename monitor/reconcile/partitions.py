@@ -10,17 +10,14 @@ from functools import lru_cache
 from collectors.model.facts import Method, Partition
 from collectors.model.names import NULL_PARTITION_VALUE, partition_name
 from collectors.model.times import SECOND
+from monitor.model.words import counted, listed, moment
+from monitor.reconcile import fixes
 from monitor.reconcile.expectation import settle_of
 from monitor.reconcile.facts import CLOCK_SKEW, Run
+from monitor.reconcile.fixes import best_named, shared_job
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.matching import MatchedWrite
 from monitor.reconcile.results import Evidence, Gap, GapKind
-from monitor.reconcile.words import counted, listed, moment
-
-_FIX = (
-    "Collect a source that names dynamic partitions (HiveServer2's log, or OpenLineage with the subset facet), "
-    "or have the job write static ones."
-)
 
 _Key = frozenset[tuple[str, str]]
 
@@ -94,15 +91,22 @@ def _listed_gap(history: RunHistory, unnamed: dict[Partition, int]) -> Gap | Non
     detail = f"no run named {counted(len(names), 'written partition')}: {listed(names, 2)}"
     if runs:
         detail += f"; probably from {counted(len(runs), 'run')} that {listed(run.source for run in runs)} saw"
+    writer = _writer(history, runs[-1]) if runs else None
     last_write = max(history.inventory_writes, key=lambda write: write.ended_at)
     return Gap(
         kind=GapKind.MISSING_PARTITIONS,
         detail=detail,
-        fix=_FIX,
+        fix=fixes.for_unnamed_partitions(history, writer),
+        shares=shared_job(writer),
         evidence=tuple(runs[-1:]) or (Evidence(last_write.source, last_write.ended_at),),
         partitions=names,
         probable_runs=tuple(probable[name] for name in names),
     )
+
+
+def _writer(history: RunHistory, evidence: Evidence) -> Run:
+    run = next(run for run in history.writes if (run.source, run.ended_at) == (evidence.source, evidence.at))
+    return best_named(history.matched_write_of(run).runs)
 
 
 def _may_have_written_unnamed(run: Run) -> bool:
@@ -142,7 +146,8 @@ def _unlisted_gap(history: RunHistory, settle: int) -> Gap | None:
         kind=GapKind.MISSING_PARTITIONS,
         detail=f"{counted(len(blind), 'run')} wrote dynamic partitions by {listed(run.partitions.dynamic_keys)} "
         f"whose values nobody reported, the last at {moment(run.ended_at)}",
-        fix=f"{_FIX} An inventory with write times would list them.",
+        fix=fixes.for_unnamed_partitions(history, best_named(blind[-1].runs)),
+        shares=shared_job(best_named(blind[-1].runs)),
         evidence=(Evidence(run.source, run.ended_at),),
     )
 

@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from collectors.model.facts import Method, Origin
 from monitor.model.streams import Stream
+from monitor.model.words import counted
 from monitor.reconcile.facts import PLAIN, CompactedHistory, Resolution
-from monitor.reconcile.words import counted
 
 
 class Verdict(StrEnum):
@@ -70,6 +70,10 @@ class Gap(Struct, kw_only=True, omit_defaults=True):
     # For each of `partitions`, this holds the run that probably wrote it.
     probable_runs: tuple[Evidence | None, ...] = ()
     accepted: bool = False
+    # This is the source at fault, where there is one.
+    source: str = ""
+    # Gaps of one kind and method that share this, such as "job nightly", have one cause. Without it, it stands alone.
+    shares: str = ""
 
 
 class Account(Struct, array_like=True):

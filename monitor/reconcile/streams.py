@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from collectors.model.facts import Method
+from monitor.model.jobs import job_label
 from monitor.model.streams import Excuse, Lapse, Stream, Writer
 from monitor.reconcile.degradation import degradation_of
 from monitor.reconcile.expectation import covering, may_be_running, settles_at
@@ -178,6 +179,7 @@ class _Tracker:
             producer=producer,
             engine=engine,
             job=self._reports.job,
+            job_name=job_label(self._reports.last.job_name),
             writer=self._writer,
             reported_at=self._reported_at,
             period=self._schedule.period,

@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 from msgspec.structs import replace
 
 from collectors.model.facts import Basis, Method, Origin
 from collectors.model.names import is_path
 from monitor.model.naming import matches
+from monitor.model.words import counted, listed, moment
+from monitor.reconcile import fixes
 from monitor.reconcile.catalog import catalog_gap
 from monitor.reconcile.conflicts import conflicts
 from monitor.reconcile.declared import open_patterns, union
 from monitor.reconcile.expectation import misses_of, run_gaps, settle_of, shortfalls, static_gap
 from monitor.reconcile.facts import Declaration
+from monitor.reconcile.fixes import best_named, shared_file, shared_job
 from monitor.reconcile.history import RunHistory
 from monitor.reconcile.partitions import check_partitions
 from monitor.reconcile.results import Assessment, Evidence, Gap, GapKind, Result, Verdict
 from monitor.reconcile.staleness import stale_edges
 from monitor.reconcile.upstreams import RankedLineage, current_accounts, method_accounts, origins_of, upstreams_of
-from monitor.reconcile.words import counted, listed, moment
 
 
 def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assessment:
@@ -33,13 +36,12 @@ def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assess
         traced = next(filter(None, own), ())
         columns = tuple(dict.fromkeys(origin.column for origin in traced))
     times = [each[-1].ended_at for each in (history.writes, history.unseen) if each]
-    listing = history.facts.listing
     upstreams = upstreams_of(accounts, history.identity)
     paths = union(history.identity.paths(lineage) for best in accounts for lineage in best.believed)
     return Assessment(
         paths=tuple(sorted(paths)),
         stale=stale_edges(history, {*upstreams, *paths}),
-        owner=listing.owner if listing else "",
+        owner=_owner(history),
         last_written_at=max(times, default=None),
         upstreams=upstreams,
         methods=method_accounts(history),
@@ -48,6 +50,14 @@ def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assess
         else tuple(origins.values()),
         columns_without_origin=tuple(name for name in columns if name.lower() not in origins),
     )
+
+
+def _owner(history: RunHistory) -> str:
+    """The config comes first, and the inventory last, as its owner is often a service account."""
+    facts = history.facts
+    configured = (owner for pattern, owner in history.rules.owners if matches(facts.name, (pattern,)))
+    declared = filter(None, (d.remarks.owner for d in history.declarations))
+    return next(chain(configured, declared), facts.listing.owner if facts.listing else "")
 
 
 def judge_table(history: RunHistory) -> Result:
@@ -125,17 +135,14 @@ def _no_lineage_gap(history: RunHistory) -> Iterator[Gap]:
         return
     runs = [run for matched in history.recent for run in matched.runs]
     last = runs[-1]
-    if any(map(history.is_hollow, history.writes)):
-        fix = "Its events have lost their inputs: check the hook's version and settings."
-    elif last.method is Method.INVENTORY:
-        fix = "Find the job that writes it and collect its hook or log. If it is fed from outside, list it in `roots`."
-    else:
-        fix = "The record names only the target. See `linemon failures` for its SQL, or collect the job's hook."
+    hollow = next(filter(history.is_hollow, reversed(history.writes)), None)
+    told = hollow or best_named(history.recent[-1].runs)
     yield Gap(
         kind=GapKind.NO_LINEAGE,
         detail=f"{listed(run.source for run in runs)} saw {counted(len(history.recent), 'write')}, "
         f"the last at {moment(last.ended_at)}, and no method says from what",
-        fix=fix,
+        fix=fixes.for_lost_inputs(hollow) if hollow else fixes.for_no_lineage(told),
+        shares=shared_job(told),
         evidence=(Evidence(last.source, last.ended_at),),
     )
 
@@ -158,7 +165,9 @@ def _lost_inputs_gap(history: RunHistory) -> Iterator[Gap]:
                 method=job.method,
                 detail=f"{hollow[0].source} has named no inputs since {moment(hollow[-1].ended_at)}, "
                 "and no other method says from what it is written now",
-                fix="Its events have lost their inputs: check the hook's version and settings.",
+                fix=fixes.for_lost_inputs(hollow[0]),
+                source=hollow[0].source,
+                shares=shared_job(hollow[0]),
                 evidence=(Evidence(hollow[0].source, hollow[0].ended_at),),
             )
             return
@@ -177,6 +186,8 @@ def dynamic_sql_gap(declarations: list[Declaration], action: str) -> Gap:
         detail=f"{listed(d.place for d in declarations)} {action}, a name known only at run time, and no run fits it",
         fix=f"Give the variable a value in `vars` for {declarations[0].source}, or collect this job's hook or log.",
         evidence=tuple(Evidence(d.source, place=d.place) for d in declarations[:3]),
+        source=declarations[0].source,
+        shares=shared_file(declarations[0]),
     )
 
 
@@ -188,9 +199,11 @@ def columns_gap(history: RunHistory, report: Assessment) -> Iterator[Gap]:
         return
     total = len(missing) + len(report.columns)
     runs = [Evidence(run.source, run.ended_at) for run in history.writes[-1:]]
+    last = max(history.matched_writes[-1].runs, key=lambda run: (run.parsed, run.source)) if runs else None
     yield Gap(
         kind=GapKind.MISSING_COLUMNS,
         detail=f"{len(missing)} of {total} columns have no known origin: {listed(missing)}",
-        fix="Collect the job's SQL or a hook with column lineage. For `SELECT *`, add an inventory of its inputs.",
+        fix=fixes.for_missing_columns(last),
+        shares=shared_job(last),
         evidence=tuple(runs or [Evidence(d.source, place=d.place) for d in history.declarations[:1]]),
     )

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method
 from monitor.reconcile.catalog import catalog_gap
-from monitor.reconcile.conflicts import describe, repository_gap, run_conflict, within_record
+from monitor.reconcile.conflicts import Difference, describe, repository_gap, run_conflict, within_record
 from monitor.reconcile.declared import open_patterns
 from monitor.reconcile.facts import CLOCK_SKEW, Declaration, Resolution, Run
 from monitor.reconcile.history import RunHistory
@@ -91,7 +91,7 @@ def _hook_conflict(history: RunHistory, hook: Run | Declaration | None, best: Ru
         evidence = (
             Evidence(best.source, best.ended_at) if isinstance(best, Run) else Evidence(best.source, place=best.place)
         )
-        yield run_conflict(hook, f"{describe(ours - theirs, theirs - ours)}, against {best.source}", evidence)
+        yield run_conflict(history, hook, Difference(ours - theirs, theirs - ours), best.source, evidence)
     elif gap := within_record(history, [hook]):
         yield gap
 

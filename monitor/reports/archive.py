@@ -11,6 +11,7 @@ from collectors.model.facts import Method
 from monitor.config import Config
 from monitor.model.errors import UsageError
 from monitor.queries import alerts
+from monitor.queries.gaps import GapKey
 from monitor.queries.graph import Graph
 from monitor.queries.ratio import Ratio
 from monitor.queries.view import View
@@ -19,6 +20,7 @@ from monitor.reports.coverage_snapshot import CoverageSnapshot, Standing, change
 from monitor.reports.model import BlindPeriod, WeeklyReport, WeekPoint
 from monitor.reports.redaction import redacted
 from monitor.reports.weeks import Week
+from monitor.reports.work import Work
 from monitor.store import Store, rows
 from monitor.store.codec import compress, decompress
 from monitor.store.schema import runs, sources
@@ -36,6 +38,8 @@ class _KeptReport(Struct):
 class _KeptStanding(Struct):
     settings: int
     standing: Standing
+    # Release 1 did not keep the open gaps.
+    gaps: list[GapKey] | None = None
 
 
 def watched_since(db: Connection) -> int | None:
@@ -141,7 +145,8 @@ class _Archive:
             raise UsageError(f"--week: there are no records of {week.name}; the first week is {self._first_week.name}")
         if self._has_expired(week):
             if kept is None:
-                raise UsageError(f"--week: the runs of {week.name} have expired, and no report of it was stored")
+                what = "report by owner" if self._view.owner else "report"
+                raise UsageError(f"--week: the runs of {week.name} have expired, and no {what} of it was stored")
             return decompress(kept.body, _KeptReport).report
         # The change since the week before depends on that week's runs too.
         known_runs = _count_runs(self._view.db, week.shifted(-1).start, week.end)
@@ -160,7 +165,10 @@ class _Archive:
         return runs_now < runs_then or (runs_now == runs_then and settings_then == self._settings)
 
     def _row(self, table: Table, week: Week) -> Any:
-        return self._view.db.execute(select(table).where(table.c.week == week.name)).first()
+        """What is stored is of all tables, and no use for one owner's report."""
+        return (
+            None if self._view.owner else self._view.db.execute(select(table).where(table.c.week == week.name)).first()
+        )
 
     def _snapshot_at_end(self, week: Week) -> CoverageSnapshot:
         snapshot = CoverageSnapshot(Graph(self._view, week.end - 1), self._should_stop)
@@ -170,22 +178,25 @@ class _Archive:
             "runs": _count_runs(self._view.db, week.start, week.end),
             "covered": tables.part,
             "total": tables.total,
-            "body": compress(_KeptStanding(self._settings, snapshot.standing)),
+            "body": compress(self._kept(snapshot)),
         }
         self.to_keep.append((week_standings, values))
         return snapshot
 
-    def _standing(self, week: Week) -> Standing:
+    def _kept(self, snapshot: CoverageSnapshot) -> _KeptStanding:
+        return _KeptStanding(self._settings, snapshot.standing, [gap.key for gap in snapshot.open_gaps])
+
+    def _standing(self, week: Week) -> _KeptStanding:
         if kept := self._row(week_standings, week):
             body = decompress(kept.body, _KeptStanding)
             known_runs = _count_runs(self._view.db, week.start, week.end)
             if self._has_expired(week) or self._holds(kept.runs, known_runs, body.settings):
-                return body.standing
+                return body
         is_known = week.start >= self._first_week.start and not self._has_expired(week)
-        return self._snapshot_at_end(week).standing if is_known else {}
+        return self._kept(self._snapshot_at_end(week)) if is_known else _KeptStanding(self._settings, {})
 
     def _earlier_points(self, week: Week) -> list[WeekPoint]:
-        names = [week.shifted(-back).name for back in range(2, _TREND_WEEKS)]
+        names = [week.shifted(-back).name for back in range(2, _TREND_WEEKS) if not self._view.owner]
         query = select(week_standings.c.week, week_standings.c.covered, week_standings.c.total)
         found = self._view.db.execute(query.where(week_standings.c.week.in_(names)).order_by("week"))
         return [WeekPoint(name, Ratio(covered, total)) for name, covered, total in found if total]
@@ -193,7 +204,8 @@ class _Archive:
     def _compose(self, week: Week, snapshot: CoverageSnapshot, at: int) -> WeeklyReport:
         view, config, coverage = self._view, self._view.config, snapshot.coverage
         before = self._standing(week.shifted(-1))
-        change = change_between(week.shifted(-1).name, before, snapshot.standing) if before else None
+        change = change_between(week.shifted(-1).name, before.standing, snapshot.standing) if before.standing else None
+        work = Work(view, snapshot, None if week == self._this_week else at)
         points = [*([change.previous] if change else []), WeekPoint(week.name, coverage.tables)]
         until = min(view.now, week.end)
         incidents = collection.incident_lines(view, week.start, until)
@@ -211,7 +223,7 @@ class _Archive:
             has_inventory=any(source.method is Method.INVENTORY for source in config.sources),
             watched_from_at=max(since, week.start) if since is not None and since <= at else None,
             coverage=coverage,
-            open_gaps=snapshot.open_gaps,
+            open_gaps=len(snapshot.open_gaps),
             change=change,
             trend=[*self._earlier_points(week), *points],
             schemas=snapshot.schemas(),
@@ -222,6 +234,9 @@ class _Archive:
             outage_ms=collection.outage_time(incidents, week.start, until),
             sources=list(collection.source_lines(view, week.start, at)),
             failure_groups=list(collection.failure_lines(view, week.start, at)),
-            fixes=snapshot.fixes(),
+            fixes=work.fixes(),
+            asks=work.asks(),
+            gaps=list(work.gaps(None if before.gaps is None else set(before.gaps), week.start, at)),
+            owner=view.owner,
         )
         return redacted(report)

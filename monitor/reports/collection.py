@@ -2,16 +2,21 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
 from sqlalchemy import func, or_, select
 
 from collectors.model.facts import Method
 from collectors.model.times import HOUR
 from monitor.model import latency
-from monitor.model.incidents import OUTAGES
+from monitor.model.incidents import OUTAGES, SILENCE_ENDED, Incident, IncidentState
+from monitor.model.words import moment
 from monitor.queries import alerts, capture, figures
+from monitor.queries.failures import failures_of_owner
+from monitor.queries.owners import owners_of
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS
 from monitor.reports.model import FailureLine, IncidentLine, SourceLine
+from monitor.store import incidents as stored
 from monitor.store.codec import decompress
 from monitor.store.failures import FailureBody
 from monitor.store.schema import activity, failures, ignored_causes
@@ -22,7 +27,7 @@ _MOST_FAILURE_GROUPS = 5
 def incident_lines(view: View, start: int, end: int) -> list[IncidentLine]:
     found = [one for one in alerts.incidents(view, resolved=True, since=start + 1) if one.since <= end]
     lines = []
-    for one in sorted(found, key=lambda one: (one.since, one.id)):
+    for one in sorted((_as_it_was(view, one, end) for one in found), key=lambda one: (one.since, one.id)):
         resolved_at = one.resolved_at if one.resolved_at is not None and one.resolved_at <= end else None
         lines.append(
             IncidentLine(
@@ -35,9 +40,31 @@ def incident_lines(view: View, start: int, end: int) -> list[IncidentLine]:
                 duration_ms=max((resolved_at or end) - max(one.since, start), 0),
                 table_count=one.table_count,
                 evidence=one.evidence,
+                owners=list(one.impact.owners),
+                next_step=one.impact.next_step,
             )
         )
     return lines
+
+
+def _as_it_was(view: View, incident: Incident, end: int) -> Incident:
+    """Counts all the tables that it had hit by this time, and leaves out what it did later."""
+    hit = stored.tables_hit(view.db, incident.id, end)
+    if hit or stored.tables_hit(view.db, incident.id):
+        incident = replace(incident, table_count=len(hit))
+    if end >= min(view.now, incident.resolved_at or view.now):
+        return incident
+    owners = tuple(owners_of(view, hit)) if hit else incident.impact.owners
+    incident = replace(incident, impact=replace(incident.impact, owners=owners))
+    steps = [step for step in incident.transitions if step.at <= end]
+    if not steps:
+        return replace(incident, evidence=f"It began in this week, and was noticed at {moment(incident.opened_at)}")
+    # Only a change that was news has the evidence of its time as its note.
+    firing = (
+        step.note for step in reversed(steps) if step.state is IncidentState.FIRING and step.note != SILENCE_ENDED
+    )
+    severity = steps[-1].severity or incident.severity
+    return replace(incident, kind=steps[-1].kind, severity=severity, evidence=next(firing, steps[0].note))
 
 
 def outage_time(incidents: Iterable[IncidentLine], start: int, end: int) -> int:
@@ -84,6 +111,7 @@ def failure_lines(view: View, start: int, end: int) -> Iterator[FailureLine]:
         failures.c.source_id.in_(view.source_names),
         or_(failures.c.at.between(start, end), failures.c.unit.is_not(None)),
         failures.c.cause.not_in(select(ignored_causes.c.cause)),
+        *failures_of_owner(view),
     )
     size = func.count().label("size")
     groups = select(failures.c.cause, size).where(*in_week).group_by(failures.c.cause)

@@ -1,4 +1,4 @@
-"""A report as HTML, Markdown, CSV or JSON. In each, names and SQL stay text."""
+"""A report as HTML, Markdown, a chat message, CSV or JSON. In each, names and SQL stay text."""
 
 import csv
 import io
@@ -14,16 +14,19 @@ from msgspec.structs import asdict
 
 from collectors.model.times import SECOND, format_time
 from monitor.model.text import escape_controls
+from monitor.model.words import counted, first_few, listed
+from monitor.queries.gaps import GapKey
 from monitor.queries.ratio import Ratio
-from monitor.reconcile.words import counted, listed
 from monitor.reports import wording
 from monitor.reports.model import FailureLine, WeeklyReport
+from monitor.reports.news import News
 from monitor.reports.redaction import redacted
 
 # An underscore inside a word is no emphasis, and most names have one.
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|^[#=+-](?=\D)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
-_CODE_SPAN = re.compile(r"`([\w *]+)`")
+_CODE_SPAN = re.compile(r"`([\w *.()-]+)`")
+_MENTION = re.compile(r"@(?=(?:all|channel|everyone|here)\b)", re.IGNORECASE)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
@@ -37,7 +40,7 @@ def render(report: WeeklyReport, format: str) -> str:
 
 def subject(report: WeeklyReport) -> str:
     words = wording.Wording(report)
-    return f"{words.title}: {words.headline}"
+    return f"{words.title}: {News(report).headline}. {words.headline}"
 
 
 def _from_template(report: WeeklyReport, format: str) -> str:
@@ -45,22 +48,31 @@ def _from_template(report: WeeklyReport, format: str) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("monitor.reports"),
         autoescape=is_html,
-        finalize=_html_text if is_html else _markdown_text,
+        finalize={"html": _html_text, "md": _markdown_text, "chat": _chat_text}[format],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
     phrases = (wording.percent, wording.of, wording.span, wording.hours, wording.titled, wording.gain, wording.headed)
-    environment.filters |= {each.__name__: each for each in (*phrases, wording.failure_rate, counted, listed)}
+    environment.filters |= {
+        each.__name__: each for each in (*phrases, wording.failure_rate, counted, listed, first_few)
+    }
     environment.filters["with_code"] = _html_with_code if is_html else _markdown_with_code
     environment.filters["number"] = "{:,}".format
     environment.filters["signed"] = lambda count: f"{count:+,}".replace("-", "−") if count else "0"
-    return environment.get_template(f"report.{format}.j2").render(report=report, words=wording.Wording(report))
+    return environment.get_template(f"report.{format}.j2").render(
+        report=report, words=wording.Wording(report), news=News(report)
+    )
 
 
 def _html_text(value: object) -> object:
     return escape_controls(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _chat_text(value: object) -> str:
+    """Chats differ in their markup, so it has none. A name must not call a whole channel."""
+    return _MENTION.sub("@ ", " ".join(escape_controls(str(value)).split())).replace("<", "‹").replace(">", "›")
 
 
 def _markdown_text(value: object) -> object:
@@ -119,6 +131,9 @@ def _csv(report: WeeklyReport) -> str:
 
 def _csv_rows(report: dict[str, Any]) -> Iterator[tuple[object, ...]]:
     coverage, change = report.pop("coverage"), report.pop("change") or {}
+    report["gaps"] = [
+        gap | {"name": " ".join(filter(None, map(gap.get, GapKey._fields)))} for gap in report["gaps"] or ()
+    ]
     by_method, verdicts = coverage.pop("methods"), coverage.pop("verdicts")
     yield from _measures("coverage", "", coverage)
     yield from _measures("report", "", {key: value for key, value in report.items() if not isinstance(value, list)})

@@ -1,5 +1,7 @@
 """A week's report, as it is stored and before it has a format. Times end in `_at`, and durations in `_ms`."""
 
+from enum import StrEnum
+
 from msgspec import Struct
 
 from monitor.queries.figures import Coverage
@@ -45,7 +47,30 @@ class Fix(Struct, kw_only=True):
     tables_gained: int
     columns_gained: int
     partitions_gained: int
+    # This counts the other tables that any of its tables feeds.
     downstream: int
+    cause: str = ""
+    # This is what its gaps share, such as "job nightly".
+    subject: str = ""
+
+
+class GapStatus(StrEnum):
+    NEW = "new"
+    CLOSED = "closed"
+    AGEING = "ageing"
+    ACCEPTED = "accepted"
+
+
+class GapLine(Struct, kw_only=True):
+    """A gap that was there at this week's end, or was open at the last week's."""
+
+    table: str
+    kind: str
+    method: str
+    status: GapStatus
+    owner: str = ""
+    cause: str = ""
+    first_seen_at: int | None = None
 
 
 class IncidentLine(Struct, kw_only=True):
@@ -60,6 +85,8 @@ class IncidentLine(Struct, kw_only=True):
     duration_ms: int
     table_count: int
     evidence: str
+    owners: list[str] = []
+    next_step: str = ""
 
 
 class BlindPeriod(Struct):
@@ -117,3 +144,9 @@ class WeeklyReport(Struct, kw_only=True):
     sources: list[SourceLine]
     failure_groups: list[FailureLine]
     fixes: list[Fix]
+    # These are the first fix of each owner.
+    asks: list[Fix] = []
+    # This is None in a report that release 1 stored.
+    gaps: list[GapLine] | None = None
+    # With an owner, it is about that owner's tables alone.
+    owner: str = ""

@@ -22,6 +22,7 @@ def redacted(report: WeeklyReport) -> WeeklyReport:
         incidents=[replace(one, evidence=redacted_evidence(one.kind, one.evidence)) for one in report.incidents],
         failure_groups=list(map(_failure, report.failure_groups)),
         fixes=[replace(fix, detail=_detail(fix)) for fix in report.fixes],
+        asks=[replace(fix, detail=_detail(fix)) for fix in report.asks],
     )
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from sqlalchemy import select
 
 from collectors.model.times import DAY, HOUR, MINUTE, SECOND
+from monitor.delivery.notifications import Message
 from monitor.delivery.outbox import enqueue_message
 from monitor.model.cron import next_time
 from monitor.model.errors import StoreError, UsageError
@@ -118,7 +119,9 @@ class ReportSchedule:
         from monitor.reports.formats import render, subject
 
         context, now = self._context, self._context.clock()
-        notification = (f"report {report.week}", subject(report), render(report, "md"), render(report, "html"))
+        message = Message(
+            f"report {report.week}", subject(report), *(render(report, form) for form in ("md", "html", "chat"))
+        )
         with context.store.write() as db:
             db.execute(issued_reports.insert(), {"week": report.week, "at": now})
-            enqueue_message(db, context.config.routing, self._settings.routes, *notification, now)
+            enqueue_message(db, context.config.routing, self._settings.routes, message, now)

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 from collectors.model.facts import Method
 from collectors.model.times import HOUR, MINUTE, format_duration, to_datetime
-from monitor.queries.lineage import REACH_LIMIT
+from monitor.model.incidents import REACH_LIMIT
+from monitor.model.words import counted, listed
 from monitor.queries.ratio import Ratio, summed
 from monitor.reconcile.results import Verdict
-from monitor.reconcile.words import counted, listed
 from monitor.reports.model import BlindPeriod, Fix, IncidentLine, SourceLine, WeeklyReport
 
 # Mail clients cut off a long page.
@@ -58,7 +58,7 @@ def gain(fix: Fix) -> list[str]:
     gains = ((fix.tables_gained, "table"), (fix.columns_gained, "column"), (fix.partitions_gained, "partition"))
     parts = [f"+{counted(count, noun)}" for count, noun in gains if count]
     if fix.downstream:
-        is_least = fix.downstream >= REACH_LIMIT or len(fix.tables) > 1
+        is_least = fix.downstream >= REACH_LIMIT or (len(fix.tables) > 1 and not fix.cause)
         parts.append(f"feeds {'at least ' * is_least}{counted(fix.downstream, 'table')}")
     return parts or [f"closes {counted(len(fix.tables), 'gap')}"]
 
@@ -77,7 +77,8 @@ class Wording:
 
     @property
     def title(self) -> str:
-        return f"Lineage report, {self._report.week}" + ("" if self._report.is_finished else " so far")
+        owner = self._report.owner and f", for {self._report.owner}"
+        return f"Lineage report, {self._report.week}" + ("" if self._report.is_finished else " so far") + owner
 
     @property
     def period(self) -> str:
@@ -158,10 +159,6 @@ class Wording:
         return lines
 
     @property
-    def has_open_outage(self) -> bool:
-        return any(one.severity == "critical" and one.resolved_at is None for one in self._report.incidents)
-
-    @property
     def counting(self) -> str:
         report = self._report
         left_out = [f"{count:,} {why}" for key, why in _LEFT_OUT.items() if (count := report.coverage.verdicts[key])]
@@ -200,13 +197,6 @@ class Wording:
         return sorted(longest[:_MOST_STRETCHES], key=lambda one: one.started_at)
 
     @property
-    def incidents_in_brief(self) -> str:
-        report = self._report
-        still_open = sum(one.resolved_at is None for one in report.incidents)
-        blind = f"{hours(report.blind_ms)} blind" if report.blind_ms else "no blind hours"
-        return f"{still_open:,} open, {blind}" if still_open else blind
-
-    @property
     def incidents_left_out(self) -> str:
         report = self._report
         count = len(report.incidents) + len(report.blind_stretches) - len(self.incidents) - len(self.blind_stretches)
@@ -220,6 +210,14 @@ class Wording:
         if all(source.latency_p50_ms is None for source in self._report.sources):
             return f"{note} None was measured, as records that are read long after the fact are left out."
         return note
+
+    @property
+    def no_failure_groups(self) -> str:
+        if self._report.owner:
+            return "No failure of these tables waits to be looked at."
+        if failed := sum(source.failures for source in self._report.sources):
+            return f"{counted(failed, 'record')} failed to parse, all of causes that were set aside as known."
+        return "No record failed to parse."
 
     def lasted(self, incident: IncidentLine) -> str:
         start = self.time(incident.since)

@@ -1,4 +1,4 @@
-"""What /metrics shows. No label holds a table's name: a warehouse has too many."""
+"""What /metrics shows. Only the few worst tables are named, as a warehouse has too many for labels."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from heapq import nlargest
 from importlib.metadata import version
 from typing import TypeVar
 from weakref import WeakKeyDictionary
@@ -17,10 +18,14 @@ from prometheus_client.registry import Collector
 from collectors.model.facts import Method
 from collectors.model.times import HOUR, SECOND
 from monitor.model import latency
+from monitor.model.words import first_few
 from monitor.queries import alerts, counters, figures
+from monitor.queries.causes import CauseFinder, ranked
 from monitor.queries.context import AppContext
 from monitor.queries.figures import SourceHealth, Summary
+from monitor.queries.gaps import gap_heads
 from monitor.queries.ratio import Ratio
+from monitor.queries.reach import Group, ReachCache
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
 
@@ -33,6 +38,9 @@ _STARTED_AT = time.time()
 _VERSION = version("linemon")
 _LATENCY_BOUNDS = (0.1, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 3 * 3600, 12 * 3600)
 _LAST_HOUR = 2**62
+_WORST = 10
+# A scrape measures the reach of so many causes or tables, and leaves the rest to later ones.
+_MEASURED_AT_ONCE = 200
 
 
 class _Memory:
@@ -40,6 +48,7 @@ class _Memory:
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
+        self.cause_reach, self.table_reach = ReachCache(), ReachCache()
         self._records: dict[str, int] = {}
         self._past_latencies: dict[int, tuple[int, _Latencies]] = {}
 
@@ -81,6 +90,7 @@ def scrape(context: AppContext) -> bytes:
         families = [
             *_process(status),
             *_coverage(view, status),
+            *_worst(view, memory),
             *_capture(status.sources),
             *_passes(view, status.sources),
             *_records(status.sources, memory),
@@ -120,7 +130,31 @@ def _coverage(view: View, status: Summary) -> Iterator[Metric]:
         ((labels | {"verdict": name}, count) for labels, c in schemas for name, count in c.verdicts.items()),
     )
     yield _family(
+        "coverage_target_ratio", "The share of tables that should have lineage.", [({}, view.config.report.target)]
+    )
+    yield _family(
         "open_gaps", "Gaps that nobody accepted.", (({"kind": kind}, status.open_gaps.get(kind, 0)) for kind in GapKind)
+    )
+
+
+def _worst(view: View, memory: _Memory) -> Iterator[Metric]:
+    gaps = gap_heads(view)
+    causes = ranked(view, CauseFinder(view).grouped(gaps), memory.cause_reach, _MEASURED_AT_ONCE)[:_WORST]
+    each = [
+        ({"cause": one.id, "kind": one.kind, "subject": one.subject, "owners": first_few(one.owners, most=3)}, one)
+        for one in causes
+    ]
+    yield _of(each, "worst_cause_tables", "Tables with a gap of one of the worst causes.", lambda one: len(one.tables))
+    yield _of(each, "worst_cause_downstream_tables", "Other tables that those feed.", lambda one: one.reach)
+    owners = {Group([gap.table]): gap.owner for gap in gaps}
+    reach = memory.table_reach.of(view, owners, _MEASURED_AT_ONCE)
+    yield _family(
+        "worst_table_downstream_tables",
+        "Tables fed by one of the tables with a gap that feed the most.",
+        (
+            ({"table": min(one), "owner": owners[one]}, reach[one][0])
+            for one in nlargest(_WORST, reach, key=lambda one: reach[one][0])
+        ),
     )
 
 

@@ -10,13 +10,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from collectors.model.facts import Method
 from monitor.config import Config
 from monitor.model.clock import Clock, system_clock
-from monitor.model.errors import UsageError
 from monitor.model.progress import TaskProgress, no_progress
 from monitor.pipeline.preview import Preview
 from monitor.pipeline.refresh import refresh
 from monitor.queries import failures as failure_queries
-from monitor.queries import tables
 from monitor.queries.context import AppContext
+from monitor.queries.gaps import GapKey
 from monitor.queries.view import View
 from monitor.store import Store, datasets, rows, schema
 from monitor.store.lock import LeaderLock
@@ -72,22 +71,16 @@ class Backend(AppContext):
         chosen = [self.source(name) for name in dict.fromkeys(names)]
         return collect_once(self, chosen or self.config.sources, reread, progress)
 
-    def accept_gaps(self, table: str, kind: str, method: str, reason: str, until: int) -> list[tables.GapRow]:
-        """Accept the table's gaps of this kind and method; either may be empty for all."""
-        with self.view() as view:
-            row = tables.table(view, table)
-        found = [gap for gap in row.report.gaps if kind in ("", gap.kind) and method in ("", gap.method)]
-        if not found:
-            has = ", ".join(sorted({gap.kind for gap in row.report.gaps})) or "none"
-            raise UsageError(f"{row.name} has no such gap; it has: {has}")
-        id = datasets.id_of(row.name)
-        decision = {"dataset_id": id, "reason": reason, "until": until}
+    def accept_gaps(self, gaps: Collection[GapKey], reason: str, until: int) -> None:
+        decision = {"reason": reason, "until": until}
+        values = [
+            decision | {"dataset_id": datasets.id_of(table), "kind": kind, "method": method}
+            for table, kind, method in gaps
+        ]
         with self.store.write() as db:
-            values = [decision | {"kind": gap.kind, "method": gap.method or ""} for gap in found]
             rows.upsert(db, schema.acceptances, values, put=["reason", "until"])
-            datasets.make_due(db, [id])
+            datasets.make_due(db, {datasets.id_of(gap.table) for gap in gaps})
         self.catch_up()
-        return [tables.GapRow(row.name, gap, self.clock(), reason, until) for gap in found]
 
     def ignore_failures(self, cause: int, reason: str) -> None:
         """Take a cause out of the queue, also for its later failures. They are still kept and counted."""

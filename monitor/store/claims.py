@@ -10,11 +10,12 @@ from sqlalchemy import Connection, select
 from collectors.model.facts import FEEDING_KINDS, Kind, Method
 from collectors.model.names import is_path
 from monitor.reconcile.compaction import may_abridge
-from monitor.reconcile.facts import DatasetFacts, Declaration, Repeats, Rules, Run
+from monitor.reconcile.facts import NO_REMARKS, DatasetFacts, Declaration, Remarks, Repeats, Rules, Run
 from monitor.reconcile.history import window_of
 from monitor.reconcile.scratch import declared_feed_of, feed_of, passed_through
 from monitor.store import lineages, rows
 from monitor.store.aliases import Aliases
+from monitor.store.codec import unpack
 from monitor.store.datasets import id_of
 from monitor.store.histories import HistoryReader, in_order
 from monitor.store.namesakes import Namesakes
@@ -171,6 +172,7 @@ class ClaimReader:
                         valid_from=row.valid_from,
                         retired_at=row.retired_at,
                         place=row.place,
+                        remarks=unpack(row.remarks, Remarks) if row.remarks else NO_REMARKS,
                     )
                 )
         self.declarations |= {name: loaded[id] for id, name in wanted.items()}

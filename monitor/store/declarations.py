@@ -6,10 +6,13 @@ from typing import Any
 from sqlalchemy import Connection, delete, func, select, update
 
 from collectors.interpret import Claim, Interpretation
-from collectors.model.facts import Basis, Failure, Lineage
+from collectors.model.facts import Basis, Failure, Lineage, Observation
+from collectors.model.names import same_table
 from monitor.model.naming import Scope
 from monitor.model.text import shortened
+from monitor.reconcile.facts import NO_REMARKS, Remarks
 from monitor.store import columns, datasets, failures, lineages, locations, rows, schema, sources
+from monitor.store.codec import pack
 from monitor.store.datasets import id_of
 from monitor.store.schema import declarations, units
 
@@ -24,6 +27,7 @@ class Unit:
         self._revision = revision
         self._batch = lineages.LineageBatch(source_id, scope)
         self._claims: dict[int, tuple[Lineage, str, str]] = {}
+        self._remarks: dict[int, bytes] = {}
         self._failures: list[failures.FailureEntry] = []
         self.statements = 0
 
@@ -37,6 +41,8 @@ class Unit:
         for claim in item.claims:
             lineage_id, lineage = self._batch.add(claim, item)
             self._claims.setdefault(lineage_id, (lineage, *_evidence(claim, item)))
+            if (remarks := _remarks(claim.lineage, item.observation)) != NO_REMARKS:
+                self._remarks[lineage_id] = pack(remarks)
 
     def save(self, db: Connection, now: int, *, valid_from: int, overwrite: bool = False) -> None:
         self._batch.save(db, overwrite=overwrite)
@@ -58,6 +64,7 @@ class Unit:
                 "place": place,
                 "revision": self._revision,
                 "text": text,
+                "remarks": self._remarks.get(id),
             }
             for id, (lineage, place, text) in self._claims.items()
             for name in lineages.touched_by(lineage)
@@ -119,3 +126,9 @@ def _evidence(claim: Claim, reading: Interpretation) -> tuple[str, str]:
         return observation.where, observation.raw
     line = observation.sql.line + statement.line - 1
     return f"{observation.where}:{line}", observation.sql.text[statement.start : statement.end]
+
+
+def _remarks(parsed: Lineage, observation: Observation) -> Remarks:
+    listed = [name for write in observation.writes for name in write.lineage.inputs]
+    unlisted = tuple(name for name in parsed.inputs if not any(same_table(name, other) for other in listed))
+    return Remarks(observation.owner, unlisted if observation.writes and observation.sql else None)

@@ -13,6 +13,7 @@ from collectors.sql.model import Script
 from monitor.model.naming import Scope
 from monitor.store import rows
 from monitor.store.codec import compress
+from monitor.store.datasets import id_of
 from monitor.store.schema import failures
 
 
@@ -77,6 +78,7 @@ def row(source_id: int, key: object, entry: FailureEntry, at: int, unit: str | N
         "at": at,
         "place": entry.place,
         "unit": unit,
+        "dataset_id": id_of(entry.kept.tables[0]) if entry.kept.tables else None,
         "body": compress(entry.kept),
     }
 
@@ -85,7 +87,7 @@ def save(db: Connection, values: list[dict[str, Any]]) -> list[int]:
     """Returns the times of those that were not kept before."""
     distinct = {row["id"]: row for row in values}
     new = rows.absent(db, failures, distinct)
-    rows.upsert(db, failures, list(distinct.values()), put=["cause", "error", "message", "body"])
+    rows.upsert(db, failures, list(distinct.values()), put=["cause", "error", "message", "body", "dataset_id"])
     return [distinct[id]["at"] for id in new]
 
 

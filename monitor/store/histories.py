@@ -119,20 +119,21 @@ class HistoryReader:
         """Makes runs of rows, and loads their lineages with those in `also`."""
         known = self._lineages
         known |= lineages.load(self._db, {*also, *(row[2] for row in found)} - known.keys())
-        query = select(actors.c.id, actors.c.engine, actors.c.producer, actors.c.user)
+        query = select(actors.c.id, actors.c.engine, actors.c.producer, actors.c.user, actors.c.job)
         who = {id: rest for id, *rest in rows.select_in(self._db, query, actors.c.id, {row[3] for row in found})}
         loaded = defaultdict(list)
         for dataset, source_id, lineage, actor, start, end, key, basis, parsed, vague, *rest in found:
             # Facts of a source that is no longer configured stay stored, and count for nothing.
             if source := self._sources.get(source_id):
                 job, job_run, engine_run, partitions = rest
-                engine, producer, user = who.get(actor, ("", "", ""))
+                engine, producer, user, job_name = who.get(actor, ("", "", "", ""))
                 run = Run(
                     source=source.name,
                     method=source.method,
                     started_at=start - source.clock_offset,
                     ended_at=end - source.clock_offset,
                     user=user,
+                    job_name=job_name,
                     lineage=known[lineage],
                     lineage_id=lineage,
                     basis=_BASES[basis],

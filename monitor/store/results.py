@@ -100,6 +100,7 @@ def _row(one: Judged, now: int) -> dict[str, Any]:
         "link": None if link == PLAIN else pack(link),
         "report": compress(report),
         "window": one.result.window,
+        "owner": report.owner or None,
         **compacted_columns(one.result.compacted),
     }
 
@@ -148,6 +149,8 @@ def _save_gaps(db: Connection, batch: Sequence[Judged], now: int) -> None:
             "accepted": gap.accepted,
             "first_seen_at": min(now, first_seen.get((one.id, gap.kind, gap.method or ""), now)),
             "body": pack(gap),
+            "source": gap.source,
+            "shares": gap.shares,
         }
         for one in batch
         for gap in one.result.report.gaps

@@ -47,6 +47,7 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
             prefixes=prefixes,
             clock_offset=clock_offsets.load(db, row.id),
             zone=source.format.settings.timezone,
+            advice=source.format.advice,
         )
 
     return Rules(
@@ -55,6 +56,7 @@ def load_rules(db: Connection, config: Config, source_ids: Mapping[str, int]) ->
         roots=config.roots,
         exclude=config.exclude,
         names=config.names,
+        owners=config.owners,
         systems=grouped,
         implied_catalogs=frozenset(db.scalars(select(implied_catalogs.c.name))),
     )

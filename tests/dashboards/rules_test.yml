@@ -20,6 +20,7 @@ tests:
             exp_annotations:
               summary: linemon at a:9750 does not answer
               description: Nobody will hear if lineage stops. Look at the process, its store and its token.
+              runbook_url: runbook.md#linemondown
 
   - name: its target vanishes
     interval: 1m
@@ -38,6 +39,7 @@ tests:
             exp_annotations:
               summary: Prometheus has no linemon to scrape
               description: The job linemon has no targets. Look at the scrape config and service discovery.
+              runbook_url: runbook.md#linemonabsent
 
   - name: one stops reconciling, one never begins, one is well
     interval: 1m
@@ -59,6 +61,7 @@ tests:
             exp_annotations: &stalled
               summary: linemon answers, but has stopped reconciling
               description: Its figures and alerts are out of date. Look at its log, and whether its store can be written.
+              runbook_url: runbook.md#linemonstalled
           - exp_labels: {job: never, severity: critical}
             exp_annotations: *stalled
 
@@ -78,6 +81,7 @@ tests:
             exp_annotations:
               summary: linemon cannot deliver to the route oncall
               description: Its alerts are kept and tried again. `linemon alerts test` says what is wrong.
+              runbook_url: runbook.md#linemondeliverystuck
 
   - name: a firing incident is one alert, though a standby shows it too, and a silenced one is none
     interval: 1m
@@ -96,3 +100,16 @@ tests:
             exp_annotations:
               summary: "lineage_stopped: hook (etl)"
               description: Since 1970-01-01 00:01:00 +0000 UTC. `linemon alerts` has the evidence.
+              runbook_url: runbook.md#lineage_stopped
+
+  - name: a standby is lost, and the leader works
+    interval: 1m
+    input_series:
+      - series: up{job="linemon", instance="a"}
+        values: 1x30
+      - series: up{job="linemon", instance="b"}
+        values: 0x30
+    promql_expr_test:
+      - expr: count by (alertname, instance, severity) (ALERTS{alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{labels: '{alertname="LinemonReplicaDown", instance="b", severity="warning"}', value: 1}]

@@ -9,9 +9,10 @@ import pytest
 import yaml
 
 from dashboards import boards
+from monitor.model.incidents import AlertKind
 from tests.support.paths import DATA
 from tests.support.receivers import program
-from tests.support.site import linemon
+from tests.support.site import Site, linemon
 
 HERE = Path(__file__).parent
 
@@ -30,6 +31,9 @@ def board(request):
 def test_a_dashboard_fits_grafanas_schemas(board, shared):
     def check(value, file, definition):
         schema = json.loads((shared / f"samples/grafana/{file}.jsonschema.json").read_text())
+        # Grafana's own types say `any` for these two, which the schema's generator has turned into "object".
+        for name, key in (("DynamicConfigValue", "value"), ("MatcherConfig", "options")):
+            schema["definitions"].get(name, {"properties": {}})["properties"][key] = {}
         jsonschema.Draft7Validator(schema | {"$ref": f"#/definitions/{definition}"}).validate(value)
 
     check(board, "dashboard", "Dashboard")
@@ -95,3 +99,35 @@ def test_the_rules_use_only_metrics_that_linemon_has():
     rules = "".join(file.read_text() for file in (HERE.parents[1] / "dashboards/rules").iterdir())
     scrape = (DATA / "scrape.txt").read_text()
     assert set(re.findall(r"linemon_\w+", rules)) <= set(re.findall(r"(?m)^linemon_\w+", scrape))
+
+
+def test_thresholds_and_runbook_links_come_from_the_config(tmp_path):
+    runbook = {"runbook": "https://wiki.example.com/lineage#{kind}"}
+    site = Site(tmp_path, {"name": "git", "type": "sql", "path": "."}, report={"target": "70%"}, alerts=runbook)
+    site.run("grafana", "export", tmp_path / "out")
+    panels = json.loads((tmp_path / "out/dashboards/linemon-overview.json").read_text())["panels"]
+    [coverage] = (panel for panel in panels if panel["title"] == "Table coverage")
+    assert [step.get("value") for step in coverage["fieldConfig"]["defaults"]["thresholds"]["steps"]] == [
+        None,
+        0.63,
+        0.7,
+    ]
+    rules = [
+        rule
+        for file in (tmp_path / "out/prometheus").iterdir()
+        for group in yaml.safe_load(file.read_text())["groups"]
+        for rule in group["rules"]
+    ]
+    assert all(rule["annotations"]["runbook_url"].startswith("https://wiki.example.com/lineage#") for rule in rules)
+
+
+def test_the_runbook_has_a_section_for_every_alert(tmp_path):
+    linemon("grafana", "export", tmp_path)
+    sections = {name.lower() for name in re.findall(r"(?m)^## (\w+)", (tmp_path / "runbook.md").read_text())}
+    linked = re.findall(r"runbook\.md#(\w+)", (tmp_path / "prometheus/linemon.rules.yml").read_text())
+    assert sections == {*AlertKind, *linked}
+
+
+def test_links_keep_the_time_and_incidents_are_annotations(board):
+    assert all(link["keepTime"] for link in board["links"])
+    assert "linemon_incident_start" in board["annotations"]["list"][0]["expr"]

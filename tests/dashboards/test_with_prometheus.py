@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import uuid
+from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -28,6 +29,7 @@ from tests.support.receivers import (
 )
 from tests.support.site import Site, linemon
 
+GRAFANA = Path(__file__).with_name("grafana")
 LINEMON = (sys.executable, "-m", "linemon")
 
 
@@ -90,14 +92,17 @@ def stack(tmp_path_factory, unavailable):
         start = cleanup.enter_context
         webhook = start(Receiver())
         manager = start(alertmanager(unavailable, folder, webhook.url))
-        targets = {"demo": free_address(), "linemon": free_address()}
+        targets = {"demo": free_address(), "linemon": free_address(), "well": free_address()}
         route = [{"alertmanager": f"http://{manager}"}]
         warehouse = Warehouse(folder / "site", server={"listen": targets["linemon"]}, route=route)
+        well = Warehouse(folder / "well", server={"listen": targets["well"]})
         for minutes in range(60, 0, -1):
+            well.run_job(system_clock() - minutes * MINUTE, hooked=True)
             warehouse.run_job(system_clock() - minutes * MINUTE, hooked=True)
         commands = {
             "demo": [*LINEMON, "demo", "--serve", "--folder", folder / "demo", "--listen", targets["demo"]],
             "linemon": [*LINEMON, "run", "--config", warehouse.site.config],
+            "well": [*LINEMON, "run", "--config", well.site.config],
         }
         processes = {job: start(running(command, folder / f"{job}.log")) for job, command in commands.items()}
         url = start(prometheus(binary, folder, targets, manager))
@@ -117,16 +122,84 @@ def stack(tmp_path_factory, unavailable):
         yield ready
 
 
-def query(url, expression, *, over_time=False):
-    """The series that have a number, with Grafana's variables filled in."""
-    for name, value in {"$job": "demo", "$schema": ".*", "$source": "hs2-log", "$__rate_interval": "5m"}.items():
+def answer_to(url, expression, *, over_time=False, job="demo", source="hs2-log"):
+    for name, value in {"$job": job, "$schema": ".*", "$source": source, "$__rate_interval": "5m"}.items():
         expression = expression.replace(name, value)
     span = {"start": time.time() - 10, "end": time.time(), "step": 1} if over_time else {}
     answer = httpx.get(f"{url}/api/v1/query{'_range' * over_time}", params={"query": expression, **span}, timeout=60)
     assert answer.is_success, f"{expression}: {answer.text}"
-    series = answer.json()["data"]["result"]
+    return answer.json()["data"]["result"]
+
+
+def query(url, expression, *, over_time=False):
+    """The series that have a number, with Grafana's variables filled in."""
+    series = answer_to(url, expression, over_time=over_time)
     found = [(one["metric"], float((one["values"][-1] if over_time else one["value"])[1])) for one in series]
     return [(labels, value) for labels, value in found if math.isfinite(value)]
+
+
+@pytest.fixture
+def displayed(unavailable):
+    """What Grafana's own library shows in the stats and tables of a dashboard, by title."""
+    node = program(unavailable, "node")
+    if not (GRAFANA / "node_modules").is_dir():
+        unavailable(f"needs `npm ci` in {GRAFANA}")
+
+    def display(url, job, uid="linemon-overview"):
+        [board] = (board for board in boards.build() if board["uid"] == uid)
+        panels = [panel for panel in board["panels"] if panel["type"] != "timeseries"]
+        asked = [
+            {
+                "panel": panel,
+                "answers": [answer_to(url, one["expr"], job=job, source="hook") for one in panel["targets"]],
+            }
+            for panel in panels
+        ]
+        ran = subprocess.run([node, GRAFANA / "display.cjs"], input=json.dumps(asked), capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+        return dict(zip((panel["title"] for panel in panels), json.loads(ran.stdout), strict=True))
+
+    return display
+
+
+def cells(rows, *headings):
+    return [tuple(row[heading]["text"] for heading in headings) for row in rows]
+
+
+def test_grafana_shows_a_healthy_a_broken_and_a_dead_linemon_as_such(stack, displayed):
+    site = stack("well")
+    eventually(lambda: query(site.prometheus, 'linemon_covered_tables{job="well"} == 1'))
+    well = displayed(site.prometheus, "well")
+    assert well["State"] == {"text": "OK", "colour": "green"}
+    assert cells(well["Sources and producers"], "Source", "Producer", "State", "Capture") == [
+        ("hook", "(all)", "OK", "100%"),
+        ("hook", "etl", "OK", "100%"),
+        ("log", "(all)", "OK", "100%"),
+    ]
+    assert displayed(site.prometheus, "well", "linemon-source")["State"]["text"] == "OK"
+
+    stack("demo")
+    eventually(lambda: query(site.prometheus, 'linemon_incident_start_timestamp_seconds{job="demo"}'))
+    broken = displayed(site.prometheus, "demo")
+    assert broken["State"] == {"text": "Critical", "colour": "red"}
+    assert "green" not in [panel["colour"] for panel in broken.values() if isinstance(panel, dict)]
+    assert cells(broken["Sources and producers"], "Source", "Producer", "State")[:2] == [
+        ("spark-hook", "(all)", "Critical"),
+        ("spark-hook", "marketing", "Critical"),
+    ]
+    assert broken["Sources and producers"][1]["Capture"]["colour"] == "red"
+    assert ("spark-hook (marketing)", "marketing, crm", "3") in cells(
+        broken["Worst causes"], "Subject", "Owners", "Tables"
+    )
+    feeds = [int(count) for (count,) in cells(broken["Worst tables"], "Feeds")]
+    assert feeds == sorted(feeds, reverse=True) and feeds[0] > 0
+
+    site.process.kill()
+    eventually(lambda: query(site.prometheus, 'up{job="well"} == 0'))
+    for uid in ("linemon-overview", "linemon-source", "linemon-coverage"):
+        dead = displayed(site.prometheus, "well", uid)
+        assert dead.pop("State", {"text": "Down", "colour": "red"}) == {"text": "Down", "colour": "red"}
+        assert all(panel in ([], {"text": "no data", "colour": "gray"}) for panel in dead.values()), dead
 
 
 def test_stopping_the_hook_reaches_a_webhook_and_so_does_killing_linemon(stack):
@@ -189,6 +262,9 @@ def test_the_headline_panels_equal_linemon_status(stack):
     demo = stack("demo")
     [overview] = (board for board in boards.build() if board["uid"] == "linemon-overview")
     queries = {panel["title"]: panel["targets"][0]["expr"] for panel in overview["panels"]}
+    [senders] = (panel for panel in overview["panels"] if panel["title"] == "Sources and producers")
+    headings = senders["transformations"][1]["options"]["renameByName"]
+    queries |= {headings[f"Value #{target['refId']}"]: target["expr"] for target in senders["targets"][1:]}
     compared = {}
 
     def agree():
@@ -199,7 +275,7 @@ def test_the_headline_panels_equal_linemon_status(stack):
         )
         told = {
             (f"{level.title()} coverage", None): ratio["covered"] / ratio["total"]
-            for level in ("table", "column", "partition")
+            for level in ["table"]
             for ratio in [status["coverage"][f"{level}s"]]
         }
         told["Open gaps", None] = sum(status["gaps"].values())

@@ -157,3 +157,11 @@ def test_a_file_of_something_else_is_no_empty_success(tmp_path, type, text):
     (tmp_path / "people").write_text(text)
     site = Site(tmp_path, {"name": "source", "type": type, "path": "people"})
     assert site.run("collect").status == 1 or site.json("failures")
+
+
+def test_each_fix_for_dbt_fits_its_case(collected):
+    fixes = {gap["table"].rpartition(".")[2]: gap["fix"] for gap in collected("dbt-1.11").json("gaps")}
+    assert "use `ref()`" in fixes["fct_invoices"]
+    assert "ref()" not in fixes["dim_accounts"] and "Upgrade" in fixes["dim_accounts"]
+    assert "post-hooks" in fixes["load_log"] and "turn it on" not in fixes["load_log"]
+    assert fixes["revenue_by_account"].startswith("Remove the dependency")

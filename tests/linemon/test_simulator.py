@@ -160,7 +160,7 @@ def test_each_demo_fault_has_its_own_table_and_is_recent_at_any_time(tmp_path, h
     tables = [table for planted in simulator.scenario.planted for table in planted.tables]
     written = {run.target for run in simulator.runs if run.wrote and run.end > now - 25 * HOUR}
 
-    assert len(set(tables)) == len(tables) == 7
+    assert len(set(tables)) == len(tables) == 9
     assert set(tables) - written == {"ads.partner_feed_*"}
     assert len(simulator.missed_writes(simulator.scenario.faults[0])) >= 5
 

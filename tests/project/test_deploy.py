@@ -106,5 +106,5 @@ def test_prometheus_loads_the_rules_and_scrapes_linemon_with_its_token(exported,
             api = f"http://{address}/api/v1"
             eventually(lambda: httpx.get(f"{api}/query?query=linemon_build_info").json()["data"]["result"])
             rules = [rule for group in httpx.get(f"{api}/rules").json()["data"]["groups"] for rule in group["rules"]]
-        assert 'up{job="linemon"} == 0' in [rule["query"] for rule in rules]
+        assert 'absent(up{job="linemon"})' in [rule["query"] for rule in rules]
         assert httpx.get(f"{service.url}/metrics").status_code == 401

@@ -58,7 +58,7 @@ def test_it_knows_its_version(linemon):
 
 
 def test_it_runs_the_demo_and_reports_on_it(linemon):
-    assert "By method   static 27" in linemon("--now", "2026-06-14T13:37:00Z", "demo", "--folder", "demo")
+    assert "By method   static 30" in linemon("--now", "2026-06-14T13:37:00Z", "demo", "--folder", "demo")
     assert "tables have lineage" in linemon("--now", "2026-06-14T13:40:00Z", "--config", "demo", "report")
 
 

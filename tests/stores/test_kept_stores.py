@@ -50,6 +50,8 @@ def kept(format, tmp_path, database, target):
 def as_far_as(expected, found):
     """`found` without the fields that later releases have added."""
     if isinstance(expected, dict) and isinstance(found, dict):
+        # A fix is a sentence for people, which a release may word anew.
+        found = found | ({"fix": expected["fix"]} if found.get("fix") and "fix" in expected else {})
         return {key: as_far_as(expected[key], value) for key, value in found.items() if key in expected}
     if isinstance(expected, list) and isinstance(found, list) and len(expected) == len(found):
         return list(map(as_far_as, expected, found))
@@ -62,12 +64,15 @@ def test_it_gives_the_answers_that_it_gave_also_when_judged_anew(kept, format):
         group for command in expected if "report" in command for group in expected[command]["failure_groups"]
     ):
         group["text"] = SHAPES.get(group["text"], group["text"])
+    if format == "0001":
+        # Release 1 counted what one of a fix's tables feeds, and so counted the fix's other table too.
+        expected["report --week this --format json"]["fixes"][1]["downstream"] -= 1
     # As stored, then judged from its abridged histories, then from its runs.
     for change in ("due_at = due_at", "due_at = 0", "due_at = 0, changed_from = 0"):
         kept.execute(f"UPDATE datasets SET {change}")
-        assert (
-            as_far_as(expected, {command: json.loads(kept.must(*command.split())) for command in expected}) == expected
-        )
+        found = {command: json.loads(kept.must(*command.split())) for command in expected}
+        for command in expected:
+            assert as_far_as(expected[command], found[command]) == expected[command], command
 
 
 def test_its_raw_records_can_be_read(kept):

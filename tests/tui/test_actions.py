@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from monitor.queries import alerts, failures, tables
+from monitor.queries import alerts, failures
+from monitor.queries.gaps import gaps_on
 from tests.support.world import log_row
 from tests.tui.conftest import BROKEN
 from tests.tui.driving import dashboard
@@ -20,7 +21,8 @@ def stored(backend, query, **options):
 async def test_acknowledging_an_incident(backend):
     async with dashboard(backend) as user:
         await user.press("a")
-        assert "acknowledged" in user.cursor_row and not user.sees("a Ack")
+        await user.enter("rolling back")
+        assert "acknowledged" in user.cursor_row and not user.sees("a Ack") and user.sees(": rolling back")
     assert stored(backend, alerts.incidents)[0].state == "acknowledged"
 
 
@@ -50,10 +52,10 @@ async def test_accepting_a_gap_needs_a_reason(backend):
         await user.press("3", "G", "a", "enter")
         assert user.sees("Give a reason")
         await user.enter("[vendor] feed")
-        assert user.sees("Gaps (3)")
+        assert user.sees("Causes of gaps (2)")
         await user.press("A", "G")
         assert "(accepted)" in user.cursor_row and user.sees("[vendor] feed")
-    (row,) = stored(backend, tables.gap_rows, on=["ads.scores"], accepted=True)
+    (row,) = stored(backend, gaps_on, tables=["ads.scores"]).values()
     assert row.accepted_until == backend.clock() + 30 * 24 * HOUR
 
 
@@ -82,7 +84,7 @@ async def test_a_source_that_fails_to_collect_is_named(backend):
     async with dashboard(backend) as user:
         await user.enter(":collect metastore")
         assert user.told[0].startswith("✗ metastore failed: ")
-        assert user.sees("metastore inventory ✗ failing")
+        assert user.sees("metastore ✗ failing")
 
 
 async def test_copying_gives_a_name_or_the_record_as_it_came(backend):
@@ -91,3 +93,11 @@ async def test_copying_gives_a_name_or_the_record_as_it_came(backend):
         assert user.app.clipboard == "ads.scores"
         await user.press("4", "enter", "y")
         assert user.app.clipboard == BROKEN
+
+
+async def test_marked_rows_are_accepted_together(backend):
+    async with dashboard(backend) as user:
+        await user.press("3", "space", "space", "a")
+        assert user.sees("Accept 3 gaps")
+        await user.enter("known")
+        assert user.sees("Causes of gaps (1)") and "ads.scores" in user.cursor_row

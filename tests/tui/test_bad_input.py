@@ -84,4 +84,4 @@ async def test_a_store_that_goes_away_leaves_the_last_rows_and_a_banner(backend,
             assert user.sees("disk I/O error") and user.sees("lineage_stopped")
             await user.press("3")
         await user.refresh()
-        assert not user.sees("disk I/O error") and user.sees("Gaps (4)")
+        assert not user.sees("disk I/O error") and user.sees("Causes of gaps (3)")

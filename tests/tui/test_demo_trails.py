@@ -11,11 +11,11 @@ pytestmark = pytest.mark.anyio
 
 # By the table that it harms: the keys, and some of the raw record that they end on.
 TRAILS = {
-    "dws.campaign_hour": ("enter enter", '"sql": "INSERT OVERWRITE TABLE dws.campaign_hour'),
+    "dws.touch_hour": ("enter enter", '"sql": "INSERT OVERWRITE TABLE dws.touch_hour'),
     "dws.checkout_paths": ("4 enter", "FROM UNIQUEJOIN"),
-    "ads.customer_value": ("3 enter l", "JOIN dwd.refunds"),
-    "dws.product_day": ("3 j enter", "hooks.LineageLogger"),
-    "ads.churn_scores": ("3 j j enter", "partition dt="),
+    "ads.customer_value": ("3 j enter l", "JOIN dwd.refunds"),
+    "dws.product_day": ("3 j j enter", "hooks.LineageLogger"),
+    "ads.churn_scores": ("3 j j j enter", "partition dt="),
     "ads.partner_feed_*": ("3 G k enter", "ads.partner_feed_${"),
     "dws.channel_day": ("3 G k k enter", '"query_id"'),
 }

@@ -5,11 +5,11 @@ import pytest
 from sqlalchemy import event
 from textual import events
 
-from monitor.queries import tables
+from monitor.queries.causes import CauseFinder, ranked
+from monitor.queries.gaps import gap_heads
 from tests.support.world import World
 from tests.tui.driving import User, dashboard
 from tui.app import Dashboard
-from tui.ranking import Ranking
 from tui.widgets.row_list import RowList
 
 pytestmark = pytest.mark.anyio
@@ -86,14 +86,17 @@ async def test_many_gaps_are_listed_at_once_and_ranked_by_later_refreshes(tmp_pa
         world.hook(1, [source], [target], job=target)
     for target in ("dws.d", "dws.e"):
         world.hook(1, ["dws.c"], [target], job=target)
-    backend, ranking = station_of(world, 9), Ranking()
+    backend = station_of(world, 9)
     with backend.view() as view:
-        ranking.meet(view, [key.table for key in tables.gap_keys(view)])
-    assert (ranking.weight("raw.t30x"), ranking.weight("raw.t40x"), ranking.reach) == (2, 1, {})
+        first = ranked(view, CauseFinder(view).grouped(gap_heads(view)), most=0)[:2]
+    assert [(one.subject, one.reach, one.is_measured) for one in first] == [
+        ("raw.t30x", 2, False),
+        ("raw.t40x", 1, False),
+    ]
     async with dashboard(backend) as user:
         await user.press("3")
         await user.refresh()
-        assert user.line_with("raw.t").startswith("raw.t40x ✗ no_lineage - 3")
+        assert user.line_with("raw.t").startswith("raw.t40x ✗ no_lineage 1 3")
 
 
 def _plain_task(loop, job, **options):

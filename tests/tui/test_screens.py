@@ -1,6 +1,7 @@
 import pytest
 
 from monitor.queries.figures import SERVICE_SEEN_AT
+from monitor.reconcile.results import GapKind, Verdict
 from monitor.store import rows
 from tests.support.world import World
 from tests.tui.driving import dashboard
@@ -14,11 +15,14 @@ async def open_table(user, name):
 
 async def test_the_overview_tells_what_broke_and_how_much_without_a_key(backend):
     async with dashboard(backend) as user:
-        assert user.cursor_row == "✗ lineage_stopped hook/jobs firing since Mar 03 18:12 (8h) 2 tables"
+        assert user.cursor_row == "✗ lineage_stopped hook (jobs) firing since Mar 03 18:12 (8h)"
+        assert user.sees("2 tables, feeding 2 · owners etl")
         assert user.sees("log saw 8 writes")
         assert user.sees("4 of 5 (80%)")
-        assert user.line_with("✗ stopped").startswith("hook hook ✗ stopped: jobs 8h ago")
-        assert user.line_with("ads.scores").startswith("ads.scores ✗ uncovered - - -")
+        assert user.line_with("✗ stopped").startswith("hook ✗ stopped")
+        assert "▪·█·█·█·█" in user.line_with("└ jobs")
+        await user.press("enter")
+        assert user.sees("Next Check what was deployed since 2026-03-03 18:12 UTC")
 
 
 async def test_the_banner_shows_only_while_no_service_runs(backend):
@@ -39,12 +43,13 @@ async def test_the_banner_shows_only_while_no_service_runs(backend):
 async def test_with_no_service_the_figures_are_still_as_of_now(backend):
     backend.clock.hours += 24 * 90
     async with dashboard(backend) as user:
+        await user.press("2")
         assert user.line_with("ads.scores").startswith("ads.scores ○ dormant")
 
 
 async def test_a_new_store_says_what_to_do_on_every_view(tmp_path, station_at):
     async with dashboard(station_at(World(tmp_path, "log").folder, 1)) as user:
-        assert user.sees("no data") and user.sees("Coverage, no inventory") and user.sees("○ not read")
+        assert user.sees("no data") and user.sees("Covered, of seen") and user.sees("○ not read")
         for key, advice in zip(
             "2345", ("Press c to collect", "No open gaps", "No failures", "No incidents"), strict=True
         ):
@@ -102,15 +107,18 @@ async def test_each_tab_of_a_table_leads_to_a_raw_record(backend, tabs, row, rec
 async def test_gaps_are_ranked_by_reach_and_show_their_fix(backend):
     async with dashboard(backend) as user:
         await user.press("3")
-        assert user.cursor_row.startswith("dim.people ▲ missed_runs hook 3")
+        assert user.cursor_row.startswith("hook (jobs) ✗ lineage_stopped 2 2 etl")
+        await user.press("enter")
+        assert user.cursor_row.startswith("dim.people ▲ missed_runs 3 etl")
+        await user.press("escape")
         await user.press("G")
-        assert user.cursor_row.startswith("ads.scores ✗ no_lineage - 0")
+        assert user.cursor_row.startswith("ads.scores ✗ no_lineage 1 0")
         assert user.sees("Fix Find the job that writes it")
         await user.press("enter")
         assert user.sees("partition dt=2026-03-04")
         await user.press("escape")
         await user.enter("/conflict")
-        assert user.sees("Gaps (1)")
+        assert user.sees("Causes of gaps (1)")
 
 
 async def test_a_failure_points_at_the_errors_place(backend):
@@ -156,3 +164,28 @@ async def test_a_record_can_be_searched(backend):
         assert not user.sees('"outputs"')
         await user.enter("/outputs")
         assert user.sees('"outputs"') and user.sees("(1 found)")
+
+
+async def test_a_wide_terminal_previews_the_row_and_filters_by_owner(backend):
+    async with dashboard(backend, (200, 50)) as user:
+        assert user.sees("Check what was deployed since")
+        await user.press("2")
+        assert user.sees("Find the job that writes it")
+        await user.enter("/!etl")
+        assert user.sees("Nothing fits")
+
+
+async def test_help_explains_every_verdict_and_kind_of_gap(backend):
+    async with dashboard(backend, (100, 70)) as user:
+        await user.press("?")
+        assert all(user.sees(name) for name in (*Verdict, *GapKind))
+
+
+async def test_an_empty_list_is_not_called_empty_before_the_results_are_up_to_date(backend):
+    async with dashboard(backend) as user:
+        await user.press("3")
+        await user.enter("/nothing like this")
+        user.app.is_settled = False
+        user.app.screen.pane.refresh()
+        await user.wait()
+        assert user.sees("Reading…") and not user.sees("Nothing fits")

@@ -17,7 +17,8 @@ SCREENS = {
     "runs": f"{SALES} h h",
     "versions": f"{SALES} h",
     "gaps": "3",
-    "gap": "3 j j enter",
+    "cause": "3 enter",
+    "gap": "3 j enter",
     "accept": "3 a",
     "failures": "4",
     "failure": "4 enter",
@@ -27,6 +28,7 @@ SCREENS = {
     "source": "tab enter",
     "lineage": "3 d",
     "help": "?",
+    "legend": "? space",
 }
 
 

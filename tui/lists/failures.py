@@ -10,11 +10,11 @@ from textual.content import Content
 from textual.widget import Widget
 
 from collectors.model.times import format_age
+from monitor.model.words import counted
 from monitor.queries import failures
 from monitor.queries.failures import FailureGroup
 from monitor.queries.lineage import LineageNode
 from monitor.queries.view import View
-from monitor.reconcile.words import counted
 from monitor.service.backend import Backend
 from tui import dialogs
 from tui.dialogs import Form, FormField

@@ -1,83 +1,114 @@
-"""Gaps, those that reach furthest downstream first."""
+"""Gaps, and accepting them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Sequence
+from typing import ClassVar, NamedTuple, TypeVar
 
 from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widget import Widget
 
+from collectors.model.names import fits
 from collectors.model.times import format_age, parse_duration
-from monitor.queries import tables
-from monitor.queries.lineage import REACH_LIMIT, LineageNode
-from monitor.queries.tables import GapKey, GapRow
+from monitor.model.words import listed, moment
+from monitor.queries.causes import Cause, CauseFinder, furthest_gaps_first
+from monitor.queries.gaps import GapHead, GapKey, GapRow, gap_heads, gap_rows, gaps_on
+from monitor.queries.lineage import LineageNode
+from monitor.queries.reach import downstream_reach, reach_in_words
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
-from monitor.reconcile.words import moment
 from monitor.service.backend import Backend
-from tui import dialogs, look
+from tui import dialogs
 from tui.dialogs import Form, FormField
 from tui.look import BAD, MUTED, WARN, text
 from tui.messages import Asked
-from tui.ranking import Ranking
-from tui.reading import BackgroundQuery
 from tui.widgets.columns import Column
 from tui.widgets.facts import Fact
-from tui.widgets.row_list import RowList
+from tui.widgets.row_list import RowList, Terms
 
-ACCEPT_KEY = Binding("a", "accept", "Accept", tooltip="Accept the gap")
-_GRAVITY = {kind.value: rank for rank, kind in enumerate(GapKind)}
+T = TypeVar("T")
+
+ACCEPT_KEY = Binding("a", "accept", "Accept", tooltip="Accept this, or the marked")
 
 
 class RankedGap(NamedTuple):
     row: GapRow
-    # None until it is measured.
-    reach: int | None = None
-
-
-def accept(asker: Widget, row: GapRow) -> None:
-    def request(reason: str, length: str) -> Asked:
-        def deed(backend: Backend) -> str:
-            until = backend.clock() + parse_duration(length)
-            backend.accept_gaps(*GapKey.of(row), reason, until)
-            return f"Accepted {row.gap.kind} on {row.table} until {moment(until)}."
-
-        return Asked(deed)
-
-    about = f"Until it expires, {row.gap.kind} on {row.table} no longer counts as open."
-    fields = (
-        FormField("Reason", row.reason or "", "why it can stay", dialogs.reason),
-        FormField("For", "30d", check=dialogs.positive_duration),
-    )
-    asker.app.push_screen(Form("Accept this gap", about, fields, request))
+    reach: int = 0
 
 
 def kind_of(row: GapRow) -> Content:
-    if row.gap.accepted:
-        return text(f"✓ {row.gap.kind} (accepted)", MUTED)
-    return text(f"✗ {row.gap.kind}", BAD) if row.gap.kind is GapKind.NO_LINEAGE else text(f"▲ {row.gap.kind}", WARN)
+    return marked_kind(row.gap.kind, row.gap.kind, is_accepted=row.gap.accepted)
 
 
-def gap_facts(row: GapRow) -> list[Fact]:
-    accepted = f"until {moment(row.accepted_until)}: {row.reason}" if row.accepted_until else ""
-    return [("What", row.gap.detail), ("Fix", row.gap.fix), ("Accepted", accepted)]
+def marked_kind(kind: str, label: str, *, is_accepted: bool) -> Content:
+    if is_accepted:
+        return text(f"✓ {label} (accepted)", MUTED)
+    return text(f"✗ {label}", BAD) if kind == GapKind.NO_LINEAGE else text(f"▲ {label}", WARN)
 
 
 def gap_summary(row: GapRow) -> str:
     return f"{row.table} {row.gap.kind}: {row.gap.detail}\nFix: {row.gap.fix}"
 
 
-class _AnyGapList(RowList[RankedGap]):
-    BINDINGS: ClassVar[list[BindingType]] = [ACCEPT_KEY]
+def accept(asker: Widget, gaps: Collection[GapKey], reason: str = "", done: Callable[[], None] = lambda: None) -> None:
+    what = f"{listed(gap.kind for gap in gaps)} on {listed((gap.table for gap in gaps), 2)}"
 
-    title = "Gaps"
-    row_actions = ("accept",)
+    def request(reason: str, length: str) -> Asked:
+        def deed(backend: Backend) -> str:
+            until = backend.clock() + parse_duration(length)
+            backend.accept_gaps(gaps, reason, until)
+            return f"Accepted {what} until {moment(until)}."
+
+        done()
+        return Asked(deed)
+
+    fields = (
+        FormField("Reason", reason, "why it can stay", dialogs.reason),
+        FormField("For", "30d", check=dialogs.positive_duration),
+    )
+    title = "Accept this gap" if len(gaps) == 1 else f"Accept {len(gaps):,} gaps"
+    asker.app.push_screen(Form(title, f"Until it expires, {what} no longer counts as open.", fields, request))
+
+
+def gap_facts(row: GapRow) -> list[Fact]:
+    accepted = f"until {moment(row.accepted_until)}: {row.reason}" if row.accepted_until else ""
+    return [("What", row.gap.detail), ("Fix", row.gap.fix), ("Owner", row.owner), ("Accepted", accepted)]
+
+
+class AcceptingList(RowList[T]):
+    """Its rows stand for gaps, and can be marked to be accepted together."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [ACCEPT_KEY, Binding("space", "mark", "Mark", tooltip="Mark this row")]
+    row_actions = ("accept", "mark")
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._marked: dict[Hashable, T] = {}
+
+    def gaps_of(self, item: T) -> list[GapKey]:
+        raise NotImplementedError
+
+    def is_marked(self, item: T) -> bool:
+        return self.key(item) in self._marked
+
+    def action_mark(self) -> None:
+        if (item := self.current) is not None:
+            if self._marked.pop(self.key(item), None) is None:
+                self._marked[self.key(item)] = item
+            self.action_move(1)
 
     def action_accept(self) -> None:
-        if self.current:
-            accept(self, self.current.row)
+        if self.current is not None:
+            chosen = self._marked.values() or [self.current]
+            accept(self, [gap for item in chosen for gap in self.gaps_of(item)], done=self._marked.clear)
+
+
+class _GapList(AcceptingList[RankedGap]):
+    title = "Gaps"
+
+    def gaps_of(self, item: RankedGap) -> list[GapKey]:
+        return [self.key(item)]
 
     def key(self, item: RankedGap) -> GapKey:
         return GapKey.of(item.row)
@@ -91,71 +122,56 @@ class _AnyGapList(RowList[RankedGap]):
     def copy_of(self, item: RankedGap) -> str:
         return gap_summary(item.row)
 
+    def preview(self, view: View, item: RankedGap) -> list[Fact]:
+        return [("", text(item.row.table, "bold")), *gap_facts(item.row)]
 
-class GapList(_AnyGapList):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("A", "show_accepted", "Show accepted", show=False),
-    ]
+
+class CauseGapList(_GapList):
+    """The gaps of one cause, those that reach furthest downstream first."""
 
     columns = (
         Column("Table", least=20, keep_end=True),
         Column("Gap"),
-        Column("Method"),
         Column("Feeds", right=True),
-        Column("First seen", right=True),
+        Column("Owner", least=10, optional=True),
+        Column("First seen", right=True, optional=True),
         Column("What", least=40, optional=True),
     )
-    empty = "✓ No open gaps. Press A to see any that were accepted."
+    empty = "✓ It has no gaps any more."
 
-    def __init__(self) -> None:
+    def __init__(self, cause: Cause) -> None:
         super().__init__()
-        self._with_accepted = False
-        self._ranking = Ranking()
-        self._ranker = BackgroundQuery(self, self._ranking.advance, self._show_ranks)
-
-    def reload(self) -> None:
-        super().reload()
-        if self.is_read and not self._ranker.is_busy:
-            self._ranker.request()
-
-    def _show_ranks(self, changed: bool) -> None:
-        if changed:
-            super().reload()
-
-    def action_show_accepted(self) -> None:
-        self._with_accepted = not self._with_accepted
-        self.empty = "✓ No gaps, open or accepted." if self._with_accepted else GapList.empty
-        self.start_over()
-
-    def remarks(self) -> Sequence[str]:
-        waiting = self._ranking.waiting
-        order = f"still ranking {waiting:,} tables" if waiting else "by tables fed downstream"
-        return order, "with accepted" if self._with_accepted else ""
+        self._id = cause.id
+        self._reach: dict[str, int] = {}
 
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[RankedGap], int]:
-        accepted = self._with_accepted
-        keys = tables.gap_keys(view, **self.terms, accepted=accepted)
-        ranking = self._ranking
-        ranking.meet(view, {key.table for key in keys})
-        keys.sort(key=lambda key: (-ranking.weight(key.table), _GRAVITY[key.kind], key))
-        wanted = keys[offset : offset + limit]
-        rows = {GapKey.of(row): row for row in tables.gap_rows(view, on={k.table for k in wanted}, accepted=accepted)}
-        return [RankedGap(rows[key], ranking.reach.get(key.table)) for key in wanted], len(keys)
+        finder = CauseFinder(view)
+        own = [gap for gap in gap_heads(view, accepted=True) if finder.cause_of(gap)[0] == self._id]
+        self._reach |= downstream_reach(view, {gap.table for gap in own} - self._reach.keys())
+        heads = furthest_gaps_first((gap for gap in own if passes(gap, self.terms)), self._reach)
+        rows = gap_rows(view, heads[offset : offset + limit])
+        return [RankedGap(row, self._reach[row.table]) for row in rows], len(heads)
 
     def cells(self, item: RankedGap, now: int) -> Sequence[Content]:
         row = item.row
-        reach = "…" if item.reach is None else f"{item.reach:,}" + "+" * (item.reach >= REACH_LIMIT)
         return (
             text(row.table),
             kind_of(row),
-            text(row.gap.method) if row.gap.method else look.NOTHING,
-            text(reach, "" if item.reach else MUTED),
+            text(reach_in_words(item.reach), "" if item.reach else MUTED),
+            text(row.owner),
             text(format_age(row.first_seen_at, now), MUTED),
             text(row.gap.detail, MUTED),
         )
 
 
-class TableGapList(_AnyGapList):
+def passes(gap: GapHead, terms: Terms, also: str = "") -> bool:
+    """The filter looks at the table, the kind, the method, the owner and what the gap shares."""
+    pattern = f"*{terms['containing'] or terms['lacking']}*"
+    words = (gap.table, gap.kind, gap.method, gap.owner, gap.shares, also)
+    return pattern == "**" or any(fits(word, pattern) for word in words) != bool(terms["lacking"])
+
+
+class TableGapList(_GapList):
     """The gaps of one table."""
 
     columns = (Column(""), Column(""), Column(""))
@@ -167,7 +183,7 @@ class TableGapList(_AnyGapList):
         self.table = table
 
     def items(self, view: View) -> Sequence[RankedGap]:
-        return [RankedGap(row) for row in tables.gap_rows(view, on=[self.table], accepted=True)]
+        return [RankedGap(row) for row in gaps_on(view, [self.table]).values()]
 
     def cells(self, item: RankedGap, now: int) -> Sequence[Content]:
         row = item.row

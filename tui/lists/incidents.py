@@ -11,16 +11,19 @@ from textual.widget import Widget
 
 from collectors.model.times import format_duration, parse_duration
 from monitor.alerts import actions
+from monitor.model.incidents import acknowledged_in_words
+from monitor.model.words import counted, first_few, moment
 from monitor.queries import alerts
 from monitor.queries.alerts import Incident, IncidentState, Transition
+from monitor.queries.reach import reach_in_words
 from monitor.queries.view import View
-from monitor.reconcile.words import counted, moment
 from monitor.service.backend import Backend
 from tui import look
 from tui.dialogs import Form, FormField
-from tui.look import BAD, MUTED, text
+from tui.look import BAD, MUTED, joined, text
 from tui.messages import Asked
 from tui.widgets.columns import Column
+from tui.widgets.facts import Fact
 from tui.widgets.row_list import RowList
 
 INCIDENT_KEYS: list[BindingType] = [
@@ -36,11 +39,16 @@ def allows(incident: Incident | None, action: str) -> bool:
 
 
 def acknowledge(asker: Widget, incident: Incident) -> None:
-    def deed(backend: Backend) -> str:
-        actions.acknowledge(backend, incident.id)
-        return f"Acknowledged {name_of(incident)}."
+    def request(note: str, person: str) -> Asked:
+        def deed(backend: Backend) -> str:
+            actions.acknowledge(backend, incident.id, person, note)
+            return f"Acknowledged {name_of(incident)}."
 
-    asker.post_message(Asked(deed))
+        return Asked(deed)
+
+    about = f"Say that you are on {name_of(incident)}. It fires again if it grows."
+    fields = (FormField("Note", hint="optional"), FormField("Name", actions.own_name()))
+    asker.app.push_screen(Form("Acknowledge", about, fields, request))
 
 
 def silence(asker: Widget, incident: Incident) -> None:
@@ -61,8 +69,16 @@ def name_of(incident: Incident) -> str:
     return f"{incident.kind} on {incident.source}" if incident.source else incident.kind
 
 
-def culprit(incident: Incident) -> str:
-    return "/".join(filter(None, (incident.source, incident.producer))) or "all sources"
+def incident_facts(incident: Incident, now: int) -> list[Fact]:
+    name = joined(look.by_severity(incident, incident.kind), incident.culprit, by="  ").stylize("bold")
+    times = joined(
+        f"began {moment(incident.since)}",
+        f"noticed {look.clock(incident.opened_at, now)}",
+        f"ended {look.clock(incident.resolved_at, now)}" if incident.resolved_at else "",
+        f"for {lasted(incident, now)}",
+    )
+    title = joined(name, state_of(incident.state), text(incident.severity, MUTED), by="  ")
+    return [("", title), ("What", incident.evidence), ("When", times), *incident.briefing]
 
 
 def state_of(state: IncidentState) -> Content:
@@ -80,8 +96,7 @@ class IncidentList(RowList[Incident]):
         Column(""),
         Column("", least=10, keep_end=True),
         Column(""),
-        Column(""),
-        Column("", right=True),
+        Column("", optional=True),
     )
     has_heading = False
 
@@ -114,19 +129,26 @@ class IncidentList(RowList[Incident]):
     def cells(self, item: Incident, now: int) -> Sequence[Content]:
         return (
             look.by_severity(item, item.kind).stylize("bold"),
-            text(culprit(item), "bold"),
+            text(item.culprit, "bold"),
             state_of(item.state),
             text(f"since {look.clock(item.since, now)} ({lasted(item, now)})"),
-            text(counted(item.table_count, "table") if item.table_count else ""),
         )
 
     def note(self, item: Incident, now: int) -> Content:
-        return text(item.evidence, MUTED if item.resolved_at else "")
+        impact = item.impact
+        feeds = f", feeding {reach_in_words(impact.downstream)}" if impact.downstream else ""
+        size = counted(item.table_count, "table") + feeds if item.table_count else ""
+        owners = text("owners ", MUTED) + text(first_few(impact.owners, most=5), "bold") if impact.owners else ""
+        note = joined(item.evidence, text(size, "bold"), owners, acknowledged_in_words(*item.acknowledgement))
+        return note.stylize(MUTED) if item.resolved_at else note
+
+    def preview(self, view: View, item: Incident) -> list[Fact]:
+        return incident_facts(item, view.now)
 
 
 class HistoryList(RowList[Transition]):
     title = "Changes"
-    columns = (Column("At (UTC)"), Column("IncidentState"), Column("Kind"), Column("Note", least=10))
+    columns = (Column("At (UTC)"), Column("State"), Column("Kind"), Column("Note", least=10))
     opens = False
 
     def __init__(self, incident: Incident) -> None:
@@ -143,7 +165,12 @@ class HistoryList(RowList[Transition]):
         return f"{moment(item.at)} {item.state} {item.kind} {item.note}".strip()
 
     def cells(self, item: Transition, now: int) -> Sequence[Content]:
-        return text(look.stamp(item.at)), state_of(item.state), text(item.kind), text(item.note)
+        return (
+            text(look.stamp(item.at)),
+            state_of(item.state),
+            text(item.kind),
+            text(acknowledged_in_words(item.person, item.note)),
+        )
 
 
 def as_it_is_now(view: View, incident: Incident) -> Incident:

@@ -1,4 +1,4 @@
-"""A row for each source, and the writes that one has missed or reported."""
+"""A row for each source and producer, and the writes that one has missed or reported."""
 
 from collections.abc import Hashable, Sequence
 
@@ -8,12 +8,15 @@ from collectors.model.times import format_age, format_duration
 from monitor.queries import evidence
 from monitor.queries.evidence import MissRow, RunRow
 from monitor.queries.lineage import LineageNode
-from monitor.queries.source_states import SourceRow, source_rows
+from monitor.queries.senders import Sender, senders
+from monitor.queries.source_states import SourceRow
 from monitor.queries.view import View
 from tui import look
-from tui.look import BAD, GOOD, MUTED, WARN, text
+from tui.look import BAD, GOOD, MUTED, WARN, joined, text
 from tui.messages import Claims
 from tui.widgets.columns import Column
+from tui.widgets.facts import Fact
+from tui.widgets.hour_grid import GRID_KEY, hour_axis, hour_grid
 from tui.widgets.row_list import RowList
 
 _MOST_MISSES = 1000
@@ -21,45 +24,98 @@ _MOST_MISSES = 1000
 
 def state_of(row: SourceRow) -> Content:
     if row.incident and not row.health.error:
-        return look.by_severity(row.incident, row.state)
-    mark, style = {"failing": ("✗", BAD), "ok": ("✓", GOOD), "empty": ("○", WARN)}.get(row.state, ("○", MUTED))
-    return text(f"{mark} {row.state}", style)
+        return look.by_severity(row.incident, row.word)
+    mark, style = {"failing": ("✗", BAD), "ok": ("✓", GOOD), "empty": ("○", WARN)}.get(row.word, ("○", MUTED))
+    return text(f"{mark} {row.word}", style)
 
 
-class SourceList(RowList[SourceRow]):
+def sender_facts(sender: Sender, now: int) -> list[Fact]:
+    row, health = sender.row, sender.row.health
+    quantiles = ((percent, health.latency_at(percent / 100)) for percent in (50, 95, 99))
+    latency = [f"p{percent} {format_duration(millis)}" for percent, millis in quantiles if millis is not None]
+    name = f"{health.name} ({sender.producer})" if sender.producer else health.name
+    records = (f"{health.records:,}", f"last {format_age(health.last_event_at, now)}")
+    own: list[Fact] = [
+        ("", joined(text(name, "bold"), state_of(row), text(f"{health.method}, {health.type}", MUTED), by="  ")),
+        ("Error", text(health.error or "", BAD)),
+        ("Incident", row.incident.evidence if row.incident else ""),
+        ("Capture", f"{sender.capture} of the last day's expected writes" if sender.capture else ""),
+    ]
+    if sender.producer:
+        return [*own, ("Last write", format_age(sender.last_at, now))]
+    return [
+        *own,
+        ("Records", joined(*records, f"failed {health.parse_failures}")),
+        ("Skipped", ", ".join(f"{count:,} {reason}" for reason, count in sorted(health.skipped.items()))),
+        ("Passes", joined(f"last {format_age(health.last_pass_at, now)}", f"ended well {health.passes}")),
+        ("Latency", joined(*latency, f"{health.clock_skews:,} with clock skew" if health.clock_skews else "")),
+    ]
+
+
+class SourceList(RowList[Sender]):
     title = "Sources"
-    columns = (
-        Column("Source", least=10, keep_end=True),
-        Column("Method"),
-        Column("State", least=12),
-        Column("Last event", right=True),
-        Column("Latency p95", right=True),
-        Column("Failed", right=True),
-        Column("Records", right=True, optional=True),
-        Column("Last pass", right=True, optional=True),
-        Column("Good passes", right=True, optional=True),
-        Column("Type", optional=True),
-    )
 
-    def items(self, view: View) -> Sequence[SourceRow]:
-        """Lists the sources in trouble first, as a short terminal may not show them all."""
-        return sorted(source_rows(view), key=lambda row: not (row.incident or row.health.error))
+    def __init__(self) -> None:
+        super().__init__()
+        self._hours = 0
+        self._fit_grid(80)
 
-    def key(self, item: SourceRow) -> str:
-        return item.health.name
+    def on_resize(self) -> None:
+        self._fit_grid(self.size.width)
 
-    def cells(self, item: SourceRow, now: int) -> Sequence[Content]:
-        health = item.health
+    def _fit_grid(self, width: int) -> None:
+        hours = 72 if width >= 170 else 48 if width >= 125 else 24
+        if hours != self._hours:
+            self._hours = hours
+            self.columns = (
+                Column("Source", least=14, keep_end=True),
+                Column("State"),
+                Column("Capture", right=True),
+                Column(hour_axis(hours)),
+                Column("Last seen", right=True, optional=True),
+                Column("Method", optional=True),
+                Column("Failed", right=True, optional=True),
+                Column("Latency p95", right=True, optional=True),
+                Column("Records", right=True, optional=True),
+                Column("Good passes", right=True, optional=True),
+                Column("Type", optional=True),
+            )
+            if self.is_mounted:
+                self.start_over()
+
+    def remarks(self) -> Sequence[Content]:
+        return [GRID_KEY]
+
+    def items(self, view: View) -> Sequence[Sender]:
+        return list(senders(view, self._hours))
+
+    def key(self, item: Sender) -> Hashable:
+        return item.row.health.name, item.producer
+
+    def copy_of(self, item: Sender) -> str:
+        return item.producer or item.row.health.name
+
+    def preview(self, view: View, item: Sender) -> list[Fact]:
+        return sender_facts(item, view.now)
+
+    def cells(self, item: Sender, now: int) -> Sequence[Content]:
+        health, share = item.row.health, item.capture.share if item.capture else None
+        shared = (
+            text("└ ", MUTED) + text(item.producer) if item.producer else text(health.name),
+            state_of(item.row),
+            text(look.percent(share), MUTED if share is None else "" if share == 1 else f"bold {WARN}"),
+            hour_grid(item.hours),
+            text(format_age(item.last_at, now)),
+        )
+        if item.producer:
+            return *shared, *[Content()] * (len(self.columns) - len(shared))
         p95, rate = health.latency_at(0.95), health.parse_failures.share
         return (
-            text(health.name),
+            *shared,
             text(health.method, MUTED),
-            state_of(item),
-            text(format_age(health.last_event_at, now)),
-            look.NOTHING if p95 is None else text(format_duration(p95)),
             text(look.percent(rate), WARN if rate else MUTED),
+            look.NOTHING if p95 is None else text(format_duration(p95)),
             text(f"{health.records:,}"),
-            text(format_age(health.last_pass_at, now)),
             text(look.percent(health.passes.share)),
             text(health.type, MUTED),
         )

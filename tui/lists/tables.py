@@ -8,14 +8,17 @@ from textual.content import Content
 
 from collectors.model.facts import Method
 from collectors.model.times import format_age
+from monitor.model.words import first_few
 from monitor.queries import tables
 from monitor.queries.lineage import LineageNode
+from monitor.queries.reach import downstream_reach, reach_in_words
 from monitor.queries.tables import Order, TableRow
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS, Assessment, Verdict
 from tui import look
-from tui.look import MUTED, WARN, text
+from tui.look import MUTED, WARN, joined, text
 from tui.widgets.columns import Column
+from tui.widgets.facts import Fact
 from tui.widgets.row_list import RowList
 
 
@@ -30,9 +33,9 @@ class TableList(RowList[TableRow]):
         Column("Table", least=20, keep_end=True),
         Column("Verdict"),
         *(Column(method.title()) for method in LINEAGE_METHODS),
+        Column("Owner", least=11, optional=True),
         Column("Gaps", least=18, optional=True),
         Column("Written", right=True, optional=True),
-        Column("Owner", least=13, optional=True),
     )
     empty = "No tables yet. Press c to collect, or run `linemon doctor` to try each source."
 
@@ -56,10 +59,16 @@ class TableList(RowList[TableRow]):
 
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[TableRow], int]:
         terms, verdicts = self.terms, (Verdict.UNCOVERED, Verdict.PARTIAL) if self._only_faults else ()
-        found = list(tables.tables(view, **terms, verdicts=verdicts, order=self._order, offset=offset, limit=limit))
+        found = list(
+            tables.tables(
+                view, **terms, in_owner=True, verdicts=verdicts, order=self._order, offset=offset, limit=limit
+            )
+        )
         # A page that is not full tells the count, and spares a second look at every name.
         is_last = len(found) < limit and bool(found or not offset)
-        return found, offset + len(found) if is_last else tables.count_tables(view, **terms, verdicts=verdicts)
+        return found, offset + len(found) if is_last else tables.count_tables(
+            view, **terms, in_owner=True, verdicts=verdicts
+        )
 
     def key(self, item: TableRow) -> str:
         return item.name
@@ -70,15 +79,25 @@ class TableList(RowList[TableRow]):
     def subject(self, item: TableRow) -> LineageNode:
         return LineageNode(item.name)
 
+    def preview(self, view: View, item: TableRow) -> list[Fact]:
+        report, reach = item.report, downstream_reach(view, [item.name])[item.name]
+        return [
+            ("", joined(text(item.name, "bold"), look.verdict(report), by="  ")),
+            ("Owner", report.owner),
+            ("From", first_few(report.upstreams, most=8)),
+            ("Feeds", f"{reach_in_words(reach)} table{'s' * (reach != 1)}"),
+            *(fact for gap in report.open_gaps for fact in (("Gap", f"{gap.kind}: {gap.detail}"), ("Fix", gap.fix))),
+        ]
+
     def cells(self, item: TableRow, now: int) -> Sequence[Content]:
         report = item.report
         return (
             text(item.name),
             look.verdict(report),
             *(_method_cell(report, method) for method in LINEAGE_METHODS),
+            text(report.owner, MUTED),
             text(", ".join(dict.fromkeys(gap.kind for gap in report.open_gaps))),
             text("view" if report.is_view else format_age(report.last_written_at, now), MUTED),
-            text(report.owner, MUTED),
         )
 
 

@@ -5,28 +5,28 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import BindingType
+from textual.containers import Container
 from textual.widget import Widget
 
 from collectors.model.facts import Method
-from collectors.model.times import DAY, format_age, format_duration
+from collectors.model.times import DAY
+from monitor.model.words import moment
 from monitor.queries import alerts, tables
 from monitor.queries.alerts import AlertKind, Incident
-from monitor.queries.source_states import source_rows
+from monitor.queries.senders import senders
 from monitor.queries.tables import TableRow
 from monitor.queries.view import View
-from monitor.reconcile.words import moment
-from tui import look
 from tui.lists import incidents as incident_actions
 from tui.lists.failures import FailureList
 from tui.lists.incidents import HistoryList, IncidentList, as_it_is_now
-from tui.lists.sources import LatestList, MissList, state_of
+from tui.lists.sources import LatestList, MissList, sender_facts
 from tui.lists.tables import TableList
-from tui.look import BAD, MUTED, joined, text
 from tui.reading import BackgroundQuery
 from tui.screens.page import PageScreen
 from tui.widgets.charts import Stretch, Timeline
 from tui.widgets.deck import Deck
 from tui.widgets.facts import Fact, FactSheet
+from tui.widgets.preview import Preview
 
 # The tab that holds an incident's evidence.
 _FIRST_TAB = {
@@ -49,7 +49,7 @@ class Incidents(PageScreen):
 
     def body(self) -> ComposeResult:
         yield self._timeline
-        yield self._incidents
+        yield Container(self._incidents, Preview(), classes="previewed")
         yield self._silences
 
     def on_row_list_moved(self) -> None:
@@ -95,7 +95,9 @@ class _AffectedList(TableList):
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[TableRow], int]:
         self._incident = as_it_is_now(view, self._incident)
         reports = tables.reports(view, self._incident.tables)
-        found = self.sifted([TableRow(name, None, reports[name]) for name in sorted(reports)], view.now)
+        found = self.sifted(
+            [TableRow(name, None, reports[name]) for name in self._incident.tables if name in reports], view.now
+        )
         return found[offset : offset + limit], len(found)
 
 
@@ -131,49 +133,28 @@ class IncidentScreen(PageScreen):
 
     def _show(self, found: tuple[Incident, int]) -> None:
         self._incident, now = found
-        one = self._incident
-        name = joined(look.by_severity(one, one.kind), incident_actions.culprit(one), by="  ").stylize("bold")
-        times = joined(
-            f"began {moment(one.since)}",
-            f"noticed {look.clock(one.opened_at, now)}",
-            f"ended {look.clock(one.resolved_at, now)}" if one.resolved_at else "",
-            f"for {incident_actions.lasted(one, now)}",
-        )
-        title = joined(name, incident_actions.state_of(one.state), text(one.severity, MUTED), by="  ")
-        self._heading.show([("", title), ("What", one.evidence), ("When", times)])
+        self._heading.show(incident_actions.incident_facts(self._incident, now))
         self.refresh_bindings()
 
 
 class SourceScreen(PageScreen):
-    def __init__(self, name: str, method: Method) -> None:
+    def __init__(self, name: str, method: Method, producer: str = "") -> None:
         super().__init__()
         self.source = name
         self._method = method
+        self._producer = producer
         self._heading = FactSheet()
         self.readers.append(BackgroundQuery(self, self._read, self._heading.show))
 
     def body(self) -> ComposeResult:
         tabs: list[tuple[str, Widget]] = [("Failures", FailureList(self.source))]
         if self._method is not Method.STATIC:
-            tabs.insert(0, ("Latest", LatestList(self.source)))
+            tabs.insert(0, ("Latest", LatestList(self.source, self._producer)))
         if self._method in (Method.HOOK, Method.LOG):
-            tabs.insert(1, ("Missed", MissList(self.source)))
+            tabs.insert(1, ("Missed", MissList(self.source, self._producer)))
         yield self._heading
         yield Deck(*tabs)
 
     def _read(self, view: View) -> list[Fact]:
-        (row,) = source_rows(view, self.source)
-        health, now = row.health, view.now
-        quantiles = ((percent, health.latency_at(percent / 100)) for percent in (50, 95, 99))
-        latency = [f"p{percent} {format_duration(millis)}" for percent, millis in quantiles if millis is not None]
-        about = text(f"{health.method}, {health.type}", MUTED)
-        records = (f"{health.records:,}", f"last {format_age(health.last_event_at, now)}")
-        return [
-            ("", joined(text(health.name, "bold"), state_of(row), about, by="  ")),
-            ("Error", text(health.error or "", BAD)),
-            ("Incident", row.incident.evidence if row.incident else ""),
-            ("Records", joined(*records, f"failed {health.parse_failures}")),
-            ("Skipped", ", ".join(f"{count:,} {reason}" for reason, count in sorted(health.skipped.items()))),
-            ("Passes", joined(f"last {format_age(health.last_pass_at, now)}", f"ended well {health.passes}")),
-            ("Latency", joined(*latency, f"{health.clock_skews:,} with clock skew" if health.clock_skews else "")),
-        ]
+        own = (one for one in senders(view, 1) if one.row.health.name == self.source)
+        return sender_facts(max(own, key=lambda one: one.producer == self._producer), view.now)

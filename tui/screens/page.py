@@ -18,6 +18,7 @@ from tui.messages import Commanded, Walk
 from tui.reading import BackgroundQuery, dashboard_of
 from tui.widgets.bars import VIEWS, Banner, KeyBar, Masthead, Vitals
 from tui.widgets.pager import Pager
+from tui.widgets.preview import Preview
 from tui.widgets.row_list import RowList
 
 _EVERYWHERE = [
@@ -109,6 +110,15 @@ class PageScreen(Screen[None], inherit_bindings=False):
 
     def on_row_list_moved(self) -> None:
         self.refresh_bindings()
+        self._update_preview()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._update_preview)
+
+    def _update_preview(self) -> None:
+        for preview in self.query(Preview):
+            if preview.display and isinstance(self.pane, RowList):
+                preview.follow(self.pane)
 
     @property
     def node(self) -> LineageNode | None:
@@ -162,7 +172,9 @@ class PageScreen(Screen[None], inherit_bindings=False):
         is_filter = sign == "/"
         self.query_one("#prompt Static", Static).update(text(f" {sign}", f"bold {ACCENT}"))
         prompt.suggester = None if is_filter else SuggestFromList(commands.WORDS)
-        prompt.placeholder = "filter; ! first inverts it" if is_filter else "a view, a table's name, up NAME, down NAME"
+        prompt.placeholder = (
+            "filter by name or owner; ! first inverts it" if is_filter else "a view, a table's name, up NAME, down NAME"
+        )
         if is_filter and isinstance(self.pane, Pager):
             prompt.placeholder = "find in this record"
         prompt.value = self.pane.filter if is_filter and self.pane else ""

@@ -1,34 +1,36 @@
 """The two queues of work: gaps and failures. Each previews the row under the cursor."""
 
 from textual.app import ComposeResult
+from textual.containers import Container
 
+from monitor.queries.causes import CauseSummary
 from monitor.queries.failures import FailureGroup
 from tui.documents import document_of_failure
+from tui.lists.causes import CauseList, cause_facts
 from tui.lists.failures import FailureList
-from tui.lists.gaps import GapList, gap_facts
-from tui.look import title
+from tui.lists.gaps import CauseGapList
 from tui.reading import BackgroundQuery
 from tui.screens.page import PageScreen
 from tui.widgets.facts import FactSheet
 from tui.widgets.pager import Document, Pager
+from tui.widgets.preview import Preview
 
 
 class GapsScreen(PageScreen):
-    def __init__(self) -> None:
+    def body(self) -> ComposeResult:
+        yield Container(CauseList(), Preview(), classes="previewed always")
+
+
+class CauseScreen(PageScreen):
+    def __init__(self, summary: CauseSummary) -> None:
         super().__init__()
-        self._gaps = GapList()
-        self._preview = FactSheet(classes="pane")
+        self._summary = summary
 
     def body(self) -> ComposeResult:
-        yield self._gaps
-        yield self._preview
-
-    def on_row_list_moved(self) -> None:
-        ranked = self._gaps.current
-        self._preview.visible = ranked is not None
-        if ranked:
-            self._preview.border_title = title(ranked.row.table)
-            self._preview.show(gap_facts(ranked.row))
+        heading = FactSheet()
+        heading.show(fact for fact in cause_facts(self._summary) if fact[0] != "Tables")
+        yield heading
+        yield Container(CauseGapList(self._summary.cause), Preview(), classes="previewed")
 
 
 class FailuresScreen(PageScreen):

@@ -7,12 +7,12 @@ from textual.binding import BindingType
 from textual.widgets import Static
 
 from collectors.model.times import format_age
-from monitor.queries import evidence, failures, tables
+from monitor.model.words import counted, listed
+from monitor.queries import evidence, failures
 from monitor.queries.failures import FailureGroup
+from monitor.queries.gaps import GapKey, GapRow, gaps_on
 from monitor.queries.lineage import LineageNode
-from monitor.queries.tables import GapKey, GapRow
 from monitor.queries.view import View
-from monitor.reconcile.words import counted, listed
 from tui.documents import document_of_failure, documents_of
 from tui.lists import failures as failure_actions
 from tui.lists import gaps as gap_actions
@@ -88,11 +88,11 @@ class GapScreen(_Records):
         return LineageNode(self._row.table)
 
     def action_accept(self) -> None:
-        gap_actions.accept(self, self._row)
+        gap_actions.accept(self, [GapKey.of(self._row)], self._row.reason or "")
 
     def heading(self, view: View) -> list[Fact]:
         opened = self._row
-        current = {GapKey.of(row): row for row in tables.gap_rows(view, on=[opened.table], accepted=True)}
+        current = gaps_on(view, [opened.table])
         row = current.get(GapKey.of(opened))
         since = text(f"first seen {format_age(row.first_seen_at, view.now)}", MUTED) if row else text("✓ closed", GOOD)
         title = joined(text(opened.table, "bold"), gap_actions.kind_of(row or opened), since, by="  ")

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 
 from textual.app import ComposeResult
-from textual.containers import Vertical
+from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widget import Widget
 
 from collectors.model.facts import Method
 from collectors.model.times import format_age, format_duration
+from monitor.model.incidents import REACH_LIMIT
+from monitor.model.words import counted
 from monitor.queries.figures import Summary
-from monitor.queries.lineage import REACH_LIMIT, LineageNode, downstream_reach
+from monitor.queries.lineage import LineageNode
+from monitor.queries.reach import downstream_reach
 from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS, Assessment
-from monitor.reconcile.words import counted
 from tui import look
 from tui.lists.gaps import TableGapList
 from tui.lists.table_parts import ColumnList, PartitionList, RunList, UpstreamList, VersionList, report_of
@@ -24,6 +26,7 @@ from tui.screens.page import PageScreen
 from tui.widgets.bars import Vitals
 from tui.widgets.deck import Deck
 from tui.widgets.facts import Fact, FactSheet
+from tui.widgets.preview import Preview
 
 
 def coverage_line(status: Summary) -> Content:
@@ -47,7 +50,7 @@ class Tables(PageScreen):
 
     def body(self) -> ComposeResult:
         yield self._coverage
-        yield TableList()
+        yield Container(TableList(), Preview(), classes="previewed")
 
     def show_vitals(self, vitals: Vitals) -> None:
         super().show_vitals(vitals)

@@ -1,6 +1,7 @@
-"""The headline figures with their sparklines, and the timeline of incidents."""
+"""The headline figures with their charts, and the timeline of incidents."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from textual.content import Content
@@ -11,49 +12,70 @@ from monitor.queries.alerts import Incident
 from tui import look
 from tui.look import ACCENT, BAD, MUTED, WARN, joined, lines, text
 
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS = " ▁▂▃▄▅▆▇█"
 _MOST_LANES = 5
 _LABEL_WIDTH = 16
 _TICK_STEPS = (HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, 7 * DAY, 28 * DAY, 364 * DAY)
 
 
-def sparkline(series: Sequence[float | None], width: int, *, is_level: bool = False) -> Content:
-    """A dot is a step with no measurement. A level is drawn near its own range, and anything else from zero."""
-    known = [value for value in series if value is not None]
-    if not known:
-        return text("·" * width, MUTED)
-    low = min(*known, max(known) - 0.1) if is_level else 0
-    # A steady value stays off the ceiling, where it would look like a peak.
-    high = max(*known, low + 2 * (min(known) - low))
-    cells = []
-    for at in range(width):
-        first = at * len(series) // width
-        step = [one for one in series[first : max((at + 1) * len(series) // width, first + 1)] if one is not None]
-        if step:
+class Chart(NamedTuple):
+    """A level is drawn near its own range, and anything else from zero. None is a step with no measurement."""
+
+    series: Sequence[float | None] = ()
+    label: Callable[[float], str] = str
+    span: str = ""
+    is_level: bool = False
+
+    def drawn(self, width: int, height: int) -> list[Content]:
+        """One line has the scale before it. More have it as an axis, and the span below."""
+        known = [value for value in self.series if value is not None]
+        if not known:
+            return [text("·" * width, MUTED)]
+        low = max(math.floor(min(*known, max(known) - 0.1) * 10) / 10, 0) if self.is_level else 0
+        high = 1 if self.is_level else max(known)
+        bottom, top = self.label(low) if low else "0", self.label(high)
+        if height < 3:
+            scale = f"{bottom.rstrip('%')}–{top} " if high else "0 "
+            return [text(scale, MUTED) + self._bars(width - len(scale), 1, low, high)[0]]
+        gutter = max(len(bottom), len(top)) + 1
+        labels = [f"{top}┤", *["│"] * (height - 3), f"{bottom}┤"]
+        bars = self._bars(width - gutter, height - 1, low, high)
+        axis = f"{' ' * gutter}-{self.span}".ljust(width - len("now")) + "now"
+        return [
+            *(text(label.rjust(gutter), MUTED) + bar for label, bar in zip(labels, bars, strict=True)),
+            text(axis, MUTED),
+        ]
+
+    def _bars(self, width: int, height: int, low: float, high: float) -> list[Content]:
+        series = self.series
+        rows: list[list[Content]] = [[] for _ in range(height)]
+        for at in range(width):
+            first = at * len(series) // width
+            step = [one for one in series[first : max((at + 1) * len(series) // width, first + 1)] if one is not None]
             # Where steps share a cell, the worst shows.
-            share = ((min(step) if is_level else max(step)) - low) / (high - low) if high > low else 0
-            cells.append(text(_BARS[round(share * (len(_BARS) - 1))], ACCENT))
-        else:
-            cells.append(text("·", MUTED))
-    return Content().join(cells)
+            worst = min(step, default=low) if self.is_level else max(step, default=low)
+            eighths = max(round((worst - low) / (high - low) * height * 8), 1) if high > low else 1
+            for above, row in enumerate(reversed(rows)):
+                bar = text(_BARS[min(max(eighths - 8 * above, 0), 8)], ACCENT)
+                row.append(bar if step else text(" " if above else "·", MUTED))
+        return [Content().join(row) for row in rows]
 
 
 class Figure(Widget):
-    def __init__(self, *, id: str, is_level: bool = False) -> None:
+    def __init__(self, *, id: str) -> None:
         super().__init__(id=id)
-        self._is_level = is_level
         self._value = self._aside = Content()
-        self._series: Sequence[float | None] = ()
+        self._chart = Chart()
 
-    def show(self, title: str, value: Content, aside: Content, series: Sequence[float | None]) -> None:
+    def show(self, title: str, value: Content, aside: Content, chart: Chart) -> None:
         self.border_title = look.title(title)
-        self._value, self._aside, self._series = value, aside, series
+        self._value, self._aside, self._chart = value, aside, chart
         self.refresh()
 
     def render(self) -> Content:
         both = joined(self._value, self._aside, by=" ")
         headline = both if both.cell_length <= self.size.width else self._value
-        return lines((headline, sparkline(self._series, self.size.width, is_level=self._is_level)))
+        return lines((headline, *self._chart.drawn(self.size.width, self.size.height - 1)))
 
 
 class Stretch(NamedTuple):

@@ -10,7 +10,7 @@ from tui.look import MUTED, lines, text
 
 Fact = tuple[str, Content | str]
 
-_MOST_LINES = 4
+_MOST_LINES = 5
 
 
 def fact_lines(facts: Iterable[Fact], width: int) -> list[Content]:

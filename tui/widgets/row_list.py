@@ -19,7 +19,7 @@ from tui import look
 from tui.look import ACCENT, MUTED, text
 from tui.reading import BackgroundQuery, dashboard_of
 from tui.widgets.columns import Column, fit, lay_out
-from tui.widgets.facts import wrap
+from tui.widgets.facts import Fact, wrap
 from tui.widgets.paint import paint
 
 T = TypeVar("T")
@@ -128,9 +128,16 @@ class RowList(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
     def copy_of(self, item: T) -> str:
         return str(self.node_of(item) or self.key(item))
 
-    def remarks(self) -> Sequence[str]:
+    def remarks(self) -> Sequence[str | Content]:
         """Said in the title, after the count."""
         return ()
+
+    def preview(self, view: View, item: T) -> list[Fact]:
+        """Gives what a preview pane says of the row."""
+        return []
+
+    def is_marked(self, item: T) -> bool:
+        return False
 
     @property
     def total(self) -> int:
@@ -314,8 +321,10 @@ class RowList(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
         return wrap(note, self.size.width - _NOTE_INDENT - 1, _MOST_NOTE_LINES)
 
     def _apology(self) -> list[Content]:
+        """An empty list is news only once it was read for the present question, from results that are up to date."""
         words = f'Nothing fits "{self.filter}". Press esc to see all.' if self.filter else self.empty
-        return text(words if self.is_read else "Reading…", MUTED).wrap(max(self.size.width - 2, 1))
+        is_empty = self._page.edition == self._edition and not self.total and dashboard_of(self).is_settled
+        return text(words if is_empty else "Reading…", MUTED).wrap(max(self.size.width - 2, 1))
 
     def render_line(self, y: int) -> Strip:
         if not self.total or not self._widths:
@@ -333,9 +342,9 @@ class RowList(ScrollView, Generic[T], can_focus=True, inherit_bindings=False):
             line = notes[part - 1].pad_left(_NOTE_INDENT - 1) if part <= len(notes) else Content()
         else:
             line = lay_out(row.cells, self.columns, self._widths)
-        if index == self.cursor and self.has_class("-active"):
-            return paint(self, text("▌", ACCENT) + line, "listing--cursor")
-        return paint(self, line.pad_left(1))
+        is_current = index == self.cursor and self.has_class("-active")
+        sign = text("●" if self.is_marked(row.item) else "▌" if is_current else " ", ACCENT)
+        return paint(self, sign + line, *["listing--cursor"] * is_current)
 
 
 def _width_wanted(column: Column, cells: Sequence[Content]) -> int:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from copy import copy
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Raw, Struct, field
@@ -29,7 +29,7 @@ from collectors.model.facts import (
     SqlUse,
     Write,
 )
-from collectors.model.format import Capability, Format, Framing, NoOptions
+from collectors.model.format import Advice, Capability, Format, Framing, NoOptions
 from collectors.model.names import is_path
 from collectors.model.records import BadRecord, Record
 from collectors.model.times import MINUTE
@@ -79,6 +79,7 @@ _decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
 
 class Atlas(Format[NoOptions, State]):
     method = Method.HOOK
+    advice: ClassVar = {"": Advice("Atlas's hook in `hive.exec.post.hooks`")}
     capability = Capability(
         engine="hive", kinds=frozenset({Kind.INSERT, Kind.CTAS, Kind.VIEW, Kind.LOAD}), settle=5 * MINUTE
     )

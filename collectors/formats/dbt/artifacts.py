@@ -1,7 +1,7 @@
 """The parts of dbt's manifest.json and catalog.json that bear on lineage."""
 
 import re
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import msgspec
 from msgspec import Struct, field
@@ -29,6 +29,8 @@ class NodeConfig(Struct):
     enabled: bool | None = True
     pre_hook: list[Hook | str] | None = field(default=None, name="pre-hook")
     post_hook: list[Hook | str] | None = field(default=None, name="post-hook")
+    meta: dict[str, Any] | None = None
+    group: str | None = None
 
 
 class Dependencies(Struct):
@@ -56,10 +58,21 @@ class Node(Struct):
     # Their names before dbt 1.3.
     raw_sql: str | None = None
     compiled_sql: str | None = None
+    meta: dict[str, Any] | None = None
 
     @property
     def is_view(self) -> bool:
         return self.config.materialized in VIEW_MATERIALIZATIONS
+
+    @property
+    def owner(self) -> str:
+        """dbt has no field for it. Teams put a name, a list or a table with a name in `meta`, or use a group."""
+        named = ((self.meta or {}) | (self.config.meta or {})).get("owner")
+        if isinstance(named, list):
+            named = next(iter(named), None)
+        if isinstance(named, dict):
+            named = named.get("name") or named.get("email")
+        return named.strip() if isinstance(named, str) and named.strip() else self.config.group or ""
 
 
 class Artifact(Struct, kw_only=True):

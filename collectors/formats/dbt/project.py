@@ -181,6 +181,7 @@ class _Project:
             job=unique_id,
             sql=sql,
             writes=tuple(map(Write, own)),
+            owner=node.owner if own else "",
         )
 
     def _sql(self, node: Node, text: str) -> Sql:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import msgspec
 from msgspec import Struct
@@ -25,7 +26,7 @@ from collectors.model.facts import (
     SqlUse,
     Write,
 )
-from collectors.model.format import Capability, Format, NoOptions
+from collectors.model.format import Advice, Capability, Format, NoOptions
 from collectors.model.records import Record
 from collectors.model.times import MINUTE, SECOND
 
@@ -83,6 +84,7 @@ class State(Struct):
 
 class HiveLineage(Format[NoOptions, State]):
     method = Method.HOOK
+    advice: ClassVar = {"": Advice("`LineageLogger` in `hive.exec.post.hooks`")}
     capability = Capability(engine="hive", kinds=frozenset({Kind.INSERT, Kind.CTAS, Kind.VIEW}), settle=5 * MINUTE)
     state_type = State
     file_patterns = ("*.log", "*.log.*", "*lineage*", "*.json", "*.json.*", "*.jsonl", "*.jsonl.*", "*.out")

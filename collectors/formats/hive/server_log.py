@@ -8,12 +8,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 from collectors.formats.common.hive_loads import Load
 from collectors.formats.hive.statements import BACKUP_WAIT, HiveStatement, Stage, State
 from collectors.framing.log_lines import LogEntry, has_known_layout, read_entry, resembles_entry
 from collectors.model.facts import WRITE_KINDS, Fact, Failure, Kind, Method, Skip
-from collectors.model.format import Capability, Format, NoOptions
+from collectors.model.format import Advice, Capability, Format, NoOptions
 from collectors.model.records import Record
 from collectors.model.times import MINUTE
 
@@ -32,6 +33,7 @@ _UNSEEN_START = Skip("about a statement whose start is not in the log")
 
 class HiveServer2Log(Format[NoOptions, State]):
     method = Method.LOG
+    advice: ClassVar = {"": Advice("HiveServer2's log at the level `INFO`")}
     capability = Capability(
         engine="hive",
         kinds=WRITE_KINDS - {Kind.DATAFRAME} | {Kind.VIEW},

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import ClassVar
 
 import msgspec
 
@@ -9,7 +10,7 @@ from collectors.formats.openlineage.datasets import Touched, touched_by
 from collectors.formats.openlineage.events import Event, ExtractionError, Job, Run, read_event
 from collectors.formats.openlineage.names import unquoted
 from collectors.model.facts import Basis, Fact, Failure, Method, Observation, Skip, Sql, SqlUse, Status
-from collectors.model.format import Capability, Format, Framing, NoOptions, NoState
+from collectors.model.format import Advice, Capability, Format, Framing, NoOptions, NoState
 from collectors.model.records import Record
 from collectors.model.times import MINUTE, parse_time
 from collectors.secrets import excerpt
@@ -30,6 +31,17 @@ class _InvalidEvent(Exception):
 
 class OpenLineage(Format[NoOptions, NoState]):
     method = Method.HOOK
+    advice: ClassVar = {
+        "spark": Advice("`spark.extraListeners` and `spark.openlineage.transport.url`", "RDD jobs"),
+        "airflow": Advice(
+            "`AIRFLOW__OPENLINEAGE__TRANSPORT`, without `AIRFLOW__OPENLINEAGE__DISABLED`",
+            "a task that runs SQL through a client of its own",
+        ),
+        "dbt": Advice("`dbt-ol` in place of `dbt`, with `OPENLINEAGE_URL`", "pre-hooks, post-hooks and operations"),
+        "flink": Advice("`execution.job-status-changed-listeners`"),
+        "trino": Advice("`event-listener.config-files`"),
+        "": Advice("an OpenLineage transport that reaches linemon"),
+    }
     capability = Capability(partition_values=True, failed_runs=True, settle=15 * MINUTE)
     framing = Framing.JSON
     file_patterns = (

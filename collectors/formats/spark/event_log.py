@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct, field
@@ -16,7 +16,7 @@ from collectors.formats.spark.plans.tree import is_command, is_wrapper, read_pla
 from collectors.formats.spark.plans.writes import writes_of
 from collectors.formats.spark.statement import Application, SparkStatement
 from collectors.model.facts import Fact, Failure, Method, Skip, Status
-from collectors.model.format import Capability, Format, NoOptions
+from collectors.model.format import Advice, Capability, Format, NoOptions
 from collectors.model.numbers import whole_number
 from collectors.model.records import Record
 from collectors.model.times import MINUTE
@@ -64,6 +64,7 @@ class State(Struct, omit_defaults=True):
 
 class SparkEventLog(Format[NoOptions, State]):
     method = Method.LOG
+    advice: ClassVar = {"": Advice("`spark.eventLog.enabled` and `spark.eventLog.dir`")}
     # Spark 3 never names dynamic partitions, and Spark 4 only some.
     capability = Capability(engine="spark", partition_values=False, failed_runs=True, settle=15 * MINUTE)
     default_dialect = "spark"

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -25,7 +25,7 @@ from collectors.model.facts import (
     Status,
     Write,
 )
-from collectors.model.format import Capability, Format, Framing, NoOptions, NoState
+from collectors.model.format import Advice, Capability, Format, Framing, NoOptions, NoState
 from collectors.model.names import is_path
 from collectors.model.records import BadRecord, Record
 from collectors.model.times import MINUTE
@@ -64,6 +64,7 @@ _decode_event = msgspec.json.Decoder(_Event, strict=False).decode
 
 class Kyuubi(Format[NoOptions, NoState]):
     method = Method.HOOK
+    advice: ClassVar = {"": Advice("Kyuubi's listener in `spark.sql.queryExecutionListeners`")}
     # Before 1.11 the inputs are only the tables that columns come from.
     capability = Capability(
         engine="spark",

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 from msgspec import Struct, field
@@ -35,7 +35,7 @@ from collectors.model.facts import (
     Status,
     Write,
 )
-from collectors.model.format import Capability, Format, Framing, NoOptions, NoState
+from collectors.model.format import Advice, Capability, Format, Framing, NoOptions, NoState
 from collectors.model.names import is_path, parse_partition
 from collectors.model.records import Record
 from collectors.model.times import MINUTE, SECOND
@@ -148,6 +148,7 @@ _DECODER = msgspec.json.Decoder(_Event)
 
 class TrinoEvents(Format[NoOptions, NoState]):
     method = Method.HOOK
+    advice: ClassVar = {"": Advice("`event-listener.config-files`")}
     capability = Capability(engine="trino", partition_values=True, failed_runs=True, settle=5 * MINUTE)
     default_dialect = "trino"
     framing = Framing.JSON

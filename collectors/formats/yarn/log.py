@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import ClassVar
 
 from msgspec import Struct, field
 
@@ -9,7 +10,7 @@ from collectors.formats.yarn.containers import CONTAINER, Containers
 from collectors.formats.yarn.job_history import JobHistory, job_in, version_problem
 from collectors.framing.log_lines import has_known_layout
 from collectors.model.facts import Fact, Failure, Method, Skip
-from collectors.model.format import Capability, Format, NoOptions
+from collectors.model.format import Advice, Capability, Format, NoOptions
 from collectors.model.records import Record
 from collectors.model.times import MINUTE
 
@@ -26,6 +27,7 @@ class State(Struct, omit_defaults=True):
 
 class YarnLog(Format[NoOptions, State]):
     method = Method.LOG
+    advice: ClassVar = {"": Advice("`yarn.log-aggregation-enable`")}
     # No kind of statement is sure to show here: Tez and most Spark writes do not. So it is never blamed.
     capability = Capability(kinds=frozenset(), partition_values=True, failed_runs=True, settle=30 * MINUTE)
     state_type = State

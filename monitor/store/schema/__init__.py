@@ -114,6 +114,9 @@ failures = Table(
     # The file, for a repository's failures, which last only while the file has them.
     optional("unit", ShortText),
     value("body", LargeBinary),
+    # This is the first of the tables that the record seems to write.
+    optional("dataset_id"),
+    sparse_index("failures_by_dataset", "dataset_id"),
     Index("failures_by_cause", "cause", "at"),
     Index("failures_by_unit", "source_id", "unit"),
 )
@@ -269,6 +272,8 @@ declarations = Table(
     value("place", Text),
     value("revision", Text),
     value("text", Text),
+    # This is a `monitor.reconcile.facts.Remarks`.
+    optional("remarks", LargeBinary),
     Index("declarations_by_dataset", "dataset_id"),
     Index("declarations_by_unit", "source_id", "unit"),
 )
@@ -345,6 +350,8 @@ results = Table(
     # `routine` holds the dataset's runs before this time, as a compressed `CompactedHistory`.
     optional("routine_until"),
     optional("routine", LargeBinary),
+    optional("owner", ShortText),
+    sparse_index("results_by_owner", "owner"),
     Index("results_by_severity", "severity", "name"),
     sparse_index("results_by_family", "family"),
     sparse_index("results_by_alias", "same_as"),
@@ -371,6 +378,9 @@ gaps = Table(
     value("accepted", Boolean),
     value("first_seen_at"),
     value("body", LargeBinary),
+    # These repeat two fields of the body, so that gaps can be grouped without it.
+    optional("source", Text),
+    optional("shares", Text),
 )
 
 # Writes that a source was expected to report, and has not.

@@ -24,8 +24,15 @@ incidents = Table(
     optional("severity", Text),
     # This is a `monitor.model.incidents.Extent`.
     optional("extent", LargeBinary),
+    # This is a `monitor.model.incidents.Impact`.
+    optional("impact", LargeBinary),
     Index("incidents_by_end", "resolved_at"),
     sqlite_autoincrement=True,
+)
+
+# These are all the tables that an incident has hit, with the first time. Some may have recovered since.
+incident_tables = Table(
+    "incident_tables", metadata, key("incident_id"), key("dataset_id"), value("hit_at"), sqlite_with_rowid=False
 )
 
 transitions = Table(
@@ -37,6 +44,8 @@ transitions = Table(
     value("state", Text),
     value("kind", Text),
     value("note", Text),
+    optional("severity", Text),
+    optional("person", Text),
     Index("transitions_by_incident", "incident_id"),
 )
 

@@ -11,6 +11,7 @@ from monitor.alerts.lifecycle import IncidentLog
 from monitor.config import load_config
 from monitor.delivery import outbox
 from monitor.delivery.dispatcher import Dispatcher
+from monitor.delivery.notifications import Message
 from monitor.model.clock import system_clock
 from monitor.model.errors import UsageError
 from monitor.model.incidents import AlertKind, IncidentState, Silence
@@ -50,7 +51,11 @@ class Desk:
     def report(self, *names):
         with self.backend.store.write() as db:
             outbox.enqueue_message(
-                db, self.backend.config.routing, names, "w52", "Week", "plain", "<b>rich</b>", self.now
+                db,
+                self.backend.config.routing,
+                names,
+                Message("w52", "Week", "plain", "<b>rich</b>", "short"),
+                self.now,
             )
 
     def deliver(self):
@@ -103,6 +108,11 @@ def test_a_webhook_gets_the_incident_with_its_proof(desk, hook):
             "evidence": EVIDENCE,
             "tables": ["dws.a"],
             "table_count": 17,
+            "owners": [],
+            "jobs": [],
+            "users": [],
+            **dict.fromkeys(("next_step", "runbook_url", "acknowledged_by", "note")),
+            "downstream": 0,
         }
     ]
 
@@ -287,8 +297,9 @@ def test_a_report_goes_to_its_routes_in_the_form_that_each_reads(desk, hook):
         "title": "Week",
         "text": "plain",
         "html": "<b>rich</b>",
+        "brief": "short",
     }
-    assert {path: body["message"] for path, body in got.items()} == {"/text": "plain", "/html": "<b>rich</b>"}
+    assert {path: body["message"] for path, body in got.items()} == {"/text": "short", "/html": "<b>rich</b>"}
 
 
 @pytest.mark.parametrize(("name", "complaint"), [("alertmanager", "takes only alerts"), ("mail", 'no route "mail"')])

@@ -6,7 +6,7 @@ import pytest
 
 from collectors.model.times import parse_time
 from monitor.config import load_config
-from monitor.queries import lineage
+from monitor.queries import lineage, reach
 from monitor.service.backend import Backend
 from tests.support.site import Site, capture_sources
 from tests.support.world import at, log_row
@@ -92,7 +92,7 @@ def test_a_cycle_ends(world, column):
     site.at(10).collect()
     assert edges(site, "db.a", "--down", *column) == {("db.a", "db.b"), ("db.b", "db.a")}
     assert site.run("lineage", "db.a", *column).out.count("(cycle)") == 2
-    assert ask(site, lineage.downstream_reach, ["db.a"]) == {"db.a": 1}
+    assert ask(site, reach.downstream_reach, ["db.a"]) == {"db.a": 1}
 
 
 def test_each_edge_names_the_methods_that_vouch_for_it(world):
@@ -226,9 +226,9 @@ def test_reach_counts_tables_once_and_stops_at_its_limit(world, monkeypatch):
     site.log(2, "INSERT OVERWRITE DIRECTORY '/exports/d' SELECT id FROM db.d")
     site.at(10).collect()
     names = ["db.a", "db.b", "db.d", "db.unheard_of"]
-    assert ask(site, lineage.downstream_reach, names) == dict(zip(names, (3, 1, 0, 0), strict=True))
-    monkeypatch.setattr(lineage, "REACH_LIMIT", 2)
-    assert ask(site, lineage.downstream_reach, ["db.a"]) == {"db.a": 2}
+    assert ask(site, reach.downstream_reach, names) == dict(zip(names, (3, 1, 0, 0), strict=True))
+    monkeypatch.setattr(reach, "REACH_LIMIT", 2)
+    assert ask(site, reach.downstream_reach, ["db.a"]) == {"db.a": 2}
 
 
 @pytest.mark.parametrize(

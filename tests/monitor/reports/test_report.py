@@ -286,7 +286,7 @@ def test_the_service_issues_a_report_once_at_the_local_time_across_restarts(worl
         for hours in (WEEK + 12, WEEK + 12.1, WEEK + 50):
             serve_once(site, hours)
     (letter,) = lead.bodies()
-    assert letter["title"] == "Lineage report, 2026-W10: 1 of 1 tables have lineage (100%)"
+    assert letter["title"] == "Lineage report, 2026-W10: No incident. 1 of 1 tables have lineage (100%)"
     assert letter["html"] == (site.folder / "reports/lineage-2026-W10.html").read_text()
     assert (site.folder / "reports/lineage-2026-W10.csv").exists()
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from typing import ClassVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -10,7 +11,7 @@ from collectors.formats.spark.spline.messages import Event, Plan, version_proble
 from collectors.formats.spark.spline.plan import PlanSummary, summarise
 from collectors.framing.json_messages import facts_or_failure, rejection
 from collectors.model.facts import Basis, Fact, Failure, Kind, Method, Observation, Skip, Status, Write
-from collectors.model.format import Capability, Format, Framing, NoOptions
+from collectors.model.format import Advice, Capability, Format, Framing, NoOptions
 from collectors.model.records import BadRecord, Record
 from collectors.model.times import MINUTE
 
@@ -108,6 +109,7 @@ class State(Struct, omit_defaults=True):
 
 class Spline(Format[NoOptions, State]):
     method = Method.HOOK
+    advice: ClassVar = {"": Advice("Spline's listener in `spark.sql.queryExecutionListeners`")}
     capability = Capability(
         engine="spark", kinds=frozenset({Kind.INSERT, Kind.CTAS, Kind.DATAFRAME}), failed_runs=True, settle=5 * MINUTE
     )

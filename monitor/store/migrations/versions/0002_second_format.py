@@ -1,4 +1,4 @@
-"""Adds the tables of identity and of streams, and stores each read's SQL beside its raw record."""
+"""Adds the tables of identity, streams, causes and owners, and stores each read's SQL beside its raw record."""
 
 import csv
 import json
@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -32,6 +33,9 @@ def upgrade() -> None:
     _add_streams()
     _count_reported_writes()
     _keep_sql_of_reads()
+    _add_causes()
+    _link_failures()
+    _reread_repositories()
 
 
 def _add_identity() -> None:
@@ -125,6 +129,45 @@ def _count_reported_writes() -> None:
         counts[at // HOUR, source_id, producer] += lineage_id in writing
     if values := [dict(zip("hspn", (*key, count), strict=True)) for key, count in counts.items() if count]:
         db.execute(sa.text("INSERT INTO reported_writes VALUES (:h, :s, :p, :n)"), values)
+
+
+def _add_causes() -> None:
+    op.add_column("declarations", sa.Column("remarks", sa.LargeBinary))
+    op.add_column("failures", sa.Column("dataset_id", Number))
+    op.add_column("results", sa.Column("owner", Text))
+    op.add_column("incidents", sa.Column("impact", sa.LargeBinary))
+    for table, column in (
+        ("gaps", "source"),
+        ("gaps", "shares"),
+        ("transitions", "severity"),
+        ("transitions", "person"),
+    ):
+        op.add_column(table, sa.Column(column, Text))
+    for name, table, column in (
+        ("failures_by_dataset", "failures", "dataset_id"),
+        ("results_by_owner", "results", "owner"),
+    ):
+        present = sa.text(f"{column} IS NOT NULL")
+        op.create_index(name, table, [column], sqlite_where=present, postgresql_where=present)
+    op.create_table(
+        "incident_tables",
+        *_keys("incident_id", "dataset_id"),
+        sa.Column("hit_at", Number, nullable=False),
+        sqlite_with_rowid=False,
+    )
+
+
+def _link_failures() -> None:
+    db = op.get_bind()
+    bodies = db.execute(sa.text("SELECT id, body FROM failures"))
+    named = ((id, decompress(body, dict[str, Any]).get("tables")) for id, body in bodies)
+    if values := [{"id": id, "dataset": digest(tables[0])} for id, tables in named if tables]:
+        db.execute(sa.text("UPDATE failures SET dataset_id = :dataset WHERE id = :id"), values)
+
+
+def _reread_repositories() -> None:
+    """A repository whose settings seem to have changed is read again, and then gives what format 0001 left out."""
+    op.execute("UPDATE sources SET settings = 0 WHERE id IN (SELECT source_id FROM units)")
 
 
 def _keep_sql_of_reads() -> None:

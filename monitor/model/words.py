@@ -1,6 +1,6 @@
 """Phrases that gaps and alerts share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from collectors.model.times import to_datetime
 
@@ -18,3 +18,9 @@ def listed(items: Iterable[str], most: int = 4) -> str:
 
 def moment(at: int) -> str:
     return f"{to_datetime(at):%Y-%m-%d %H:%M} UTC"
+
+
+def first_few(ordered: Sequence[str], total: int = 0, most: int = 4) -> str:
+    """Keeps the order, where that says what matters most. `total` counts those that are not given too."""
+    shown, more = list(ordered[:most]), max(total, len(ordered)) - min(len(ordered), most)
+    return ", ".join(shown) + (f" and {more:,} more" if more else "")
