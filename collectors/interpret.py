@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -28,12 +28,14 @@ from collectors.model.format import AnyFormat
 from collectors.model.names import is_pattern, last_part, same_table
 from collectors.model.times import MINUTE
 from collectors.own_account import attributed, checked_against_sql
-from collectors.sql.dialects import dialect_named
+from collectors.sql.dialects import Dialect, dialect_named
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Analysis, Context, Schemas, Script, Statement
+from collectors.sql.runtime.execution import executed
+from collectors.sql.runtime.library import Library, Stored
 from collectors.sql.runtime.sessions import MAX_SESSIONS, Sessions
+from collectors.sql.runtime.transactions import Transactions
 from collectors.sql.text.comments import LEADING
-from collectors.sql.text.routines import executed
 
 _FIRST_CHECKPOINT = 15 * MINUTE
 _CREATE = re.compile(rf"{LEADING}create\b", re.IGNORECASE)
@@ -47,6 +49,7 @@ class SqlMemory(Struct, omit_defaults=True):
     temporary: list[str] = []
     # The database that a session connected to, where one of its writes has shown it. Oldest first.
     connected_to: dict[str, str] = {}
+    transactions: Transactions = field(default_factory=Transactions)
 
     def note_database(self, session: str, schema: str) -> None:
         if session:
@@ -81,6 +84,8 @@ class Interpretation(Struct):
     failed: tuple[Statement, ...] = ()
     # These are the script's statements, less those that only define a routine.
     ran: tuple[Statement, ...] = ()
+    # These are the routines, triggers and materialized views that it defines or drops.
+    definitions: Sequence[Stored] = ()
 
     @property
     def fingerprint(self) -> int:
@@ -91,9 +96,10 @@ class Interpretation(Struct):
 
 
 class Interpreter:
-    def __init__(self, format: AnyFormat, engine: SqlEngine) -> None:
+    def __init__(self, format: AnyFormat, engine: SqlEngine, library: Library | None = None) -> None:
         settings = format.settings
         self._engine = engine
+        self.library = library or Library()
         self._basis = Basis.DECLARED if format.method is Method.STATIC else Basis.EXECUTED
         self._context = Context(
             settings.dialect,
@@ -112,7 +118,7 @@ class Interpreter:
             # Hints need no columns, and so no schemas.
             analysis = self._engine.analyse(Script(sql.text, self._context_of(sql)), lambda _: None)
             reading = _own_reading(observation, checked_against_sql(observation, analysis, memory.temporary))
-            reading.analysis = analysis
+            reading.analysis, reading.ran = analysis, analysis.statements
             return reading
         if not sql.default_schema and sql.session in memory.connected_to:
             sql = replace(sql, default_schema=memory.connected_to[sql.session])
@@ -123,10 +129,25 @@ class Interpreter:
             script = replace(script, context=replace(script.context, default_schema=schema))
             reading = self.read_script(observation, script, schemas)
         memory.sessions.note(sql.session, script, reading.ran)
+        assert reading.analysis
+        slices = [(statement.start, statement.end) for statement in reading.analysis.statements]
+        reading.definitions = self.note_definitions(sql, slices)
         return reading
+
+    def note_definitions(self, sql: Sql, slices: Sequence[tuple[int, int]]) -> list[Stored]:
+        """A repository's scripts are in no order, so what one drops may be what another needs."""
+        found = self.library.changes_by(sql.text, self.dialect_of(sql), slices, drops=self._basis is Basis.EXECUTED)
+        self.library.add(found)
+        return found
+
+    def dialect_of(self, sql: Sql) -> Dialect:
+        return dialect_named(sql.dialect or self._context.dialect)
 
     def read_script(self, observation: Observation, script: Script, schemas: Schemas) -> Interpretation:
         """Read an observation whose session is already folded into `script`."""
+        # A repository's trigger is declared where it is defined, and not again by each statement that would fire it.
+        if needed := self.library.needed_by(script.text, triggers=self._basis is Basis.EXECUTED):
+            script = replace(script, prelude=(*(text for text in script.prelude if text not in needed), *needed))
         analysis = self._engine.analyse(script, schemas)
         # This is one plain loop, as every row of a log comes through here.
         claims: list[Claim] = []

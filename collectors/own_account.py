@@ -1,5 +1,6 @@
 """A hook's own account of its writes, held against the column lineage and the SQL in the same record."""
 
+import re
 from collections.abc import Collection, Iterable
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from collectors.sql.model import Analysis
 
 _TEMPORARY_NAMES_KEPT = 500
 _QUOTES = str.maketrans("", "", '"`[]')
+_ONE_SCHEMA = re.compile(r"""\bset\s+(?:\w+\s+)?search_path\s*(?:=|to\b)\s*['"]?(\w+)['"]?\s*;""", re.IGNORECASE)
 _UNFED_KINDS = (Kind.DROP, Kind.RENAME)
 
 
@@ -64,6 +66,7 @@ def checked_against_sql(observation: Observation, analysis: Analysis, temporary:
         if lineage.kind in (Kind.CREATE, Kind.CTAS, Kind.VIEW):
             temporary[:] = [name for name in temporary if name != lineage.target] + [lineage.target] * lineage.temporary
     del temporary[:-_TEMPORARY_NAMES_KEPT]
+    observation = _in_chosen_schema(observation)
     writes = attributed(observation)
     sql = _OwnSql(observation, writes, analysis, temporary)
     if not writes:
@@ -71,6 +74,27 @@ def checked_against_sql(observation: Observation, analysis: Analysis, temporary:
     if observation.basis is Basis.DECLARED and not parsed and len(writes) == 1:
         return [replace(writes[0], lineage=sql.as_model(writes[0].lineage))]
     return [sql.checked(write) for write in writes]
+
+
+def _chosen_schema(observation: Observation) -> str:
+    assert observation.sql
+    return _only(name.lower() for name in _ONE_SCHEMA.findall(observation.sql.text))
+
+
+def _in_chosen_schema(observation: Observation) -> Observation:
+    """Airflow's provider puts a bare name in `public`, though the same SQL has set the search path."""
+    assert observation.sql
+    if not (schema := _chosen_schema(observation)) or "public." in observation.sql.text.translate(_QUOTES).lower():
+        return observation
+
+    def moved(name: str) -> str:
+        return re.sub(r"(?<![^./])public(?=\.[^.]+$)", schema, name)
+
+    return replace(
+        observation,
+        writes=tuple(replace(write, lineage=write.lineage.renamed(moved)) for write in observation.writes),
+        reads=tuple(replace(read, name=moved(read.name)) for read in observation.reads),
+    )
 
 
 class _OwnSql:
@@ -153,6 +177,10 @@ class _OwnSql:
                 is_rewrite = said.kind is Kind.INSERT and said.inputs == (said.target,)
                 lineage = Lineage(target, inputs=tuple(sorted(self._listed)), output_lost=not is_rewrite)
                 found.append(self.checked(Write(lineage)))
+            elif said.kind in _UNFED_KINDS and found:
+                # A swap ends with its rows under another name than the one that it filled.
+                target, *old = (self._spelled(name, neighbour) for name in (said.target, *said.inputs))
+                found += [Write(Lineage(target, said.kind, tuple(old)))] if target and all(old) else []
         return found
 
     def _is_same(self, in_sql: str, listed: str) -> bool:
@@ -161,6 +189,8 @@ class _OwnSql:
     def _is_bare(self, in_sql: str) -> bool:
         """Whether the SQL leaves out the schema. The name may then be in any, or be a session's temporary view."""
         assert self._observation.sql
+        if in_sql.split(".")[-2:-1] == [_chosen_schema(self._observation)]:
+            return False
         return ".".join(in_sql.lower().split(".")[-2:]) not in self._observation.sql.text.translate(_QUOTES).lower()
 
     def _spelled(self, in_sql: str, neighbour: str) -> str:

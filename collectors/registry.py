@@ -27,9 +27,12 @@ BUILT_IN = {
     "bigquery": "collectors.formats.bigquery.history:BigQuery",
     "snowflake": "collectors.formats.snowflake.history:Snowflake",
     "redshift": "collectors.formats.redshift.history:Redshift",
+    "postgres-log": "collectors.formats.postgres.log:PostgresLog",
     "query-log": "collectors.formats.query_log.log:QueryLog",
     "hive-metastore": "collectors.formats.hive.metastore:HiveMetastore",
     "information-schema": "collectors.formats.information_schema.inventory:InformationSchema",
+    "delta": "collectors.formats.lakehouse.delta:Delta",
+    "iceberg": "collectors.formats.lakehouse.iceberg:Iceberg",
     "datahub": "collectors.formats.datahub.catalog:DataHub",
     "marquez": "collectors.formats.openlineage.marquez:Marquez",
 }

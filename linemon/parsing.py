@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from monitor.model.naming import Scope
 
 Edge = tuple[str, str]
 Schemas = Mapping[str, tuple[str, ...]]
+
+_DEFINES = re.compile(r"\b(?:proc|procedure|function|task|materialized)\b", re.IGNORECASE)
 
 
 class ParseFailure(Struct):
@@ -62,10 +65,14 @@ def parse_files(paths: Iterable[Path], settings: Settings, schemas: Schemas) -> 
     repository = SqlRepository(settings, NoOptions())
     with SqlEngine(workers=1) as engine:
         interpreter = Interpreter(repository, engine)
+        records = [each for path in paths for each in _records(path, repository)]
+        # A file may call a routine that a later one defines.
+        for file, found in records:
+            if isinstance(found, Record) and _DEFINES.search(found.text):
+                _parse(file, found, repository, interpreter, schemas)
         return [
             found if isinstance(found, Parsed) else _parse(file, found, repository, interpreter, schemas)
-            for path in paths
-            for file, found in _records(path, repository)
+            for file, found in records
         ]
 
 

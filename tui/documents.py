@@ -119,8 +119,10 @@ def _listing_lines(table: str, listing: ListingRow, run: RunRow) -> Iterator[str
 
 def _contents_lines(contents: Contents) -> Iterator[str]:
     for name, value in msgspec.structs.asdict(contents).items():
-        if value is not None:
+        if isinstance(value, int):
             yield f"  {name}: {look.stamp(value)} UTC" if name.endswith("_at") else f"  {name}: {value:,}"
+    if contents.counters:
+        yield "  the server's counters of rows have moved"
 
 
 def _record_lines(raw: str) -> list[Content]:

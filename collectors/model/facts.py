@@ -108,6 +108,12 @@ class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     # the second is the same lineage with an address as each table's namespace.
     address: str = ""
     addressed: Lineage | None = None
+    # It reads through these routines or materialized views, whose definitions are not known.
+    opaque: tuple[str, ...] = ()
+    # Its names hold these variables, which have no value.
+    variables: tuple[str, ...] = ()
+    # Its rows came through a program, which had read `inputs`. The server saw only their values.
+    through_client: bool = False
 
     @property
     def names(self) -> set[str]:
@@ -233,6 +239,14 @@ class Observation(Struct, kw_only=True, omit_defaults=True):
     streaming_at: int | None = None
     # A repository may say who answers for what this statement writes.
     owner: str = ""
+    # This is the id of the connection that ran it. A ROLLBACK there undoes what it wrote since its BEGIN.
+    connection: str = ""
+    # This is the id of its transaction, for a log that may lack BEGIN. An error undoes the transaction's statements.
+    transaction: str = ""
+    # It tells of the connection's last statement again, now that more is known of it.
+    is_correction: bool = False
+    # It is a scheduler's task, which is reported whether or not its writes are.
+    is_task: bool = False
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):
@@ -261,6 +275,33 @@ class Skip(Struct, frozen=True):
     reason: str
 
 
+class RowCounter(Struct, frozen=True, array_like=True):
+    """A server's own counts for one stored relation: a table, or one of its partitions."""
+
+    # A relation that is made anew has another id.
+    relation: int
+    # This counts the rows ever inserted, updated or deleted, also those that were rolled back.
+    touched: int
+    # These count the committed ones since the last ANALYZE, and the times that it was analysed.
+    unanalysed: int
+    analyses: int
+
+    def shows_write_since(self, before: RowCounter | None) -> bool:
+        before = before or RowCounter(self.relation, 0, 0, 0)
+        return self.touched > before.touched and (
+            self.unanalysed > before.unanalysed or self.analyses > before.analyses
+        )
+
+
+class Commit(Struct, frozen=True):
+    """A write that a table's own log records."""
+
+    id: str
+    at: int
+    partitions: tuple[Partition, ...] = ()
+    engine_run_id: str = ""
+
+
 class Contents(Struct, frozen=True, omit_defaults=True):
     """What the warehouse knows of a table's or a partition's data. None is unknown."""
 
@@ -272,6 +313,7 @@ class Contents(Struct, frozen=True, omit_defaults=True):
     files: int | None = None
     rows: int | None = None
     size: int | None = None
+    counters: tuple[RowCounter, ...] = ()
 
 
 UNKNOWN_CONTENTS = Contents()
@@ -287,10 +329,16 @@ class Inventory(Struct, kw_only=True, omit_defaults=True):
     partition_keys: tuple[str, ...] = ()
     location: str = ""
     owner: str = ""
-    # A view's query: a bare SELECT, or the whole CREATE VIEW.
+    # A view's query: a bare SELECT, or the whole CREATE VIEW. A materialized view is a table with a definition.
     definition: Sql | None = None
     contents: Contents = UNKNOWN_CONTENTS
     partitions: tuple[tuple[Partition, Contents], ...] = ()
+    # These tables are its partitions, where those have names of their own.
+    parts: tuple[str, ...] = ()
+    # A table with a log of its own has this, with the writes that earlier passes have not given.
+    commits: tuple[Commit, ...] | None = None
+    # If `name` is a location, the table is called this until something else names that.
+    folder_name: str = ""
 
 
 Fact = Observation | Failure | Skip | Inventory

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
-from collectors.model.facts import WRITE_KINDS, Fact, Kind, Method
+from collectors.model.facts import WRITE_KINDS, Fact, Inventory, Kind, Method
 from collectors.model.records import Page, Record
 from collectors.model.times import HOUR, MINUTE
 
@@ -43,6 +44,8 @@ class Advice:
     switch: str = ""
     # This names the writes that it cannot report even when it is on.
     blind_to: str = ""
+    # This is said of a source that has been read, and has never shown a write.
+    if_silent: str = ""
 
     @staticmethod
     def among(by_engine: Mapping[str, Advice], engines: Iterable[str]) -> Advice:
@@ -171,3 +174,54 @@ class ServiceFormat(Format[ServiceOptionsT, NoState]):
 
 # Settling leaves time for a merged change to be deployed.
 STATIC_CAPABILITY = Capability(kinds=WRITE_KINDS - {Kind.DATAFRAME} | {Kind.VIEW}, settle=HOUR)
+
+
+class Folder(Protocol):
+    """The files under a `path` or at a table's location. Names are relative to `root`."""
+
+    root: str
+
+    def location_of(self, name: str) -> str:
+        """Gives a name as an engine spells it: an absolute path, or a URL."""
+
+    def names_in(self, folder: str) -> tuple[dict[str, int], list[str]]:
+        """Gives a folder's files with the times that they were written, and its folders. Raises OSError."""
+
+    def read(self, name: str) -> bytes:
+        """Raises OSError."""
+
+
+class TableState(NamedTuple):
+    """One table as its own log shows it, and the cursor from which its next reading goes on."""
+
+    table: Inventory
+    cursor: Any
+    # This says why some commits could not be read.
+    problem: str = ""
+
+
+class TableLogFormat(Format[OptionsT, NoState]):
+    """An inventory of tables that each keep a log of their commits."""
+
+    method = Method.INVENTORY
+    transports: ClassVar[tuple[str, ...]] = ("path",)
+    file_patterns = ()
+    # A table's folder has this one inside it.
+    log_folder: ClassVar[str]
+    log_file: ClassVar[re.Pattern[str]]
+
+    def is_log_file(self, path: str) -> bool:
+        folder, _, name = path.rpartition("/")
+        return folder.rpartition("/")[2] == self.log_folder and bool(self.log_file.fullmatch(name))
+
+    @abstractmethod
+    def read_table(self, files: Folder, folder: str, cursor: Any, metadata: str = "") -> TableState | None:
+        """Gives None if the folder is no table. A catalog names the `metadata`. Raises OSError and ValueError."""
+
+    def in_catalog(self, url: str) -> Iterator[tuple[str, str]]:
+        """Gives each table's name and the location of its current metadata, for the `url` transport."""
+        raise NotImplementedError
+
+    def decode(self, record: Record, state: NoState) -> Iterable[Fact]:
+        assert record.row
+        return [record.row["table"]]

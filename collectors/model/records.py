@@ -15,6 +15,10 @@ class SourceError(Exception):
     """A source cannot be read. The message names the cause and the place, and is shown as it is."""
 
 
+class QueryError(Exception):
+    """One query failed, and the database still answers others."""
+
+
 class Record(Struct, gc=False):
     text: str
     # For people: "logs/hive.log:120".

@@ -22,8 +22,10 @@ from collectors.sql.problems import (
 )
 from collectors.sql.relations import OtherColumns, Reads
 from collectors.sql.state import ScriptState
+from collectors.sql.statements import routines
 from collectors.sql.statements.dispatch import StatementAnalyser
 from collectors.sql.text.fingerprint import without_comments, without_strings
+from collectors.sql.text.routines import definitions_among
 from collectors.sql.text.splitter import split
 from collectors.sql.text.templates import Rendered, render
 from collectors.sql.tokens import read_name
@@ -73,10 +75,21 @@ def _deep_stack() -> Iterator[None]:
 
 def _statements(state: ScriptState, text: str) -> Iterator[Statement]:
     line, counted = 1, 0
-    for start, end in split(text, state.dialect):
+    slices = list(split(text, state.dialect))
+    # A routine whose body is not quoted stays open after each of these.
+    unfinished = {at for one in definitions_among(text, state.dialect, slices) for at in one.statements[:-1]}
+    for number, (start, end) in enumerate(slices):
         line, counted = line + text.count("\n", counted, start), start
         state.reads = Reads()
         writes, problem, tables = _analyse(state, text[start:end])
+        if routine := state.open_routine:
+            routine.writes += writes
+            routine.reads.add(state.reads)
+            routine.problem = routine.problem or problem
+            if number not in unfinished:
+                routines.end_body(state)
+        elif state.triggers:
+            writes += tuple(routines.fired_by(state, writes, text[start:end]))
         error = None
         if problem:
             at = min(start + (problem.offset or 0), end)

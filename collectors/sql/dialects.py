@@ -29,6 +29,10 @@ class Dialect(Struct, frozen=True, cache_hash=True):
     implicit_recursion: bool = False
     # A "database" holds schemas, so that a table's name has three parts. Otherwise it is the schema.
     database_is_catalog: bool = False
+    # A ROLLBACK undoes CREATE, DROP and ALTER too. Elsewhere each of them commits the transaction.
+    transactional_ddl: bool = False
+    # An error undoes the whole transaction, and not only its statement.
+    error_aborts: bool = False
     # A table that is named without a schema is in this one.
     default_schema: str = "default"
 
@@ -52,10 +56,14 @@ _POSTGRES = Dialect(
     nested_comments=True,
     row_values=True,
     database_is_catalog=True,
+    transactional_ddl=True,
+    error_aborts=True,
     default_schema="public",
 )
 _MYSQL = Dialect("mysql", "mysql", name_quote="`", backslash_escapes=True, line_comments=("--", "#"))
-_TSQL = Dialect("tsql", "tsql", implicit_recursion=True, database_is_catalog=True, default_schema="dbo")
+_TSQL = Dialect(
+    "tsql", "tsql", implicit_recursion=True, database_is_catalog=True, transactional_ddl=True, default_schema="dbo"
+)
 
 _DIALECTS = {
     "hive": _HIVE,
@@ -94,6 +102,8 @@ _DIALECTS = {
         dollar_quotes=True,
         lateral_aliases=True,
         database_is_catalog=True,
+        transactional_ddl=True,
+        error_aborts=True,
         default_schema="public",
     ),
     "postgres": _POSTGRES,
@@ -115,10 +125,11 @@ _DIALECTS = {
         lateral_aliases=True,
         row_values=True,
         database_is_catalog=True,
+        transactional_ddl=True,
         default_schema="main",
     ),
     "teradata": Dialect("teradata", lateral_aliases=True),
-    "sqlite": Dialect("sqlite", implicit_recursion=True, default_schema="main"),
+    "sqlite": Dialect("sqlite", implicit_recursion=True, transactional_ddl=True, default_schema="main"),
     **{name: Dialect(name) for name in ("dremio", "drill", "druid", "dune", "solr")},
     "tableau": Dialect("tableau", name_quote="["),
 }

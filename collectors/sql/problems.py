@@ -7,6 +7,9 @@ MAX_NESTING = 200
 # Procedure bodies and EXECUTE IMMEDIATE strings inside one another.
 MAX_BODY_NESTING = 10
 
+# Failures with this message are tried again when more definitions are known.
+UNKNOWN_PROCEDURE = "a procedure is called whose body is not in the script"
+
 
 class Problem(Exception):
     """Becomes a `SqlError`. `offset` is in the text that was tokenised."""

@@ -50,10 +50,13 @@ class Reads(Struct):
 
     inputs: set[str] = field(default_factory=set)
     indirect: set[Column] = field(default_factory=set)
+    # It reads through these routines, whose definitions are not known.
+    opaque: set[str] = field(default_factory=set)
 
     def add(self, other: Reads) -> None:
         self.inputs |= other.inputs
         self.indirect |= other.indirect
+        self.opaque |= other.opaque
 
 
 class Derived(Struct):

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from collectors.model.facts import NO_PARTITIONS, Kind, Lineage, Origin, Partitions, Write
-from collectors.model.names import SESSION_CATALOGS, WILDCARD, is_path, is_pattern
+from collectors.model.names import SESSION_CATALOGS, WILDCARD, is_path, is_pattern, same_table
 from collectors.sql.dialects import Dialect
 from collectors.sql.model import Context, Schemas
+from collectors.sql.problems import Problem
 from collectors.sql.relations import (
     CONSTANT,
     SOMETHING,
@@ -34,6 +36,22 @@ _DECORATOR = re.compile(r"(?<=.)[$@].*")
 _VERSION = re.compile(r"(?<=.)@v?\d+$")
 
 
+@dataclass
+class Routine:
+    """What a procedure, a function, a trigger or a prepared statement does when it runs."""
+
+    writes: list[Write] = field(default_factory=list)
+    reads: Reads = field(default_factory=Reads)
+    # These are the rows that a table function gives.
+    relation: Relation = field(default_factory=lambda: [OtherColumns()])
+    # This is why a statement of its body was not understood.
+    problem: Problem | None = None
+    # A trigger's function can be analysed only together with its trigger.
+    trigger_body: str = ""
+    # A trigger fires on these of INSERT, UPDATE and DELETE.
+    events: frozenset[str] = frozenset()
+
+
 class ScriptState:
     def __init__(self, dialect: Dialect, context: Context, schemas: Schemas) -> None:
         self.dialect = dialect
@@ -46,10 +64,20 @@ class ScriptState:
         self.variables = {variable_key(name): value for name, value in context.variables}
         # The SQL language's own variables, by lower-case name. What is not known of a value is a hole.
         self.locals: dict[str, str] = {}
-        # These variables got their value from a query.
-        self.queried: set[str] = set()
-        # What each procedure or prepared statement writes.
-        self.routines: dict[str, list[Write]] = {}
+        # These variables got their value from a query, which read this.
+        self.queried: dict[str, Reads] = {}
+        # These variables hold a row: a loop's, or a trigger's NEW and OLD.
+        self.rows: dict[str, Derived] = {}
+        self.routines: dict[str, Routine] = {}
+        # The statements that follow are this routine's unquoted body.
+        self.open_routine: Routine | None = None
+        # These are each table's triggers by name, and the table whose trigger is being analysed.
+        self.triggers: dict[str, dict[str, Routine]] = {}
+        self.trigger_table = ""
+        # This has what fills each materialized view.
+        self.materialized: dict[str, Write] = {}
+        # These are the rows of the last query, which a function of plain SQL returns.
+        self.result: Relation = [OtherColumns()]
         # The URL of each stage that the script created, by `@name`.
         self.stages: dict[str, str] = {}
         # Columns that the engine works out, and that an INSERT therefore passes over.
@@ -62,6 +90,7 @@ class ScriptState:
         self.in_pipeline = False
         # The names in which a star was written, and does not stand for something that is known only at run time.
         self._wildcards: set[str] = set()
+        self._unqualified: set[str] = set()
         self._ask = schemas
         self._schemas: dict[str, tuple[str, ...] | None] = {}
         self._answers: dict[str, tuple[str, ...] | None] = {}
@@ -136,6 +165,24 @@ class ScriptState:
 
     def variable(self, name: str) -> str:
         return self.locals.get(name.lower(), self.variables.get(name, HOLE))
+
+    def routine(self, parts: list[Part]) -> Routine | None:
+        """A definition may have been made under another search path, so a bare name that only it has will do."""
+        name = self.table(parts, new=True)
+        if name in self.routines:
+            return self.routines[name]
+        bare = name.rpartition(".")[2]
+        fitting = [one for one in self.routines if one.rpartition(".")[2] == bare]
+        if len(parts) > 1:
+            fitting = [one for one in fitting if one in self._unqualified or same_table(one, name)]
+        return self.routines[fitting[0]] if len(fitting) == 1 else None
+
+    def add_routine(self, parts: list[Part]) -> Routine:
+        name = self.table(parts, new=True)
+        if len(parts) == 1:
+            self._unqualified.add(name)
+        self.routines[name] = Routine()
+        return self.routines[name]
 
     def columns(self, table: str) -> tuple[str, ...] | None:
         if temporary := self._temporaries.get(table):
@@ -284,6 +331,7 @@ class ScriptState:
             temporary=temporary,
             names_assumed=names_assumed,
             wildcards=tuple(sorted(self._wildcards & reads.inputs)),
+            opaque=tuple(sorted(reads.opaque)),
         )
         return Write(lineage, partitions)
 

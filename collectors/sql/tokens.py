@@ -21,6 +21,7 @@ from sqlglot.tokens import Tokenizer
 from collectors.sql.dialects import Dialect
 from collectors.sql.problems import MAX_NESTING, Problem, too_deep
 from collectors.sql.text.fingerprint import LETTERS, without_comments
+from collectors.sql.text.splitter import quoted
 
 # What sqlglot would log is reported as a statement's error instead.
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)
@@ -53,12 +54,20 @@ def _tokenizer(grammar: str) -> Tokenizer:
     return sqlglot.Dialect.get_or_raise(grammar).tokenizer()
 
 
+@cache
+def _numbered_parameters(dialect: Dialect) -> re.Pattern[str]:
+    return re.compile(rf"(?P<mark>(?<![\w$])\$(?=\d+[^\s$]*\$))|{quoted(dialect)}", re.DOTALL)
+
+
 def tokenise(text: str, dialect: Dialect) -> TokenCursor:
     # After certain first words, such as EXECUTE, sqlglot takes all the rest as one string.
     sql = "," + text
     # sqlglot would not know `GROUP /* a comment */ BY` for one keyword.
     lexed = without_comments(sql, dialect) if "--" in sql or "/*" in sql or "#" in sql or "//" in sql else sql
     lexed = lexed.replace("\\", "/") if dialect.family == "flink" else lexed
+    if dialect.dollar_quotes and "$" in lexed:
+        # sqlglot would take `$1,$` for the start of a dollar-quoted string.
+        lexed = _numbered_parameters(dialect).sub(lambda found: found[0] if found["mark"] is None else "@", lexed)
     try:
         tokens = _tokenizer(dialect.grammar).tokenize(lexed)[1:]
     except TokenError:

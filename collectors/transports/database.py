@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, NoSuchModuleError, NoSuchT
 
 from collectors.framing.encoding import decode
 from collectors.model.format import AnyFormat
-from collectors.model.records import Chunk, Page, SourceError
+from collectors.model.records import Chunk, Page, QueryError, SourceError
 from collectors.secrets import MASK, mask
 
 STREAM = "database"
@@ -65,6 +65,19 @@ class Database:
             for row in result:
                 yield dict(zip(names, row, strict=True))
 
+    def attempt(self, query: str, parameters: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """Gives all of a query's rows. Raises QueryError, after which other queries can still be made."""
+        try:
+            return list(self.rows(query, parameters))
+        except DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            # Engines without transactions, such as Trino, refuse this.
+            with suppress(SQLAlchemyError):
+                self._connection.rollback()
+            _only_read(self._connection)
+            raise QueryError(_cause(error, self._connection.engine.url)) from None
+
     def columns(self, table: str) -> list[str]:
         """The columns of a table in the default schema; none if there is no such table."""
         try:
@@ -104,8 +117,7 @@ def _connected(text: str, encoding: str) -> Iterator[Database]:
     try:
         with engine.connect() as connection:
             failure = "cannot read"
-            if statement := _READ_ONLY.get(engine.dialect.name):
-                connection.exec_driver_sql(statement)
+            _only_read(connection)
             yield Database(connection, Path(url.database or url.get_backend_name()).name)
     except SQLAlchemyError as error:
         # Not chained: a driver's error may hold the password.
@@ -114,6 +126,11 @@ def _connected(text: str, encoding: str) -> Iterator[Database]:
         raise SourceError(f"{shown}: {error}") from None
     finally:
         engine.dispose()
+
+
+def _only_read(connection: sa.Connection) -> None:
+    if statement := _READ_ONLY.get(connection.dialect.name):
+        connection.exec_driver_sql(statement)
 
 
 def _parse(text: str) -> sa.URL:

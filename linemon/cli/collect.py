@@ -29,10 +29,16 @@ def collect(
     reread: Annotated[bool, typer.Option("--reread", help="Start from the beginning. Nothing is doubled.")] = False,
 ) -> None:
     """Make one pass: collect, reconcile and exit."""
+    from monitor.queries.source_states import silent_sources
+
     with open_backend(context) as backend, progress_bars() as progress:
         outcomes = backend.collect(sources or (), reread=reread, progress=progress)
+        with backend.view() as view:
+            notes = list(silent_sources(view))
     rows = ((o.source, f"{o.records:,}", f"{o.failures:,}", "failed" if o.error else "ok") for o in outcomes)
     show(grid(("Source", ">New records", ">Failures", "Pass"), rows))
+    for note in notes:
+        complain(f"source {note}")
     for outcome in outcomes:
         if outcome.error:
             complain(f"source {outcome.source}: {outcome.error}")

@@ -36,7 +36,7 @@ def show_status(view: View) -> None:
     from monitor.model.words import counted
     from monitor.queries import alerts
     from monitor.queries.figures import status as summary
-    from monitor.queries.source_states import source_rows
+    from monitor.queries.source_states import silent_sources, source_rows
     from monitor.reconcile.results import Verdict
 
     status = summary(view)
@@ -71,6 +71,8 @@ def show_status(view: View) -> None:
         for name, ratio in source.capture.day.items() if source.capture else ():
             if name and ratio.part < ratio.total:
                 show(cell(f"{source.name} (producer {name}) reported {ratio} of the last day's writes.", "yellow"))
+    for line in silent_sources(view):
+        show(cell(line, "yellow"))
     for one in alerts.incidents(view):
         if one.kind is not alerts.AlertKind.COLLECTOR_FAILING:
             style = "red" if one.severity == "critical" else "yellow"

@@ -44,6 +44,13 @@ _METASTORE = """\
 # type = "hive-metastore"    # or information-schema
 # url = "postgresql://reader:${METASTORE_PASSWORD}@metastore/hive"
 """
+_POSTGRES = """\
+# An inventory shows the tables that no method saw. Take out the marks, and set the database's URL.
+# [[source]]
+# name = "database"
+# type = "information-schema"
+# url = "postgresql://reader:${DATABASE_PASSWORD}@host/database"
+"""
 _ROUTE = """\
 # Where alerts go.
 # [[route]]
@@ -62,7 +69,7 @@ def config_text(discovery: Discovery, folder: Path) -> str:
         about = "# Receives OpenLineage events under `linemon run`, such as those of `linemon hook spark`.\n"
         parts.append(about + (textwrap.indent(_RECEIVER, "# ") if methods else _RECEIVER))
     if Method.INVENTORY not in methods:
-        parts.append(_METASTORE)
+        parts.append(_POSTGRES if any(source.type == "postgres-log" for source in discovery.sources) else _METASTORE)
     parts += [_ROUTE, *(_comment(f"Note: {note}") for note in discovery.notes)]
     return "\n".join(parts)
 
@@ -89,7 +96,7 @@ def _source(source: Proposal, folder: Path) -> str:
     elif source.dialect is not None:
         lines.append('# dialect = "hive"    # the default; nothing in the SQL pointed to a dialect')
     if source.default_catalog:
-        lines.append(f"default_catalog = {_string(source.default_catalog)}    # the inventory's only catalog")
+        lines.append(f"default_catalog = {_string(source.default_catalog)}    # the only one seen")
     if source.type == "sql":
         lines.append('# default_schema = "staging"    # for names without one, if not the dialect\'s own')
     if source.method in (Method.HOOK, Method.LOG):

@@ -11,8 +11,8 @@ from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path, PurePosixPath
 
-from collectors.model.facts import Method
-from collectors.model.format import AnyFormat
+from collectors.model.facts import Method, Status
+from collectors.model.format import Advice, AnyFormat, TableLogFormat
 from collectors.transports.database import DatabaseTransport
 from collectors.transports.files.transport import file_transport
 from linemon.setup import repositories
@@ -68,7 +68,7 @@ def discover(folder: Path, progress: Callable[[int, int], None] = lambda done, t
                 proposal.dialect = repositories.guess_dialect(scripts, engines)
                 proposal.default_catalog = _only_catalog(found)
             proposals.append(proposal)
-    proposals += _databases(found)
+    proposals += [*_databases(found), *_table_logs(found)]
     proposals.sort(key=lambda proposal: (list(Method).index(proposal.method), proposal.type, -proposal.files))
     _name(proposals)
     return Discovery(proposals, [*found.notes, *_advice(found, proposals)])
@@ -113,8 +113,25 @@ def _claim(found: Survey, type_name: str) -> _Claim:
         unwanted = [sample for sample in unwanted if sample.path.parent not in sound]
     streams = {stream(sample) for sample in wanted} - {None}
     companions = [each for each in harmless if each.trials[type_name].remembered and stream(each) in streams]
-    wanted = _without_echoes(wanted, type_name)
+    copies = _other_layouts(wanted, type_name)
+    wanted = _without_echoes([sample for sample in wanted if sample not in copies], type_name)
+    unwanted += copies
     return _Claim(wanted + companions, lambda _: unwanted, inseparable=bool(companions) or format.merges_runs)
+
+
+def _other_layouts(samples: list[Sample], type_name: str) -> list[Sample]:
+    """PostgreSQL can write one log in three layouts side by side, of which JSON says the most."""
+
+    def opening(sample: Sample) -> tuple[object, ...]:
+        first = next(iter(sample.trials[type_name].observations), None)
+        if first and first.sql and first.connection:
+            return sample.path.with_suffix(""), first.ended_at, first.sql.text
+        return (sample.path,)
+
+    best: dict[tuple[object, ...], Sample] = {}
+    for sample in sorted(samples, key=lambda each: (each.path.suffix != ".json", each.path.suffix != ".csv")):
+        best.setdefault(opening(sample), sample)
+    return [sample for sample in samples if best[opening(sample)] is not sample]
 
 
 def _without_echoes(samples: list[Sample], type_name: str) -> list[Sample]:
@@ -212,9 +229,13 @@ def _engines(found: Survey) -> set[str]:
 
 
 def _only_catalog(found: Survey) -> str:
-    """Where the inventory has one catalog, SQL that names none must mean it."""
-    trials = (trial for sample in found.samples for trial in sample.trials.values())
+    """Where the inventory or the server's log has one catalog, SQL that names none must mean it."""
+    trials = [trial for sample in found.samples for trial in sample.trials.values()]
     catalogs = {".".join(table.name.split(".")[:-2]) for trial in trials for table in trial.tables}
+    if not catalogs:
+        logged = (each.sql for trial in trials for each in trial.observations if each.connection)
+        # Every PostgreSQL server has a database for its administrators.
+        catalogs = {sql.default_catalog for sql in logged if sql} - {"", "postgres"}
     return catalogs.pop() if len(catalogs) == 1 else ""
 
 
@@ -229,6 +250,17 @@ def _databases(found: Survey) -> Iterator[Proposal]:
                 yield Proposal(name, format.method, path, 1, is_database=True)
 
 
+def _table_logs(found: Survey) -> Iterator[Proposal]:
+    for name, format in found.formats.items():
+        if isinstance(format, TableLogFormat):
+            logs = [each.path.parent for each in found.samples if format.is_log_file(each.path.as_posix())]
+            tables = {log.parent for log in logs}
+            if tables:
+                # The folder above the schemas gives each table its two-part name, and takes in the schemas to come.
+                folder = posixpath.commonpath([table.parent.parent for table in tables])
+                yield Proposal(name, format.method, found.folder / folder, len(logs))
+
+
 def _name(proposals: list[Proposal]) -> None:
     seen: Counter[str] = Counter()
     for proposal in proposals:
@@ -239,6 +271,11 @@ def _name(proposals: list[Proposal]) -> None:
 def _advice(found: Survey, proposals: list[Proposal]) -> Iterator[str]:
     types = {proposal.type for proposal in proposals}
     skipped = set()
+    for name, format in found.formats.items():
+        if_silent = Advice.among(format.advice, ()).if_silent
+        trials = [each.trials[name] for each in found.samples if name in each.trials]
+        if if_silent and name in types and all(one.status is Status.FAILED for t in trials for one in t.observations):
+            yield f"In the {name} source, {if_silent}."
     for sample in found.samples:
         if repositories.is_metastore_dump(sample) and "hive-metastore" not in types:
             yield (

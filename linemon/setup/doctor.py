@@ -23,7 +23,7 @@ from collectors.sql.engine import SqlEngine
 from collectors.transports.http_errors import why_unreachable
 from linemon.setup.checks import Diagnosis, Severity
 from linemon.setup.name_checks import check_names
-from linemon.setup.source_checks import check_source, check_witnesses
+from linemon.setup.source_checks import check_costs, check_source, check_witnesses
 from monitor.config import Config
 from monitor.config.routes import Channel, Route
 from monitor.model.clock import system_clock
@@ -60,6 +60,7 @@ def examine(config: Config) -> Iterator[Diagnosis]:
             except Exception as error:  # one check's fault must not cost the others
                 yield Diagnosis(subject, Severity.BROKEN, mask(f"{type(error).__name__}: {error}"))
     yield from check_witnesses(config)
+    yield from check_costs(config, system_clock())
     if not _store_to_come(config):
         # The store's own check has said why it cannot be opened.
         with suppress(StoreError, UsageError), Store(config.store_url) as store, store.read() as db:

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from collectors.interpret import Interpreter, SqlMemory
-from collectors.model.facts import Method, Observation, SqlUse
+from collectors.model.facts import Method, Observation, SqlUse, Status
+from collectors.model.format import Advice
 from collectors.model.names import fits
+from collectors.model.times import MINUTE, WEEK
 from collectors.secrets import mask
 from collectors.sql.engine import SqlEngine
 from collectors.transports.kafka.options import KafkaOptions
@@ -15,6 +17,7 @@ from collectors.transports.kafka.queue import KafkaQueue
 from linemon.setup.checks import Diagnosis, Severity
 from linemon.setup.trial import Trial, try_reading
 from monitor.config import Config, Source
+from monitor.model.cron import next_time
 from monitor.model.words import counted
 
 _ENOUGH = 200
@@ -23,6 +26,7 @@ _SCRIPTS_PARSED = 30
 _FILES_NAMED = 10
 # Some failures are normal; more than this share points to a setting.
 _TOLERATED = 0.2
+_AFFORDABLE_WAKES = 24
 _RUN_TIME = (Method.HOOK, Method.LOG, Method.INVENTORY)
 
 
@@ -64,6 +68,11 @@ def _judge(source: Source, subject: str, trial: Trial, engine: SqlEngine) -> Dia
         detail = f"{read}, with {counted(len(trial.failures), 'failure')}; {first.where}: {first.message}"
         state = Severity.WARNING if trial.observations or trial.tables else Severity.BROKEN
         return Diagnosis(subject, state, detail, f'Check that it holds "{source.type}" records and nothing else.')
+    if_silent = Advice.among(source.format.advice, ()).if_silent
+    if if_silent and all(one.status is Status.FAILED for one in trial.observations):
+        return Diagnosis(
+            subject, Severity.WARNING, f"{read}; {if_silent}", "Reload the server's config, and run a job."
+        )
     if not trial.findings:
         fix = "If jobs have run since it began, check its type and the engine's logging settings."
         return Diagnosis(subject, Severity.WARNING, f"{read}, but none tells of a statement or a table", fix)
@@ -146,3 +155,26 @@ def _can_witness(witness: Source, source: Source) -> bool:
         and (not witness.engine or not source.engine or witness.engine == source.engine)
         and any(fits(one, other) or fits(other, one) for one, other in patterns)
     )
+
+
+def check_costs(config: Config, now: int) -> Iterator[Diagnosis]:
+    """A warehouse that bills by the time it is awake stays so for a while after each query."""
+    for source in config.sources:
+        if source.endpoint.is_metered:
+            wakes = _passes_a_week(source, now) / 7
+            detail = f"each pass wakes a paid warehouse: about {wakes:,.3g} times a day"
+            if wakes > _AFFORDABLE_WAKES:
+                yield Diagnosis(
+                    f"cost of {source.name}", Severity.WARNING, detail, "Raise its every, or give it a cron."
+                )
+            else:
+                yield Diagnosis(f"cost of {source.name}", Severity.OK, detail)
+
+
+def _passes_a_week(source: Source, now: int) -> float:
+    if not source.cron:
+        return WEEK / source.every
+    count, at = 0, now
+    while (due := next_time(source.cron, source.format.settings.timezone, at)) and due < now + WEEK:
+        count, at = count + 1, due + MINUTE
+    return count

@@ -12,8 +12,9 @@ from collectors.framing.encoding import misfit_message
 from collectors.model.format import AnyFormat, Framing, Settings
 from collectors.model.records import SourceError
 from collectors.registry import installed_formats, load_format
-from collectors.transports.files.listing import FileListing, cause_of, matches
+from collectors.transports.files.listing import FileListing, matches
 from collectors.transports.files.rotation import live_name, unpacked
+from collectors.transports.files.stores import cause_of
 from collectors.transports.files.transport import file_transport
 from collectors.transports.files.whole_files import is_vendored
 from linemon.setup.trial import Trial, try_reading
@@ -22,6 +23,7 @@ from linemon.setup.trial import Trial, try_reading
 _TRIED_OF_A_SERIES = 8
 _MOST_RECORDS = 20_000
 _NUMBERS = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+")
+_DBT_CACHES = (".msgpack", ".gpickle")
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -91,7 +93,11 @@ def _sample(found: Survey, path: PurePosixPath) -> Sample:
         sample.trials = {name: Trial(problems=[cause_of(error)]) for name, _ in readers}
         return sample
     text = "" if is_binary(content.head) else content.head_text
-    if readers and (has_zeros_between_letters(content.head) or (text and not content.head_fits)):
+    if (
+        readers
+        and path.suffix not in _DBT_CACHES
+        and (has_zeros_between_letters(content.head) or (text and not content.head_fits))
+    ):
         found.notes.append(f"{path}: {misfit_message(content.encoding)}")
     sample.head = text[:4096]
     for name, format in readers:

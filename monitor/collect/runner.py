@@ -15,16 +15,23 @@ from collectors.model.facts import Method
 from collectors.model.records import Chunk, SourceError, Transport
 from collectors.model.times import SECOND, format_duration
 from collectors.secrets import mask
+from collectors.sql.dialects import dialect_named
 from collectors.sql.engine import SqlEngine
+from collectors.sql.problems import UNKNOWN_PROCEDURE
+from collectors.sql.runtime.library import Library
 from collectors.transports.queues import QueueClient
 from monitor.collect.catalog_intake import CatalogIntake
 from monitor.collect.decoding import Stream
-from monitor.collect.intake import Intake, InventoryIntake, RepositoryIntake, RunIntake
+from monitor.collect.intake import Intake
+from monitor.collect.inventory_intake import InventoryIntake
+from monitor.collect.repository_intake import RepositoryIntake
+from monitor.collect.retry import retry
+from monitor.collect.run_intake import RunIntake
 from monitor.collect.schemas import StoredSchemas
 from monitor.config import Config, Source
 from monitor.model.clock import Clock
 from monitor.model.errors import StoreError
-from monitor.store import Store, clock_jumps, inbox, lineages, rows, sources
+from monitor.store import Store, clock_jumps, definitions, failures, inbox, lineages, rows, sources
 from monitor.store.lock import source_lock
 
 log = logging.getLogger(__name__)
@@ -99,6 +106,7 @@ class Runner:
         self._schemas = {source.name: StoredSchemas(store, source.scope) for source in config.sources}
         self._pass_locks = {source.name: threading.Lock() for source in config.sources}
         self._hung: dict[str, list[_Pass]] = {source.name: [] for source in config.sources}
+        self._libraries: dict[str, tuple[int | None, Library]] = {}
         self._consumers: dict[str, QueueClient] = {}
         self._stopping = threading.Event()
 
@@ -201,6 +209,8 @@ class Runner:
         progress: Progress | None,
         transport: Transport,
         lock_source: _SourceLock,
+        *,
+        is_second: bool = False,
     ) -> None:
         source_id = self.source_ids[source.name]
         if reread:
@@ -237,6 +247,13 @@ class Runner:
             current.outcome.records = intake.records
         with self._store.fenced(current.fence).write() as db:
             intake.finish(db, self._clock(), complete=not problems)
+            if intake.needs_rereading:
+                sources.rewind(db, source_id)
+        if intake.needs_rereading and not is_second:
+            self._read(source, current, False, progress, transport, lock_source, is_second=True)
+            return
+        if source.method in (Method.HOOK, Method.LOG):
+            self._retry_calls(intake, lock_source)
         current.read_to_end = True
         if len(problems) > _PROBLEMS_SHOWN:
             problems[_PROBLEMS_SHOWN:] = [f"and {len(problems) - _PROBLEMS_SHOWN} more"]
@@ -252,12 +269,48 @@ class Runner:
         return True
 
     def intake(self, source: Source, *, is_first: bool, reread: bool, store: Store | None = None) -> Intake:
-        interpreter = Interpreter(source.format, self._engine)
+        interpreter = Interpreter(source.format, self._engine, self._library(source))
         schemas = self._schemas[source.name]
         source_id = self.source_ids[source.name]
         intake_type = _INTAKES.get(source.method, RunIntake)
         store = store or self._store
         return intake_type(store, source, source_id, interpreter, schemas, is_first, reread, self._clock())
+
+    def _library(self, source: Source) -> Library:
+        """A source's own definitions come first, then an inventory's, which are today's, and a repository's last."""
+        family = dialect_named(source.format.settings.dialect).family
+
+        def rank(other: Source) -> tuple[bool, bool, bool]:
+            return other is source, other.method is Method.INVENTORY, other.method is not Method.STATIC
+
+        peers = [
+            other
+            for other in sorted(self._config.sources, key=rank)
+            if other.scope.warehouse == source.scope.warehouse
+            # An inventory finds out its own dialect.
+            and (other.method is Method.INVENTORY or dialect_named(other.format.settings.dialect).family == family)
+        ]
+        with self._store.read() as db:
+            generation = rows.get_mark(db, definitions.GENERATION)
+            if source.name not in self._libraries or self._libraries[source.name][0] != generation:
+                self._libraries[source.name] = (
+                    generation,
+                    definitions.load(db, [self.source_ids[one.name] for one in peers]),
+                )
+        return self._libraries[source.name][1].copy()
+
+    def _retry_calls(self, intake: Intake, lock_source: _SourceLock) -> None:
+        """A call that failed for want of its procedure is tried again when more definitions are known."""
+        mark = f"definitions tried by source {intake.source_id}"
+        with self._store.read() as db:
+            generation = rows.get_mark(db, definitions.GENERATION)
+            if generation is None or generation == rows.get_mark(db, mark):
+                return
+        with lock_source() as store:
+            cause = failures.cause_of(intake.source_id, "unsupported", UNKNOWN_PROCEDURE)
+            retry(self.intake(intake.source, is_first=True, reread=False, store=store), [cause], self._clock())
+            with store.write() as db:
+                rows.set_mark(db, mark, generation)
 
     def take(self, intake: Intake, chunk: Chunk, store: Store) -> None:
         """`store` is what the source's `turn` gave."""

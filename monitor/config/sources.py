@@ -73,17 +73,20 @@ def read_source(table: Table, folder: Path, place: str) -> Source:
     except (ValueError, SourceError) as error:
         raise UsageError(f"{place}: {error}") from None
     warehouses = tuple(sorted((namespace.lower(), to) for namespace, to in keys.warehouses.items()))
+    every = keys.every or endpoint.usual_interval
+    # Its records are only as fresh as its last pass, so it must not be blamed before the next.
+    settle = format.capability.settle + (every if endpoint.is_metered else 0)
     return Source(
         name=keys.name,
         type=keys.type,
         format=format,
         scope=Scope(keys.warehouse, keys.default_catalog, warehouses),
         endpoint=endpoint,
-        every=keys.every or endpoint.usual_interval,
+        every=every,
         cron=keys.cron,
         timeout=keys.timeout,
         tables=keys.tables,
-        settle=format.capability.settle if keys.settle is None else keys.settle,
+        settle=settle if keys.settle is None else keys.settle,
         sample_rate=keys.sample_rate,
         engine=format.capability.engine if keys.engine is None else keys.engine,
         alerts=read_own_keys(table, SourceAlerts, place),

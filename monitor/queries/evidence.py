@@ -15,7 +15,7 @@ from monitor.reconcile.results import Evidence
 from monitor.store import lineages, raw
 from monitor.store.codec import decompress, unpack
 from monitor.store.datasets import Dependency, id_of
-from monitor.store.listings import Listed
+from monitor.store.listed_writes import Listed
 from monitor.store.schema import actors, declarations, dependencies, listings, misses, results, runs, sources
 
 # How many of a source's latest runs on a table are searched for one that makes a claim.

@@ -1,12 +1,17 @@
 """Each source's state in a word, for `status` and the TUI."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
+from sqlalchemy import select
+
+from collectors.model.format import Advice
 from monitor.model.incidents import AlertKind, Incident
 from monitor.queries import alerts, figures
 from monitor.queries.figures import SourceHealth
 from monitor.queries.view import View
+from monitor.store.schema import reach
 
 _STATES = {
     AlertKind.COLLECTOR_FAILING: "failing",
@@ -57,3 +62,13 @@ def gravest_first(view: View) -> list[Incident]:
     """A source's state is the same whoever asks, so it heeds the incidents of every owner."""
     incidents = alerts.incidents(replace(view, owner=""))
     return sorted(incidents, key=lambda one: (one.severity != "critical", list(AlertKind).index(one.kind)))
+
+
+def silent_sources(view: View) -> Iterator[str]:
+    """Says what to set for each source that has had entries, none of them a write."""
+    for source in view.config.sources:
+        id, advice = view.source_ids.get(source.name), Advice.among(source.format.advice, ())
+        if advice.if_silent and not view.db.scalar(select(reach.c.source_id).where(reach.c.source_id == id).limit(1)):
+            health = figures.source_health(view, source)
+            if health.records or health.skipped:
+                yield f"{source.name}: {advice.if_silent}"

@@ -1,6 +1,6 @@
 """Holds each record of a dataset against the others, and corrects or sets aside those that the others disprove."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -28,6 +28,8 @@ def amended(runs: list[Run], facts: DatasetFacts, rules: Rules, identity: Identi
         found = list(_with_views_known(found, facts))
     if facts.declarations and any(not source.capability.join_only_inputs for source in rules.sources.values()):
         found = [_with_joins(run, facts, rules, identity) for run in found]
+    if any(lineage.through_client for lineage in lineages):
+        found = _with_clients_reads(found)
     return runs if found == runs else found
 
 
@@ -104,3 +106,20 @@ def _with_joins(run: Run, facts: DatasetFacts, rules: Rules, identity: Identity)
     if best is None or identity.bases(best) == ran:
         return run
     return replace(run, lineage=replace(lineage, inputs=best.inputs, listed=lineage.own_inputs))
+
+
+def _with_clients_reads(runs: list[Run]) -> list[Run]:
+    """A log shows only the values that a program inserts. The program's hook knows where it had read them."""
+    fed = [run for run in runs if run.lineage.through_client and run.lineage.inputs]
+    ends = [run.ended_at for run in fed]
+
+    def with_reads(run: Run) -> Run:
+        lineage = run.lineage
+        if run.method is not Method.LOG or lineage.inputs or lineage.kind not in (Kind.INSERT, Kind.LOAD):
+            return run
+        task = next(iter(fed[bisect_left(ends, run.ended_at - CLOCK_SKEW) :][:1]), None)
+        if task is None or gap_between(run, task) > CLOCK_SKEW:
+            return run
+        return replace(run, lineage=replace(lineage, inputs=task.lineage.inputs, columns=()))
+
+    return list(map(with_reads, runs))

@@ -38,6 +38,8 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
         or result.awaits_listing
         or facts.is_rewritten
         or history.is_amended
+        # A commit gives its partitions to the very run that made it.
+        or any(run.key and run.partitions.named for run in history.inventory_writes)
         # Whether such a statement did anything depends on the runs before it.
         or any(run.lineage.if_absent and run.lineage.kind in WRITE_KINDS for run in facts.runs)
         # Where a run of the repeated hour belongs depends on all the runs around it.
@@ -65,7 +67,7 @@ def _repeated(history: RunHistory, until: int) -> list[Run]:
     latest = {write.source: write for write in explained if write.ended_at < until}
     repeated = [write for write in explained if write.ended_at < until and write is not latest[write.source]]
     # An inventory's write that stays needs the statement that explains it.
-    staying = [write.ended_at for write in explained if write.ended_at >= until or write is latest[write.source]]
+    staying = [write for write in explained if write.ended_at >= until or write is latest[write.source]]
 
     records = Counter((run.source, run.key) for run in history.statements)
     versions = Counter((run.source, run.version) for run in history.statements)
@@ -76,7 +78,7 @@ def _repeated(history: RunHistory, until: int) -> list[Run]:
             shared = frozenset(run.version for run in matched.runs if versions[run.source, run.version] > 1)
             shape = (_shape(matched), shared)
             start, end = matched.started_at - CLOCK_SKEW, matched.ended_at + CLOCK_SKEW
-            if shape in shapes and not any(start <= at <= end for at in staying):
+            if shape in shapes and not any(start <= one.ended_at and one.started_at <= end for one in staying):
                 repeated += matched.runs
             shapes.add(shape)
     return repeated

@@ -176,6 +176,9 @@ def run_gaps(history: RunHistory, found: list[Shortfall]) -> Iterator[Gap]:
         witnesses = listed(_witness(matched).source for matched in missed)
         last, source = _witness(missed[-1]), guilty[0].source
         producer = _producer(history, source.name)
+        tasks = [job for name, job in history.facts.tasks if name == source.name]
+        shares = f"source {source.name}" + (f" (producer {producer})" if producer else "")
+        silent = f"; the task {' or '.join(tasks[:3])} succeeded then, and did not report it" if tasks else ""
         reported = sum(any(run.method is method for run in matched.runs) for matched in history.recent)
         if reported:
             kind, detail = (
@@ -187,14 +190,14 @@ def run_gaps(history: RunHistory, found: list[Shortfall]) -> Iterator[Gap]:
         else:
             kind, detail = GapKind.METHOD_MISSING, f"{names} has nothing on this table"
             detail += f"; {witnesses} saw {counted(len(missed), 'write')}"
-            fix = fixes.for_missing_method(source, best_named(missed[-1].runs))
+            fix = fixes.for_missing_method(source, best_named(missed[-1].runs), tasks)
         yield Gap(
             kind=kind,
             method=method,
-            detail=f"{detail}, the last at {moment(last.ended_at)}",
+            detail=f"{detail}, the last at {moment(last.ended_at)}{silent}",
             fix=fix,
             source=source.name,
-            shares=f"source {source.name}" + (f" (producer {producer})" if producer else ""),
+            shares=f"task {tasks[0]}" if len(tasks) == 1 else shares,
             evidence=(Evidence(last.source, last.ended_at),),
         )
 
@@ -220,7 +223,8 @@ def static_gap(history: RunHistory) -> Iterator[Gap]:
         yield Gap(
             kind=GapKind.METHOD_MISSING,
             method=Method.STATIC,
-            detail=f"{names} has no SQL that writes this table; {listed(run.source for run in ran)} saw "
+            detail=f"{names} {'has' if len(sources) == 1 else 'have'} no SQL that writes this table; "
+            f"{listed(run.source for run in ran)} saw "
             f"{counted(len(ran), 'write')}, the last at {moment(ran[-1].ended_at)}",
             fix=fixes.for_missing_sql(names, ran[-1]),
             source=sources[0].name,

@@ -129,6 +129,9 @@ class InventoryEntry(Struct, kw_only=True, gc=False):
     owner: str = ""
     gone_at: int | None = None
     created_at: int | None = None
+    has_commits: bool = False
+    # From this time on, the server's counters would have shown a write.
+    counted_since: int | None = None
 
 
 class Resolution(Struct, frozen=True, omit_defaults=True):
@@ -181,6 +184,8 @@ class DatasetFacts(Struct, kw_only=True):
     streams: list[Stream] = []
     # Each is the source and the start of a run that names it as an output, and has not ended.
     open_runs: list[tuple[str, int]] = []
+    # Each is a source, and one of its tasks that was running at the last write that only a log shows.
+    tasks: list[tuple[str, str]] = []
     # For a wildcard table, these are the tables that fit it.
     shards: tuple[str, ...] = ()
     # Its runs are not as they are stored, as some were fed through scratch tables or belong to a namesake.

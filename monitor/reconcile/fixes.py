@@ -44,9 +44,14 @@ def _advice(source: SourceRules, run: Run) -> Advice:
     return Advice.among(source.advice, (run.engine, *source.engines))
 
 
-def for_missing_method(source: SourceRules, run: Run) -> str:
+def for_missing_method(source: SourceRules, run: Run, tasks: Collection[str]) -> str:
     advice, leave_out = _advice(source, run), f"leave the table out of `tables` for {source.name}"
     switch = f" It takes {advice.switch}." if advice.switch else ""
+    if tasks:
+        return (
+            f"{source.name} is on, and cannot see this write. Declare the table in the `outlets` of "
+            f"{listed(tasks, 2)}, or {leave_out}."
+        )
     if not source.schemas:
         return f"{source.name} has never reported a write: turn it on for {job_of(run)}.{switch}"
     if advice.blind_to:
@@ -54,7 +59,7 @@ def for_missing_method(source: SourceRules, run: Run) -> str:
             f"{source.name} works, but has not reported this write of {job_of(run)}. It cannot see {advice.blind_to}: "
             f"if this is such a write, {leave_out}. Otherwise check that the job runs with {advice.switch}."
         )
-    check = f"runs with {advice.switch}" if advice.switch else f"runs where {source.name} can see it"
+    check = f"has {advice.switch}" if advice.switch else f"is where {source.name} can see it"
     return f"{source.name} works for other jobs. Check that {job_of(run)} {check}, or {leave_out}."
 
 
@@ -84,6 +89,8 @@ def for_no_lineage(run: Run) -> str:
 
 
 def for_missing_columns(run: Run | None) -> str:
+    if run and run.lineage.through_client:
+        return f"The rows pass through the code of {job_of(run)}. Have it send column lineage, or accept this gap."
     if run is None or run.parsed:
         return "Add an inventory of its inputs, so that `SELECT *` and bare column names can be traced."
     return f"{run.source} does not trace them. Collect the SQL of {job_of(run)}, or turn on its column lineage."

@@ -145,6 +145,8 @@ class RunHistory:
     def rank(self, run: Run) -> Basis:
         if self.is_hollow(run):
             return Basis.WITNESS
+        if run.lineage.opaque:
+            return min(run.basis, Basis.DECLARED)
         return min(run.basis, Basis.DECLARED) if run.lineage.inputs_lost else run.basis
 
 

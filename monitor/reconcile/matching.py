@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
-from collectors.model.times import MINUTE, SECOND
+from collectors.model.times import HOUR, MINUTE, SECOND
 from monitor.reconcile.facts import CLOCK_SKEW, Run
 
 # Hive's hook and metastore round to the second.
@@ -16,6 +16,7 @@ _ROUNDING = 2 * SECOND
 NEIGHBOURS = 4
 # An inventory shows one statement's partitions at several times.
 _ONE_STATEMENT = 5 * MINUTE
+_LONGEST_TRANSACTION = 6 * HOUR
 
 
 class MatchedWrite:
@@ -96,8 +97,14 @@ def unexplained(inventory_writes: Sequence[Run], statements: Sequence[Run]) -> l
     """The writes that only an inventory shows. Both lists are in order of their ends."""
     ends = [run.ended_at for run in statements]
     groups: list[list[Run]] = []
+    counted_at = 0
     for write in inventory_writes:
-        first = bisect_left(ends, write.ended_at - CLOCK_SKEW)
+        since = write.started_at - CLOCK_SKEW
+        if write.started_at < write.ended_at:
+            # Counters move when a transaction ends, which may be long after its statement was logged.
+            since = min(since, max(counted_at, write.started_at - _LONGEST_TRANSACTION))
+            counted_at = write.ended_at
+        first = bisect_left(ends, since)
         if any(run.started_at - CLOCK_SKEW <= write.ended_at for run in statements[first : first + NEIGHBOURS]):
             continue
         if groups and write.ended_at - groups[-1][0].ended_at <= _ONE_STATEMENT:
@@ -105,3 +112,30 @@ def unexplained(inventory_writes: Sequence[Run], statements: Sequence[Run]) -> l
         else:
             groups.append([write])
     return [MatchedWrite(group) for group in groups]
+
+
+def runs_of_commits(
+    inventory_writes: Sequence[Run], writes: Sequence[MatchedWrite]
+) -> Iterator[tuple[Run, MatchedWrite]]:
+    """Pairs each commit of a table's own log with the write that made it: by the engine's id, or else by time."""
+    commits = [run for run in inventory_writes if run.key]
+    by_id = {run.engine_run: matched for matched in writes for run in matched.runs if run.engine_run} if commits else {}
+    ends = [matched.ended_at for matched in writes] if commits else []
+    taken: set[int] = set()
+    near = []
+    for number, commit in enumerate(commits):
+        if matched := by_id.get(commit.engine_run or 0):
+            taken.add(id(matched))
+            yield commit, matched
+            continue
+        first = bisect_left(ends, commit.ended_at - CLOCK_SKEW)
+        middle = bisect_left(ends, commit.ended_at)
+        for at in range(max(first, middle - NEIGHBOURS), min(middle + NEIGHBOURS, len(writes))):
+            near.append((gap_between(commit, writes[at]), number, at))
+    paired: set[int] = set()
+    for gap, number, at in sorted(near):
+        # A run may commit often while it lasts. Of commits that are only near it, one is its own.
+        if number not in paired and (gap == 0 or (gap <= CLOCK_SKEW and id(writes[at]) not in taken)):
+            paired.add(number)
+            taken.add(id(writes[at]))
+            yield commits[number], writes[at]

@@ -16,7 +16,7 @@ from monitor.reconcile.expectation import settle_of
 from monitor.reconcile.facts import CLOCK_SKEW, Run
 from monitor.reconcile.fixes import best_named, shared_job
 from monitor.reconcile.history import RunHistory
-from monitor.reconcile.matching import MatchedWrite
+from monitor.reconcile.matching import MatchedWrite, runs_of_commits
 from monitor.reconcile.results import Evidence, Gap, GapKind
 
 _Key = frozenset[tuple[str, str]]
@@ -67,6 +67,9 @@ def _named(history: RunHistory) -> Iterator[tuple[Method, Partition, int]]:
     for run in (*history.writes, *history.inventory_writes):
         for partition in run.partitions.named:
             yield run.method, partition, run.ended_at
+    for commit, matched in runs_of_commits(history.inventory_writes, history.matched_writes):
+        for run in matched.runs:
+            yield from ((run.method, partition, commit.ended_at) for partition in commit.partitions.named)
     for repeats in history.facts.repeats:
         for partition, at in repeats.named.items():
             yield repeats.method, partition, at

@@ -62,6 +62,7 @@ def _owner(history: RunHistory) -> str:
 
 def judge_table(history: RunHistory) -> Result:
     accounts = current_accounts(history)
+    opaque = _opaque(accounts)
     if _hides_inputs(history, accounts):
         accounts = []
     partitions = check_partitions(history)
@@ -79,12 +80,15 @@ def judge_table(history: RunHistory) -> Result:
             *static_gap(history),
             *conflicts(history),
             *([partitions.gap] if partitions.gap else []),
-            *dynamic_inputs_gap(history),
+            *(_opaque_gap(history, opaque, GapKind.DYNAMIC_SQL) or dynamic_inputs_gap(history)),
             *columns_gap(history, report),
             *catalog_gap(history, report),
         ]
     else:
-        gaps = [*_no_lineage_gap(history), *dynamic_inputs_gap(history)]
+        gaps = [
+            *(_opaque_gap(history, opaque, GapKind.NO_LINEAGE) or _no_lineage_gap(history)),
+            *dynamic_inputs_gap(history),
+        ]
     return Result(with_gaps(history, report, gaps, has_lineage=bool(accounts)), misses=misses_of(history, found))
 
 
@@ -95,7 +99,8 @@ def _plain_verdict(history: RunHistory, accounts: list[RankedLineage], report: A
     if not history.recent and not (rules.only_static and history.declared_writes):
         if report.last_written_at is not None or (facts.listing and facts.listing.has_times):
             return Verdict.DORMANT
-        if history.statements:
+        counted_since = facts.listing.counted_since if facts.listing else None
+        if history.statements or (counted_since and history.now.reached(counted_since + rules.window)):
             return Verdict.DORMANT
         return Verdict.ROOT if is_listed_root else Verdict.UNKNOWN
     reads_tables = any(history.identity.upstreams(one) for best in accounts for one in best.believed)
@@ -110,9 +115,30 @@ def _hides_inputs(history: RunHistory, accounts: list[RankedLineage]) -> bool:
     """Writes that read no table do not make it a root while others are not understood."""
     if any(history.identity.upstreams(one) for best in accounts for one in best.believed):
         return False
+    if _opaque(accounts):
+        return True
     writes = (matched.runs for matched in history.recent if matched.runs[0].method is not Method.INVENTORY)
     is_told = (any(history.rank(run) > Basis.WITNESS for run in runs) for runs in writes)
     return not history.declared_writes and not all(is_told)
+
+
+def _opaque(accounts: list[RankedLineage]) -> set[str]:
+    """Names what the table is read through, where no other account of the write says what is behind that."""
+    hidden = [best for best in accounts if all(one.opaque or not one.inputs for tier in best.tiers for one in tier)]
+    return {name for best in hidden for lineage in best.believed for name in lineage.opaque}
+
+
+def _opaque_gap(history: RunHistory, names: set[str], kind: GapKind) -> list[Gap]:
+    runs = [Evidence(run.source, run.ended_at) for run in history.writes if run.lineage.opaque]
+    declared = [Evidence(d.source, place=d.place) for d in history.declarations if d.lineage.opaque]
+    gap = Gap(
+        kind=kind,
+        detail=f"its rows come through {listed(names)}, whose definition no source has shown",
+        fix=f"Add the repository or the inventory that defines {listed(names)}, then run `linemon collect --reread`.",
+        evidence=tuple(runs[-1:] or declared[:1]),
+        shares=f"definition of {listed(names)}",
+    )
+    return [gap] if names else []
 
 
 def with_gaps(history: RunHistory, report: Assessment, gaps: list[Gap], *, has_lineage: bool) -> Assessment:
@@ -199,7 +225,11 @@ def columns_gap(history: RunHistory, report: Assessment) -> Iterator[Gap]:
         return
     total = len(missing) + len(report.columns)
     runs = [Evidence(run.source, run.ended_at) for run in history.writes[-1:]]
-    last = max(history.matched_writes[-1].runs, key=lambda run: (run.parsed, run.source)) if runs else None
+    last = (
+        max(history.matched_writes[-1].runs, key=lambda run: (run.lineage.through_client, run.parsed, run.source))
+        if runs
+        else None
+    )
     yield Gap(
         kind=GapKind.MISSING_COLUMNS,
         detail=f"{len(missing)} of {total} columns have no known origin: {listed(missing)}",

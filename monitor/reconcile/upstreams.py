@@ -104,7 +104,7 @@ def origins_of(accounts: Iterable[RankedLineage], identity: Identity) -> dict[st
 
 def method_accounts(history: RunHistory) -> dict[Method, Account]:
     accounts = {}
-    if declared := history.declared_writes:
+    if declared := [d for d in history.declared_writes if d.method is Method.STATIC]:
         accounts[Method.STATIC] = account_of(declared, history.identity, any(map(_says_something, declared)))
     for method in (Method.HOOK, Method.LOG):
         live = history.live_among([job for job in history.jobs if job.method is method])

@@ -8,6 +8,7 @@ from sqlalchemy import Connection, delete, func, select, update
 from collectors.interpret import Claim, Interpretation
 from collectors.model.facts import Basis, Failure, Lineage, Observation
 from collectors.model.names import same_table
+from collectors.sql.runtime.library import Stored
 from monitor.model.naming import Scope
 from monitor.model.text import shortened
 from monitor.reconcile.facts import NO_REMARKS, Remarks
@@ -30,6 +31,7 @@ class Unit:
         self._remarks: dict[int, bytes] = {}
         self._failures: list[failures.FailureEntry] = []
         self.statements = 0
+        self.definitions: list[Stored] = []
 
     def add(self, item: Interpretation | Failure) -> None:
         if isinstance(item, Failure):
@@ -37,6 +39,7 @@ class Unit:
             self._failures.append(failures.of_record(item, self._scope))
             return
         self.statements += len(item.analysis.statements) if item.analysis else 1
+        self.definitions += item.definitions
         self._failures += failures.of_sql(item, self._scope, in_file=True)
         for claim in item.claims:
             lineage_id, lineage = self._batch.add(claim, item)

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 from sqlalchemy import Connection, select
 
-from collectors.model.facts import Method
+from collectors.model.facts import WRITE_KINDS, Method
 from collectors.model.names import fits
 from monitor.model.naming import (
     Shape,
@@ -19,12 +19,12 @@ from monitor.model.naming import (
     table_of_branch,
     without_date,
 )
-from monitor.reconcile.facts import PLAIN, DatasetFacts, Declaration, InventoryEntry, Resolution, Rules, Run
+from monitor.reconcile.facts import CLOCK_SKEW, PLAIN, DatasetFacts, Declaration, InventoryEntry, Resolution, Rules, Run
 from monitor.store import catalogs, columns, rows, schema, streams
 from monitor.store.claims import ClaimReader
 from monitor.store.codec import unpack
 from monitor.store.datasets import Dependency, id_of, named_like
-from monitor.store.listings import Listed
+from monitor.store.listed_writes import Listed
 from monitor.store.schema import datasets, declarations, dependencies, listings, results, runs
 
 
@@ -71,6 +71,7 @@ class FactReader:
                 follows = claims.fill(facts, aliases.get(row.id, []))
             self._tell_from_namesakes(facts)
             self._add_patterns(facts)
+            facts.tasks = self._tasks_during(facts)
             # A name that looks like a branch is one as soon as its table is known.
             gathered.append(Gathered(facts, follows - {row.name}, _mentions(facts), {table_of_branch(row.name)} - {""}))
         self._add_catalogs(gathered)
@@ -97,11 +98,13 @@ class FactReader:
         open_runs = streams.open_runs_on(self._db, every, names)
         for row in tables:
             own = ids[row.id]
+            # A metastore has only stand-ins for the columns of a table that keeps them in its own log.
+            described = sorted(own, key=lambda id: not (id in listed and listed[id].has_commits))
             yield DatasetFacts(
                 name=row.name,
-                listing=next((listed[id] for id in own if id in listed), None),
+                listing=reduce(_joined, (listed[id] for id in own if id in listed), None),
                 listed_as_of=self._listed_as_of(row.name),
-                columns=next((known_columns[id] for id in own if id in known_columns), ()),
+                columns=next((known_columns[id] for id in described if id in known_columns), ()),
                 was_read=row.id in still_read,
                 streams=known_streams[row.id],
                 open_runs=[run for id in own for run in open_runs[id]],
@@ -119,6 +122,21 @@ class FactReader:
                 own = [run.lineage.schema for run in facts.runs if run.lineage.schema]
                 declared = [d.lineage.schema for d in facts.declarations if d.lineage.schema]
                 facts.columns = next(reversed(declared + own), ())
+
+    def _tasks_during(self, facts: DatasetFacts) -> list[tuple[str, str]]:
+        last = next(
+            (run for run in reversed(facts.runs) if run.method is Method.LOG and run.lineage.kind in WRITE_KINDS), None
+        )
+        if last is None or not self._has_tasks:
+            return []
+        if any(run.method is Method.HOOK and run.ended_at >= last.ended_at - CLOCK_SKEW for run in facts.runs):
+            return []
+        running = streams.tasks_at(self._db, last.ended_at)
+        return [(self._sources[id].name, job) for id, job in running if id in self._sources]
+
+    @cached_property
+    def _has_tasks(self) -> bool:
+        return streams.has_tasks(self._db)
 
     def _pass_through_scratch(self, one: Gathered) -> None:
         facts, waiting = one.facts, one.mentions
@@ -181,22 +199,22 @@ class FactReader:
         return names
 
     def _listings(self, ids: Collection[int]) -> dict[int, InventoryEntry]:
-        query = select(listings.c.dataset_id, listings.c.body, listings.c.gone_at)
+        query = select(listings.c.dataset_id, listings.c.source_id, listings.c.body, listings.c.gone_at)
         query = query.where(listings.c.source_id.in_(self._sources)).order_by(listings.c.source_id)
         found: dict[int, InventoryEntry] = {}
         for row in rows.select_in(self._db, query, listings.c.dataset_id, ids):
             listed = unpack(row.body, Listed)
-            other = found.get(row.dataset_id)
-            if other is None or (other.gone_at is not None and row.gone_at is None):
-                other = found[row.dataset_id] = InventoryEntry(
-                    is_view=listed.is_view, gone_at=row.gone_at, created_at=listed.contents.created_at
-                )
-            found[row.dataset_id] = replace(
-                other,
-                partition_keys=other.partition_keys or listed.partition_keys,
-                has_times=other.has_times or _has_times(listed),
-                owner=other.owner or listed.owner,
+            entry = InventoryEntry(
+                is_view=listed.is_view,
+                partition_keys=listed.partition_keys,
+                has_times=_has_times(listed),
+                owner=listed.owner,
+                gone_at=row.gone_at,
+                created_at=listed.contents.created_at,
+                has_commits=listed.has_commits,
+                counted_since=self._sources[row.source_id].since if listed.contents.counters else None,
             )
+            found[row.dataset_id] = _joined(found.get(row.dataset_id), entry)
         return found
 
     def _listed_as_of(self, table: str) -> int | None:
@@ -268,4 +286,17 @@ def _names_in(link: Resolution) -> tuple[str, ...]:
 
 def _has_times(listed: Listed) -> bool:
     contents = listed.contents
-    return any((contents.created_at, contents.changed_at, contents.written_at))
+    return any((listed.has_commits, contents.created_at, contents.changed_at, contents.written_at))
+
+
+def _joined(first: InventoryEntry | None, other: InventoryEntry) -> InventoryEntry:
+    """The first inventory that still has a table says what it is, and the others fill in what that lacks."""
+    if first is None or (first.gone_at is not None and other.gone_at is None):
+        return other
+    return replace(
+        first,
+        partition_keys=first.partition_keys or other.partition_keys,
+        has_times=first.has_times or other.has_times,
+        owner=first.owner or other.owner,
+        has_commits=first.has_commits or other.has_commits,
+    )

@@ -72,7 +72,7 @@ def row(source_id: int, key: object, entry: FailureEntry, at: int, unit: str | N
     return {
         "id": _id(source_id, key),
         "source_id": source_id,
-        "cause": digest(f"{source_id} {entry.error} {entry.message}"),
+        "cause": cause_of(source_id, entry.error, entry.message),
         "error": entry.error,
         "message": entry.message,
         "at": at,
@@ -81,6 +81,10 @@ def row(source_id: int, key: object, entry: FailureEntry, at: int, unit: str | N
         "dataset_id": id_of(entry.kept.tables[0]) if entry.kept.tables else None,
         "body": compress(entry.kept),
     }
+
+
+def cause_of(source_id: int, error: str, message: str) -> int:
+    return digest(f"{source_id} {error} {message}")
 
 
 def save(db: Connection, values: list[dict[str, Any]]) -> list[int]:

@@ -1,35 +1,20 @@
-"""Stores what an inventory lists, and turns what changed between its snapshots into writes."""
+"""Stores what an inventory lists, with the writes that it shows."""
 
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
-from msgspec import Struct
+from msgspec.structs import replace
 from sqlalchemy import Connection, delete, select, update
 
 from collectors.model.digest import digest
-from collectors.model.facts import UNKNOWN_CONTENTS, Basis, Contents, Inventory, Lineage, Partition, Partitions
-from collectors.model.names import WILDCARD
-from collectors.model.times import DAY
+from collectors.model.facts import Basis, Inventory, Lineage, Partitions
+from collectors.model.names import WILDCARD, is_path
 from monitor.model.naming import Scope, Shape, schema_of, without_catalog
 from monitor.store import columns, datasets, lineages, locations, rows, schema
-from monitor.store.codec import compress, decompress, pack, unpack
+from monitor.store.codec import compress, pack
 from monitor.store.datasets import id_of, short_id_of
+from monitor.store.listed_writes import Listed, writes_shown
 from monitor.store.schema import listed_schemas, listings, results, runs
-
-# A first snapshot holds every partition ever made; older ones than this bear on no figure.
-_HISTORY = 400 * DAY
-
-_PartitionList = tuple[tuple[Partition, Contents], ...]
-
-
-class Listed(Struct, frozen=True, omit_defaults=True):
-    """A listing's body."""
-
-    is_view: bool = False
-    partition_keys: tuple[str, ...] = ()
-    owner: str = ""
-    contents: Contents = UNKNOWN_CONTENTS
 
 
 def changed_among(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventory]) -> list[Inventory]:
@@ -38,7 +23,11 @@ def changed_among(db: Connection, source_id: int, scope: Scope, tables: Sequence
     )
     by_id = {id_of(scope.name(table.name)): table for table in tables}
     stored = dict(rows.select_in(db, query, listings.c.dataset_id, by_id))
-    return [table for id, table in by_id.items() if stored.get(id) != digest(pack(table))]
+    return [table for id, table in by_id.items() if table.commits or stored.get(id) != _digest(table)]
+
+
+def _digest(table: Inventory) -> int:
+    return digest(pack(replace(table, commits=()) if table.commits else table))
 
 
 def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventory], now: int) -> None:
@@ -48,15 +37,21 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
 
     batch = lineages.LineageBatch(source_id, scope)
     writes: list[dict[str, Any]] = []
+    last_pass_at = db.scalar(select(schema.sources.c.last_success_at).where(schema.sources.c.id == source_id))
     for name, table in named.items():
-        for (at, vague), partitions in _writes(table, before.get(id_of(name)), now).items():
-            lineage_id, _ = batch.add_plain(Lineage(table.name))
+        for write in writes_shown(table, before.get(id_of(name)), min(last_pass_at or now, now), now):
             writes.append(
-                {"dataset_id": id_of(name), "source_id": source_id, "started_at": at, "ended_at": at}
-                | {"key": 0, "job": 0, "lineage_id": lineage_id, "basis": Basis.WITNESS, "vague": vague}
-                | {"parsed": False, "partitions": pack(Partitions(tuple(partitions))) if partitions else None}
+                {"dataset_id": id_of(name), "source_id": source_id, "started_at": write.earliest, "ended_at": write.at}
+                | {"key": write.key, "job": 0, "lineage_id": batch.add_plain(Lineage(table.name))[0], "parsed": False}
+                | {"basis": Basis.WITNESS, "vague": write.is_vague, "engine_run": write.engine_run}
+                | {"partitions": pack(Partitions(write.partitions)) if write.partitions else None}
             )
     batch.save(db)
+    # A log that is read again gives its commits again.
+    commits = [
+        {name: one[name] for name in ("dataset_id", "source_id", "ended_at", "key")} for one in writes if one["key"]
+    ]
+    rows.delete_each(db, runs, commits)
     rows.insert(db, runs, writes)
 
     values = [
@@ -64,8 +59,10 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
             "dataset_id": id_of(name),
             "source_id": source_id,
             "short_id": short_id_of(name),
-            "digest": digest(pack(table)),
-            "body": pack(Listed(table.is_view, table.partition_keys, table.owner, table.contents)),
+            "digest": _digest(table),
+            "body": pack(
+                Listed(table.is_view, table.partition_keys, table.owner, table.contents, table.commits is not None)
+            ),
             "partitions": compress(table.partitions),
             "gone_at": None,
         }
@@ -76,12 +73,23 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
     datasets.runs_changed(db, ((write["dataset_id"], write["started_at"]) for write in writes))
     _listing_changed(db, named)
     locations.save(
-        db, {locations.OtherName(name, scope.name(t.location)): now for name, t in named.items() if t.location}
+        db, {other: at for name, table in named.items() for other, at in _other_names(scope, name, table, now)}
     )
-    columns.record(
-        db,
-        [columns.KnownColumns(name, source_id, columns.INVENTORY_RANK, 0, t.columns) for name, t in named.items()],
-    )
+    accounts = [
+        columns.KnownColumns(scope.name(name), source_id, columns.INVENTORY_RANK, 0, table.columns)
+        for table in tables
+        for name in filter(None, (table.name, table.folder_name))
+    ]
+    columns.record(db, accounts)
+
+
+def _other_names(scope: Scope, name: str, table: Inventory, now: int) -> Iterator[tuple[locations.OtherName, int]]:
+    if table.location:
+        yield locations.OtherName(name, scope.name(table.location)), now
+    if table.folder_name:
+        yield locations.OtherName(scope.name(table.folder_name), name), locations.LAST_RESORT
+    for part in table.parts:
+        yield locations.OtherName(name, scope.name(part), is_partition=True), now
 
 
 def end_snapshot(db: Connection, source_id: int, names: Collection[str], as_of: int, now: int) -> list[str]:
@@ -96,7 +104,7 @@ def end_snapshot(db: Connection, source_id: int, names: Collection[str], as_of: 
 
     mine = listed_schemas.c.source_id == source_id
     known = {row.schema: row.as_of for row in db.execute(select(listed_schemas).where(mine))}
-    schemas = {schema_of(name) for name in names} | known.keys()
+    schemas = {schema_of(name) for name in names if not is_path(name)} | known.keys()
     for name in schemas - known.keys():
         datasets.make_due_where(db, datasets.named_like(Shape.TABLE, f"{name}.{WILDCARD}"))
     if any(before != as_of for before in known.values()):
@@ -116,57 +124,3 @@ def newest_time(table: Inventory) -> int:
 def _listing_changed(db: Connection, names: Collection[str]) -> None:
     short_names = filter(None, map(without_catalog, names))
     datasets.facts_changed(db, {*map(id_of, names), *map(id_of, short_names)})
-
-
-def _writes(table: Inventory, stored: Any, now: int) -> dict[tuple[int, bool], list[Partition]]:
-    """The partitions written at each (time, whether that time is vague)."""
-    if table.is_view:
-        return {}
-    if not table.partition_keys:
-        found = _write(unpack(stored.body, Listed).contents if stored else None, table.contents, now)
-        return {found: []} if found else {}
-    known = dict(decompress(stored.partitions, _PartitionList)) if stored else {}
-    writes: dict[tuple[int, bool], list[Partition]] = defaultdict(list)
-    for partition, contents in table.partitions:
-        if partition in known:
-            found = _write(known[partition], contents, now)
-        elif at := contents.written_at or contents.created_at:
-            found = (at, False)
-        else:
-            found = (now, True) if stored else None
-        if found and (stored or found[0] > now - _HISTORY):
-            writes[found].append(partition)
-    return writes
-
-
-def _write(before: Contents | None, after: Contents, now: int) -> tuple[int, bool] | None:
-    """When the data was written since `before`, if it was, and whether that time is vague."""
-    if before and _was_compacted(before, after):
-        return None
-    if after.written_at:
-        return (after.written_at, False) if not before or before.written_at != after.written_at else None
-    if before is None or before.created_at != after.created_at:
-        # The data came at some time up to the last DDL, which may have been anything.
-        at = after.changed_at or after.created_at
-        return (at, True) if at and (after.files or after.rows or after.size) else None
-    if not _data_differs(before, after):
-        return None
-    if after.changed_at and after.changed_at != before.changed_at:
-        return after.changed_at, False
-    return now, True
-
-
-def _was_compacted(before: Contents, after: Contents) -> bool:
-    """Compaction moves files and bytes, and leaves the rows."""
-    is_same_table = before.created_at == after.created_at
-    return is_same_table and bool(before.rows) and before.rows == after.rows and before.size != after.size
-
-
-def _data_differs(before: Contents, after: Contents) -> bool:
-    """Statistics that were only computed, or dropped, are no new data; nor is a table that was emptied."""
-    if not (after.files or after.rows or after.size):
-        return False
-    if not (before.files or before.rows or before.size):
-        return True
-    pairs = ((before.files, after.files), (before.rows, after.rows), (before.size, after.size))
-    return any(old and new and old != new for old, new in pairs)

@@ -15,6 +15,8 @@ from monitor.store.schema.identity import locations
 
 # With more new folders than this, it is quicker to judge all paths than to look for those under each.
 _MOST_LOOKED_FOR = 100
+# A name with this time gives way to any other.
+LAST_RESORT = -1
 
 
 class OtherName(NamedTuple):
@@ -40,7 +42,7 @@ def save(db: Connection, said_at: Mapping[OtherName, int]) -> None:
     later = {
         (one.name, one.table): (one, at)
         for one, at in sorted(said_at.items(), key=lambda item: item[1])
-        if one.name != one.table and at > owners[id_of(one.name)].get(id_of(one.table), -1)
+        if one.name != one.table and at > owners[id_of(one.name)].get(id_of(one.table), LAST_RESORT - 1)
     }
     values = [
         {"dataset_id": id_of(one.table), "path_id": id_of(one.name), "at": at}

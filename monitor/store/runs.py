@@ -32,6 +32,7 @@ from monitor.store.codec import pack
 from monitor.store.datasets import id_of
 from monitor.store.locations import OtherName
 from monitor.store.schema import actors, reach, runs, seen
+from monitor.store.schema.streams import task_runs
 from monitor.store.sightings import SightingBatch
 
 # A record that comes later than this is a backfill, and no measure of latency.
@@ -102,6 +103,7 @@ class RunBatch:
         self._columns: dict[int, columns.KnownColumns] = {}
         self._locations: dict[OtherName, int] = {}
         self._writes: list[tuple[int, str]] = []
+        self._tasks: list[dict[str, Any]] = []
         self._begun: dict[tuple[int, int], int] = {}
         # These runs have a further record.
         self.continued: set[int] = set()
@@ -143,6 +145,10 @@ class RunBatch:
             break
         if observation.status is Status.STARTED:
             self._begun |= {(id_of(self._scope.name(one.lineage.target)), key): at for one in observation.writes}
+        if observation.is_task and observation.status is Status.SUCCEEDED:
+            self._tasks.append(
+                {"ended_at": at, "key": key, "started_at": observation.started_at or at, "job": observation.job}
+            )
         if reading.claims or reading.reads:
             self._add_rows(reading, key, at)
 
@@ -252,6 +258,7 @@ class RunBatch:
         self._sightings.save(db)
         streams.count_writes(db, self._source_id, self._writes)
         streams.note_open_runs(db, self._source_id, self._begun, self.continued, self._now)
+        rows.upsert(db, task_runs, [source | task for task in self._tasks], put=["started_at"])
         columns.record(db, self._columns.values())
 
         met = [

@@ -12,7 +12,7 @@ from monitor.model.streams import Stream
 from monitor.model.text import shortened
 from monitor.store import datasets, rows
 from monitor.store.codec import pack, unpack
-from monitor.store.schema.streams import open_runs, reported_writes, streams
+from monitor.store.schema.streams import open_runs, reported_writes, streams, task_runs
 
 # No run that is older than this excuses a write.
 _LONGEST_OPEN = 7 * DAY
@@ -81,3 +81,14 @@ def count_writes(db: Connection, source_id: int, writes: Iterable[tuple[int, str
 
 def expire_counts(db: Connection, horizon: int) -> None:
     db.execute(delete(reported_writes).where(reported_writes.c.hour < horizon // HOUR))
+    db.execute(delete(task_runs).where(task_runs.c.ended_at < horizon))
+
+
+def has_tasks(db: Connection) -> bool:
+    return db.scalar(select(task_runs.c.key).limit(1)) is not None
+
+
+def tasks_at(db: Connection, at: int) -> list[tuple[int, str]]:
+    """Gives the source and the name of each task that was running at this time."""
+    query = select(task_runs.c.source_id, task_runs.c.job).where(task_runs.c.ended_at.between(at, at + DAY))
+    return sorted({(row[0], row[1]) for row in db.execute(query.where(task_runs.c.started_at <= at))})

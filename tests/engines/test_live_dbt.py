@@ -13,23 +13,17 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.support.environments import dbt_programs
 from tests.support.site import Site
 
 pytestmark = pytest.mark.engines
 
-PACKAGES = ("dbt-core<1.12", "dbt-duckdb", "openlineage-dbt")
 FX_RATES = "analytics.finance.fx_rates"
 
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    """dbt's own environment, as it pins much. LINEMON_DBT_VENV names one that is ready."""
-    if ready := os.environ.get("LINEMON_DBT_VENV"):
-        return Path(ready) / "bin"
-    venv = tmp_path_factory.mktemp("dbt-venv")
-    subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", *PACKAGES], check=True)
-    return venv / "bin"
+    return dbt_programs(tmp_path_factory)
 
 
 def environment_for(programs):

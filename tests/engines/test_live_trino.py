@@ -4,10 +4,12 @@ LINEMON_TEST_TRINO names a conda environment with conda-forge's `trino-server`.
 """
 
 import ipaddress
+import json
 import os
 import struct
 import sys
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
@@ -41,10 +43,10 @@ def environment(unavailable):
 
 
 def configure(home, folder, address, events_url):
-    for name in ("etc/catalog", "plugin", "warehouse"):
+    for name in ("etc/catalog", "plugin", "warehouse", "delta", "iceberg"):
         (folder / name).mkdir(parents=True)
     # Loading every plug-in would take minutes.
-    for plugin in ("hive", "http-event-listener"):
+    for plugin in ("hive", "delta-lake", "iceberg", "http-event-listener"):
         (folder / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
     files = {
         "node.properties": (
@@ -60,6 +62,14 @@ def configure(home, folder, address, events_url):
         "catalog/hive.properties": (
             *("connector.name=hive", "hive.security=allow-all"),
             *("hive.metastore=file", f"hive.metastore.catalog.dir=file://{folder}/warehouse"),
+        ),
+        "catalog/delta.properties": (
+            *("connector.name=delta_lake", "delta.enable-non-concurrent-writes=true"),
+            *("hive.metastore=file", f"hive.metastore.catalog.dir=file://{folder}/delta"),
+        ),
+        "catalog/iceberg.properties": (
+            *("connector.name=iceberg", "iceberg.catalog.type=TESTING_FILE_METASTORE"),
+            f"hive.metastore.catalog.dir=file://{folder}/iceberg",
         ),
         # As docs/sources/trino.md gives it.
         "event-listener.properties": (
@@ -141,3 +151,42 @@ def test_a_table_that_trino_writes_appears_with_its_upstreams_and_partitions(env
         ["hive.raw.orders.dt", "hive.mart.sales.dt"],
     ]
     assert site.json("failures") == []
+
+
+def test_commits_give_trinos_writes_their_partitions_and_optimize_is_no_write(environment, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(environment / "bin"), prepend=os.pathsep)
+    monkeypatch.setenv("LINEMON_TOKEN", "s3cret")
+    kinds = {"delta": "partitioned_by", "iceberg": "partitioning"}
+    hook = {"name": "hook", "type": "trino-events", "path": "events.jsonl"}
+    site = Site(tmp_path, hook, *({"name": kind, "type": kind, "path": f"trino/{kind}"} for kind in kinds))
+
+    def on_both(*statements):
+        for kind, option in kinds.items():
+            for sql in statements:
+                execute(client, sql.format(kind=kind, table=f"{kind}.{kind}_mart.sales", option=option))
+
+    def alerts_with_events_up_to(count):
+        events = (json.dumps(body) + "\n" for body in receiver.bodies()[:count])
+        (tmp_path / "events.jsonl").write_text("".join(events))
+        site.now = (datetime.now(UTC) + timedelta(hours=2)).isoformat()
+        return [(alert["kind"], alert["source"]) for alert in site.collect().json("alerts")]
+
+    load = "INSERT INTO {table} SELECT * FROM hive.raw.orders"
+    with receivers.Receiver() as receiver, trino(environment, tmp_path / "trino", receiver.url) as client:
+        for sql in STATEMENTS[:4]:
+            execute(client, sql)
+        create = "CREATE TABLE {table} (id int, dt varchar) WITH ({option} = ARRAY['dt'])"
+        on_both("CREATE SCHEMA {kind}.{kind}_mart", create, load, load, load)
+        eventually(lambda: len(receiver.taken) >= 14)
+        assert alerts_with_events_up_to(14) == []
+        for kind in kinds:
+            sales = site.json("table", f"{kind}.{kind}_mart.sales")
+            assert (sales["verdict"], sales["upstreams"]) == ("covered", ["hive.raw.orders"])
+            assert sales["partitions"] == [{"partition": f"dt=2026-01-0{day}", "methods": ["hook"]} for day in (1, 2)]
+
+        on_both("ALTER TABLE {table} EXECUTE optimize")
+        assert alerts_with_events_up_to(14) == []
+        assert site.gaps() == set()
+
+        on_both(load, load, load)
+        assert alerts_with_events_up_to(14) == [("lineage_stopped", "hook")]

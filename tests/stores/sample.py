@@ -144,6 +144,11 @@ def _work(world, hour):
         world.hook(hour + 1, ["ods.users"], [dataset("dim.people") | {"namespace": "hive://dev"}], job="trial")
         world.hook(hour + 2, ["wh.ext.rates"], ["wh.ext.prices"], job="prices")
         world.log(hour + 2, "INSERT INTO ext.prices SELECT id FROM ext.rates")
+    if hour == 192:
+        world.log(hour + 1, "CREATE PROCEDURE dim.load() BEGIN INSERT INTO dim.people SELECT * FROM ods.users; END")
+        task = {"jobType": {"processingType": "BATCH", "integration": "AIRFLOW", "jobType": "TASK"}}
+        silent = event(hour + 1, [], [])
+        world.append("events.jsonl", silent | {"job": {"namespace": "jobs", "name": "daily.load", "facets": task}})
     if hour == 198:
         world.hook(hour, ["ods.users"], ["dim.people"], job="people", kind="START")
     if hour == 0:

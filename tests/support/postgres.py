@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,15 @@ import pytest
 # As on users' servers, text does not sort by its bytes. Passwords are checked with md5, as SCRAM is slow by design.
 _CLUSTER = ("-U", "linemon", "-A", "md5", "-E", "UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en-US")
 _SETTINGS = ("fsync=off", "full_page_writes=off", "wal_level=minimal", "max_wal_senders=0", "max_connections=200")
+# These are the settings that the manual gives, with all three layouts side by side.
+LOGGING = (
+    "logging_collector = on",
+    "log_destination = 'jsonlog,csvlog,stderr'",
+    "log_filename = 'postgresql.log'",
+    "log_statement = 'mod'",
+    "log_line_prefix = '%m [%p] %q%u@%d '",
+    "log_timezone = 'UTC'",
+)
 
 
 def _programs():
@@ -21,9 +31,9 @@ def _programs():
     return Path(initdb).resolve().parent if initdb else None
 
 
-@pytest.fixture(scope="session")
-def postgres_server(unavailable):
-    """The server's URL, without a database."""
+@contextmanager
+def running_postgres(unavailable, *settings, environment=None):
+    """Gives the server's URL, without a database, and its data folder."""
     programs = _programs()
     if programs is None:
         unavailable("needs PostgreSQL's initdb")
@@ -39,7 +49,7 @@ def postgres_server(unavailable):
 
         def run(program, *arguments):
             command = [programs / program, "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+            subprocess.run(command, user=user, cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
 
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
@@ -47,12 +57,24 @@ def postgres_server(unavailable):
         password.write_text(uuid.uuid4().hex)
         password.chmod(0o644)
         run("initdb", *_CLUSTER, f"--pwfile={password}", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k {folder} " + " ".join(f"-c {setting}" for setting in _SETTINGS)
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
+        with Path(folder, "data/postgresql.conf").open("a") as config:
+            config.writelines(f"{setting}\n" for setting in (*_SETTINGS, *settings))
+        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k {folder}", "start")
         try:
-            yield f"postgresql://linemon:{password.read_text()}@127.0.0.1:{port}"
+            yield f"postgresql://linemon:{password.read_text()}@127.0.0.1:{port}", Path(folder, "data")
         finally:
             run("pg_ctl", "-w", "-m", "immediate", "stop")
+
+
+@pytest.fixture(scope="session")
+def postgres_server(unavailable):
+    with running_postgres(unavailable) as (url, _):
+        yield url
+
+
+def psql(url, *arguments, folder=None):
+    command = [_programs() / "psql", "-X", "-q", *arguments, url]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
 def execute(url, *statements):

@@ -18,7 +18,7 @@ from collectors.formats.information_schema.warehouse_files import (
     is_listing,
 )
 from collectors.framing.framer import records_in
-from collectors.model.facts import Fact, Failure, Method, Skip
+from collectors.model.facts import Fact, Failure, Method, Observation, Skip
 from collectors.model.format import Format, Framing, Settings
 from collectors.model.records import EVIDENCE_LENGTH, BadRecord, Page, Record, SourceError
 from collectors.secrets import excerpt
@@ -63,12 +63,19 @@ class InformationSchema(Format[Options, Exports]):
 
     def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
         snapshot = Snapshot(self.settings, dialect_of(database) or self.settings.dialect)
+        failures = []
         for row in catalog_rows(database, self.options.catalogs):
-            snapshot.add_row(row)
+            if isinstance(row, Failure):
+                failures.append(row)
+            else:
+                snapshot.add_row(row)
         if snapshot.is_empty:
-            raise SourceError("it shows no tables to this account; check the database's name and the grants")
+            advice = failures[0].message if failures else "check the database's name and the grants"
+            raise SourceError(f"it shows no tables to this account; {advice}")
         snapshot.add_files(files_in_folders(self.options.folders))
-        records = [Record(table.name, f"{database.name}:{table.name}", {"table": table}) for table in snapshot.tables()]
+        records = [Record(table.name, f"{database.name}:{table.name}", {"fact": table}) for table in snapshot.tables()]
+        others: list[Observation | Failure] = [*snapshot.routines(), *failures]
+        records += [Record("", fact.where, {"fact": fact}) for fact in others]
         for start in range(0, len(records), _TABLES_A_PAGE):
             yield Page(records[start : start + _TABLES_A_PAGE])
 
@@ -81,7 +88,7 @@ class InformationSchema(Format[Options, Exports]):
         elif "files" in record.row:
             state.in_folders = record.row["files"]
         else:
-            return [record.row["table"]]
+            return [record.row["fact"]]
         return ()
 
     def pause(self, state: Exports) -> Iterator[Fact]:
@@ -103,6 +110,7 @@ class InformationSchema(Format[Options, Exports]):
         if snapshot.has_system_tables:
             yield Skip("system schemas")
         yield from snapshot.tables()
+        yield from snapshot.routines()
 
 
 def _add_export(snapshot: Snapshot, path: str, text: str) -> Iterator[Failure]:

@@ -6,15 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec.structs import replace
+
 from collectors.formats.common.column_names import plain
 from collectors.formats.common.rows import time_in
 from collectors.formats.information_schema.warehouse_files import DataFile, with_file
-from collectors.model.facts import UNKNOWN_CONTENTS, Contents, Inventory, Partition, Sql
+from collectors.model.facts import UNKNOWN_CONTENTS, Contents, Inventory, Observation, Partition, RowCounter, Sql
 from collectors.model.format import Settings
 from collectors.model.names import NULL_PARTITION_VALUE, is_system_schema, parse_partition
 from collectors.model.numbers import whole_number
 from collectors.model.records import BadRecord
 from collectors.secrets import excerpt
+from collectors.sql.dialects import dialect_named
 from collectors.sql.stored_names import stored_name
 
 _SPELLINGS = {
@@ -51,6 +54,8 @@ class _Table:
     definition: Sql | None = None
     contents: Contents = UNKNOWN_CONTENTS
     positions: dict[str, int] = field(default_factory=dict)
+    counters: dict[int, RowCounter] = field(default_factory=dict)
+    parts: set[str] = field(default_factory=set)
     keys: dict[str, None] = field(default_factory=dict)
     partitions: dict[Partition, Contents] = field(default_factory=dict)
 
@@ -62,6 +67,7 @@ class Snapshot:
         self._tables: dict[_Key, _Table] = defaultdict(_Table)
         self._left_out: set[_Key] = set()
         self.has_system_tables = False
+        self._routines: dict[str, None] = {}
 
     @property
     def is_empty(self) -> bool:
@@ -75,6 +81,9 @@ class Snapshot:
             for name, words in _SPELLINGS.items()
             if not row.keys().isdisjoint(words.split())
         }
+        if "routinedefinition" in row:
+            self._routines[str(row["routinedefinition"] or "")] = None
+            return
         if "table" not in fields:
             has = ", ".join(excerpt(name, 40) for name in list(original)[:12])
             raise BadRecord("unknown_export", f"it has no table_name column; it has {has}")
@@ -85,6 +94,14 @@ class Snapshot:
         if "column" not in fields and _NO_TABLE.search(str(fields.get("type"))):
             self._left_out.add(key)
             return
+        if row.get("roottable"):
+            table = self._tables[key[0], self._folded(row["rootschema"]), self._folded(row["roottable"])]
+            table.parts.add(".".join(filter(None, key)))
+            table.counters |= _counters(row)
+        else:
+            self._add_to(key, fields, row)
+
+    def _add_to(self, key: _Key, fields: Mapping[str, Any], row: Mapping[str, Any]) -> None:
         table = self._tables[key]
         if "partition" in fields:
             table.partitions.setdefault(_partition(fields["partition"]), UNKNOWN_CONTENTS)
@@ -101,6 +118,12 @@ class Snapshot:
         if is_view and definition and not _only_reads_local_files(definition):
             dialect = "duckdb" if {"viewname", "sql"} <= row.keys() else self._dialect
             table.definition = Sql(definition, dialect=dialect, default_catalog=key[0], default_schema=key[1])
+        elif definition and fields.get("type") == "MATERIALIZED":
+            name = ".".join(map(dialect_named("postgres").quote, key[1:]))
+            table.definition = Sql(
+                f"CREATE MATERIALIZED VIEW {name} AS {definition}", dialect="postgres", default_catalog=key[0]
+            )
+        table.counters |= _counters(row)
         table.owner = str(fields.get("owner") or table.owner)
         if (contents := self._contents(row)) != UNKNOWN_CONTENTS:
             table.contents = contents
@@ -138,9 +161,14 @@ class Snapshot:
                 location=table.location,
                 owner=table.owner,
                 definition=table.definition,
-                contents=table.contents,
+                contents=replace(table.contents, counters=tuple(one for _, one in sorted(table.counters.items()))),
+                parts=tuple(sorted(table.parts)),
                 partitions=tuple(sorted(item for item in table.partitions.items() if len(item[0]) == len(keys))),
             )
+
+    def routines(self) -> Iterator[Observation]:
+        for text in filter(None, self._routines):
+            yield Observation(raw=text, where="routines", sql=Sql(text, dialect=self._dialect))
 
     def _key(self, fields: Mapping[str, Any]) -> _Key | None:
         """Gives the table's key, or None if it is one of the engine's own."""
@@ -183,6 +211,16 @@ def _only_reads_local_files(definition: str) -> bool:
     """A relative path names no dataset, so such SQL must not overrule those who know what wrote the files."""
     reads = _READ.findall(definition)
     return bool(reads) and all(reads)
+
+
+def _counters(row: Mapping[str, Any]) -> dict[int, RowCounter]:
+    """Reads the columns of PostgreSQL's pg_stat_user_tables."""
+    relation = whole_number(row.get("relationid"))
+    if relation is None:
+        return {}
+    touched = sum(whole_number(row.get(f"ntup{verb}")) or 0 for verb in ("ins", "upd", "del"))
+    others = (whole_number(row.get(name)) or 0 for name in ("nmodsinceanalyze", "analyses"))
+    return {relation: RowCounter(relation, touched, *others)}
 
 
 def _partition(told: object) -> Partition:

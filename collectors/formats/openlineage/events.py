@@ -141,6 +141,7 @@ class RunId(_Part, frozen=True):
 
 class Parent(_Part, frozen=True):
     run: RunId = RunId()
+    job: Identifier = Identifier()
 
 
 class ExternalQuery(_Part, frozen=True):
@@ -196,6 +197,7 @@ class Run(RunId, frozen=True):
 class JobType(_Part, frozen=True):
     processing_type: str = ""
     integration: str = ""
+    job_type: str = ""
 
 
 class SqlFacet(_Part, frozen=True):

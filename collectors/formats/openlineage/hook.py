@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import msgspec
 
+from collectors.formats.openlineage.airflow import as_part_of_task
 from collectors.formats.openlineage.datasets import Touched, touched_by
 from collectors.formats.openlineage.events import Event, ExtractionError, Job, Run, read_event
 from collectors.formats.openlineage.names import unquoted
@@ -71,7 +72,8 @@ class OpenLineage(Format[NoOptions, NoState]):
         facts: list[Fact] = [fact]
         if bad_facets:
             facts.append(_failure(record, "invalid_facet", "; ".join(bad_facets), fact))
-        if event.run and (message := _extraction_error(event.run.facets.extraction_error)):
+        is_mended = any(write.lineage.through_client for write in fact.writes)
+        if event.run and not is_mended and (message := _extraction_error(event.run.facets.extraction_error)):
             facts.append(_failure(record, "extraction_error", message, fact))
         return facts
 
@@ -96,7 +98,8 @@ class OpenLineage(Format[NoOptions, NoState]):
             raise _InvalidEvent("the event's run has no runId")
         if event.job is None:
             raise _InvalidEvent("the event has a run but no job")
-        return self._run(record, event, event.run, event.job, tool, touched)
+        observation = self._run(record, event, event.run, event.job, tool, touched)
+        return as_part_of_task(observation, event.run, event.job) if tool == "airflow" else observation
 
     def _run(self, record: Record, event: Event, run: Run, job: Job, tool: str, touched: Touched) -> Observation:
         event_type = event.event_type.upper() or ("COMPLETE" if touched.writes else "OTHER")

@@ -140,6 +140,7 @@ class QueryLog(Format[Options, State]):
             engine_run_id=query_id,
             engine=text_in(row, columns.engine).lower(),
             job=job,
+            connection=text_in(row, columns.session),
             user=user,
             started_at=self._time(row, columns.start_time),
             ended_at=self._time(row, columns.end_time),

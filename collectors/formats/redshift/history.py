@@ -149,6 +149,7 @@ class Redshift(WarehouseLog[Options, State]):
         observation = Observation(
             raw=record.text,
             where=record.where,
+            connection=text_in(row, "session_id"),
             basis=Basis.HOOK if any(write.lineage.inputs for write in writes) else Basis.WITNESS,
             status=status,
             run_id=text_in(row, "query_id"),

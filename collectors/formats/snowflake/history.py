@@ -54,7 +54,7 @@ _KINDS = {
 _TRACED = frozenset({"INSERT", "CREATE_TABLE_AS_SELECT", "MERGE", "UPDATE"})
 # USE is among these as each row names its own database and schema.
 _IDLE = re.compile(
-    r"USE|SHOW|DESCRIBE\w*|EXPLAIN|GRANT|REVOKE|BEGIN_TRANSACTION|COMMIT|ROLLBACK|\w+_FILES"
+    r"USE|SHOW|DESCRIBE\w*|EXPLAIN|GRANT|REVOKE|\w+_FILES"
     r"|(?:CREATE|ALTER|DROP)_(?:SESSION|USER|ROLE|WAREHOUSE|ACCOUNT)\w*"
 )
 _FLAGS = re.IGNORECASE | re.DOTALL
@@ -136,6 +136,7 @@ class Snowflake(WarehouseLog[Options, State]):
         observation = Observation(
             raw=record.text,
             where=record.where,
+            connection=text_in(row, "session_id"),
             basis=Basis.HOOK if access.lost_tables else Basis.EXECUTED,
             status=status,
             run_id=text_in(row, "query_id"),

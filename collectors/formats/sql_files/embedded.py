@@ -23,7 +23,8 @@ _STATEMENT = re.compile(
     rf"(?:{_WRITE}|select\b.*?\bfrom\b|with\s+(?:recursive\s+)?{_NAME}\s*(?:\([^)]*+\)\s*)?as\b"
     r"|from\s.*?\binsert\s|(?:drop|alter|truncate|cache|refresh)\s+(?:\w+\s+)?(?:table|view)\s"
     rf"|use\s+(?:\w+\s+)?{_NAME}\s*(?:;|$)|set\s+(?:\w+\s+)?[\w.:'-]+\s*(?:=|to\s)"
-    r"|execute\s+(?:immediate|statement)\b|do\s+\$"
+    rf"|execute\s+(?:immediate|statement)\b|do\s+\$|call\s+{_NAME}\s*\(|select\s+{_NAME}\s*\(.*\)\s*;?\s*$"
+    rf"|exec(?:ute)?\s+\w+\.{_NAME}"
     # Whatever a script starts with, a later statement may write.
     rf"|[^;]*+;.*?\b(?:{_WRITE}))",
     re.IGNORECASE | re.DOTALL,

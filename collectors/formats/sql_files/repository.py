@@ -21,7 +21,9 @@ _NO_SQL = Skip("file without SQL")
 _FINDERS = {".py": sql_in_python, ".sh": sql_in_shell, ".bash": sql_in_shell, ".ksh": sql_in_shell}
 _ONLY_COMMENTS = re.compile(rf"(?>{BLANK}|;)*+")
 _DBT = re.compile(r"\{\{-?\s*(?:ref|source|config)\s*\(|\{%-?\s*(?:snapshot|materialization)\s")
-_ANY_SQL_WORD = re.compile(r"select|insert|update|delete|merge|create|alter|drop|load|copy|truncate", re.IGNORECASE)
+_ANY_SQL_WORD = re.compile(
+    r"select|insert|update|delete|merge|create|alter|drop|load|copy|truncate|call|exec|refresh", re.IGNORECASE
+)
 
 
 class SqlRepository(Format[NoOptions, NoState]):

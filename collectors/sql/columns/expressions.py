@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from collectors.model.facts import Column
 from collectors.model.numbers import whole_number
-from collectors.sql.columns.scope import QueryScope, variable_sources
+from collectors.sql.columns.scope import FromItem, QueryScope, variable_sources
 from collectors.sql.parse.parsing import Node
 from collectors.sql.relations import CONSTANT, UNKNOWN, OutputColumn, Sources, every_source
 from collectors.sql.state import ScriptState
@@ -84,6 +84,10 @@ def _column(resolver: Resolver, node: Node, scope: QueryScope) -> Sources:
         name = name_of(state, this)
         if name == "nextval" and qualifier and not scope.source(qualifier):
             return CONSTANT
+        if state.rows and len(qualifier) == 1 and qualifier[0] in state.rows and not scope.source(qualifier):
+            row = state.rows[qualifier[0]]
+            resolver.reads.add(row.reads)
+            return scope.member(FromItem(qualifier[0], row.relation), name)
         return scope.resolve([*qualifier, name]) if qualifier else scope.unqualified(name)
     if isinstance(this, exp.Star):
         return every_source(resolver.star(node, scope), state.columns)

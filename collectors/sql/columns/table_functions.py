@@ -37,6 +37,8 @@ _PASSING = frozenset({"appends", "changes", "gap_fill", "range_sessionize", "exc
 _HIDING_A_QUERY = frozenset({"external_query", "query", "raw_query", "dblink", "crosstab", "result_scan", "openquery"})
 _NAMING_A_TABLE = frozenset({"table_changes", "to_table"})
 _READING_FILES = frozenset({"read_files", "cloud_files", "read_parquet", "read_csv", "read_json", "read_csv_auto"})
+# These are the schemas of the table functions that engines bring along.
+_ENGINES_OWN = frozenset({"pg_catalog", "system", "sys", "builtin", "information_schema", "ml", "ai", "snowflake"})
 
 
 def elements(alias: str, sources: Sources) -> Relation:
@@ -86,11 +88,16 @@ def generated(resolver: Resolver, call: Node, names: list[str], scope: QueryScop
     if isinstance(call, exp.Window):
         resolver.shape([call.args.get("partition_by"), call.args.get("order")], scope)
         call = call.this
+    schema = call.parent.text("db") if call is not None and isinstance(call.parent, exp.Table) else ""
     while isinstance(call, exp.Dot):
-        call = call.expression
+        schema, call = call.this.name, call.expression
     if call is None:
         return [OtherColumns()]
     name = function_name(call)
+    parts = [(part, False) for part in (schema, name) if part]
+    if parts and (routine := resolver.state.routine(parts)):
+        resolver.reads.add(routine.reads)
+        return renamed(routine.relation, names, resolver.state.stored_columns) if names else routine.relation
     if name == "explode" and resolver.state.dialect.family == "snowflake":
         name = "flatten"
     if (relation := _over_tables(resolver, call, name, scope)) is not None:
@@ -99,9 +106,13 @@ def generated(resolver: Resolver, call: Node, names: list[str], scope: QueryScop
         values = ([call.this, *call.expressions] if isinstance(call, exp.Stack) else call.expressions)[1:]
         return [OutputColumn(own, resolver.sources(values[at :: len(names)], scope)) for at, own in enumerate(names)]
     sources = resolver.sources(call, scope)
-    if not sources and not (name in _OUTPUTS or name in _SCALAR or name in _FROM_LITERALS):
+    is_known = name in _OUTPUTS or name in _SCALAR or name in _FROM_LITERALS
+    if not sources and not is_known:
         # A function of the user's may read tables of its own.
         sources = UNKNOWN
+    is_users = schema.lower() not in _ENGINES_OWN if schema else isinstance(call, exp.Anonymous) and sources == UNKNOWN
+    if is_users and not is_known:
+        resolver.reads.opaque.add(".".join(part.lower() for part, _ in parts))
     if not names and name in _SCALAR:
         names = [alias or name]
     if not names and name in _OUTPUTS:

@@ -1,5 +1,7 @@
 """Statements that alter, rename, empty or drop a table."""
 
+from msgspec.structs import replace
+
 from collectors.model.facts import Kind, Write
 from collectors.sql.relations import Reads
 from collectors.sql.state import ScriptState
@@ -50,7 +52,10 @@ def refresh(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> Non
     """A materialized view is filled again, from the inputs that its definition gave."""
     if cursor.take("MATERIALIZED", "VIEW"):
         cursor.take("CONCURRENTLY")
-        writes.append(state.write(read_table(state, cursor), Kind.ALTER))
+        view = read_table(state, cursor)
+        filled = state.materialized.get(view) or state.write(view, Kind.INSERT, Reads(opaque={view}))
+        kind = Kind.ALTER if cursor.take("WITH", "NO", "DATA") else Kind.INSERT
+        writes.append(Write(replace(filled.lineage, target=view, kind=kind, schema=(), if_absent=False)))
 
 
 def rename(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
@@ -68,6 +73,8 @@ def _rename(state: ScriptState, old: str, new: str) -> Write:
     else:
         reads.inputs.add(old)
     state.rename(old, new)
+    if old in state.materialized:
+        state.materialized[new] = state.materialized.pop(old)
     return state.write(new, Kind.RENAME, reads)
 
 

@@ -1,8 +1,10 @@
 """Scripting. Control flow is passed over, and every statement inside it is taken to run."""
 
-from collectors.sql.state import ScriptState
+from collectors.sql.relations import Reads
+from collectors.sql.state import Routine, ScriptState
+from collectors.sql.statements import routines
 from collectors.sql.statements.ddl import body_start, modifiers
-from collectors.sql.statements.settings import assign, note_reads
+from collectors.sql.statements.settings import assign, derived_from, note_reads
 from collectors.sql.text.routines import CREATING, SCHEDULED_KINDS
 from collectors.sql.text.templates import HOLE
 from collectors.sql.tokens import STRING, TokenCursor
@@ -55,8 +57,10 @@ def _loop(state: ScriptState, cursor: TokenCursor) -> None:
         name = cursor.next().lower()
         cursor.seek("IN")
         state.locals[name] = HOLE
-        state.queried.add(name)
-        note_reads(state, cursor.until(*_LOOP_BODIES))
+        found = derived_from(state, cursor.until(*_LOOP_BODIES))
+        state.queried[name] = found.reads if found else Reads()
+        if found:
+            state.rows[name] = found
     cursor.take_any(_LOOP_BODIES)
 
 
@@ -74,17 +78,31 @@ def _pass_routine_header(state: ScriptState, cursor: TokenCursor) -> bool:
         return False
     modifiers(cursor)
     what = cursor.next()
-    if what in SCHEDULED_KINDS and _pass_header(cursor):
+    if what in SCHEDULED_KINDS and _pass_scheduled(state, cursor, what):
         return True
+    if what == "DEFINER" and cursor.seek("TRIGGER"):
+        what = "TRIGGER"
+    if what == "TRIGGER" and not (
+        cursor.rest().seek("EXECUTE", "FUNCTION") or cursor.rest().seek("EXECUTE", "PROCEDURE")
+    ):
+        return routines.pass_trigger_header(state, cursor)
     if what in ("PROCEDURE", "PROC", "FUNCTION") and not has_quoted_body(cursor):
-        declare_routine(state, cursor)
+        state.open_routine = declare_routine(state, cursor)
         if (start := cursor.find("BEGIN", "DECLARE")) is not None and what != "FUNCTION":
             cursor.at = start
             return True
         if what != "FUNCTION" and _pass_header(cursor):
             return True
+        routines.read_returned_query(state, state.open_routine, cursor)
     cursor.at = 0
     return False
+
+
+def _pass_scheduled(state: ScriptState, cursor: TokenCursor, what: str) -> bool:
+    if what == "TASK":
+        cursor.take("IF", "NOT", "EXISTS")
+        state.open_routine = state.add_routine(cursor.name())
+    return _pass_header(cursor)
 
 
 def _pass_header(cursor: TokenCursor) -> bool:
@@ -100,13 +118,12 @@ def has_quoted_body(cursor: TokenCursor) -> bool:
     return head.seek("AS", STRING)
 
 
-def declare_routine(state: ScriptState, cursor: TokenCursor) -> str:
+def declare_routine(state: ScriptState, cursor: TokenCursor) -> Routine:
     """Read a routine's name and parameters."""
     cursor.take("IF", "NOT", "EXISTS")
-    name = state.table(cursor.name(), new=True)
-    state.routines[name] = []
+    routine = state.add_routine(cursor.name())
     for parameter in cursor.group().definitions() if cursor.peek() == "(" else ():
         parameter.take_any(("IN", "OUT", "INOUT"))
         if parameter.peek(1):
             assign(state, parameter.tokens[parameter.at].text, cursor.made(HOLE))
-    return name
+    return routine

@@ -79,7 +79,9 @@ def create_table(state: ScriptState, cursor: TokenCursor, said: set[str], writes
         names=names,
         partition_keys=keys,
     )
-    if cursor.words[-3:] == ["WITH", "NO", "DATA"] and "MATERIALIZED" not in said:
+    if "MATERIALIZED" in said:
+        state.materialized[write.lineage.target] = write
+    elif cursor.words[-3:] == ["WITH", "NO", "DATA"]:
         target = new_table(state, parts, temporary=temporary)[0]
         state.empty(target)
         write = state.write(target, Kind.CREATE, schema=write.lineage.schema)

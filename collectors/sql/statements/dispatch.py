@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 
 from collectors.model.facts import Write
-from collectors.sql.problems import MAX_BODY_NESTING, Problem
-from collectors.sql.state import ScriptState
-from collectors.sql.statements import alterations, blocks, ddl, settings, transfers, updates
+from collectors.sql.problems import MAX_BODY_NESTING, UNKNOWN_PROCEDURE, Problem
+from collectors.sql.state import Routine, ScriptState
+from collectors.sql.statements import alterations, blocks, ddl, routines, settings, transfers, updates
 from collectors.sql.statements.dml import QUERY_STARTS, WRITING, query_of
 from collectors.sql.statements.missing_semicolons import check_ended
 from collectors.sql.text.routines import CREATING
@@ -55,6 +55,7 @@ _SIGNS_OF_ROWS = frozenset({"TABLE", "VIEW", "CLONE", *QUERY_STARTS, *WRITING})
 # The schemas of the procedures that engines bring along.
 _BUILT_IN = ("system", "sys", "bq")
 _OTHER_LANGUAGE = "a procedure in a language other than SQL is not understood"
+_QUERY = re.compile(r"(?i)[\s(]*(?:SELECT|WITH)\b")
 _KEYWORD = re.compile(r"[A-Z]{2,20}")
 
 
@@ -94,7 +95,10 @@ class StatementAnalyser:
         if blocks.pass_control(state, cursor):
             return cursor.tokens[min(cursor.at, len(cursor.tokens)) - 1].end
         if cursor:
+            first, names_routine = len(self.writes), _names_routine(cursor)
             self._dispatch(cursor)
+            if (state.routines or state.queried or state.trigger_table) and not names_routine:
+                routines.complete(state, cursor, self.writes, first)
         return 0
 
     def _dispatch(self, cursor: TokenCursor) -> None:
@@ -114,7 +118,8 @@ class StatementAnalyser:
             cursor.next()
             self._create(cursor)
         elif word in QUERY_STARTS or word in WRITING:
-            state.reads.add(query_of(state, cursor, self.writes)[1])
+            state.result, reads = query_of(state, cursor, self.writes)
+            state.reads.add(reads)
         elif handler := _HANDLERS.get(word):
             cursor.next()
             handler(state, cursor, self.writes)
@@ -130,17 +135,18 @@ class StatementAnalyser:
             settings.set_(state, cursor)
         elif word in ("RETURN", "PERFORM"):
             cursor.take("QUERY")
-            settings.note_reads(state, cursor)
+            if found := settings.note_reads(state, cursor):
+                state.result = found.relation
         elif word == "DO":
             cursor.until(STRING)
             self._body(cursor.string())
         elif word == "PREPARE":
-            name = state.table(cursor.name(), new=True)
+            prepared = state.add_routine(cursor.name())
             cursor.until("AS", "FROM")
             cursor.next()
             start = len(self.writes)
             self._body(cursor.text())
-            state.routines[name], self.writes[start:] = self.writes[start:], []
+            prepared.writes, self.writes[start:] = self.writes[start:], []
         elif word in ("EXECUTE", "EXEC", "CALL"):
             self._execute(cursor, word)
         elif word == "ASYNC":
@@ -163,6 +169,7 @@ class StatementAnalyser:
     def _execute(self, cursor: TokenCursor, verb: str) -> None:
         state = self.state
         if cursor.take_any(("TASK", "ALERT")):
+            routines.called(state.routine(cursor.name()) or Routine(), self.writes)
             return
         if verb != "CALL" and (cursor.take("IMMEDIATE") or cursor.peek() in (STRING, "(") or self._depth):
             if cursor.peek() == "FROM":
@@ -170,11 +177,10 @@ class StatementAnalyser:
             self._body(evaluate(state, cursor.until("USING", "INTO")))
             return
         parts = cursor.name()
-        name = state.table(parts, new=True)
-        if name in state.routines:
-            self.writes += state.routines[name]
+        if routine := state.routine(parts):
+            routines.called(routine, self.writes)
         elif not any(part.lower() in _BUILT_IN or part.lower().startswith("system$") for part, _ in parts):
-            raise Problem("unsupported", "a procedure is called whose body is not in the script")
+            raise Problem("unsupported", UNKNOWN_PROCEDURE)
 
     def _create(self, cursor: TokenCursor) -> None:
         state = self.state
@@ -185,6 +191,10 @@ class StatementAnalyser:
             ddl.create_stream(state, cursor, self.writes)
         elif cursor.take("STAGE"):
             transfers.create_stage(state, cursor)
+        elif cursor.take("TRIGGER") or cursor.take("CONSTRAINT", "TRIGGER"):
+            self._trigger(cursor)
+        elif cursor.take("TABLE", "FUNCTION"):
+            routines.read_returned_query(state, blocks.declare_routine(state, cursor), cursor)
         elif (what := cursor.take_any(("PROCEDURE", "FUNCTION"))) and blocks.has_quoted_body(cursor):
             self._routine(cursor, what)
         elif what == "PROCEDURE":
@@ -194,21 +204,50 @@ class StatementAnalyser:
 
     def _routine(self, cursor: TokenCursor, what: str) -> None:
         state = self.state
-        outer = dict(state.locals)
-        name = blocks.declare_routine(state, cursor)
+        outer = dict(state.locals), dict(state.queried), dict(state.rows)
+        routine = blocks.declare_routine(state, cursor)
         header = cursor.rest()
         language = header.text().split()[0].strip("'").upper() if header.seek("LANGUAGE") and header else "SQL"
+        signature = cursor.rest()
         cursor.seek("AS", STRING)
         body = cursor.tokens[cursor.at - 1].text
+        is_sql = language in ("SQL", "PLPGSQL")
         try:
-            if language in ("SQL", "PLPGSQL") and (what == "PROCEDURE" or state.dialect.family == "postgres"):
-                start = len(self.writes)
-                self._body(body)
-                state.routines[name] = self.writes[start:]
+            if is_sql and signature.rest().seek("RETURNS", "TRIGGER"):
+                routine.trigger_body = body
+            elif is_sql and (what == "PROCEDURE" or state.dialect.family == "postgres" or _QUERY.match(body)):
+                self._run_as(routine, body)
+                routines.name_returned_columns(state, routine, signature)
             elif what == "PROCEDURE":
-                raise Problem("unsupported", _OTHER_LANGUAGE)
+                routine.problem = Problem("unsupported", _OTHER_LANGUAGE)
+                raise routine.problem
+            elif signature.seek("RETURNS") and signature.peek() in ("TABLE", "SETOF"):
+                routine.reads.opaque.add(next(name for name, one in state.routines.items() if one is routine))
         finally:
-            state.locals = outer
+            state.locals, state.queried, state.rows = outer
+
+    def _trigger(self, cursor: TokenCursor) -> None:
+        """Reads a trigger that names a function. Without that function's SQL it writes nothing that is known."""
+        state = self.state
+        try:
+            trigger = routines.begin_trigger(state, cursor)
+            cursor.seek("EXECUTE")
+            cursor.next()
+            if function := state.routine(cursor.name()):
+                self._run_as(trigger, function.trigger_body)
+        finally:
+            routines.end_body(state)
+
+    def _run_as(self, routine: Routine, body: str) -> None:
+        state, first = self.state, len(self.writes)
+        outer, state.reads, state.result = state.reads, routine.reads, routine.relation
+        try:
+            self._body(body)
+        except Problem as problem:
+            routine.problem = problem
+            raise
+        finally:
+            routine.writes, routine.relation, state.reads = self.writes[first:], state.result, outer
 
     def _body(self, text: str) -> None:
         """Statements held in a string. One that fails does not stop the rest."""
@@ -235,3 +274,10 @@ def _may_hold_rows(words: list[str]) -> bool:
 def _is_assignment(cursor: TokenCursor) -> bool:
     """`x := 1`, and PL/pgSQL's `x = 1` and `NEW.x := 1`."""
     return cursor.peek(3 if cursor.peek(1) == "." else 1) in (":=", "=")
+
+
+def _names_routine(cursor: TokenCursor) -> bool:
+    """Whether the statement defines, drops or calls a routine by name, and so is no query that uses one."""
+    first = cursor.peek()
+    is_definition = first in CREATING and not {"FUNCTION", "PROCEDURE", "TRIGGER"}.isdisjoint(cursor.words[:5])
+    return is_definition or first in ("DROP", "ALTER", "CALL", "EXEC", "EXECUTE", "PREPARE")

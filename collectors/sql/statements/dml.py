@@ -111,7 +111,7 @@ class Rows:
         destination.take("UNLOGGED")
         is_table = destination.take("TABLE") or temporary
         if not is_table and (variables := self._variables(destination.rest())):
-            state.queried.update(variables)
+            state.queried |= dict.fromkeys(variables, self.resolver.reads)
             state.locals.update(dict.fromkeys(variables, HOLE))
             return relation
         parts = read_parts(state, destination)

@@ -2,9 +2,11 @@
 
 import re
 
+from collectors.model.names import WILDCARD
 from collectors.sql.columns.resolver import Resolver
 from collectors.sql.parse.parsing import parse_query
 from collectors.sql.problems import Problem
+from collectors.sql.relations import Derived, OtherColumns, Reads
 from collectors.sql.state import ScriptState
 from collectors.sql.text.templates import HOLE, variable_key, with_wildcards
 from collectors.sql.tokens import TokenCursor
@@ -12,17 +14,20 @@ from collectors.sql.values import evaluate, read_parts
 
 _PROPERTY = re.compile(r"(?is)SET\s+(?!VAR(?:IABLE)?\s)'?([^\s=']+)'?\s*=\s*(.*)")
 _CLIENT_VARIABLE = re.compile(r"(?is)(?:\\set|!define)\s+(\w+)[\s=]*(.*)")
+_FETCH = re.compile(r"(?is)FETCH\s+(?:NEXT\s+)?(?:FROM\s+)?(\w+)\s+INTO\s+(.*)")
 _NOT_SCHEMAS = frozenset({"$user", "pg_catalog", "pg_temp", "default"})
 
 
 def set_in_text(state: ScriptState, text: str) -> bool:
-    """Hive's SET and the clients' own commands, whose values are not SQL."""
+    """Reads Hive's SET, the clients' own commands and FETCH, whose values are not SQL."""
     if found := _CLIENT_VARIABLE.match(text):
         state.variables[found[1]] = HOLE if "`" in found[2] else found[2].strip("'")
     elif state.dialect.family in ("hive", "spark", "flink") and (found := _PROPERTY.match(text)):
         if found[1].lower() in state.locals:
             return False
         state.variables[variable_key(found[1])] = found[2].strip()
+    elif state.queried and (found := _FETCH.match(text)) and (reads := state.queried.get(found[1].lower())):
+        state.queried |= dict.fromkeys(re.findall(r"\w+", found[2].lower()), reads)
     return bool(found)
 
 
@@ -91,20 +96,35 @@ def assign(state: ScriptState, name: str, value: TokenCursor) -> None:
     # Inside a loop or a branch, what a variable holds depends on the run.
     text = evaluate(state, value.rest())
     state.locals[name] = HOLE if state.branches and state.locals.get(name, text) not in (text, "") else text
-    if note_reads(state, value) or not state.queried.isdisjoint(word.lower() for word in value.words):
-        state.queried.add(name)
+    if found := derived_from(state, value):
+        state.queried[name] = found.reads
 
 
-def note_reads(state: ScriptState, cursor: TokenCursor) -> bool:
-    """Note the tables that a condition or a value reads, and say whether it has a query."""
+def derived_from(state: ScriptState, value: TokenCursor) -> Derived | None:
+    """Gives what a value comes from, if that is a query or a variable that a query filled."""
+    found = note_reads(state, value)
+    for word in state.queried.keys() & {word.lower() for word in value.words}:
+        found = found or Derived([OtherColumns()], Reads())
+        found.reads.add(state.queried[word])
+    return found
+
+
+def note_reads(state: ScriptState, cursor: TokenCursor) -> Derived | None:
+    """Notes the tables that a condition or a value reads. Gives its rows, if it has a query."""
     if "SELECT" not in cursor.words[cursor.at :]:
-        return False
+        return None
     resolver = Resolver(state)
+    if (
+        cursor.peek() == "("
+        and cursor.peek(1) in ("SELECT", "WITH")
+        and cursor.closing(cursor.at) == len(cursor.words) - 1
+    ):
+        cursor = cursor.rest().group()
     query = cursor if cursor.peek() in ("SELECT", "WITH") else cursor.made("SELECT") + cursor
     try:
-        resolver.query(parse_query(state, query))
+        relation = resolver.query(parse_query(state, query))
     except Problem:
         # The condition moves no data, and the statement that it guards must not be lost with it.
-        return True
+        return Derived([OtherColumns()], Reads({WILDCARD}))
     state.reads.add(resolver.reads)
-    return True
+    return Derived(relation, resolver.reads)

@@ -1,12 +1,13 @@
-"""Tells the statements that only define a routine: a procedure, function, trigger, task, flow or the like.
+"""Finds the statements that define a routine: a procedure, function, trigger, task, flow or the like.
 
-The engine takes a routine's body to run, which is right for a repository. In a log, the body was only stored.
+The engine gives a definition the writes of its body, which is right for a repository. In a log, they did not run.
 """
 
 import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from collectors.sql.dialects import dialect_named
-from collectors.sql.model import Script, Statement
+from collectors.sql.dialects import Dialect
 from collectors.sql.text.comments import BLANK, LEADING
 from collectors.sql.text.fingerprint import without_comments, without_strings
 
@@ -19,7 +20,7 @@ _KINDS = (*SCHEDULED_KINDS, "PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "RULE", 
 _MODIFIERS = r"or|replace|alter|refresh|secure|temp|temporary|constraint|(?:non)?editionable|definer\s*=\s*\S+"
 _GAP = rf"(?>{BLANK})++"
 _DEFINITION = re.compile(
-    rf"{LEADING}(?:{'|'.join(CREATING)}|alter){_GAP}(?:(?:{_MODIFIERS}){_GAP})*(?:{'|'.join(_KINDS)})\b"
+    rf"{LEADING}(?:{'|'.join(CREATING)}|alter){_GAP}(?:(?:{_MODIFIERS}){_GAP})*(?P<kind>{'|'.join(_KINDS)})\b"
     r"(?:\s+if\s+not\s+exists)?\s*(?P<name>[^\s(;]*)",
     re.IGNORECASE,
 )
@@ -29,7 +30,17 @@ _BLOCK_EDGE = re.compile(
     r"|end(?:\s+case)?(?!\s+(?:if|loop|while|for|repeat)\b))\b",
     re.IGNORECASE,
 )
+_GO = re.compile(r"^[ \t]*go[ \t\r]*$", re.IGNORECASE | re.MULTILINE)
 _DECLARATIONS = re.compile(r"\bas\s+declare\b", re.IGNORECASE)
+
+
+class Definition(NamedTuple):
+    # This is the word for it, such as PROCEDURE.
+    kind: str
+    # This is as it is spelled.
+    name: str
+    # These are the numbers of its statements in the script.
+    statements: range
 
 
 def is_routine(sql: str) -> bool:
@@ -37,43 +48,32 @@ def is_routine(sql: str) -> bool:
     return bool(_DEFINITION.match(sql) or _CALL.match(sql))
 
 
-def executed(script: Script, statements: tuple[Statement, ...]) -> tuple[Statement, ...]:
-    """The statements that ran when the script did. A routine's body is among them only if the script calls it."""
-    text = script.text
-    for statement in statements:
-        if _DEFINITION.match(text, statement.start):
-            break
-    else:
-        return statements
-    called = {_bare(call["name"]) for one in statements if (call := _CALL.match(text, one.start))}
-    ran: list[Statement] = []
+def definitions_among(text: str, dialect: Dialect, slices: Sequence[tuple[int, int]]) -> Iterator[Definition]:
+    """`slices` are the script's statements."""
     at = 0
-    while at < len(statements):
-        definition = _DEFINITION.match(text, statements[at].start)
-        end = _end_of_body(script, statements, at) if definition else at + 1
-        if not definition or _bare(definition["name"]) in called:
-            ran += statements[at:end]
+    while at < len(slices):
+        found = _DEFINITION.match(text, slices[at][0])
+        end = _end_of_body(text, dialect, slices, at) if found else at + 1
+        if found:
+            yield Definition(found["kind"].upper(), found["name"], range(at, end))
         at = end
-    return tuple(ran)
 
 
-def _end_of_body(script: Script, statements: tuple[Statement, ...], start: int) -> int:
+def may_define(text: str, start: int) -> bool:
+    return _DEFINITION.match(text, start) is not None
+
+
+def _end_of_body(text: str, dialect: Dialect, slices: Sequence[tuple[int, int]], start: int) -> int:
     """The splitter cuts an unquoted body at each semicolon, so it spans statements until its blocks are closed."""
-    dialect = dialect_named(script.context.dialect)
     if dialect.family == "tsql":  # There a body is the whole rest of its batch.
-        return len(statements)
+        ends = (at for at in range(start + 1, len(slices)) if _GO.search(text, slices[at - 1][1], slices[at][1] + 1))
+        return next(ends, len(slices))
     depth, awaits_block = 0, False
-    for at in range(start, len(statements)):
-        code = without_strings(
-            without_comments(script.text[statements[at].start : statements[at].end], dialect), dialect
-        )
+    for at in range(start, len(slices)):
+        code = without_strings(without_comments(text[slice(*slices[at])], dialect), dialect)
         code = re.sub(r"(?s)(\$\w*\$).*?\1", "", code)
         depth += sum(1 if edge["opens"] else -1 for edge in _BLOCK_EDGE.finditer(code))
         awaits_block = (awaits_block or bool(_DECLARATIONS.search(code))) and "begin" not in code.lower()
         if depth <= 0 and not awaits_block:
             return at + 1
-    return len(statements)
-
-
-def _bare(name: str) -> str:
-    return name.rpartition(".")[2].strip('`"').lower()
+    return len(slices)

@@ -6,7 +6,8 @@ from msgspec import Struct, field
 
 from collectors.framing.content import Content
 from collectors.framing.cutting import StreamPosition
-from collectors.transports.files.listing import File, Stamp
+from collectors.transports.files.listing import File
+from collectors.transports.files.stores import Stamp
 
 EDGE_SIZE = 4096
 _BLOCK = 1024 * 1024

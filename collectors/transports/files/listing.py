@@ -3,118 +3,32 @@
 import os
 import posixpath
 import re
-import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from datetime import datetime
 from fnmatch import fnmatchcase
-from itertools import filterfalse
-from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from collectors.model.records import SourceError
 from collectors.secrets import mask
+from collectors.transports.files.stores import (
+    Entry,
+    Stamp,
+    cause_of,
+    locate,
+)
 
 _WILDCARD = re.compile(r"[*?\[]")
 _SCRATCH_SUFFIXES = (".tmp", ".crc", ".swp", "~", "._COPYING_")
-_TIME_KEYS = ("mtime", "LastModified", "last_modified", "updated", "modificationTime", "created")
 
 
 class MovedError(OSError):
     """The file under a name is not the one that was listed."""
 
 
-class Stamp(NamedTuple):
-    """Changes whenever the file does. `inode` is 0 where there is none."""
-
-    size: int
-    modified_ns: int
-    inode: int
-
-
 class File(NamedTuple):
     # Relative to the listing's root, with forward slashes.
     name: str
     stamp: Stamp
-
-
-class _Entry(NamedTuple):
-    name: str
-    # A folder has no stamp.
-    stamp: Stamp | None
-
-
-class _Disk:
-    def stamp(self, path: str) -> Stamp | None:
-        """Gives a file's stamp, or None for a folder. Raises OSError."""
-        status = os.stat(path)  # noqa: PTH116 (a Path costs more than the call)
-        if stat.S_ISDIR(status.st_mode):
-            return None
-        if not stat.S_ISREG(status.st_mode):
-            raise FileNotFoundError(0, "not a regular file")
-        return Stamp(status.st_size, status.st_mtime_ns, status.st_ino)
-
-    def entries(self, folder: str) -> Iterator[_Entry]:
-        names = set(os.listdir(folder))  # noqa: PTH208
-        for name in filterfalse(lambda name: _is_live_sqlite(name, names.__contains__), names):
-            try:
-                yield _Entry(name, self.stamp(posixpath.join(folder, name)))
-            except PermissionError:
-                yield _Entry(name, Stamp(-1, 0, 0))  # opening it will say why
-            except OSError:
-                continue  # deleted meanwhile, a broken link or a pipe
-
-    def identity(self, folder: str) -> str:
-        return os.path.realpath(folder)
-
-    def open(self, path: str) -> IO[bytes]:
-        if _is_live_sqlite(os.path.realpath(path), os.path.exists):
-            raise OSError(0, "it is a SQLite database that is in use")
-        return Path(path).open("rb")
-
-
-class _Remote(_Disk):
-    def __init__(self, filesystem: Any) -> None:
-        self._filesystem = filesystem
-
-    def stamp(self, path: str) -> Stamp | None:
-        return self._stamp(self._call(self._filesystem.info, path))
-
-    def entries(self, folder: str) -> Iterator[_Entry]:
-        for info in self._call(self._filesystem.ls, folder, detail=True):
-            path = info["name"].rstrip("/")
-            if path != folder.rstrip("/"):
-                yield _Entry(posixpath.basename(path), self._stamp(info))
-
-    def identity(self, folder: str) -> str:
-        return folder
-
-    def open(self, path: str) -> IO[bytes]:
-        opened: IO[bytes] = self._call(self._filesystem.open, path, "rb")
-        return opened
-
-    @staticmethod
-    def _call(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Turns the errors of any filesystem's client into OSError."""
-        try:
-            return function(*arguments, **options)
-        except OSError:
-            raise
-        except Exception as error:
-            raise OSError(f"{type(error).__name__}: {error}") from error
-
-    @staticmethod
-    def _stamp(info: dict[str, Any]) -> Stamp | None:
-        if info["type"] == "directory":
-            return None
-        modified = next((info[key] for key in _TIME_KEYS if info.get(key)), 0)
-        if isinstance(modified, str):
-            try:
-                modified = datetime.fromisoformat(modified)
-            except ValueError:
-                modified = 0
-        seconds = modified.timestamp() if isinstance(modified, datetime) else float(modified)
-        return Stamp(info.get("size") or 0, int(seconds * (1e6 if seconds > 1e11 else 1e9)), 0)
 
 
 class FileListing:
@@ -125,12 +39,13 @@ class FileListing:
         path: str,
         wanted: Callable[[str], bool],
         unwanted_folder: Callable[[str, list[str]], bool] = lambda name, inside: False,
+        storage_options: Mapping[str, Any] | None = None,
     ) -> None:
         """`wanted` picks among a folder's file names. It has no say on a file that is named or globbed."""
         self.path = mask(path)
         self._wanted, self._unwanted_folder = wanted, unwanted_folder
-        self._store, location = _locate(path)
-        self.is_local = not isinstance(self._store, _Remote)
+        self._store, location = locate(path, storage_options or {})
+        self.is_local = not self._store.is_remote
         self.files: list[File] = []
         # The files in a folder that `wanted` did not pick.
         self.unwanted: list[File] = []
@@ -138,7 +53,7 @@ class FileListing:
         self.unreadable: dict[str, str] = {}
         # Why nothing is at `path`, if so. A log is missing for a moment while it is rotated.
         self.missing = ""
-        self._folders: dict[str, list[_Entry]] = {}
+        self._folders: dict[str, list[Entry]] = {}
         self._visited: set[str] = set()
         self.root = posixpath.dirname(location)
         try:
@@ -202,6 +117,8 @@ class FileListing:
             parts = location.split("/")
             first = next(index for index, part in enumerate(parts) if _WILDCARD.search(part))
             self.root = "/".join(parts[:first]) or "/"
+            if len(parts) > first + 1:
+                self._store.look_ahead(self.root)
             self._glob("", parts[first:])
             self.files = list(dict.fromkeys(self.files))
             return
@@ -209,14 +126,15 @@ class FileListing:
             self.files.append(File(posixpath.basename(location), stamp))
         else:
             self.root = location
+            self._store.look_ahead(location)
             self._walk("")
 
-    def _list(self, folder: str) -> list[_Entry]:
+    def _list(self, folder: str) -> list[Entry]:
         if folder not in self._folders:
             self._folders[folder] = list(self._store.entries(self.full_path(folder)))
         return self._folders[folder]
 
-    def _entries(self, folder: str) -> list[_Entry]:
+    def _entries(self, folder: str) -> list[Entry]:
         try:
             entries = self._list(folder)
         except OSError as error:
@@ -265,19 +183,6 @@ class FileListing:
                 self.files.append(File(posixpath.join(folder, name), stamp))
 
 
-def cause_of(error: Exception) -> str:
-    return mask(getattr(error, "strerror", None) or str(error) or type(error).__name__)
-
-
-def _is_live_sqlite(name: str, exists: Callable[[str], bool]) -> bool:
-    """Such a file may be linemon's own store, and must never be opened.
-
-    Closing any handle on a file drops all the process's locks on it. Another process then deletes the write-ahead
-    log under the running service. See section 2.2 of https://sqlite.org/howtocorrupt.html.
-    """
-    return exists(name.removesuffix("-wal").removesuffix("-shm") + "-shm")
-
-
 def matches(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
@@ -286,18 +191,5 @@ def is_scratch(name: str) -> bool:
     return posixpath.basename(name).startswith(".") or name.endswith(_SCRATCH_SUFFIXES)
 
 
-def _visible(entries: Iterator[_Entry] | list[_Entry]) -> list[_Entry]:
+def _visible(entries: Iterator[Entry] | list[Entry]) -> list[Entry]:
     return sorted((entry for entry in entries if not is_scratch(entry.name)), key=lambda entry: entry.name)
-
-
-def _locate(path: str) -> tuple[_Disk, str]:
-    if "://" not in path or path.startswith(("file://", "/")):
-        return _Disk(), Path(path.removeprefix("file://")).as_posix()
-    from fsspec.core import url_to_fs  # slow to import, and most sources are local
-
-    try:
-        filesystem, location = url_to_fs(path)
-        filesystem.invalidate_cache()
-    except Exception as error:
-        raise SourceError(f"{mask(path)} cannot be opened: {cause_of(error)}") from error
-    return _Remote(filesystem), location.rstrip("/")

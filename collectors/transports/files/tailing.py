@@ -18,10 +18,11 @@ from collectors.model.format import AnyFormat
 from collectors.model.records import Chunk, SourceError
 from collectors.transports.files.cursors import EDGE_SIZE, Cursor, resume
 from collectors.transports.files.heads import Heads
-from collectors.transports.files.listing import File, FileListing, MovedError, cause_of, matches
+from collectors.transports.files.listing import File, FileListing, MovedError, matches
 from collectors.transports.files.matching import Matching
 from collectors.transports.files.reading import Batch, FileReader
 from collectors.transports.files.rotation import IN_PROGRESS, earlier_names, live_name, natural, oldest_first, unpacked
+from collectors.transports.files.stores import cause_of
 
 # How long a file must rest before its unfinished last record is taken as it is.
 QUIET_SECONDS = 5 * 60
@@ -36,7 +37,8 @@ _PASSED_OVER = "//passed over"
 
 
 class TailingTransport:
-    def __init__(self, path: str, format: AnyFormat) -> None:
+    def __init__(self, path: str, format: AnyFormat, storage_options: Mapping[str, Any] | None = None) -> None:
+        self._storage_options = storage_options
         self._path, self._format = path, format
 
     def read(self, cursors: Mapping[str, Any]) -> Iterator[Chunk]:
@@ -63,7 +65,7 @@ class TailingTransport:
         yield from _Pass(matching, heads, self._format, stored).chunks()
 
     def _list(self) -> FileListing:
-        return FileListing(self._path, self._is_wanted)
+        return FileListing(self._path, self._is_wanted, storage_options=self._storage_options)
 
     def _is_wanted(self, name: str) -> bool:
         return any(matches(form, self._format.file_patterns) for form in (name, *earlier_names(name)))

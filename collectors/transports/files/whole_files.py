@@ -16,7 +16,8 @@ from collectors.model.facts import Method
 from collectors.model.format import AnyFormat
 from collectors.model.records import Chunk, Record, SourceError
 from collectors.transports.files.git import UNCOMMITTED, revisions
-from collectors.transports.files.listing import File, FileListing, Stamp, cause_of, matches
+from collectors.transports.files.listing import File, FileListing, matches
+from collectors.transports.files.stores import Stamp, cause_of
 
 # The one stream of a format that takes its files together.
 ALL_FILES = "."
@@ -35,11 +36,17 @@ class _Seen(Struct, omit_defaults=True):
 
 
 class WholeFileTransport:
-    def __init__(self, path: str, format: AnyFormat) -> None:
+    def __init__(self, path: str, format: AnyFormat, storage_options: Mapping[str, Any] | None = None) -> None:
+        self._storage_options = storage_options
         self._path, self._format = path, format
 
     def read(self, cursors: Mapping[str, Any]) -> Iterator[Chunk]:
-        listing = FileListing(self._path, lambda name: matches(name, self._format.file_patterns), is_vendored)
+        listing = FileListing(
+            self._path,
+            lambda name: matches(name, self._format.file_patterns),
+            is_vendored,
+            storage_options=self._storage_options,
+        )
         if listing.missing:
             raise SourceError(listing.missing)
         for folder, problem in listing.unreadable.items():

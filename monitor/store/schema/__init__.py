@@ -278,6 +278,17 @@ declarations = Table(
     Index("declarations_by_unit", "source_id", "unit"),
 )
 
+# These are the routines, triggers and materialized views that each source has shown. `unit` is a repository's file.
+definitions = Table(
+    "definitions",
+    metadata,
+    key("source_id"),
+    key("unit", ShortText),
+    key("id"),
+    value("body", LargeBinary),
+    sqlite_with_rowid=False,
+)
+
 # A repository's files, with how many statements each has now.
 units = Table("units", metadata, key("source_id"), key("unit", ShortText), count("records"), count("failures"))
 

@@ -3,7 +3,7 @@
 from sqlalchemy import Boolean, LargeBinary, Table
 
 from monitor.store.schema.column_types import count, key, metadata, optional, sparse_index, value
-from monitor.store.schema.texts import ShortText
+from monitor.store.schema.texts import ShortText, Text
 
 # Judging a dataset stores these. `body` is a `monitor.model.streams.Stream`.
 streams = Table(
@@ -28,6 +28,18 @@ retirements = Table("retirements", metadata, key("dataset_id"), key("source_id")
 # These runs have begun and not ended. There is a row for each output that they name.
 open_runs = Table(
     "open_runs", metadata, key("dataset_id"), key("source_id"), key("key"), value("started_at"), sqlite_with_rowid=False
+)
+
+# These runs of a scheduler's tasks succeeded, whatever they reported.
+task_runs = Table(
+    "task_runs",
+    metadata,
+    key("ended_at"),
+    key("source_id"),
+    key("key"),
+    value("started_at"),
+    value("job", Text),
+    sqlite_with_rowid=False,
 )
 
 reported_writes = Table(

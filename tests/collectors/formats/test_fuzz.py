@@ -80,7 +80,7 @@ def mutated_seed(type_name, random):
 
 
 def test_every_format_that_reads_text_has_seeds():
-    assert set(BUILT_IN) - set(SEEDS) == {"hive-metastore"}
+    assert set(BUILT_IN) - set(SEEDS) == {"hive-metastore", "delta", "iceberg"}
 
 
 # A catalog's decoder reads only what its own format wrote.

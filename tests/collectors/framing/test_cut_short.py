@@ -8,8 +8,9 @@ from collectors.framing.compression import zstd
 from collectors.framing.content import Content
 from collectors.model.format import Framing
 from collectors.transports.files.cursors import Cursor, resume
-from collectors.transports.files.listing import File, Stamp
+from collectors.transports.files.listing import File
 from collectors.transports.files.reading import FileReader
+from collectors.transports.files.stores import Stamp
 
 TEXTS = {
     Framing.LINES: ("", "line {} of the log\n"),

@@ -11,7 +11,8 @@ import pytest
 
 from collectors.model.format import Framing
 from collectors.model.records import SourceError
-from collectors.transports.files.listing import FileListing, _Disk
+from collectors.transports.files.listing import FileListing
+from collectors.transports.files.stores import _Disk
 from tests.support.following import append, follow
 
 # The name of the rotated file with a given number. With None, each rotation shifts .1 to .2 and so on.

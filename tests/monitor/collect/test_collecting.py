@@ -34,7 +34,7 @@ def test_an_unknown_source_is_wrong_usage(world):
 def test_a_hung_source_is_given_up_and_the_others_carry_on(world, monkeypatch):
     release, real = threading.Event(), transport.file_transport
 
-    def hanging(path, format):
+    def hanging(path, format, *more):
         if path.endswith("events.jsonl"):
             release.wait()
         return real(path, format)

@@ -35,6 +35,7 @@ def upgrade() -> None:
     _keep_sql_of_reads()
     _add_causes()
     _link_failures()
+    _add_definitions_and_tasks()
     _reread_repositories()
 
 
@@ -163,6 +164,24 @@ def _link_failures() -> None:
     named = ((id, decompress(body, dict[str, Any]).get("tables")) for id, body in bodies)
     if values := [{"id": id, "dataset": digest(tables[0])} for id, tables in named if tables]:
         db.execute(sa.text("UPDATE failures SET dataset_id = :dataset WHERE id = :id"), values)
+
+
+def _add_definitions_and_tasks() -> None:
+    op.create_table(
+        "definitions",
+        *_keys("source_id"),
+        sa.Column("unit", Text, primary_key=True),
+        *_keys("id"),
+        sa.Column("body", sa.LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "task_runs",
+        *_keys("ended_at", "source_id", "key"),
+        sa.Column("started_at", Number, nullable=False),
+        sa.Column("job", Text, nullable=False),
+        sqlite_with_rowid=False,
+    )
 
 
 def _reread_repositories() -> None:

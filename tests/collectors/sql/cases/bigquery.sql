@@ -12,6 +12,7 @@ CREATE OR REPLACE PROCEDURE x.p(IN day STRING) OPTIONS (strict_mode = false) BEG
 EXECUTE IMMEDIATE FORMAT("""INSERT x.t (a) SELECT b FROM x.s_%s""", day); END;
 CALL x.p('1');
 -- > insert x.t < x.s_* | a=x.s_*.b
+-- > insert x.t < x.s_* | a=x.s_*.b
 -- case: wildcards, decorators and dashes
 CREATE TABLE my-project.x.t PARTITION BY DATE(ts) CLUSTER BY a OPTIONS (description = 'AS SELECT') AS
 SELECT a FROM `p.x.ev_*` WHERE _TABLE_SUFFIX > '1' UNION ALL SELECT b FROM `p`.x.`s$20240101` FOR SYSTEM_TIME AS OF CURRENT_TIMESTAMP();

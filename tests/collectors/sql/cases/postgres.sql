@@ -33,6 +33,7 @@ CREATE TABLE t AS WITH RECURSIVE r (a, b, c) AS (SELECT x, y, z FROM s UNION ALL
 CREATE FUNCTION f() RETURNS void LANGUAGE sql AS $$ UPDATE t SET a = o.b FROM t o JOIN s USING (k) WHERE o.k = t.p $$;
 SELECT f();
 -- > update t < s t | a=t.b
+-- > update t < s t | a=t.b
 -- case: ordered sets, named windows and rows from
 CREATE TABLE t AS SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY a) m, sum(b) OVER w AS n, z.p FROM s, ROWS FROM (unnest(s.x), unnest(s.y)) z (p, q) WINDOW w AS (PARTITION BY k) ;
 -- > ctas t < s | m=s.a n=s.b p=s.x
@@ -47,6 +48,7 @@ CREATE TEMP TABLE t (LIKE d.t); INSERT INTO t (a) SELECT b FROM s; INSERT INTO d
 -- > insert t < s | a=s.b
 -- case: a trigger function's assignments
 CREATE FUNCTION f() RETURNS trigger AS $$ BEGIN NEW.b := 1; n = 3; INSERT INTO t (a) SELECT b FROM s; RETURN NEW; END $$ LANGUAGE plpgsql;
+CREATE TRIGGER g BEFORE INSERT ON s FOR EACH ROW EXECUTE FUNCTION f();
 -- > insert t < s | a=s.b
 -- case: rows returned by an update
 WITH u AS (UPDATE s SET f = true FROM q WHERE q.k = s.k RETURNING s.a, q.b) INSERT INTO t (a, b) SELECT a, b FROM u;

@@ -1,0 +1,1 @@
+"""Table formats that keep a log of their own commits."""

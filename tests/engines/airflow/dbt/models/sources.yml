@@ -1,0 +1,1 @@
+sources: [{name: stg, tables: [{name: orders}, {name: customers}]}]
