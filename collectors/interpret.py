@@ -39,6 +39,9 @@ from collectors.sql.text.comments import LEADING
 
 _FIRST_CHECKPOINT = 15 * MINUTE
 _CREATE = re.compile(rf"{LEADING}create\b", re.IGNORECASE)
+_FILLS_TABLE = re.compile(
+    r"(?!.*\btemp(?:orary)?\s+(?:table|view)\b).*\b(?:select|insert|merge|update|copy)\b", re.IGNORECASE | re.DOTALL
+)
 
 
 class SqlMemory(Struct, omit_defaults=True):
@@ -170,6 +173,8 @@ class Interpreter:
             claims = _with_own_writes(claims, observation, analysis, stand_in=bool(failed))
         if failed and self._basis is Basis.EXECUTED:
             claims += _presumed_writes(failed, claims)
+        elif failed and not observation.writes:
+            claims += _unparsed_writes(failed, script.text)
         if not claims:
             reads = _with_partitions(reads, observation.reads)
         return Interpretation(observation, claims, reads, script, analysis, failed, ran)
@@ -266,6 +271,13 @@ def _presumed_writes(failed: tuple[Statement, ...], claims: list[Claim]) -> list
         for target in sorted(targets)
         if not any(last_part(target) == last_part(claim.lineage.target) for claim in claims)
     ]
+
+
+def _unparsed_writes(failed: tuple[Statement, ...], text: str) -> Iterator[Claim]:
+    for statement in failed:
+        if statement.error and _FILLS_TABLE.match(text, statement.start, statement.end):
+            for target in statement.error.tables:
+                yield Claim(Lineage(target, unparsed=True), NO_PARTITIONS, Basis.DECLARED, statement=statement)
 
 
 def _with_partitions(parsed: tuple[Read, ...], own: tuple[Read, ...]) -> tuple[Read, ...]:

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from collectors.formats.sql_files.repository import SqlRepository
+from collectors.formats.sql_files.repository import Options, SqlRepository
+from collectors.formats.sql_files.rules import FileRule
 from collectors.framing.encoding import misfit_in_file
 from collectors.interpret import Interpretation, Interpreter, SqlMemory
 from collectors.model.facts import Failure, Lineage, Observation, Skip
-from collectors.model.format import NoOptions, NoState, Settings
+from collectors.model.format import NoState, Settings
 from collectors.model.names import is_path, is_pattern
 from collectors.model.records import Record, SourceError
 from collectors.secrets import mask_fact
@@ -38,6 +40,7 @@ class Dynamic(Struct):
 
     line: int
     table: str
+    variables: tuple[str, ...] = ()
 
 
 class Parsed(Struct):
@@ -49,6 +52,7 @@ class Parsed(Struct):
     failures: list[ParseFailure] = []
     dynamic: list[Dynamic] = []
     skipped: str | None = None
+    blind_spots: list[str] = []
 
 
 def read_schema(path: Path) -> Schemas:
@@ -61,11 +65,17 @@ def read_schema(path: Path) -> Schemas:
     return {table.lower(): tuple(map(str.lower, columns)) for table, columns in found.items()}
 
 
-def parse_files(paths: Iterable[Path], settings: Settings, schemas: Schemas) -> list[Parsed]:
-    repository = SqlRepository(settings, NoOptions())
+def parse_files(
+    paths: Iterable[Path], settings: Settings, schemas: Schemas, rules: Sequence[FileRule] = ()
+) -> list[Parsed]:
+    repository = SqlRepository(settings, Options())
     with SqlEngine(workers=1) as engine:
         interpreter = Interpreter(repository, engine)
         records = [each for path in paths for each in _records(path, repository)]
+        # Rules see each path as it was given.
+        repository = SqlRepository(settings, Options(list(rules)))
+        for problem in repository.unused_options([file.as_posix() for file, _ in records]):
+            raise UsageError(problem.partition(";")[0])
         # A file may call a routine that a later one defines.
         for file, found in records:
             if isinstance(found, Record) and _DEFINES.search(found.text):
@@ -106,8 +116,10 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
     misfit = misfit_in_file(record.text, record.where, repository.settings.encoding)
     if misfit:
         misfit.message = misfit.message.replace("`encoding`", "--encoding")
-    for fact in [misfit] if misfit else repository.decode(record, NoState()):
-        if isinstance(fact, Observation):
+    for fact in [misfit] if misfit else repository.decode(replace(record, where=file.as_posix()), NoState()):
+        if isinstance(fact, Observation) and fact.blind_spot:
+            parsed.blind_spots.append(f"{fact.where}: {fact.blind_spot}")
+        elif isinstance(fact, Observation):
             _add_reading(parsed, interpreter.read(mask_fact(fact), memory, columns_of))
         elif isinstance(fact, Failure):
             line = fact.where.rpartition(":")[2]
@@ -124,12 +136,14 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
 def _add_reading(parsed: Parsed, reading: Interpretation) -> None:
     assert reading.observation.sql
     first_line = reading.observation.sql.line - 1
-    for claim in reading.claims:
+    for claim in (claim for claim in reading.claims if not claim.lineage.unparsed):
         lineage = Scope().lineage(claim.lineage)
         _add_edges(parsed, lineage)
         line = first_line + (claim.statement.line if claim.statement else 1)
         names = (lineage.target, *lineage.inputs)
-        parsed.dynamic += [Dynamic(line, name) for name in names if is_pattern(name) and not is_path(name)]
+        parsed.dynamic += [
+            Dynamic(line, name, lineage.variables) for name in names if is_pattern(name) and not is_path(name)
+        ]
     for error in filter(None, (statement.error for statement in reading.failed)):
         parsed.failures.append(ParseFailure(first_line + error.line, f"{error.error}: {error.message}"))
 

@@ -114,6 +114,8 @@ class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     variables: tuple[str, ...] = ()
     # Its rows came through a program, which had read `inputs`. The server saw only their values.
     through_client: bool = False
+    # A repository's statement seems to write the target, and could not be parsed.
+    unparsed: bool = False
 
     @property
     def names(self) -> set[str]:
@@ -203,6 +205,11 @@ class Sql(Struct, frozen=True, omit_defaults=True):
     variables: tuple[tuple[str, str], ...] = ()
 
 
+class BlindSpot(StrEnum):
+    NO_TARGET = "query file without a target"
+    DATAFRAME = "DataFrame write"
+
+
 class Observation(Struct, kw_only=True, omit_defaults=True):
     """One statement or run as one source saw it."""
 
@@ -247,6 +254,8 @@ class Observation(Struct, kw_only=True, omit_defaults=True):
     is_correction: bool = False
     # It is a scheduler's task, which is reported whether or not its writes are.
     is_task: bool = False
+    # A repository has lineage here that cannot be read from it.
+    blind_spot: BlindSpot | None = None
 
 
 class Failure(Struct, kw_only=True, omit_defaults=True):

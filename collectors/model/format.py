@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from enum import StrEnum
@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Protocol, 
 from msgspec import Struct
 
 from collectors.model.facts import WRITE_KINDS, Fact, Inventory, Kind, Method
-from collectors.model.records import Page, Record
+from collectors.model.records import Caller, Page, Record
 from collectors.model.times import HOUR, MINUTE
 
 if TYPE_CHECKING:
@@ -128,6 +128,18 @@ class Format(ABC, Generic[OptionsT, StateT]):
         `head` is up to 64 KB and may end mid-record. A bad record among good ones is no reason.
         """
         return None
+
+    def wants(self, name: str) -> bool:
+        """With `Framing.WHOLE`: whether to read a file that fits `file_patterns`."""
+        return True
+
+    def unused_options(self, names: Collection[str]) -> Iterable[str]:
+        """With `Framing.WHOLE`: says which options fit none of these files."""
+        return ()
+
+    def callers_in(self, record: Record) -> Iterable[Caller]:
+        """With `Framing.WHOLE`: how this file runs others, whose records then have these as `callers`."""
+        return ()
 
     def stream_of(self, path: str) -> str | None:
         """A key shared by files that continue one another, if they are not named like a rotated log."""

@@ -19,6 +19,19 @@ class QueryError(Exception):
     """One query failed, and the database still answers others."""
 
 
+class Caller(Struct, frozen=True, omit_defaults=True):
+    """How a program runs a SQL file."""
+
+    # This is the file as the program spells it.
+    file: str
+    dialect: str = ""
+    default_catalog: str = ""
+    default_schema: str = ""
+    variables: tuple[tuple[str, str], ...] = ()
+    # The file's query fills this table.
+    target: str = ""
+
+
 class Record(Struct, gc=False):
     text: str
     # For people: "logs/hive.log:120".
@@ -27,6 +40,8 @@ class Record(Struct, gc=False):
     row: Mapping[str, Any] | None = None
     # When it was first stored, if that was before this pass.
     received_at: int | None = None
+    # These run the file, and are in other files of its repository.
+    callers: tuple[Caller, ...] = ()
 
 
 class BadRecord(Exception):

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from msgspec.structs import replace
 
 from collectors.model.facts import NO_PARTITIONS, Read, Write
-from collectors.model.names import WILDCARD
+from collectors.model.names import WILDCARD, is_path, is_pattern
 from collectors.sql import dialects
 from collectors.sql.model import Schemas, Script, SqlError, Statement
 from collectors.sql.problems import (
@@ -25,9 +25,10 @@ from collectors.sql.state import ScriptState
 from collectors.sql.statements import routines
 from collectors.sql.statements.dispatch import StatementAnalyser
 from collectors.sql.text.fingerprint import without_comments, without_strings
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.text.routines import definitions_among
 from collectors.sql.text.splitter import split
-from collectors.sql.text.templates import Rendered, render
+from collectors.sql.text.templates import Rendered, render, unset_in_names
 from collectors.sql.tokens import read_name
 
 # sqlglot takes some thirty frames for each level of nesting.
@@ -110,7 +111,7 @@ def _analyse(state: ScriptState, text: str) -> tuple[tuple[Write, ...], Problem 
             runner = StatementAnalyser(state)
             runner.run(rendered.text)
             writes = _unite(writes, runner.writes)
-        return tuple(writes), None, ()
+        return tuple(_with_variables(state, text, writes) if HOLE in rendered.text or state.unset else writes), None, ()
     except Problem as raised:
         problem = raised
     except RecursionError:
@@ -124,6 +125,17 @@ def _analyse(state: ScriptState, text: str) -> tuple[tuple[Write, ...], Problem 
     problem.offset = rendered.original_offset(max(inner, 0) if problem.text else problem.offset or 0)
     tables = _probable_targets(state, problem.text or rendered.text)
     return tuple(_unite(writes, runner.writes)), problem, tables
+
+
+def _with_variables(state: ScriptState, text: str, writes: list[Write]) -> Iterator[Write]:
+    """A name may have its hole from an earlier statement, such as USE or one that fills a temporary table."""
+    own = unset_in_names(text, state.dialect, state.variables)
+    state.unset |= own
+    for write in writes:
+        lineage = write.lineage
+        is_dynamic = any(is_pattern(name) and not is_path(name) for name in (lineage.target, *lineage.inputs))
+        wanted = tuple(sorted(own or state.unset)) if is_dynamic else ()
+        yield Write(replace(lineage, variables=wanted), write.partitions) if wanted else write
 
 
 def _unite(writes: list[Write], others: list[Write]) -> list[Write]:

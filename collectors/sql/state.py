@@ -23,7 +23,8 @@ from collectors.sql.relations import (
     is_complete,
     union_by_name,
 )
-from collectors.sql.text.templates import HOLE, variable_key, with_wildcards
+from collectors.sql.text.placeholders import HOLE
+from collectors.sql.text.templates import variable_key, with_wildcards
 from collectors.sql.tokens import Part
 
 _FILE_FORMATS = frozenset(
@@ -62,6 +63,8 @@ class ScriptState:
         self.branches = 0
         # Values that are pasted into the text.
         self.variables = {variable_key(name): value for name, value in context.variables}
+        # These variables were used in names, and have no value.
+        self.unset: set[str] = set()
         # The SQL language's own variables, by lower-case name. What is not known of a value is a hole.
         self.locals: dict[str, str] = {}
         # These variables got their value from a query, which read this.
@@ -135,7 +138,10 @@ class ScriptState:
 
     def is_file(self, parts: list[Part]) -> bool:
         """Spark's format.`path`."""
-        return len(parts) == 2 and "/" in parts[1][0] and parts[0][0].lower() in _FILE_FORMATS
+        if len(parts) != 2 or parts[0][0].lower() not in _FILE_FORMATS:
+            return False
+        name, is_quoted = parts[1]
+        return "/" in name or (is_quoted and name.startswith(HOLE) and self.dialect.family == "spark")
 
     def _spell(self, parts: list[Part]) -> list[str]:
         family = self.dialect.family

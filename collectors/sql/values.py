@@ -8,7 +8,7 @@ from collectors.model.facts import NO_PARTITIONS, Partitions
 from collectors.model.names import NULL_PARTITION_VALUE
 from collectors.sql.problems import MAX_STATEMENT_CHARACTERS, too_large
 from collectors.sql.state import ScriptState
-from collectors.sql.text.templates import HOLE
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.tokens import STRING, Part, TokenCursor, read_name
 
 _FORMAT_FIELD = re.compile(r"%(?:(\d+)\$)?([%sILdtT])")

@@ -28,6 +28,7 @@ COMMANDS = {
         "failures": ["failures", "failures retry"],
         "lineage": ["lineage dw.orders --down", "lineage dw.orders --at 7d"],
         "parse": ["parse sql/ --dialect spark --var db=dw"],
+        "review": ["review --base origin/main", "review --base origin/main --format md"],
     },
     "Share": {
         "report": ["report --format md"],

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import typer
+from msgspec import to_builtins
 
 from collectors.model.times import SECOND, format_age, format_duration
 from linemon.cli.common import JsonFlag, OwnerOption, current_view
@@ -23,11 +24,14 @@ app = typer.Typer()
 def status(context: typer.Context, owner: OwnerOption = "", as_json: JsonFlag = False) -> None:
     """Show coverage, and the health of each source."""
     from monitor.queries import figures
+    from monitor.queries.blind_spots import blind_spots
     from monitor.queries.source_states import source_rows
 
     with current_view(context, owner) as view:
         if as_json:
-            show_json(_status_json(figures.status(view), source_rows(view)))
+            show_json(
+                _status_json(figures.status(view), source_rows(view)) | {"blind_spots": to_builtins(blind_spots(view))}
+            )
         else:
             show_status(view)
 
@@ -35,6 +39,7 @@ def status(context: typer.Context, owner: OwnerOption = "", as_json: JsonFlag = 
 def show_status(view: View) -> None:
     from monitor.model.words import counted
     from monitor.queries import alerts
+    from monitor.queries.blind_spots import blind_spots
     from monitor.queries.figures import status as summary
     from monitor.queries.source_states import silent_sources, source_rows
     from monitor.reconcile.results import Verdict
@@ -61,6 +66,8 @@ def show_status(view: View) -> None:
         show(cell("There is no inventory, so only tables that a method saw are counted.", "yellow"))
     if unknown := coverage.verdicts[Verdict.UNKNOWN]:
         show(cell(f"That leaves out {counted(unknown, 'table')} that no source saw written.", "yellow"))
+    for spots in blind_spots(view):
+        show(cell(str(spots), "yellow"))
     if status.old_since is not None:
         show(cell(f"These figures are old: a source was last read {format_age(status.old_since, status.now)}.", "red"))
     headings = ("Source", "Method", ">Records", ">Failures", "Last event", ">Latency p95", "State")

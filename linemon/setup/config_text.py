@@ -2,10 +2,12 @@
 
 import json
 import textwrap
+from collections.abc import Iterator
 from pathlib import Path
 
 from collectors.model.facts import Method
 from linemon.setup.discovery import Discovery, Proposal
+from linemon.setup.repositories import Repository
 from monitor.model.text import escape_controls
 from monitor.model.words import counted
 
@@ -16,6 +18,7 @@ _ROLES = {
     Method.INVENTORY: "Inventory: what exists, which coverage is measured against",
     Method.CATALOG: "Catalog: what people read",
 }
+_MOST_VARIABLES = 20
 _TOP = """\
 # Written by `linemon init`. Try it with `linemon doctor`, then run `linemon collect` and `linemon status`.
 # Relative paths start at this file, and ${NAME} reads the environment.
@@ -97,13 +100,26 @@ def _source(source: Proposal, folder: Path) -> str:
         lines.append('# dialect = "hive"    # the default; nothing in the SQL pointed to a dialect')
     if source.default_catalog:
         lines.append(f"default_catalog = {_string(source.default_catalog)}    # the only one seen")
-    if source.type == "sql":
-        lines.append('# default_schema = "staging"    # for names without one, if not the dialect\'s own')
+    if source.repository:
+        lines += _repository(source.repository)
     if source.method in (Method.HOOK, Method.LOG):
         lines.append('# tables = ["dw.*"]    # where this source is expected')
     if source.method is Method.LOG:
         lines.append('# timezone = "UTC"     # for times without a zone')
     return "\n".join(lines) + "\n"
+
+
+def _repository(found: Repository) -> Iterator[str]:
+    yield '# default_schema = "staging"    # for names without one, if not the dialect\'s own'
+    for key, patterns in (("only", found.only), ("ignore", found.ignore)):
+        if patterns:
+            yield f"{key} = [{', '.join(map(_string, patterns))}]"
+    if found.variables:
+        yield "# vars = { " + ", ".join(f'{_string(name)} = ""' for name in found.variables[:_MOST_VARIABLES]) + " }"
+    for rule, is_sure in found.layouts:
+        lines = ("[[source.files]]", f"match = {_string(rule.match)}", f"target = {_string(str(rule.target))}")
+        yield f"# Other SQL reads {'' if is_sure else 'some of '}these query files by this name."
+        yield from (line if is_sure else f"# {line}" for line in lines)
 
 
 def _string(text: str) -> str:

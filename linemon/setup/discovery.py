@@ -14,10 +14,13 @@ from pathlib import Path, PurePosixPath
 from collectors.model.facts import Method, Status
 from collectors.model.format import Advice, AnyFormat, TableLogFormat
 from collectors.transports.database import DatabaseTransport
+from collectors.transports.files.listing import matches
 from collectors.transports.files.transport import file_transport
 from linemon.setup import repositories
+from linemon.setup.dialect_guess import guess_dialect
 from linemon.setup.survey import Sample, Survey, series_of, survey
 from linemon.setup.trial import try_reading
+from monitor.model.words import listed
 
 _TOP = PurePosixPath()
 
@@ -34,6 +37,7 @@ class Proposal:
     dialect: str | None = None
     default_catalog: str = ""
     name: str = ""
+    repository: repositories.Repository | None = None
 
 
 @dataclass
@@ -49,7 +53,7 @@ class _Claim:
 
     wanted: list[Sample]
     # Files that a source at this folder must not read.
-    unwanted: Callable[[PurePosixPath], list[Sample]]
+    unwanted: list[Sample]
     # Whether `wanted` has to be read as one, however far apart.
     inseparable: bool
 
@@ -57,21 +61,33 @@ class _Claim:
 def discover(folder: Path, progress: Callable[[int, int], None] = lambda done, total: None) -> Discovery:
     """Raises SourceError."""
     found = survey(folder, progress)
-    proposals = []
+    proposals: list[Proposal] = []
     engines = _engines(found)
     for type_name, format in found.formats.items():
-        claim = _repository_claim(found) if type_name == "sql" else _claim(found, type_name)
+        if type_name == "sql":
+            proposals += _repositories(found, engines)
+            continue
+        claim = _claim(found, type_name)
         for path, samples in _cover(found, claim.wanted, claim) if claim.wanted else ():
             proposal = Proposal(type_name, format.method, folder / path, len(samples))
-            if type_name in ("sql", "query-log"):
+            if type_name == "query-log":
                 scripts = [each.sql for s in samples for each in s.trials[type_name].observations if each.sql]
-                proposal.dialect = repositories.guess_dialect(scripts, engines)
+                proposal.dialect = guess_dialect(scripts, engines)
                 proposal.default_catalog = _only_catalog(found)
             proposals.append(proposal)
     proposals += [*_databases(found), *_table_logs(found)]
     proposals.sort(key=lambda proposal: (list(Method).index(proposal.method), proposal.type, -proposal.files))
     _name(proposals)
     return Discovery(proposals, [*found.notes, *_advice(found, proposals)])
+
+
+def _repositories(found: Survey, engines: set[str]) -> Iterator[Proposal]:
+    catalog = _only_catalog(found)
+    for one in repositories.repositories_in(found, engines):
+        path = found.folder / one.folder
+        yield Proposal(
+            "sql", Method.STATIC, path, one.files, dialect=one.dialect, default_catalog=catalog, repository=one
+        )
 
 
 def _best_type(found: Survey, sample: Sample, method: Method) -> str | None:
@@ -106,6 +122,8 @@ def _claim(found: Survey, type_name: str) -> _Claim:
                 unwanted.append(sample)
             else:
                 harmless.append(sample)
+        elif sample.is_code and "path" in format.transports and matches(sample.path.name, format.file_patterns):
+            unwanted.append(sample)
     if format.together:
         # A file that fails alone may make sense beside the others.
         folders = {sample.path.parent for sample in wanted}
@@ -116,7 +134,7 @@ def _claim(found: Survey, type_name: str) -> _Claim:
     copies = _other_layouts(wanted, type_name)
     wanted = _without_echoes([sample for sample in wanted if sample not in copies], type_name)
     unwanted += copies
-    return _Claim(wanted + companions, lambda _: unwanted, inseparable=bool(companions) or format.merges_runs)
+    return _Claim(wanted + companions, unwanted, inseparable=bool(companions) or format.merges_runs)
 
 
 def _other_layouts(samples: list[Sample], type_name: str) -> list[Sample]:
@@ -153,29 +171,10 @@ def _reads_cleanly(folder: Path, format: AnyFormat) -> bool:
     return not trial.problems and not trial.failures
 
 
-def _repository_claim(found: Survey) -> _Claim:
-    projects = repositories.dbt_projects(found)
-    samples = [sample for sample in found.samples if "sql" in sample.trials]
-    foreign = [sample for sample in samples if repositories.is_foreign(sample, projects)]
-    left_out = {sample.path for sample in foreign}
-    set_up = [(folder, sample) for sample in samples if (folder := repositories.set_up_folder(sample))]
-    own = [sample for sample in samples if sample.path not in left_out and not repositories.set_up_folder(sample)]
-    jobs = [sample for sample in own if repositories.moves_data(sample)]
-    wanted = [sample for sample in own if repositories.scripts_of(sample)]
-    folders = {s.path.parent for s in wanted if repositories.moves_data(s) or repositories.defines_tables(s)}
-    wanted = [sample for sample in wanted if sample.path.parent in folders]
-
-    def unwanted(folder: PurePosixPath) -> list[Sample]:
-        # Tests deep inside a repository are no reason to cut it into pieces.
-        return foreign + [sample for at, sample in set_up if at.parent == folder and repositories.scripts_of(sample)]
-
-    return _Claim(wanted if jobs else [], unwanted, inseparable=True)
-
-
 def _cover(found: Survey, samples: list[Sample], claim: _Claim) -> Iterator[tuple[PurePosixPath, list[Sample]]]:
     """Paths that take in these files and no unwanted one. A folder is best, as new files will appear in it."""
     folder = PurePosixPath(posixpath.commonpath([sample.path.parent for sample in samples]))
-    in_the_way = [sample.path for sample in claim.unwanted(folder) if folder in sample.path.parents]
+    in_the_way = [sample.path for sample in claim.unwanted if folder in sample.path.parents]
     below = defaultdict(list)
     for sample in samples:
         first, *rest = sample.path.relative_to(folder).parts
@@ -185,7 +184,7 @@ def _cover(found: Survey, samples: list[Sample], claim: _Claim) -> Iterator[tupl
     if is_compact and not in_the_way:
         # One application's or one day's folder will have siblings.
         is_one_of_many = folder != _TOP and sum(map(str.isdigit, folder.name)) >= 6
-        parent_is_clear = not any(folder.parent in each.path.parents for each in claim.unwanted(folder.parent))
+        parent_is_clear = not any(folder.parent in each.path.parents for each in claim.unwanted)
         yield folder.parent if is_one_of_many and parent_is_clear else folder, samples
         return
     if here := below.pop("", []):
@@ -263,9 +262,11 @@ def _table_logs(found: Survey) -> Iterator[Proposal]:
 
 def _name(proposals: list[Proposal]) -> None:
     seen: Counter[str] = Counter()
+    has_ports = sum(proposal.type == "sql" for proposal in proposals) > 1
     for proposal in proposals:
-        seen[proposal.type] += 1
-        proposal.name = proposal.type if seen[proposal.type] == 1 else f"{proposal.type}-{seen[proposal.type]}"
+        name = f"sql-{proposal.dialect}" if has_ports and proposal.repository and proposal.dialect else proposal.type
+        seen[name] += 1
+        proposal.name = name if seen[name] == 1 else f"{name}-{seen[name]}"
 
 
 def _advice(found: Survey, proposals: list[Proposal]) -> Iterator[str]:
@@ -289,7 +290,9 @@ def _advice(found: Survey, proposals: list[Proposal]) -> Iterator[str]:
             and (folder := repositories.set_up_folder(sample))
             and repositories.scripts_of(sample)
         ):
-            read = any(p.type == "sql" and p.path in (found.folder / sample.path).parents for p in proposals)
-            skipped |= set() if read else {folder}
-    for folder in sorted(skipped):
-        yield f"The SQL in {folder}/ is left out: by its name, it sets things up or tests them."
+            skipped.add(f"{folder}/")
+    if skipped:
+        yield f"The SQL in {listed(skipped)} is left out: by its name, it sets things up or tests them."
+    for proposal in proposals:
+        if proposal.repository and (variables := proposal.repository.variables):
+            yield f"Tables' names in {proposal.name} use {listed(variables[:12], 12)}. Fill in its `vars`."

@@ -3,14 +3,17 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from collectors.formats.sql_files.repository import SqlRepository, scripts_in
 from collectors.framing.compression import UnreadableError
 from collectors.framing.content import Content, has_zeros_between_letters, is_binary
 from collectors.framing.encoding import misfit_message
+from collectors.model.facts import Failure, Observation
 from collectors.model.format import AnyFormat, Framing, Settings
-from collectors.model.records import SourceError
+from collectors.model.records import Caller, Record, SourceError
 from collectors.registry import installed_formats, load_format
 from collectors.transports.files.listing import FileListing, matches
 from collectors.transports.files.rotation import live_name, unpacked
@@ -24,6 +27,9 @@ _TRIED_OF_A_SERIES = 8
 _MOST_RECORDS = 20_000
 _NUMBERS = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d+")
 _DBT_CACHES = (".msgpack", ".gpickle")
+_PROSE = (".md", ".rst", ".yaml", ".yml", ".toml", ".html", ".png", ".jpg", ".svg", ".js", ".java", ".scala", ".ipynb")
+_MOST_CODE = 500_000
+_FIRST_KEY = re.compile(rb'\A[\s\[]*\{\s*"(\w+)"')
 _SQLITE = b"SQLite format 3\0"
 
 
@@ -35,6 +41,8 @@ class Sample:
     path: PurePosixPath
     head: str = ""
     is_sqlite: bool = False
+    is_code: bool = False
+    callers: list[Caller] = field(default_factory=list)
     trials: dict[str, Trial] = field(default_factory=dict)
 
 
@@ -67,15 +75,51 @@ def survey(folder: Path, progress: Callable[[int, int], None]) -> Survey:
     found.notes += listing.unreadable.values()
     series = defaultdict(list)
     for file in sorted(listing.files, key=lambda file: file.stamp.modified_ns):
-        series[series_of(file.name)].append(PurePosixPath(file.name))
+        path = PurePosixPath(file.name)
+        if path.suffix.lower() in _PROSE or matches(path.name, SqlRepository.file_patterns):
+            found.samples.append(_code_sample(found, path))
+        else:
+            series[series_of(file.name)].append(path)
+    barren: dict[tuple[bytes, ...], list[Sample]] = defaultdict(list)
     for done, paths in enumerate(series.values(), 1):
         step = -(-len(paths) // _TRIED_OF_A_SERIES)
-        tried = {path: _sample(found, path) for path in paths[::-step]}
+        tried = {path: _sample_by_shape(found, path, barren) for path in paths[::-step]}
         likeness = max(tried.values(), key=lambda sample: sum(trial.findings for trial in sample.trials.values()))
         found.samples += [tried.get(path) or Sample(path, trials=likeness.trials) for path in paths]
         progress(done, len(series))
     found.samples.sort(key=lambda sample: sample.path)
     return found
+
+
+def _code_sample(found: Survey, path: PurePosixPath) -> Sample:
+    """A repository has thousands of such files, and no other format reads them, so they take a short way."""
+    if path.suffix.lower() in _PROSE:
+        return Sample(path, is_code=True)
+    try:
+        with (found.folder / path).open(encoding="utf-8-sig") as file:
+            text = file.read(_MOST_CODE)
+    except (OSError, UnicodeError):
+        return _sample(found, path)
+    facts = list(scripts_in(path.name, text))
+    trial = Trial(
+        observations=[fact for fact in facts if isinstance(fact, Observation)],
+        failures=[fact for fact in facts if isinstance(fact, Failure)],
+    )
+    callers = list(found.formats["sql"].callers_in(Record(text, path.name)))
+    return Sample(path, text[:4096], is_code=True, callers=callers, trials={"sql": trial})
+
+
+def _sample_by_shape(found: Survey, path: PurePosixPath, barren: dict[tuple[bytes, ...], list[Sample]]) -> Sample:
+    """A repository may hold thousands of JSON files that begin with one key, and that no format reads."""
+    keys: tuple[bytes, ...] = ()
+    with suppress(OSError), (found.folder / path).open("rb") as file:
+        keys = tuple(_FIRST_KEY.findall(file.read(200))) if path.suffix == ".json" else ()
+    if keys and len(barren[keys]) >= _TRIED_OF_A_SERIES:
+        return Sample(path, trials=barren[keys][-1].trials)
+    sample = _sample(found, path)
+    if not any(trial.findings for trial in sample.trials.values()):
+        barren[keys].append(sample)
+    return sample
 
 
 def _sample(found: Survey, path: PurePosixPath) -> Sample:

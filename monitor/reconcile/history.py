@@ -33,7 +33,9 @@ class RunHistory:
         self.window_start = now.at - self.window
 
         self.known_declarations = [d for d in facts.declarations if now.reached(d.valid_from)]
-        self.declarations = [d for d in self.known_declarations if self.stands(d)]
+        standing = [d for d in self.known_declarations if self.stands(d)]
+        self.declarations = [d for d in standing if not d.lineage.unparsed]
+        self.unparsed = [d for d in standing if d.lineage.unparsed]
         self.declared_writes = _without_upkeep(d for d in self.declarations if d.lineage.kind in WRITE_KINDS)
 
         # Writes that only an inventory shows.

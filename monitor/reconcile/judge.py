@@ -34,6 +34,9 @@ def judge(facts: DatasetFacts, rules: Rules, at: int) -> Result:
     if result.report.absence in (None, Absence.PATH) and history.writes:
         result.streams, misses = streams_of(history)
         result.misses += tuple(misses)
+    if rules.only_static:
+        read = {history.identity.resolve(name) for d in history.declarations for name in d.lineage.inputs}
+        result.other_inputs = tuple(sorted(read - {facts.name, *result.report.sources}))
     result.due_at, result.window, result.compacted = history.now.due, history.window, compact(history, result)
     return result
 
@@ -115,7 +118,7 @@ def _declared_absence(history: RunHistory) -> tuple[Absence | None, str]:
     renamed_to = [one.target for one in lineages if one.kind is Kind.RENAME and name in one.inputs]
     if renamed_to and not any(one.kind is Kind.RENAME and one.target == name for one in lineages):
         return _departed(history, max(renamed_to))
-    if any(one.kind is not Kind.DROP for one in lineages) or history.facts.is_declared_input:
+    if any(one.kind is not Kind.DROP for one in lineages) or history.facts.is_declared_input or history.unparsed:
         return None, ""
     return Absence.DROPPED, ""
 

@@ -157,6 +157,8 @@ class Result(Struct):
     streams: list[Stream] = []
     # The patterns whose statements this table's runs fit.
     fitted_patterns: tuple[str, ...] = ()
+    # Its repository's SQL reads these too, though they are no upstreams of it, as when its own name is a pattern.
+    other_inputs: tuple[str, ...] = ()
     # The next snapshot of an inventory or a catalog may change it, even if it shows nothing new.
     awaits_listing: bool = False
     # The dataset's window is longer than the configured one if it is seldom written.

@@ -24,6 +24,8 @@ from monitor.reconcile.results import Assessment, Evidence, Gap, GapKind, Result
 from monitor.reconcile.staleness import stale_edges
 from monitor.reconcile.upstreams import RankedLineage, current_accounts, method_accounts, origins_of, upstreams_of
 
+_VARIABLES_NAMED = 12
+
 
 def describe_table(history: RunHistory, accounts: list[RankedLineage]) -> Assessment:
     """A table's lineage, with no judgement yet."""
@@ -75,7 +77,7 @@ def judge_table(history: RunHistory) -> Result:
 
     if accounts:
         gaps = [
-            *_lost_inputs_gap(history),
+            *(_unparsed_gap(history) or _lost_inputs_gap(history)),
             *run_gaps(history, found),
             *static_gap(history),
             *conflicts(history),
@@ -86,7 +88,7 @@ def judge_table(history: RunHistory) -> Result:
         ]
     else:
         gaps = [
-            *(_opaque_gap(history, opaque, GapKind.NO_LINEAGE) or _no_lineage_gap(history)),
+            *(_opaque_gap(history, opaque, GapKind.NO_LINEAGE) or _unparsed_gap(history) or _no_lineage_gap(history)),
             *dynamic_inputs_gap(history),
         ]
     return Result(with_gaps(history, report, gaps, has_lineage=bool(accounts)), misses=misses_of(history, found))
@@ -96,7 +98,7 @@ def _plain_verdict(history: RunHistory, accounts: list[RankedLineage], report: A
     """The verdict, if it is one that has no gaps."""
     facts, rules = history.facts, history.rules
     is_listed_root = matches(facts.name, rules.roots)
-    if not history.recent and not (rules.only_static and history.declared_writes):
+    if not history.recent and not (rules.only_static and (history.declared_writes or history.unparsed)):
         if report.last_written_at is not None or (facts.listing and facts.listing.has_times):
             return Verdict.DORMANT
         counted_since = facts.listing.counted_since if facts.listing else None
@@ -115,7 +117,7 @@ def _hides_inputs(history: RunHistory, accounts: list[RankedLineage]) -> bool:
     """Writes that read no table do not make it a root while others are not understood."""
     if any(history.identity.upstreams(one) for best in accounts for one in best.believed):
         return False
-    if _opaque(accounts):
+    if _opaque(accounts) or _unparsed_gap(history):
         return True
     writes = (matched.runs for matched in history.recent if matched.runs[0].method is not Method.INVENTORY)
     is_told = (any(history.rank(run) > Basis.WITNESS for run in runs) for runs in writes)
@@ -139,6 +141,23 @@ def _opaque_gap(history: RunHistory, names: set[str], kind: GapKind) -> list[Gap
         shares=f"definition of {listed(names)}",
     )
     return [gap] if names else []
+
+
+def _unparsed_gap(history: RunHistory) -> list[Gap]:
+    """A run that was understood says what the repository's statement could not."""
+    failed = history.unparsed
+    if not failed or any(history.rank(run) > Basis.WITNESS for run in history.writes):
+        return []
+    gap = Gap(
+        kind=GapKind.NO_LINEAGE,
+        method=Method.STATIC,
+        detail=f"{listed(d.place for d in failed)} writes it, and could not be parsed",
+        fix=f"See `linemon failures --source {failed[0].source}`, and check that source's `dialect` and `vars`.",
+        evidence=tuple(Evidence(d.source, place=d.place) for d in failed[:3]),
+        source=failed[0].source,
+        shares=shared_file(failed[0]),
+    )
+    return [gap]
 
 
 def with_gaps(history: RunHistory, report: Assessment, gaps: list[Gap], *, has_lineage: bool) -> Assessment:
@@ -206,14 +225,21 @@ def dynamic_inputs_gap(history: RunHistory) -> Iterator[Gap]:
 
 
 def dynamic_sql_gap(declarations: list[Declaration], action: str) -> Gap:
+    source, wanted = declarations[0].source, sorted({name for d in declarations for name in d.lineage.variables})
+    variables = listed(wanted, _VARIABLES_NAMED)
+    fix = "No variable of the source gives that name. Collect this job's hook or log, or list its table in `roots`."
+    if wanted:
+        fix = (
+            f"Give {variables} a value in `vars` or `[[source.files]]` of {source}, or collect this job's hook or log."
+        )
     return Gap(
         kind=GapKind.DYNAMIC_SQL,
         method=Method.STATIC,
         detail=f"{listed(d.place for d in declarations)} {action}, a name known only at run time, and no run fits it",
-        fix=f"Give the variable a value in `vars` for {declarations[0].source}, or collect this job's hook or log.",
+        fix=fix,
         evidence=tuple(Evidence(d.source, place=d.place) for d in declarations[:3]),
-        source=declarations[0].source,
-        shares=shared_file(declarations[0]),
+        source=source,
+        shares=f"vars {variables} of {source}" if wanted else shared_file(declarations[0]),
     )
 
 

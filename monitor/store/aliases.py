@@ -20,6 +20,7 @@ from monitor.model.naming import (
 from monitor.reconcile.facts import Rules
 from monitor.store import rows
 from monitor.store.datasets import id_of
+from monitor.store.locations import LAST_RESORT
 from monitor.store.namesakes import Namesakes
 from monitor.store.schema import datasets, listings
 from monitor.store.schema.identity import locations
@@ -122,11 +123,16 @@ class Aliases:
         is_listed = select(listings.c.digest).where(listings.c.dataset_id == datasets.c.id).exists()
         is_other_name = select(locations.c.at).where(locations.c.path_id == datasets.c.id).exists()
         query = select(datasets.c.short_id, datasets.c.name, is_listed, is_other_name)
+        # A table that is known only by its folder's name may be in any catalog.
+        by_folder = select(locations.c.dataset_id).where(locations.c.at == LAST_RESORT)
+        guessed = {id for (id,) in rows.select_in(self._db, by_folder, locations.c.dataset_id, by_id)}
         listed, implied = defaultdict(list), defaultdict(list)
         for id, name, has_listing, is_alias in rows.select_in(self._db, query, datasets.c.short_id, by_id):
             if has_listing:
                 listed[id].append(name)
-            elif catalog_of(name) in self._rules.implied_catalogs and not (is_alias or has_fixed_catalog(name)):
+            elif (id in guessed or catalog_of(name) in self._rules.implied_catalogs) and not (
+                is_alias or has_fixed_catalog(name)
+            ):
                 implied[id].append(name)
         return {by_id[id]: found[0] for id, found in (implied | listed).items() if len(found) == 1}
 

@@ -27,6 +27,7 @@ class Dependency(IntEnum):
     UPSTREAM = 3  # the other is a reconciled upstream
     FITS = 4  # the other is a pattern that its runs fit
     RESTS_ON = 5  # it is due whenever the other's facts change, as with a scratch table that it is fed through
+    READS = 6  # its declared SQL reads the other, which is no upstream
 
 
 @lru_cache(maxsize=2**16)

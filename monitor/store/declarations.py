@@ -30,6 +30,7 @@ class Unit:
         self._claims: dict[int, tuple[Lineage, str, str]] = {}
         self._remarks: dict[int, bytes] = {}
         self._failures: list[failures.FailureEntry] = []
+        self._blind_spots: set[tuple[str, str]] = set()
         self.statements = 0
         self.definitions: list[Stored] = []
 
@@ -37,6 +38,9 @@ class Unit:
         if isinstance(item, Failure):
             self.statements += 1
             self._failures.append(failures.of_record(item, self._scope))
+            return
+        if kind := item.observation.blind_spot:
+            self._blind_spots.add((shortened(item.observation.where), kind))
             return
         self.statements += len(item.analysis.statements) if item.analysis else 1
         self.definitions += item.definitions
@@ -106,8 +110,10 @@ class Unit:
                 for number, entry in enumerate(self._failures)
             ],
         )
+        rows.delete_each(db, schema.blind_spots, [key])
+        rows.insert(db, schema.blind_spots, [key | {"place": place, "kind": kind} for place, kind in self._blind_spots])
         rows.delete_each(db, units, [key])
-        if self.statements:
+        if self.statements or self._blind_spots:
             rows.insert(db, units, [key | {"records": self.statements, "failures": len(self._failures)}])
 
 

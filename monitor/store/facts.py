@@ -91,7 +91,12 @@ class FactReader:
         every = {id for each in ids.values() for id in each}
         listed, accepted = self._listings(every), self._acceptances(every)
         known_columns = columns.believed(self._db, every)
-        declared_inputs = self._tied_to(ids, Dependency.UPSTREAM) if self._rules.only_static else {}
+        declared_inputs = {
+            id
+            for kind in (Dependency.UPSTREAM, Dependency.READS)
+            if self._rules.only_static
+            for id in self._tied_to(ids, kind)
+        }
         still_read = self._still_read([row.id for row in tables if row.id not in listed])
         known_streams = streams.load(self._db, ids)
         names = {id: source.name for id, source in self._sources.items()}

@@ -66,7 +66,7 @@ def save(db: Connection, batch: Sequence[Judged], source_ids: Mapping[str, int],
         .values(changed_from=None),
         [{"dataset": one.id, "seen": one.changes, "due_at": one.result.due_at} for one in batch],
     )
-    watched = (Dependency.FITS, Dependency.UPSTREAM) if rules.only_static else (Dependency.FITS,)
+    watched = (Dependency.FITS, Dependency.UPSTREAM, Dependency.READS) if rules.only_static else (Dependency.FITS,)
     datasets.make_due(db, {other for _, kind, other in moved_dependencies if kind in watched})
     datasets.wake_unjudged(
         db, {other for _, kind, other in moved_dependencies & depending if kind == Dependency.MENTIONS}
@@ -78,7 +78,7 @@ def save(db: Connection, batch: Sequence[Judged], source_ids: Mapping[str, int],
         db, [one.name for one in batch if bool(one.result.report.verdict) != _had_verdict(one, before)]
     )
     # A short name may now fit one table, or no longer only one.
-    new = (one.name for one in batch if one.id not in before and catalog_of(one.name) in rules.implied_catalogs)
+    new = (one.name for one in batch if one.id not in before and catalog_of(one.name))
     datasets.make_due(db, filter(None, map(datasets.short_id_of, new)))
 
 
@@ -177,6 +177,7 @@ def _dependencies(one: Judged) -> list[tuple[Dependency, int]]:
         (Dependency.FOLLOWS, one.gathered.follows),
         (Dependency.RESTS_ON, one.gathered.rests_on),
         (Dependency.UPSTREAM, one.result.report.sources),
+        (Dependency.READS, one.result.other_inputs),
         (Dependency.FITS, one.result.fitted_patterns),
     )
     return [(kind, id_of(name)) for kind, names in named for name in names]

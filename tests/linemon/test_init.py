@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+from collectors.formats.sql_files.rules import fits
 from tests.support.site import AFTER_CAPTURES, linemon, metastore_of
 
 JOB = "INSERT INTO dw.daily SELECT * FROM ods.orders;"
@@ -125,7 +126,9 @@ def test_a_repository_is_one_source_with_its_ddl(init):
 )
 def test_dumps_set_up_scripts_and_dbt_models_are_no_sql_source(init, stranger):
     sources = init({"daily/a.sql": JOB, "hourly/b.sql": JOB, **stranger})
-    assert places(sources) == [("sql", "daily"), ("sql", "hourly")]
+    assert places(sources) == [("sql", ".")]
+    assert all(fits(name, sources[0]["ignore"]) for name in stranger)
+    assert not fits("daily/a.sql", sources[0]["ignore"])
 
 
 @pytest.mark.parametrize(
@@ -160,3 +163,46 @@ def test_an_odd_folder_name_stays_a_name(init, name):
     assert [row["upstreams"] for row in json.loads(linemon("tables", "--json").out) if row["table"] == "dw.daily"] == [
         ["ods.orders"]
     ]
+
+
+BIGQUERY = "CREATE TABLE `p-1.dw.a` AS SELECT SAFE_CAST(x AS INT64) FROM `p-1.raw.b`"
+POSTGRES = "INSERT INTO dw.c SELECT x::jsonb FROM raw.d ON CONFLICT DO NOTHING"
+
+
+@pytest.mark.parametrize("folders", [("bigquery", "ports/postgres"), ("east", "west")])
+def test_each_dialect_gets_one_source(init, folders):
+    sources = init(
+        {f"{folder}/{n}/a.sql": sql for folder, sql in zip(folders, (BIGQUERY, POSTGRES), strict=True) for n in "xy"}
+    )
+    assert {(source["dialect"], source["path"]) for source in sources} == set(
+        zip(("bigquery", "postgres"), folders, strict=True)
+    )
+
+
+def test_a_schema_that_is_named_after_another_system_is_not_its_dialect(init):
+    (source,) = init({"dw/a.sql": BIGQUERY, "raw_postgres/b.sql": "CREATE TABLE `p-1.x.y` AS SELECT * FROM `p-1.x.z`"})
+    assert source["dialect"] == "bigquery"
+
+
+def test_a_layout_that_other_sql_confirms_gets_its_rule(init):
+    files = {
+        "sql/p-1/dw/a/query.sql": "SELECT * FROM `p-1.raw.x`",
+        "sql/p-1/dw/b/query.sql": "SELECT * FROM `p-1.dw.a`",
+    }
+    (source,) = init(files)
+    assert source["files"] == [
+        {"match": "{project}/{dataset}/{table}/query.sql", "target": "{project}.{dataset}.{table}"}
+    ]
+    assert json.loads(linemon("table", "p-1.dw.b", "--json").out)["upstreams"] == ["p-1.dw.a"]
+
+
+def test_queries_that_nothing_reads_get_no_rule_and_variables_are_listed(init, tmp_path):
+    (source,) = init(
+        {"etl/report.sql": "SELECT * FROM dw.a", "etl/a.sql": "INSERT INTO {{.out}}.a SELECT {{.n}} FROM b"}
+    )
+    assert "files" not in source
+    assert '# vars = { "out" = "" }' in (tmp_path / "linemon.toml").read_text()
+
+
+def test_json_that_only_has_a_key_called_table_is_no_inventory(init):
+    assert places(init({"a.json": json.dumps({"table": {"table_name": "t"}}), "a.sql": JOB})) == [("sql", ".")]

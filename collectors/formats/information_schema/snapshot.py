@@ -84,7 +84,7 @@ class Snapshot:
         if "routinedefinition" in row:
             self._routines[str(row["routinedefinition"] or "")] = None
             return
-        if "table" not in fields:
+        if "table" not in fields or isinstance(fields["table"], dict | list):
             has = ", ".join(excerpt(name, 40) for name in list(original)[:12])
             raise BadRecord("unknown_export", f"it has no table_name column; it has {has}")
         key = self._key(fields)

@@ -34,6 +34,7 @@ _MENTION = re.compile(
     r"|(?:sql|execute)\s*[(=]\s*[a-z]?[\"'\s\\]++(?:select|with|update|delete)\s",
     re.IGNORECASE,
 )
+_INCLUDE = re.compile(r"""\s*\{%-?\s*include\s+['"]([^'"]+)['"]\s*-?%\}\s*""")
 _HOLE = re.compile(r"\$\{[^}]*\}")
 
 
@@ -59,6 +60,13 @@ class Embedded(NamedTuple):
     default_catalog: str = ""
     default_schema: str = ""
     variables: tuple[tuple[str, str], ...] = ()
+    # The program names the table that the query fills.
+    target: str = ""
+
+    @property
+    def file(self) -> str:
+        """This is the file that it runs, if that is all that it does."""
+        return found[1] if (found := _INCLUDE.fullmatch(self.text)) else ""
 
 
 class TooIntricate(Exception):
@@ -66,7 +74,16 @@ class TooIntricate(Exception):
 
 
 def is_sql(text: str) -> bool:
-    return _STATEMENT.match(text) is not None
+    return bool(_STATEMENT.match(text) or _INCLUDE.fullmatch(text))
+
+
+def content_of(path: Variants) -> Variants:
+    """Stands for a file's text, in the words that Jinja has for that."""
+    return tuple(Text(f"{{% include '{one.text}' %}}", one.line) for one in path)
+
+
+def is_sql_file(path: str) -> bool:
+    return path.lower().endswith((".sql", ".hql", ".ddl")) and "\n" not in path and not is_sql(path)
 
 
 def mentions_sql(program: str) -> bool:

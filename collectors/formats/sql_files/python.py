@@ -19,6 +19,7 @@ from collectors.formats.sql_files.python_values import (
 _MAX_STEPS = 1_000_000
 _MAX_CALL_DEPTH = 4
 _MAX_UNROLLED = 200
+_MAX_ROUNDS = 1000
 # These give back the string or list that they are given, as far as SQL is concerned.
 _WRAPPERS = ("dedent", "cleandoc", "str", "text", "SQL", "Identifier", "Template", "list", "tuple", "sorted")
 
@@ -46,6 +47,7 @@ class _Job:
         self._entered: set[Function] = set()
         self._stack: list[tuple[Function, list[Value]]] = []
         self._steps = 0
+        self._rounds = 1
 
     def scripts(self) -> list[Embedded]:
         self._run(self._tree.body, self._globals)
@@ -85,14 +87,20 @@ class _Job:
                 else:
                     self._branch([body, otherwise], scope)
             case ast.For() | ast.AsyncFor():
-                for item in self._items(node.iter, scope):
+                items = self._items(node.iter, scope)
+                outer, self._rounds = self._rounds, self._rounds * len(items)
+                # Loops inside loops multiply, so the inner ones are read once, with a hole for their variable.
+                if self._rounds > _MAX_ROUNDS:
+                    items, self._rounds = [None], outer
+                for item in items:
                     _assign(node.target, item, scope)
                     self._run(node.body, scope)
+                self._rounds = outer
                 self._run(node.orelse, scope)
             case ast.While(_, body):
                 self._branch([body, []], scope)
-            case ast.With(items, body) | ast.AsyncWith(items, body):
-                for entry in items:
+            case ast.With(entries, body) | ast.AsyncWith(entries, body):
+                for entry in entries:
                     self._value(entry.context_expr, scope)
                     _assign(entry.optional_vars, None, scope)
                 self._run(body, scope)
@@ -282,6 +290,8 @@ def _assign(target: ast.expr | None, value: Value, scope: Scope) -> None:
         )
     elif name := _dotted(target):
         scope[name] = value
+        if isinstance(target, ast.Attribute) and isinstance(settings := scope.get(_dotted(target.value)), dict):
+            scope[_dotted(target.value)] = settings | {target.attr: value}
 
 
 def _item(container: Value, key: str | None) -> Value:

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from collectors.formats.sql_files.embedded import Embedded, Text, hole, is_sql
-from collectors.formats.sql_files.python_values import Frame, Value, constant, with_parameters
+from collectors.formats.sql_files.embedded import Embedded, Text, content_of, hole, is_sql, is_sql_file
+from collectors.formats.sql_files.python_values import Frame, Value, as_text, constant, with_parameters
 from collectors.formats.sql_files.shell import sql_in_shell
 
 # A word in an imported module, an operator's class or a connection's variable shows the dialect.
@@ -43,6 +43,9 @@ _SQL_KEYWORDS = (
 )
 _RUNS_SHELL = ("system", "popen", "Popen", "run", "call", "check_call", "check_output", "getstatusoutput")
 _REGISTERS = re.compile(r"create(?:OrReplace)?(Global)?TempView|registerTempTable")
+_WRITES_FRAME = re.compile(
+    r"saveAsTable|insertInto|writeTo|toTable|save_as_table|to_sql|to_gbq|load_table_from_dataframe|execute_insert"
+)
 _FILE_FORMATS = ("parquet", "orc", "csv", "json")
 _KEEPS_COLUMNS = re.compile(
     r"cache|persist|checkpoint|localCheckpoint|repartition\w*|coalesce|distinct|drop_?[dD]uplicates|dropna"
@@ -73,6 +76,7 @@ class Calls:
         self._imported = {dialect for module in _imports(tree) if (dialect := _dialect_in(module))}
 
     def scripts(self) -> list[Embedded]:
+        """A script without text stands for a DataFrame's write."""
         found = list(self._found)
         # Functions that nothing here calls are read in the file's order, so a view's use may come first.
         for name, view in self._views.items():
@@ -84,7 +88,11 @@ class Calls:
     def see(self, call: Call) -> Value:
         """Note what the call runs. The result is its DataFrame, if that is evident."""
         first = call.given[0] if call.given else None
-        if registers := _REGISTERS.fullmatch(call.name):
+        if call.name == "QueryJobConfig":
+            return dict(call.named)
+        if _WRITES_FRAME.fullmatch(call.name) and call.owner:
+            self._found.append(Embedded("", call.line))
+        elif registers := _REGISTERS.fullmatch(call.name):
             self._register(call, first or call.named.get("name"), call.receiver, "spark", bool(registers[1]))
         elif call.name in ("create_temporary_view", "register_table") and len(call.given) > 1:
             self._register(call, first, call.given[1], "flink", False)
@@ -105,7 +113,10 @@ class Calls:
         values = [call.named.get(keyword) for keyword in _SQL_KEYWORDS if runs or is_task or "ql" in keyword]
         values += call.given if runs else []
         values.append(_at(call.named.get("configuration"), "query", "query"))
-        texts = [text for value in values for text in _texts(value) if is_sql(text.text)]
+        given = [text for value in values for text in _texts(value)]
+        # An operator reads a string that ends in ".sql" as a file.
+        given = [content_of((text,))[0] if is_task and is_sql_file(text.text) else text for text in given]
+        texts = [text for text in given if is_sql(text.text)]
         if not texts and call.owner and call.name in _TAKES_ONLY_SQL:
             # A misspelt statement must be reported, and not passed over as prose.
             texts = [text for value in call.given[:1] for text in _texts(value) if _WORDS.match(text.text)]
@@ -117,7 +128,8 @@ class Calls:
         connection = f"task {call.line}" if is_task else CONNECTION
         for text in map(with_parameters, texts):
             line = text.line or call.line
-            self._found.append(Embedded(text.text, line, dialect, connection, default_schema=schema or ""))
+            script = Embedded(text.text, line, dialect, connection, default_schema=schema or "")
+            self._found.append(script._replace(variables=_params(call), target=_destination(call)))
         return Frame(texts[0]) if len(texts) == 1 and call.name in ("sql", "sql_query") else None
 
     def _see_shell(self, call: Call, first: Value) -> bool:
@@ -164,6 +176,25 @@ def _imports(tree: ast.Module) -> Iterator[str]:
 def _dialect_in(name: str) -> str:
     name = name.lower().replace("archive", "")
     return next((dialect for word, dialect in _DIALECTS.items() if word in name), "")
+
+
+def _params(call: Call) -> tuple[tuple[str, str], ...]:
+    given = call.named.get("params") or call.named.get("hiveconfs")
+    pairs = given.items() if isinstance(given, dict) else ()
+    return tuple((name, value[0].text) for name, value in pairs if isinstance(value, tuple) and len(value) == 1)
+
+
+def _destination(call: Call) -> str:
+    """BigQuery has a job's target in its settings, in one of three spellings."""
+    table = _at(call.named.get("configuration"), "query", "destinationTable")
+    if isinstance(table, dict):
+        keys = [key for key in ("projectId", "datasetId", "tableId") if key in table]
+        return ".".join(as_text(table[key], key)[0].text for key in keys)
+    for settings in (call.named, call.named.get("job_config"), *call.given[1:2]):
+        for key in ("destination", "destination_dataset_table"):
+            if isinstance(settings, dict) and key in settings:
+                return as_text(settings[key], key)[0].text
+    return ""
 
 
 def _texts(value: Value) -> Iterator[Text]:

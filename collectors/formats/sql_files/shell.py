@@ -5,7 +5,18 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from collectors.formats.sql_files.embedded import Embedded, Text, TooIntricate, Variants, either, hole, is_hole, joined
+from collectors.formats.sql_files.embedded import (
+    Embedded,
+    Text,
+    TooIntricate,
+    Variants,
+    content_of,
+    either,
+    hole,
+    is_hole,
+    is_sql_file,
+    joined,
+)
 from collectors.formats.sql_files.shell_clients import scripts_run_by
 from collectors.formats.sql_files.shell_syntax import (
     Variable,
@@ -89,6 +100,9 @@ class _Shell:
                 return self._expand(here_document(child))
             if child.type == "herestring_redirect" and child.named_children:
                 return self._expand(word_of(child.named_children[-1]))
+            is_read = child.type == "file_redirect" and text_of(child).startswith("<") and child.named_children
+            if is_read and is_sql_file((path := self._expand(word_of(child.named_children[0])))[0].text):
+                return content_of(path)
         return None
 
     def _run_for(self, node: Node) -> None:
@@ -137,7 +151,8 @@ class _Shell:
         elif program == "printf":
             return operands[-1] if len(operands) == 1 or (operands and "%s" in operands[0][0].text[:2]) else None
         elif program == "cat":
-            return None if operands else stdin
+            is_one_file = len(operands) == 1 and is_sql_file(operands[0][0].text)
+            return content_of(operands[0]) if is_one_file else None if operands else stdin
         elif program == "read":
             self._variables |= {word[0].text: stdin if word is words[-1] else None for word in operands}
         elif program in ("eval", "ssh", "su", "sh", "bash") and " " in (inner := words[-1][0]).text and len(words) < 6:

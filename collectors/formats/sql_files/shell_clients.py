@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from collectors.formats.sql_files.embedded import Embedded, Text, Variants, is_hole, is_sql
+from collectors.formats.sql_files.embedded import Embedded, Text, Variants, content_of, is_hole, is_sql, is_sql_file
 
 
 class _Client(NamedTuple):
@@ -24,15 +24,19 @@ _TRINO = _Client("trino", ("--execute",), ("--schema",), ("--catalog",))
 _CLIENTS = {
     "hive": _HIVE,
     "beeline": _HIVE._replace(variable=("--hivevar",)),
-    "spark-sql": _HIVE._replace(dialect="spark"),
+    **dict.fromkeys(("spark-sql", "spark-submit"), _HIVE._replace(dialect="spark")),
     "impala-shell": _Client("hive", ("-q", "--query"), ("-d", "--database"), (), ("--var",)),
     "trino": _TRINO,
     "presto": _TRINO._replace(dialect="presto"),
     "psql": _Client("postgres", ("-c", "--command"), variable=("-v", "--set", "--variable")),
-    "snowsql": _Client("snowflake", ("-q", "--query"), ("-s", "--schemaname"), ("-d", "--dbname"), ("-D",)),
+    "snowsql": _Client(
+        "snowflake", ("-q", "--query"), ("-s", "--schemaname"), ("-d", "--dbname"), ("-D", "--variable")
+    ),
     "mysql": _Client("mysql", ("-e", "--execute"), ("-D", "--database")),
+    "duckdb": _Client("duckdb", ("-c",)),
     "bq": _Client("bigquery", (), ("--dataset_id",), ("--project_id",)),
 }
+_FILE_OPTIONS = ("-f", "--file", "--filename", "--query_file")
 _JDBC_SCHEMA = re.compile(r"jdbc:hive2://[^/]*/([\w${}]+)")
 
 
@@ -59,6 +63,8 @@ def _scripts(client: _Client, words: list[Variants], stdin: Variants) -> Iterato
 
     given = [value for name, value in options if name in client.sql] if client.sql else words
     texts = [text for value in given for text in value if is_sql(text.text)]
+    files = (content_of(value) for name, value in options if name in _FILE_OPTIONS and is_sql_file(value[0].text))
+    texts += [text for value in files for text in value]
     texts = texts or [text for text in stdin if is_sql(text.text)]
     in_url = [match[1] for word in words if (match := _JDBC_SCHEMA.search(word[0].text))]
     schema, catalog = [*in_url, *values(client.schema)], values(client.catalog)
@@ -66,13 +72,14 @@ def _scripts(client: _Client, words: list[Variants], stdin: Variants) -> Iterato
     pairs = [definition.partition("=") for definition in definitions]
     for text in texts:
         yield Embedded(
-            _with_destination(text.text, values(("--destination_table",))),
+            text.text,
             text.line,
             client.dialect,
             connection=f"command {texts[0].line}" if len(given) > 1 and len(texts) > 1 else "",
             default_catalog=_name(catalog),
             default_schema=_name(schema),
             variables=tuple((name, value) for name, equals, value in pairs if equals and not is_hole(value)),
+            target="".join(values(("--destination_table",))[-1:]),
         )
 
 
@@ -90,10 +97,3 @@ def _options(words: list[Variants]) -> Iterator[tuple[str, Variants]]:
 
 def _name(values: list[str]) -> str:
     return re.sub(r"\$\{[^}]*\}", "*", values[-1]).lower() if values else ""
-
-
-def _with_destination(query: str, destinations: list[str]) -> str:
-    if not destinations:
-        return query
-    table = re.sub(r"\$\d+$|\$\$\{\w+\}$", "", destinations[-1]).replace(":", ".")
-    return f"CREATE TABLE `{table}` AS {query}"

@@ -22,7 +22,7 @@ from collectors.sql.relations import (
     is_complete,
     without,
 )
-from collectors.sql.text.templates import HOLE
+from collectors.sql.text.placeholders import HOLE
 
 if TYPE_CHECKING:
     from collectors.sql.columns.resolver import Resolver

@@ -13,7 +13,7 @@ from collectors.sql.relations import (
     without,
 )
 from collectors.sql.state import ScriptState
-from collectors.sql.text.templates import HOLE
+from collectors.sql.text.placeholders import HOLE
 
 # Names that look like columns and belong to no table.
 _PSEUDO_COLUMNS = {

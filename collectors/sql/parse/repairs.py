@@ -8,7 +8,7 @@ from sqlglot.tokenizer_core import Token, TokenType
 
 from collectors.sql.parse.pipes import without_pipes
 from collectors.sql.state import ScriptState
-from collectors.sql.text.templates import HOLE
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.tokens import STRING, TokenCursor
 from collectors.sql.values import identifier
 

@@ -10,7 +10,7 @@ from collectors.sql.model import Script
 
 # Whatever may refer to a variable, in any dialect or template.
 _REFERENCE = re.compile(
-    r"""[$&:@]['"]?[\w.:-]++|\{[^{}]*+|<%[^%]*+|\|\|\s*+\w++|(?i:\b(?:execute|identifier)\b[^;]*+)"""
+    r"""[$&:@]['"]?[\w.:-]++|\{[^{}]*+|<%[^%]*+|%\(\w++|\|\|\s*+\w++|(?i:\b(?:execute|identifier)\b[^;]*+)"""
 )
 _WORD = re.compile(r"\w+")
 # `${${env}_db}` uses a variable that it does not spell out.

@@ -5,8 +5,8 @@ from collectors.sql.state import Routine, ScriptState
 from collectors.sql.statements import routines
 from collectors.sql.statements.ddl import body_start, modifiers
 from collectors.sql.statements.settings import assign, derived_from, note_reads
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.text.routines import CREATING, SCHEDULED_KINDS
-from collectors.sql.text.templates import HOLE
 from collectors.sql.tokens import STRING, TokenCursor
 
 _LOOP_BODIES = ("DO", "LOOP")

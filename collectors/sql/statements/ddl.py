@@ -10,7 +10,7 @@ from collectors.sql.relations import CONSTANT, OtherColumns, OutputColumn, Reads
 from collectors.sql.state import ScriptState
 from collectors.sql.statements.dml import query_of
 from collectors.sql.statements.targets import create_as, keys_last, new_table
-from collectors.sql.text.templates import HOLE
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.tokens import QUOTED, STRING, Part, TokenCursor
 from collectors.sql.values import read_parts, read_table
 
@@ -42,6 +42,15 @@ def create_table(state: ScriptState, cursor: TokenCursor, said: set[str], writes
     if temporary and "GLOBAL" in said and state.dialect.family == "spark":
         parts = [("global_temp", False), *parts]
     options = cursor.up_to(_query_start(state, cursor))
+    if "MATERIALIZED" in said and (destination := options.rest()).seek("TO"):
+        # ClickHouse's view stores nothing. It writes into that table, and reads from it.
+        cursor.take("AS")
+        relation, reads = query_of(state, cursor, writes)
+        table = read_table(state, destination)
+        writes.append(state.write(table, Kind.INSERT, reads, state.expand(relation)))
+        reads = Reads()
+        writes.append(create_as(state, parts, Kind.VIEW, state.read(table, reads), reads))
+        return
     computed = _computed(state, options.rest())
     placed = partial(_placed, state, options.rest(), if_absent)
     names, complete = _columns(state, options)

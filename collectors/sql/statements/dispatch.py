@@ -9,9 +9,9 @@ from collectors.sql.state import Routine, ScriptState
 from collectors.sql.statements import alterations, blocks, ddl, routines, settings, transfers, updates
 from collectors.sql.statements.dml import QUERY_STARTS, WRITING, query_of
 from collectors.sql.statements.missing_semicolons import check_ended
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.text.routines import CREATING
 from collectors.sql.text.splitter import skip_blanks, split
-from collectors.sql.text.templates import HOLE
 from collectors.sql.tokens import STRING, TokenCursor, tokenise
 from collectors.sql.values import evaluate
 

@@ -10,7 +10,7 @@ from collectors.sql.relations import CONSTANT, Derived, OtherColumns, OutputColu
 from collectors.sql.state import ScriptState
 from collectors.sql.statements import updates
 from collectors.sql.statements.targets import create_as, inserted
-from collectors.sql.text.templates import HOLE
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.tokens import STRING, TokenCursor
 from collectors.sql.values import partitions, read_columns, read_partition, read_parts, read_table
 
@@ -40,6 +40,8 @@ class Rows:
             self._multi_insert(cursor)
         elif word in WRITING:
             return self._write(cursor)
+        elif word == "VALUES" and cursor.peek(1) == HOLE:
+            return [OtherColumns()]
         elif word == "VALUES" and (rows := _rows(cursor)):
             return self._values(rows)
         elif word == HOLE and cursor.peek(1) == "":
@@ -82,7 +84,9 @@ class Rows:
         recursive = cursor.take("RECURSIVE")
         while True:
             name = self.state.fold(*cursor.name()[-1])
-            names = read_columns(self.state, cursor) if cursor.peek() == "(" else []
+            # Spark needs no AS, so the brackets may hold the query itself.
+            has_names = cursor.peek() == "(" and not _starts_query(cursor)
+            names = read_columns(self.state, cursor) if has_names else []
             cursor.until("(")
             body = cursor.group()
             if body.peek() in WRITING:
@@ -143,6 +147,8 @@ class Rows:
             self._insert_directory(cursor, source)
             return QueryScope(state)
         cursor.take("TABLE")
+        if cursor.peek(1) not in (".", "(", "BY", *QUERY_STARTS):
+            cursor.take("ONCE")
         target = read_table(state, cursor)
         alias = state.fold(*cursor.name()[-1]) if cursor.peek(1) not in QUERY_STARTS and cursor.take("AS") else ""
         names, spec, by_name = [], {}, False

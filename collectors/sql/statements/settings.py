@@ -8,7 +8,8 @@ from collectors.sql.parse.parsing import parse_query
 from collectors.sql.problems import Problem
 from collectors.sql.relations import Derived, OtherColumns, Reads
 from collectors.sql.state import ScriptState
-from collectors.sql.text.templates import HOLE, variable_key, with_wildcards
+from collectors.sql.text.placeholders import HOLE
+from collectors.sql.text.templates import variable_key, with_wildcards
 from collectors.sql.tokens import TokenCursor
 from collectors.sql.values import evaluate, read_parts
 

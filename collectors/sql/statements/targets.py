@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from collectors.model.facts import Kind, Partitions, Write
 from collectors.sql.relations import CONSTANT, OutputColumn, Reads, Relation, by_position, fields, is_complete, renamed
 from collectors.sql.state import ScriptState, column_names
-from collectors.sql.text.templates import HOLE
+from collectors.sql.text.placeholders import HOLE
 from collectors.sql.tokens import Part
 from collectors.sql.values import PartitionSpec
 

@@ -34,7 +34,7 @@ def load(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
 def copy(state: ScriptState, cursor: TokenCursor, writes: list[Write]) -> None:
     if cursor.take("FILES"):
         return
-    if cursor.take("INTO") and cursor.peek() in ("@", STRING):
+    if cursor.take("INTO") and (cursor.peek() == STRING or cursor.text().startswith("@")):
         location = _location(cursor)
         cursor.expect("FROM")
         _unload(state, location, *_source(state, cursor, writes), writes)

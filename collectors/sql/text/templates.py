@@ -5,28 +5,44 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 from collectors.model.names import WILDCARD
 from collectors.sql.dialects import Dialect
 from collectors.sql.problems import MAX_STATEMENT_CHARACTERS, too_large
+from collectors.sql.text.fingerprint import without_comments
+from collectors.sql.text.placeholders import HOLE, may_have_placeholders, placeholders
 from collectors.sql.text.splitter import quoted
-
-# A letter, so that it can be part of a name; one without case, that no real name holds.
-HOLE = "ǂ"
 
 _MAX_ROUNDS = 10
 _MAX_VARIANTS = 8
 _NAMESPACE = re.compile(r"^(?:hivevar:|hiveconf:|spark:|var:|params\.|var\.value\.)")
 _BRACED = re.compile(r"\$\{(?!\{)([^{}\n]*)\}")
 _JINJA = re.compile(r"\{#.*?#\}|\$?\{\{[-+]?(?P<value>.{0,2000}?)-?\}\}|\{%[-+]?(?P<tag>.{0,2000}?)-?%\}", re.S)
-_JINJA_TAG = re.compile(r"\{%[-+]?\s*(if|elif|else|endif|for|endfor)\b(.{0,2000}?)%\}", re.S)
+# Go's templates write their conditions in the braces that Jinja keeps for values.
+_GO_TAG = r"if|else|end|range|with"
+_JINJA_TAG = re.compile(
+    rf"\{{(?:%[-+]?\s*(?=(?:if|elif|else|endif|for|endfor)\b)|\{{-?\s*(?=(?:{_GO_TAG})\b))"
+    r"(\w+)(.{0,2000}?)[%}]\}",
+    re.S,
+)
+_SQLRENDER_IF = re.compile(r"\{[^{}@]*+@[^{}]*+\}\s*\?\s*\{([^{}]*+)\}(?:\s*:\s*\{([^{}]*+)\})?\s*")
+_SQLRENDER_IFS = re.compile(f"(?:{_SQLRENDER_IF.pattern})+")
+_GO_VALUE = re.compile(r"""(?:or\s+)?\.([\w.]+)(?:\s+"?([^"]*)"?)?""")
+_FILTERED = re.compile(r"(.+?)\s*\|\s*(?:lower|upper|trim|string|safe|(?:default|d)\([^()]*\))")
 _JINJA_SET_BLOCK = re.compile(r"\{%-?\s*set\s+(\w+)\s*-?%\}(.*?)\{%-?\s*endset\s*-?%\}", re.S)
 _JINJA_SET = re.compile(r"\s*set\s+(\w+)\s*=(.*)", re.S)
 _JINJA_LOOKUP = re.compile(r"""(?:var\(|params\[)\s*['"](\w+)['"]\s*(?:,[^()]*)?[)\]]""")
 _JINJA_STRING = re.compile(r"""'([^']*)'|"([^"]*)\"""")
-_JINJA_START = re.compile(r"""\s*(?:[A-Za-z_(]|['"][^'"]*['"]\s*(?:$|[~|+%.]|if\b))""")
+_JINJA_START = re.compile(r"""\s*(?:\.?[A-Za-z_(]|['"][^'"]*['"]\s*(?:$|[~|+%.]|if\b))""")
 _SHELL = re.compile(r"\$(?<![\w$\\]\$)([A-Za-z_]\w*)(?![\w$])")
 _SNOWSQL = re.compile(r"<%\s*(?:ctx\.env\.)?(\w+)\s*%>|&\{(\w+)\}")
+_MARK = "ǁ"
+_NAME_OF_TABLE = re.compile(
+    r"(?i)(?:(?<!distinct )\b(?:from|join|into|table|view|update|using|exists|use|database|schema|like|clone|insert"
+    r"|merge)\s+"
+    rf"|search_path\s*(?:=|to)\s*|[,\s](?=[^\s,()]*{_MARK}[`\"]?\.))(?=([\w.`\"\[\]-]*{_MARK}[\w.`\"\[\]-]*))",
+)
 _HOLES = re.compile(f"{HOLE}+")
 
 Replacer = Callable[[re.Match[str]], str]
@@ -76,9 +92,9 @@ class Rendered:
 
 
 def render(text: str, dialect: Dialect, variables: dict[str, str]) -> list[Rendered]:
-    """Renders the statement once for each branch of its Jinja conditions, as any of them may run."""
+    """Renders the statement once for each branch of its conditions, as any of them may run."""
     renderings = [Rendered(text)]
-    if "{%" in text:
+    if "{" in text:
         branches = _choose_branch(renderings[0], 0)
         for branch in range(1, min(branches, _MAX_VARIANTS)):
             renderings.append(Rendered(text))
@@ -88,13 +104,21 @@ def render(text: str, dialect: Dialect, variables: dict[str, str]) -> list[Rende
     return renderings
 
 
+def _as_jinja(match: re.Match[str]) -> str:
+    """SqlRender's conditions that follow one another are taken for alternatives."""
+    branches = [one for pair in _SQLRENDER_IF.findall(match[0]) for one in pair if one]
+    return "{% if %}" + "{% elif %}".join(branches) + "{% endif %}"
+
+
 def _choose_branch(rendered: Rendered, branch: int) -> int:
     """Keep that branch of each `if`, or its last. Returns the most branches that any has."""
+    if "?" in rendered.text:
+        rendered.substitute(_SQLRENDER_IFS, _as_jinja)
     open_blocks: list[list[re.Match[str]]] = []
     cuts: list[tuple[int, int]] = []
     most = 1
     for tag in _JINJA_TAG.finditer(rendered.text):
-        if tag[1] in ("if", "for"):
+        if tag[1] in ("if", "for", "range", "with"):
             open_blocks.append([tag])
         elif open_blocks:
             open_blocks[-1].append(tag)
@@ -128,6 +152,8 @@ def _fill(rendered: Rendered, dialect: Dialect, variables: dict[str, str]) -> No
                 break
         else:
             rendered.substitute(_BRACED, lambda _: HOLE)
+    if may_have_placeholders(rendered.text):
+        rendered.substitute(*placeholders(dialect, variables))
     if dialect.family in ("hive", "spark"):
         rendered.substitute(_SHELL, value)
     elif dialect.family == "snowflake" and ("&" in rendered.text or "<%" in rendered.text):
@@ -145,15 +171,21 @@ def _set_block(match: re.Match[str], variables: dict[str, str]) -> str:
 def _jinja(match: re.Match[str], variables: dict[str, str]) -> str:
     if (expression := match["value"]) is not None:
         # '{{1,2},{3,4}}' is an array literal.
-        return _evaluate(expression.strip(), variables) if _JINJA_START.match(expression) else match[0]
+        is_quoted = match.string[max(match.start() - 1, 0)] in "'\"" and " if " not in expression
+        is_array = not _JINJA_START.match(expression) and (is_quoted or "{" in expression or "}" in expression)
+        return match[0] if is_array else _evaluate(expression.strip(), variables)
     if assignment := _JINJA_SET.fullmatch(match["tag"] or ""):
         variables[assignment[1]] = _evaluate(assignment[2].strip(), variables)
     return ""
 
 
 def _evaluate(expression: str, variables: dict[str, str]) -> str:
-    if expression.startswith("config("):
+    if re.match(rf"config\(|/\*|(?:{_GO_TAG})\b", expression):
         return ""
+    if go := _GO_VALUE.fullmatch(expression):
+        return variables.get(go[1], HOLE) if go[2] is None or go[1] in variables else go[2]
+    if filtered := _FILTERED.fullmatch(expression):
+        return _evaluate(filtered[1], variables)
     if "~" in expression and "(" not in expression:
         return "".join(_evaluate(piece.strip(), variables) for piece in expression.split("~"))
     if string := _JINJA_STRING.fullmatch(expression):
@@ -176,3 +208,19 @@ def _client_value(match: re.Match[str], variables: dict[str, str]) -> str:
     quote = match["quote"]
     value = variables.get(match["name"], HOLE)
     return quote + value.replace(quote, quote * 2) + quote if quote else value
+
+
+class _Naming(dict[str, str]):
+    """Gives a variable without a value its own name, between two marks."""
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(name, f"{_MARK}{name.encode().hex()}{_MARK}")
+
+
+def unset_in_names(text: str, dialect: Dialect, variables: dict[str, str]) -> set[str]:
+    """Finds the variables that the SQL uses in the names of tables and schemas, and that have no value."""
+    found: set[str] = set()
+    for rendered in render(text, dialect, _Naming(variables)):
+        for name in _NAME_OF_TABLE.findall(without_comments(rendered.text, dialect)):
+            found.update(bytes.fromhex(code).decode() for code in name.split(_MARK)[1::2])
+    return found

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -14,7 +15,8 @@ from collectors.framing.framer import MAX_RECORD_SIZE
 from collectors.model.digest import digest
 from collectors.model.facts import Method
 from collectors.model.format import AnyFormat
-from collectors.model.records import Chunk, Record, SourceError
+from collectors.model.records import Caller, Chunk, Record, SourceError
+from collectors.transports.files.callers import callers_by_file
 from collectors.transports.files.git import UNCOMMITTED, revisions
 from collectors.transports.files.listing import File, FileListing, matches
 from collectors.transports.files.stores import Stamp, cause_of
@@ -33,6 +35,9 @@ class _Seen(Struct, omit_defaults=True):
     # This is None if only the content can tell whether the file has changed.
     stamp: Stamp | None = None
     revision: str = ""
+    # These are how it runs other files, and how others run it.
+    calls: tuple[Caller, ...] = ()
+    callers: tuple[Caller, ...] = ()
 
 
 class WholeFileTransport:
@@ -51,6 +56,9 @@ class WholeFileTransport:
             raise SourceError(listing.missing)
         for folder, problem in listing.unreadable.items():
             yield Chunk(stream=folder, problem=problem, caught_up=False)
+        for problem in self._format.unused_options([file.name for file in listing.files]):
+            yield Chunk(stream="", problem=problem, caught_up=False)
+        listing.files = [file for file in listing.files if self._format.wants(file.name)]
         resumes = self._format.method is not Method.INVENTORY
         seen = {name: _load(value) for name, value in cursors.items()} if resumes else {}
         present = {file.name for file in listing.files}
@@ -62,15 +70,19 @@ class WholeFileTransport:
     def _one_by_one(self, listing: FileListing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
         for name in gone:
             yield Chunk(stream=name, gone=True, cursors={name: None})
+        calls = {file.name: self._calls(listing, file, seen) for file in listing.files}
+        callers = callers_by_file(calls, calls.keys())
+
+        def may_differ(file: File) -> bool:
+            return _may_differ(file, seen) or seen[file.name].callers != callers.get(file.name, ())
+
         # An edit that has been committed since is sent again, for its revision.
-        due = [
-            file for file in listing.files if _may_differ(file, seen) or seen[file.name].revision.endswith(UNCOMMITTED)
-        ]
+        due = [file for file in listing.files if may_differ(file) or seen[file.name].revision.endswith(UNCOMMITTED)]
         commits = revisions(listing.root, [file.name for file in due]) if listing.is_local else {}
         restamped = {}
         for done, file in enumerate(due, 1):
             name, before, revision = file.name, seen.get(file.name), commits.get(file.name, "")
-            if before and not _may_differ(file, seen) and before.revision == revision:
+            if before and not may_differ(file) and before.revision == revision:
                 continue
             try:
                 record = self._record(listing, file)
@@ -80,8 +92,14 @@ class WholeFileTransport:
                 yield Chunk(stream=name, problem=_problem(listing, file, error), caught_up=False)
                 continue
             now = _seen(file, record, revision)
+            now.calls = calls[name]
+            now.callers = record.callers = callers.get(name, ())
             cursor = {name: msgspec.to_builtins(now)}
-            if before is None or (before.digest, before.revision) != (now.digest, revision):
+            if before is None or (before.digest, before.revision, before.callers) != (
+                now.digest,
+                revision,
+                now.callers,
+            ):
                 yield Chunk(
                     stream=name,
                     records=[record],
@@ -93,6 +111,13 @@ class WholeFileTransport:
             elif now != before:
                 restamped[name] = cursor[name]
         yield from _only_cursors(restamped)
+
+    def _calls(self, listing: FileListing, file: File, seen: dict[str, _Seen]) -> tuple[Caller, ...]:
+        if _may_differ(file, seen):
+            # A file that cannot be read is reported when its turn comes.
+            with suppress(OSError, UnreadableError):
+                return tuple(self._format.callers_in(self._record(listing, file)))
+        return seen[file.name].calls if file.name in seen else ()
 
     def _together(self, listing: FileListing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
         if listing.unreadable or not (gone or any(_may_differ(file, seen) for file in listing.files)):

@@ -292,6 +292,11 @@ definitions = Table(
 # A repository's files, with how many statements each has now.
 units = Table("units", metadata, key("source_id"), key("unit", ShortText), count("records"), count("failures"))
 
+# These are the places in a repository's files whose lineage cannot be read from them.
+blind_spots = Table(
+    "blind_spots", metadata, key("source_id"), key("unit", ShortText), key("place", ShortText), key("kind", ShortText)
+)
+
 listings = Table(
     "listings",
     metadata,

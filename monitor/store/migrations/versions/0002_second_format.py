@@ -176,6 +176,11 @@ def _add_definitions_and_tasks() -> None:
         sqlite_with_rowid=False,
     )
     op.create_table(
+        "blind_spots",
+        *_keys("source_id"),
+        *(sa.Column(name, Text, primary_key=True) for name in ("unit", "place", "kind")),
+    )
+    op.create_table(
         "task_runs",
         *_keys("ended_at", "source_id", "key"),
         sa.Column("started_at", Number, nullable=False),

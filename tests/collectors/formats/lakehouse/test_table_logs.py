@@ -5,8 +5,9 @@ import pytest
 
 from tests.support import lakehouse
 from tests.support.site import Site
-from tests.support.world import START
+from tests.support.world import START, event
 
+LAKE = {"name": "lake", "type": "delta", "path": "lake"}
 SCHEMA = json.dumps({"fields": [{"name": "id"}, {"name": "dt"}]})
 
 
@@ -27,7 +28,7 @@ def write(folder, *versions):
 
 @pytest.fixture
 def site(tmp_path):
-    return Site(tmp_path, {"name": "lake", "type": "delta", "path": "lake"}, now="2026-03-03T00:00Z")
+    return Site(tmp_path, LAKE, now="2026-03-03T00:00Z")
 
 
 @pytest.mark.parametrize("kind", ["delta", "iceberg"])
@@ -40,6 +41,15 @@ def test_init_finds_the_tables(captures, tmp_path):
     assert site.run("init", captures / "lakehouse/hooked").status == 0
     text = site.config.read_text()
     assert all(f'hooked/{kind}"' in text and f'type = "{kind}"' in text for kind in ("delta", "iceberg"))
+
+
+def test_a_table_takes_its_catalog_from_the_hook_that_writes_it(site):
+    write(site.folder / "lake/dw/t", 0)
+    site.collect()
+    (site.folder / "events.jsonl").write_text(json.dumps(event(0, ["hive.raw.a"], ["delta.dw.t"])))
+    site.configure(LAKE, {"name": "hook", "type": "openlineage", "path": "events.jsonl"})
+    assert site.collect().json("table", "delta.dw.t")["partitions"] == [{"partition": "dt=0", "methods": ["hook"]}]
+    assert "dw.t" not in site.tables()
 
 
 def test_a_pass_reads_only_new_commits(site):

@@ -1,13 +1,14 @@
 import pytest
 
+from collectors.formats.sql_files.repository import Options
 from collectors.model.facts import Basis, Observation, Skip, Sql
-from collectors.model.format import NoOptions, NoState, Settings
+from collectors.model.format import NoState, Settings
 from collectors.model.records import Record
 from collectors.registry import load_format
 
 
 def decode(path, text):
-    return list(load_format("sql")(Settings("hive"), NoOptions()).decode(Record(text, path), NoState()))
+    return list(load_format("sql")(Settings("hive"), Options()).decode(Record(text, path), NoState()))
 
 
 def test_a_sql_file_is_one_declared_script():

@@ -1,0 +1,1 @@
+"""`linemon review`: what a change to the repositories does to lineage."""
