@@ -15,6 +15,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -125,7 +126,9 @@ def cold_speed(peers: Peers, generator: dict[str, Any]) -> None:
     print(f"  a bare sqlglot parse     {bare:8.1f}  linemon is {ours / bare:.2f} times as fast")
 
 
-def whole_log(peers: Peers, generator: dict[str, Any], folder: Path, rows: int) -> None:
+def whole_log(peers: Peers, generator: dict[str, Any], folder: Path, rows: int) -> float:
+    for store in folder.glob("linemon.db*"):
+        store.unlink()
     log = folder / "log.jsonl"
     with log.open("w") as lines:
         lines.writelines(json.dumps(row) + "\n" for row in generator["generate"](rows, 1, 500))
@@ -134,7 +137,7 @@ def whole_log(peers: Peers, generator: dict[str, Any], folder: Path, rows: int) 
     # Started by a small process, as a child of this large one would inherit its peak memory.
     command = [sys.executable, "-m", "benchmarks.usage", "-m", "linemon", "--config", str(config), "--now", END_OF_LOG]
     used = json.loads(subprocess.run([*command, "collect"], check=True, stdout=subprocess.PIPE).stdout)
-    ours = rows / used["cpu_seconds"]
+    ours: float = rows / used["cpu_seconds"]
 
     def jobs() -> Iterator[dict[str, Any]]:
         with log.open() as lines:
@@ -142,16 +145,18 @@ def whole_log(peers: Peers, generator: dict[str, Any], folder: Path, rows: int) 
                 statements = [json.loads(line)["sql"]]
                 yield {"dialect": "hive", "default_schema": "default", "schema": None, "statements": statements}
 
-    theirs = rows / peers.run("openlineage_parse_only", jobs())["seconds"]
+    theirs: float = rows / peers.run("openlineage_parse_only", jobs())["seconds"]
     print(f"\nA log of {rows:,} rows, per CPU-second")
     print(f"  linemon collect, stored and reconciled  {ours:8,.0f}  largest process {used['peak_mb']:.0f} MB")
     print(f"  openlineage-sql, parsing alone          {theirs:8,.0f}  linemon is {ours / theirs:.2f} times as fast")
+    return ours / theirs
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a Python that has benchmarks/peers.txt installed")
     parser.add_argument("--rows", type=int, default=100_000)
+    parser.add_argument("--pairs", type=int, default=5, help="how often the log is measured")
     parser.add_argument("--only", choices=("accuracy", "cold", "log"))
     arguments = parser.parse_args()
     case_files()
@@ -163,7 +168,8 @@ def main() -> None:
         if arguments.only in (None, "cold"):
             cold_speed(peers, generator)
         if arguments.only in (None, "log"):
-            whole_log(peers, generator, Path(name), arguments.rows)
+            ratios = [whole_log(peers, generator, Path(name), arguments.rows) for _ in range(arguments.pairs)]
+            print(f"\nThe median of {len(ratios)} pairs is {median(ratios):.2f}")
 
 
 if __name__ == "__main__":

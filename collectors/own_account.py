@@ -11,15 +11,22 @@ from collectors.model.facts import FEEDING_KINDS, Basis, Kind, Lineage, Observat
 from collectors.model.names import in_namespace, is_path, is_pattern, last_part, same_table, split_namespace
 from collectors.sql.model import Analysis
 
+# A record that only lists inputs and outputs gives an edge for each pair of them.
+MOST_EDGES = 20_000
 _TEMPORARY_NAMES_KEPT = 500
 _QUOTES = str.maketrans("", "", '"`[]')
 _ONE_SCHEMA = re.compile(r"""\bset\s+(?:\w+\s+)?search_path\s*(?:=|to\b)\s*['"]?(\w+)['"]?\s*;""", re.IGNORECASE)
 _UNFED_KINDS = (Kind.DROP, Kind.RENAME)
 
 
+def is_too_wide(observation: Observation) -> bool:
+    return len(observation.reads) * len(observation.writes) > MOST_EDGES
+
+
 def attributed(observation: Observation) -> list[Write]:
     """Gives the observation's writes, fed by what it read."""
-    reads = tuple(read.name for read in observation.reads)
+    # The parts of a run may each be small enough, and too wide once they are merged.
+    reads = () if is_too_wide(observation) else tuple(read.name for read in observation.reads)
     is_shared = sum(write.lineage.kind not in _UNFED_KINDS for write in observation.writes) > 1
     return [
         Write(_fed(write.lineage, reads, is_shared, observation.columns_name_reads), write.partitions)

@@ -6,23 +6,27 @@ import json
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from collectors.model.times import HOUR, MINUTE
+from collectors.sql.engine import SqlEngine
 from linemon.simulator import Simulator, demo_scenario
+from monitor.collect import Runner
 from monitor.config import load_config
 from monitor.model.clock import Clock, stopped_clock
 from monitor.model.errors import UsageError
 from monitor.model.progress import TaskProgress
 from monitor.pipeline import history
 from monitor.pipeline.refresh import refresh
+from monitor.pipeline.single_pass import in_order_of_reading
 from monitor.service.backend import Backend
 
 _LIVE_STEP_SECONDS = 1
 _FIRST_PASS_AGO = MINUTE
 _TREND_STEP = 3 * HOUR
-_STEPS_PER_JUDGEMENT = 8
+_STEPS_PER_JUDGEMENT = 16
 
 
 class Demo:
@@ -50,12 +54,15 @@ class Demo:
         """Write the warehouse's past, and collect it."""
         # The first pass is a backfill, so it takes a second to measure latency.
         first_pass = self._start - _FIRST_PASS_AGO
-        progress("simulating three weeks", 0, None)
+        progress("simulating two weeks", 0, None)
         self._simulator.advance(first_pass)
-        progress("simulating three weeks", 1, 1)
+        progress("simulating two weeks", 1, 1)
         store, config = self.backend.store, self.backend.config
-        with Backend(config, stopped_clock(first_pass)) as earlier:
-            earlier.collect(progress=progress)
+        with SqlEngine(workers=1) as engine:
+            runner = Runner(store, config, engine, stopped_clock(first_pass))
+            for source in in_order_of_reading(config.sources):
+                runner.collect(source, progress=partial(progress, source.name))
+            runner.fill_in_columns()
         # Judging is a function of the time, so last week's trend can be had now.
         moments = range(first_pass - config.window + _TREND_STEP, first_pass, _TREND_STEP)
         for done, at in enumerate(moments, 1):

@@ -348,6 +348,8 @@ class Inventory(Struct, kw_only=True, omit_defaults=True):
     commits: tuple[Commit, ...] | None = None
     # If `name` is a location, the table is called this until something else names that.
     folder_name: str = ""
+    # It is as the last pass gave it, and so has only its name here.
+    is_unchanged: bool = False
 
 
 Fact = Observation | Failure | Skip | Inventory

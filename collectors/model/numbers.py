@@ -10,5 +10,5 @@ _WHOLE_NUMBER = re.compile(rf"\s*({DIGITS})(?:\.0)?\s*")
 
 def whole_number(value: object) -> int | None:
     """Reads a whole number. Gives None for anything else, such as the -1 that stands for an unknown statistic."""
-    found = _WHOLE_NUMBER.fullmatch(str(value))
+    found = None if value is None else _WHOLE_NUMBER.fullmatch(str(value))
     return int(found[1]) if found else None

@@ -89,5 +89,5 @@ class Transport(Protocol):
     def read(self, cursors: Mapping[str, Any]) -> Iterator[Chunk]:
         """One pass over what is new since `cursors`. Raises SourceError.
 
-        The next chunk is asked for only once the last one is durably stored.
+        Other than from files, the next chunk is asked for only once the last one is durably stored.
         """

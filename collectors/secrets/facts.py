@@ -27,6 +27,12 @@ def mask_fact(fact: FactT) -> FactT:
         masked: FactT = _masked(fact) if secret_spans(_encode(fact).decode().lower()) else fact
         assert isinstance(masked, Observation)
         masked.raw, masked.sql = raw, sql and _masked_sql(sql)
+    elif isinstance(fact, Inventory) and fact.partitions:
+        # The names of a struct's own fields look like secrets', and a table may have very many partitions.
+        partitions, fact.partitions = fact.partitions, ()
+        if may_hold_secret(_encode([pairs for pairs, _ in partitions]).decode()):
+            partitions = tuple((_partition(_masked(pairs)), held) for pairs, held in partitions)
+        masked = replace(mask_fact(fact), partitions=partitions)
     else:
         masked = _masked(fact) if may_hold_secret(_encode(fact).decode()) else fact
     return masked
@@ -76,8 +82,6 @@ def _with_partitions_masked(part: Struct) -> Struct:
             return replace(part, named=tuple(map(_partition, part.named)), fixed=_partition(part.fixed))
         case Read():
             return replace(part, partitions=tuple(map(_partition, part.partitions)))
-        case Inventory():
-            return replace(part, partitions=tuple((_partition(pairs), held) for pairs, held in part.partitions))
         case Lineage():
             return replace(part, inputs=tuple(sorted(set(part.inputs))))
     return part

@@ -14,7 +14,6 @@ from collectors.model.format import AnyFormat, ServiceFormat, TableLogFormat
 from collectors.model.records import Transport
 from collectors.model.times import HOUR, MINUTE, SECOND
 from collectors.transports.kafka.options import KafkaOptions
-from collectors.transports.kafka.queue import KafkaQueue
 from collectors.transports.queues import Queue
 
 # These bill by the time that they are awake, and each pass wakes them.
@@ -81,6 +80,8 @@ class EndpointKeys(Struct):
             interval = _METERED_INTERVAL if _METERED.match(self.url) else 5 * MINUTE
             return Endpoint("url", anchor_url(self.url, folder), interval, storage_options=self.storage_options)
         if self.kafka:
+            from collectors.transports.kafka.queue import KafkaQueue
+
             files = {key: getattr(self.kafka, key) for key in ("ca_file", "cert_file", "key_file")}
             options = replace(
                 self.kafka, **{key: name and str(anchor_path(name, folder)) for key, name in files.items()}

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that the others start quickly."""
 
+import atexit
 import gc
 import logging
 import sys
@@ -92,6 +93,8 @@ def _options(
 def main(arguments: Sequence[str] | None = None) -> None:
     # Collecting makes many small objects and few cycles; the default would look for those too often.
     gc.set_threshold(100_000)
+    # Nor need it look for them as it exits, which would take a tenth of a short command's time.
+    atexit.register(gc.freeze)
     try:
         _built_app()(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
     except (UsageError, StoreError) as error:

@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
 from enum import StrEnum
 from typing import Annotated
 
@@ -44,18 +45,18 @@ def openlineage(
     endpoint = endpoint_of(url) if url else ""
     with current_view(context) as view:
         graph = Graph(view, read_past(at, "--at", view.now))
-        found = list(feeds(graph, tuple(patterns or ())))
-        events = Events(view, graph.at, namespace)
-    _warn_if_empty(len(found), patterns)
-    if output or not endpoint:
-        write_out((json.dumps(events.of(feed)) + "\n" for feed in found), output)
-    if endpoint:
-        token = os.environ.get("OPENLINEAGE_API_KEY", "")
+        events, chosen = Events(view, graph.at, namespace), tuple(patterns or ())
+        _warn_if_empty(feeds(graph, chosen), patterns)
+        if output or not endpoint:
+            write_out((json.dumps(events.of(feed)) + "\n" for feed in feeds(graph, chosen)), output)
+        if not endpoint:
+            return
+        token, total = os.environ.get("OPENLINEAGE_API_KEY", ""), sum(1 for _ in feeds(graph, chosen))
         with progress_bars() as progress:
-            sent = send(map(events.of, found), endpoint, token, lambda done: progress("sending", done, len(found)))
+            sent = send(map(events.of, feeds(graph, chosen)), endpoint, token, lambda n: progress("sending", n, total))
         for problem in sent.problems:
             complain(problem)
-        print(f"The endpoint took {sent.taken:,} of {counted(len(found), 'event')}.", file=sys.stderr)
+        print(f"The endpoint took {sent.taken:,} of {counted(total, 'event')}.", file=sys.stderr)
         if sent.problems:
             raise typer.Exit(1)
 
@@ -75,14 +76,13 @@ def prov(
 
     with current_view(context) as view:
         graph = Graph(view, read_past(at, "--at", view.now))
-        found = list(feeds(graph, tuple(patterns or ())))
-        document = Provenance(graph, found)
-    _warn_if_empty(len(found), patterns)
+        _warn_if_empty(feeds(graph, tuple(patterns or ())), patterns)
+        document = Provenance(graph, feeds(graph, tuple(patterns or ())))
     write_out(document.as_json() if format is ProvFormat.JSON else document.as_provn(), output)
 
 
-def _warn_if_empty(count: int, patterns: list[str] | None) -> None:
-    if not count:
+def _warn_if_empty(found: Iterator[object], patterns: list[str] | None) -> None:
+    if next(found, None) is None:
         complain(
             "no table with upstreams fits --tables" if patterns else "no table has upstreams; try `linemon collect`"
         )

@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import json
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from rich.console import Console
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 # Where no terminal limits it, a row stays on one line for grep.
 _PIPE_WIDTH = 10_000
+_ROWS_HELD = 2000
 
 
 class TreeEntry(NamedTuple):
@@ -51,9 +53,7 @@ def progress_bars() -> Iterator[TaskProgress]:
 
 
 def show(*parts: Table | Text | str) -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Under cron the locale is often ASCII.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    _allow_any_character()
     console = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else _PIPE_WIDTH)
     with console.capture() as captured:
         for part in parts:
@@ -111,6 +111,25 @@ def grid(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
     for row in rows:
         table.add_row(*map(cell, row))
     return table
+
+
+def show_long_grid(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A list too long to hold is printed as it comes, without colour, in the widths that its start needs."""
+    rows = iter(rows)
+    first = list(islice(rows, _ROWS_HELD))
+    if len(first) < _ROWS_HELD:
+        show(grid(headings, first))
+        return
+    widths = [max(len(cell(row[at])) for row in (headings, *first)) for at in range(len(headings))]
+    _allow_any_character()
+    for row in chain([headings], first, rows):
+        print("  ".join(cell(one).plain.ljust(width) for one, width in zip(row, widths, strict=True)).rstrip())
+
+
+def _allow_any_character() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Under cron the locale is often ASCII.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def time_json(at: int | None) -> str | None:

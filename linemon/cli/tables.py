@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -9,7 +10,7 @@ from rich.text import Text
 
 from collectors.model.times import format_age
 from linemon.cli.common import JsonFlag, OwnerOption, TableArgument, current_view
-from linemon.cli.printing import cell, grid, show, show_json, time_json
+from linemon.cli.printing import cell, grid, show, show_json, show_json_list, show_long_grid, time_json
 from monitor.reconcile.results import LINEAGE_METHODS, Assessment, Verdict
 
 if TYPE_CHECKING:
@@ -34,18 +35,15 @@ def tables(
     from monitor.queries import tables as queries
 
     with current_view(context, owner) as view:
-        found = list(queries.tables(view, containing=containing, verdicts=verdict or (), unjudged=everything))
-    if as_json:
-        show_json([_summary_json(row) for row in found])
-    elif found:
-        show(
-            grid(
-                ("Table", "Verdict", *(method.title() for method in LINEAGE_METHODS), "Gaps", "Owner"),
-                map(_matrix_row, found),
-            )
-        )
-    else:
-        show("No table fits." if containing or verdict or owner else "No tables yet; `linemon collect` finds them.")
+        found = queries.tables(view, containing=containing, verdicts=verdict or (), unjudged=everything)
+        if as_json:
+            show_json_list(map(_summary_json, found))
+        elif first := next(found, None):
+            headings = ("Table", "Verdict", *(method.title() for method in LINEAGE_METHODS), "Gaps", "Owner")
+            show_long_grid(headings, map(_matrix_row, chain([first], found)))
+        else:
+            is_filtered = containing or verdict or owner
+            show("No table fits." if is_filtered else "No tables yet; `linemon collect` finds them.")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""The demo: three weeks of a retail warehouse, with faults for the user to find."""
+"""The demo: two weeks of a retail warehouse, with faults for the user to find."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ from linemon.simulator.retail import CHANNELS, OTHER_TABLES, sound_jobs
 from linemon.simulator.scenario import Scenario
 from linemon.simulator.schedules import Daily, Every
 
-_HISTORY = 21 * DAY
+_HISTORY = 14 * DAY
 _LIVE_FOR = 20 * MINUTE
 _SILENT_FOR = 7 * HOUR
 _UNHOOKED = ("campaigns", "audiences", "attribution")

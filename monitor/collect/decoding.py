@@ -13,6 +13,7 @@ from collectors.interpret import SqlMemory
 from collectors.model.facts import Contents, Fact, Failure, Inventory, Observation, Skip
 from collectors.model.format import AnyFormat, Framing
 from collectors.model.records import Chunk, Record
+from collectors.own_account import MOST_EDGES, is_too_wide
 from collectors.secrets import excerpt, mask_fact, mask_state, may_hold_secret
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,9 @@ def _cleaned(fact: Observation | Failure | Inventory, record: Record) -> Observa
     if isinstance(fact, Observation):
         if not (_is_plausible(fact.started_at) and _is_plausible(fact.ended_at)):
             fact = Failure(raw=fact.raw, where=fact.where, error="bad_time", message="its time is not in 1970 to 2999")
+        elif fact.writes and is_too_wide(fact):
+            message = f"its inputs times its outputs are over {MOST_EDGES:,}; report each statement by itself"
+            fact = Failure(raw=fact.raw, where=fact.where, error="too_large", message=message, at=fact.ended_at)
         elif _is_plain_row(fact, record) and not may_hold_secret(fact.raw):
             return fact
     return _masked(_storable(fact), record)

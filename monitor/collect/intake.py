@@ -5,7 +5,7 @@ An intake does its slow work, parsing, before the transaction, and hands back th
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
@@ -46,6 +46,10 @@ class Intake:
         self.needs_rereading = False
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
+        raise NotImplementedError
+
+    def take_together(self, streams: Sequence[tuple[list[Decoded], SqlMemory]], now: int) -> Save:
+        """Takes the facts of several streams at once. Only hooks and logs are asked to."""
         raise NotImplementedError
 
     def held_back(self, now: int) -> Iterable[Save]:

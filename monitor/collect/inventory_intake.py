@@ -21,7 +21,7 @@ class InventoryIntake(Intake):
         super().__post_init__()
         self._names: set[str] = set()
         self._newest = 0
-        self._has_bad_rows = False
+        self._has_bad_rows = self._has_unchanged = False
         self._definitions: list[Stored] = []
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
@@ -34,6 +34,10 @@ class InventoryIntake(Intake):
         self._newest = max([self._newest, *map(listings.newest_time, tables)])
         with self.store.read() as db:
             changed = listings.changed_among(db, self.source_id, scope, tables)
+        self._has_unchanged |= any(table.is_unchanged for table in tables)
+        # The store lacks it if the source's settings have changed.
+        self.needs_rereading |= any(table.is_unchanged for table in changed)
+        changed = [table for table in changed if not table.is_unchanged]
         self.records += len(changed)
         views = [
             self._definition(table)
@@ -75,8 +79,10 @@ class InventoryIntake(Intake):
         return unit
 
     def finish(self, db: Connection, now: int, *, complete: bool) -> None:
-        if not complete:
+        if not complete or self.needs_rereading:
             return
+        if self._has_unchanged:
+            self._newest = max(self._newest, sources.last_event_at(db, self.source_id) or 0)
         # A table that is missing may be in a row that could not be read.
         if not self._has_bad_rows:
             # The snapshot is dated by its own times if it has any, as a copy of a metastore may be much older than this

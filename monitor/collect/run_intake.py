@@ -1,6 +1,7 @@
 """What becomes of the facts of hooks and logs."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
@@ -19,7 +20,13 @@ class RunIntake(Intake):
     """Hooks and logs: records add up, and each counts once."""
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
+        return self.take_together([(facts, memory)], now)
+
+    def take_together(self, streams: Sequence[tuple[list[Decoded], SqlMemory]], now: int) -> Save:
         merges = self.source.format.merges_runs
+        facts = [one for each, _ in streams for one in each]
+        memories = {id(fact): memory for each, memory in streams[1:] for fact, _ in each}
+        merged_in: dict[int, SqlMemory] = {}
         arrivals = [runs.arrival(f, at or now, merges) for f, at in facts if not isinstance(f, Inventory)]
         with self.store.read() as db:
             expired_until = sources.expired_until(db, self.source_id)
@@ -43,11 +50,13 @@ class RunIntake(Intake):
                 batch.redo(item)
             else:
                 continue
+            memory = memories.get(id(item.fact), streams[0][1])
             if isinstance(item.fact, Failure):
                 self.failures += 1
                 batch.add_failure(item)
             elif merges and item.fact.run_id:
                 key = merger.add(item.fact)
+                merged_in[key] = memory
                 if identity in seen:
                     # Its run is stored, though its merged records may have expired.
                     batch.outdated.append((item.stamp, key))
@@ -66,7 +75,7 @@ class RunIntake(Intake):
         batch.outdated += merger.outdated()
         batch.continued = merger.continued()
         for key, run in merger.merged.items():
-            batch.add_run(self.read(run, memory), key, run.ended_at or run.started_at or now)
+            batch.add_run(self.read(run, merged_in.get(key, streams[0][1])), key, run.ended_at or run.started_at or now)
 
         def save(db: Connection) -> None:
             if too_old:

@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from collectors.sql.engine import SqlEngine
 from collectors.sql.problems import UNKNOWN_PROCEDURE
 from collectors.sql.runtime.library import Library
 from collectors.transports.queues import QueueClient
+from monitor.collect.batches import SourceLock, locked_batches
 from monitor.collect.catalog_intake import CatalogIntake
 from monitor.collect.decoding import Stream
 from monitor.collect.intake import Intake
@@ -50,7 +52,6 @@ _INTAKES: dict[Method, type[Intake]] = {
 
 # It is called with how much is done, and the total if that is known, in the transport's own unit.
 Progress = Callable[[int, int | None], None]
-_SourceLock = Callable[[], AbstractContextManager[Store]]
 
 
 class Outcome(Struct):
@@ -151,7 +152,7 @@ class Runner:
         for chunk in member.read(dict(cursors)):
             with self.lock_source(source) as store:
                 if self._follow_on(source, cursors, chunk):
-                    self.take(self.intake(source, is_first=is_first, reread=False), chunk, store)
+                    self.take(self.intake(source, is_first=is_first, reread=False), [chunk], store)
                     took = True
         return took
 
@@ -208,7 +209,7 @@ class Runner:
         reread: bool,
         progress: Progress | None,
         transport: Transport,
-        lock_source: _SourceLock,
+        lock_source: SourceLock,
         *,
         is_second: bool = False,
     ) -> None:
@@ -224,8 +225,9 @@ class Runner:
         intake.on_progress, intake.accepts_losses = current.moved, reread
 
         problems = []
-        with closing(_locked_chunks(source, transport.read(dict(cursors)), lock_source)) as chunks:
-            for chunk, held in chunks:
+        with closing(locked_batches(source, transport.read(dict(cursors)), lock_source)) as batches:
+            for chunks, held in batches:
+                chunk = chunks[-1]
                 if current.abandoned or self._stopping.is_set():
                     return
                 if chunk.problem:
@@ -233,7 +235,7 @@ class Runner:
                 if held:
                     if source.endpoint.queue and not self._follow_on(source, cursors, chunk):
                         raise _Overtaken
-                    self.take(intake, chunk, held.fenced(current.fence))
+                    self.take(intake, chunks, held.fenced(current.fence))
                 current.moved()
                 current.outcome.records, current.outcome.failures = intake.records, intake.failures
                 if progress:
@@ -299,7 +301,7 @@ class Runner:
                 )
         return self._libraries[source.name][1].copy()
 
-    def _retry_calls(self, intake: Intake, lock_source: _SourceLock) -> None:
+    def _retry_calls(self, intake: Intake, lock_source: SourceLock) -> None:
         """A call that failed for want of its procedure is tried again when more definitions are known."""
         mark = f"definitions tried by source {intake.source_id}"
         with self._store.read() as db:
@@ -312,27 +314,34 @@ class Runner:
             with store.write() as db:
                 rows.set_mark(db, mark, generation)
 
-    def take(self, intake: Intake, chunk: Chunk, store: Store) -> None:
-        """`store` is what the source's `turn` gave."""
+    def take(self, intake: Intake, chunks: Sequence[Chunk], store: Store) -> None:
+        """Stores the chunks in one transaction. `store` is what the source's lock gave."""
         source, source_id = intake.source, intake.source_id
         # A repository's file is read whole each time, and so starts afresh.
         remembers = source.method is not Method.STATIC
         with self._store.read() as db:
-            stored = sources.load_state(db, source_id, chunk.stream) if remembers else None
-        stream = Stream(source.format, stored)
+            stored = sources.load_states(db, source_id, {chunk.stream for chunk in chunks}) if remembers else {}
+        streams = {chunk.stream: Stream(source.format, stored.get(chunk.stream)) for chunk in chunks}
         intake.schemas.renew()
-        save = intake.take(chunk, stream.decode(chunk), stream.memory, self._clock())
-        if chunk.passed_over:
-            stream.skips["file that is not read; `linemon doctor` names it"] += len(chunk.passed_over)
+        decoded = [(streams[chunk.stream].decode(chunk), streams[chunk.stream].memory) for chunk in chunks]
+        if len(chunks) == 1:
+            save = intake.take(chunks[0], *decoded[0], self._clock())
+        else:
+            save = intake.take_together(decoded, self._clock())
+        skips = Counter({"file that is not read; `linemon doctor` names it": len(chunks[0].passed_over)})
+        for stream in streams.values():
+            skips.update(stream.skips)
+        cursors = {key: cursor for chunk in chunks for key, cursor in chunk.cursors.items()}
         with store.write() as db:
             save(db)
-            sources.count_skips(db, source_id, stream.skips)
+            sources.count_skips(db, source_id, +skips)
             if remembers:
-                sources.save_state(db, source_id, chunk.stream, None if chunk.gone else stream.stored())
+                states = {one.stream: None if one.gone else streams[one.stream].stored() for one in chunks}
+                sources.save_states(db, source_id, states)
             if source.is_pushed:
-                inbox.discard_read(db, source_id, chunk.cursors)
+                inbox.discard_read(db, source_id, cursors)
             else:
-                sources.save_cursors(db, source_id, chunk.cursors)
+                sources.save_cursors(db, source_id, cursors)
 
     def _transport(self, source: Source, reread: bool = False) -> Transport:
         if source.is_pushed:
@@ -364,20 +373,3 @@ class Runner:
             with self._store.write() as db:
                 lineages.revise(db, source.scope, analyses)
         return len(stale)
-
-
-def _locked_chunks(
-    source: Source, chunks: Iterator[Chunk], lock_source: _SourceLock
-) -> Generator[tuple[Chunk, Store | None]]:
-    """Gives each chunk, and holds the source's lock while one that has something to store is handled."""
-    if source.is_pushed:
-        # The inbox is part of what is stored, so it too is read during the turn.
-        while True:
-            with lock_source() as store:
-                if (chunk := next(chunks, None)) is None:
-                    return
-                yield chunk, store
-    for chunk in chunks:
-        is_news = chunk.records or chunk.cursors or chunk.gone or (chunk.caught_up and not chunk.problem)
-        with lock_source() if is_news else nullcontext() as held:
-            yield chunk, held

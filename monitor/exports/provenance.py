@@ -1,14 +1,14 @@
 """W3C PROV: tables and columns are entities, a table's latest write is an activity, and its user an agent."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from io import StringIO
 from itertools import count
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 from urllib.parse import quote
 
+from collectors.model.digest import digest
 from collectors.model.facts import FEEDING_KINDS, Basis
 from collectors.model.names import is_path
 from collectors.model.times import to_datetime
@@ -30,17 +30,22 @@ class Provenance:
 
     def __init__(self, graph: Graph, feeds: Iterable[Feed]) -> None:
         self._graph = graph
-        self._declared: set[str] = set()
-        self._sections: dict[str, StringIO] = defaultdict(StringIO)
+        self._declared: set[int] = set()
+        # Records of one kind must stand together, so each kind waits in a file.
+        self._sections: dict[str, IO[str]] = {}
         self._numbers = count(1)
         for feed in feeds:
             self._add(feed)
 
     def as_json(self) -> Iterator[str]:
-        """Gives the JSON in pieces, with a record on each line."""
+        """Gives the JSON once, in pieces, with a record on each line."""
         yield f'{{"prefix": {json.dumps(_PREFIXES)}'
         for kind, records in self._sections.items():
-            yield from (f',\n"{kind}": {{', records.getvalue().removesuffix(","), "\n}")
+            with records:
+                records.seek(0)
+                yield f',\n"{kind}": {{'
+                yield from records
+                yield "\n}"
         yield "}\n"
 
     def as_provn(self) -> Iterator[str]:
@@ -86,7 +91,7 @@ class Provenance:
 
     def _table(self, name: str) -> str:
         id = _id("table", name)
-        if id not in self._declared:
+        if digest(id) not in self._declared:
             report = self._graph[name].report
             kind = "Path" if is_path(name) else "View" if report.is_view else "Table"
             attributes = {"prov:label": name, "prov:type": [_type(f"linemon:{kind}"), _type("prov:Collection")]}
@@ -99,27 +104,30 @@ class Provenance:
 
     def _column(self, table: str, column: str) -> str:
         id = _id("column", table, column.lower())
-        if id not in self._declared:
+        if digest(id) not in self._declared:
             self._declare("entity", id, {"prov:label": f"{table}.{column}"})
             self._relate("hadMember", {"prov:collection": self._table(table), "prov:entity": id})
         return id
 
     def _agent(self, prefix: str, name: str) -> str:
         id = _id(prefix, name)
-        if id not in self._declared:
+        if digest(id) not in self._declared:
             software = {"prov:type": _type("prov:SoftwareAgent")} if prefix == "engine" else {}
             self._declare("agent", id, {"prov:label": name, **software})
         return id
 
     def _declare(self, kind: str, id: str, attributes: object) -> None:
-        self._declared.add(id)
+        self._declared.add(digest(id))
         self._record(kind, id, attributes)
 
     def _relate(self, kind: str, attributes: object) -> None:
         self._record(kind, f"_:id{next(self._numbers)}", attributes)
 
     def _record(self, kind: str, id: str, attributes: object) -> None:
-        self._sections[kind].write(f'\n"{id}": {json.dumps(attributes)},')
+        separator = "," * (kind in self._sections)
+        if not separator:
+            self._sections[kind] = TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115
+        self._sections[kind].write(f'{separator}\n"{id}": {json.dumps(attributes)}')
 
 
 def _derivation(target: str, source: str, write: str) -> dict[str, Any]:

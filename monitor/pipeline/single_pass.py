@@ -19,8 +19,7 @@ _POLL_SECONDS = 0.1
 
 
 def collect_once(context: AppContext, chosen: Sequence[Source], reread: bool, progress: TaskProgress) -> list[Outcome]:
-    # The columns that inventories and repositories know spare the others' SQL a second parse.
-    chosen = sorted(chosen, key=lambda one: (one.method is not Method.INVENTORY, one.method is not Method.STATIC))
+    chosen = in_order_of_reading(chosen)
     with LeaderLock(context.store) as lock:
         if not lock.acquire() and (outcomes := _delegate_to_leader(context, lock, chosen, reread, progress)):
             return outcomes
@@ -33,6 +32,11 @@ def collect_once(context: AppContext, chosen: Sequence[Source], reread: bool, pr
                 runner.stop()
             Stages(context, runner, partial(progress, "reconciling")).run()
         return outcomes
+
+
+def in_order_of_reading(chosen: Sequence[Source]) -> list[Source]:
+    """The columns that inventories and repositories know spare the others' SQL a second parse."""
+    return sorted(chosen, key=lambda one: (one.method is not Method.INVENTORY, one.method is not Method.STATIC))
 
 
 def _delegate_to_leader(

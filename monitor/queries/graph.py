@@ -26,6 +26,7 @@ from monitor.store.schema import datasets, dependencies, results, runs
 from monitor.store.sources import expired_until
 
 _BATCH = 400
+_MOST_KEPT = 5000
 _TOLD_BY_VERSIONS = (GapKind.NO_LINEAGE, GapKind.DYNAMIC_SQL, GapKind.MISSING_COLUMNS)
 
 
@@ -75,9 +76,11 @@ class Graph:
         self._judged.update(self._read(wanted))
 
     def everything(self, *, paths: bool) -> Iterator[tuple[str, Judgement]]:
-        """In order of name, and without keeping them."""
+        """In order of name, and without keeping them or much of what is read meanwhile."""
         known = sorted(name for name in self.view.db.scalars(select(results.c.name)) if paths or not is_path(name))
         for names in rows.batched(known, _BATCH):
+            if len(self._judged) > _MOST_KEPT:
+                self._judged.clear()
             yield from sorted(self._read(names))
 
     def possible_readers(self, names: Collection[str], *, by_column: bool = False) -> dict[str, set[str]]:

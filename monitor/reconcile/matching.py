@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import accumulate, combinations
 
 from collectors.model.times import HOUR, MINUTE, SECOND
 from monitor.reconcile.facts import CLOCK_SKEW, Run
@@ -28,6 +28,20 @@ class MatchedWrite:
         self.runs = runs
         self.started_at = min(run.started_at for run in runs)
         self.ended_at = max(run.ended_at for run in runs)
+
+
+class Timeline:
+    """Finds the runs that were under way at a time. They are given in order of their ends."""
+
+    def __init__(self, runs: Sequence[Run]) -> None:
+        self._runs = runs
+        self._ends = [run.ended_at for run in runs]
+        # No run from each one on starts before this.
+        self._first_starts = list(accumulate((run.started_at for run in reversed(runs)), min))[::-1]
+
+    def around(self, at: int, margin: int) -> Sequence[Run]:
+        """It may give some more, which began later."""
+        return self._runs[bisect_left(self._ends, at - margin) : bisect_right(self._first_starts, at + margin)]
 
 
 def gap_between(one: Run, other: Run | MatchedWrite) -> int:

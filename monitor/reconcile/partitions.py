@@ -16,7 +16,7 @@ from monitor.reconcile.expectation import settle_of
 from monitor.reconcile.facts import CLOCK_SKEW, Run
 from monitor.reconcile.fixes import best_named, shared_job
 from monitor.reconcile.history import RunHistory
-from monitor.reconcile.matching import MatchedWrite, runs_of_commits
+from monitor.reconcile.matching import MatchedWrite, Timeline, runs_of_commits
 from monitor.reconcile.results import Evidence, Gap, GapKind
 
 _Key = frozenset[tuple[str, str]]
@@ -87,8 +87,8 @@ def _key(partition: Partition) -> _Key:
 def _listed_gap(history: RunHistory, unnamed: dict[Partition, int]) -> Gap | None:
     if not unnamed:
         return None
-    silent = [run for run in history.writes if _may_have_written_unnamed(run)]
-    probable = {partition_name(p): _probable_run(history, silent, p, at) for p, at in unnamed.items()}
+    silent = Timeline([run for run in history.writes if _may_have_written_unnamed(run)])
+    probable = {_name(p): _probable_run(history, silent.around(at, CLOCK_SKEW), p, at) for p, at in unnamed.items()}
     names = tuple(sorted(probable))
     runs = sorted({run for run in probable.values() if run}, key=lambda run: (run.at, run.source))
     detail = f"no run named {counted(len(names), 'written partition')}: {listed(names, 2)}"
@@ -121,7 +121,7 @@ def _may_have_written_unnamed(run: Run) -> bool:
 
 def _probable_run(history: RunHistory, runs: Sequence[Run], partition: Partition, at: int) -> Evidence | None:
     """The one write whose fixed values fit and that was under way, by ever more lenient clocks."""
-    fitting = [run for run in runs if set(run.partitions.fixed) <= set(partition)]
+    fitting = [run for run in runs if not run.partitions.fixed or set(run.partitions.fixed) <= set(partition)]
     # An inventory's time is cut to the second, so the true one is up to a second later.
     for early, late in ((0, 0), (SECOND, 0), (SECOND, SECOND), (CLOCK_SKEW, CLOCK_SKEW)):
         near = [run for run in fitting if run.started_at - early <= at <= run.ended_at + late]

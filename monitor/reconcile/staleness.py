@@ -12,14 +12,15 @@ from monitor.reconcile.upstreams import best_of
 
 def stale_edges(history: RunHistory, current: Collection[str]) -> dict[str, int]:
     """Maps each such dataset to when it was last read. `current` are those that the table is fed from now."""
-    idle = [job for job in history.jobs if job not in history.live_jobs]
+    live = set(history.live_jobs)
+    idle = [job for job in history.jobs if job not in live]
     if not idle:
         return {}
     identity = history.identity
     declared = union(identity.upstreams(d.lineage) for d in history.declarations)
     withdrawn = union(identity.upstreams(d.lineage) for d in history.known_declarations) - declared
     ended = {*current, *identity.expanded(current), *withdrawn}
-    standing = history.standing_among(history.jobs)
+    standing = set(history.standing_among(history.jobs))
     found: dict[str, int] = {}
     for job in sorted(idle, key=lambda job: job.last_at):
         if job in standing and not _was_edited(history, job):

@@ -1,9 +1,11 @@
 """Finds a dataset's streams, and sorts each write that a witness saw into reported, pending, missed or foreign."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 
 from collectors.model.facts import Method
 from monitor.model.jobs import job_label
@@ -19,6 +21,9 @@ from monitor.reconcile.schedule import Schedule
 # The writer is told by so many of a stream's latest reports, and so many of its lapses are kept.
 _REPORTS_COMPARED = 10
 _LAPSES_KEPT = 200
+# So many streams of one sender to one dataset are followed.
+_MOST_STREAMS = 50
+_END = attrgetter("ended_at")
 
 
 @dataclass
@@ -65,7 +70,7 @@ def streams_of(history: RunHistory) -> tuple[list[Stream], list[Miss]]:
     is_shared = len(senders) > len({source for source, _, _ in senders})
     writes = match(history.writes, by_sender=True) if is_shared else history.matched_writes
     streams, misses = [], []
-    for reports in _joined(_by_job(history, writes, expected)):
+    for reports in _followed(_joined(_by_job(history, writes, expected))):
         tracker = _Tracker(history, reports, writes)
         if tracker.has_retired or tracker.is_taken_over:
             continue
@@ -103,8 +108,8 @@ def _joined(jobs: list[_Reports]) -> list[_Reports]:
     streams: list[_Reports] = []
     began = {job.sender: job.ends[0] for job in reversed(jobs)}
     for job in jobs:
-        earlier = (one for one in reversed(streams[-_REPORTS_COMPARED:]) if _goes_on_as(one, job, began[job.sender]))
-        if stream := next(earlier, None):
+        ended = [one for one in streams[-_REPORTS_COMPARED:] if one.ends[-1] + CLOCK_SKEW < job.ends[0]]
+        if stream := next((one for one in reversed(ended) if _goes_on_as(one, job, began[job.sender])), None):
             stream.sender, stream.job, stream.known = job.sender, job.job, job.known or stream.known
             stream.writes += job.writes
             stream.ends += job.ends
@@ -113,9 +118,20 @@ def _joined(jobs: list[_Reports]) -> list[_Reports]:
     return streams
 
 
+def _followed(streams: list[_Reports]) -> list[_Reports]:
+    """Where each run has a job's name of its own, the latest of them stand for the rest."""
+    if len(streams) <= _MOST_STREAMS:
+        return streams
+    by_sender = defaultdict(list)
+    for stream in sorted(streams, key=lambda one: (len(one.ends) > 1, one.ends[-1]), reverse=True):
+        by_sender[stream.sender].append(stream)
+    kept = {id(stream) for each in by_sender.values() for stream in each[:_MOST_STREAMS]}
+    return [stream for stream in streams if id(stream) in kept]
+
+
 def _goes_on_as(stream: _Reports, job: _Reports, sender_began_at: int) -> bool:
     (source, _, engine), ended_at = stream.sender, stream.ends[-1] + CLOCK_SKEW
-    if (source, engine) != (job.last.source, job.last.engine) or job.ends[0] <= ended_at:
+    if (source, engine) != (job.last.source, job.last.engine):
         return False
     if stream.sender != job.sender and sender_began_at <= ended_at:
         return False
@@ -145,7 +161,8 @@ class _Tracker:
 
     @property
     def is_sources_last(self) -> bool:
-        return not any(r.source == self._source.name and r.ended_at > self._reported_at for r in self._history.writes)
+        last = next((run for run in reversed(self._history.writes) if run.source == self._source.name), None)
+        return last is None or last.ended_at <= self._reported_at
 
     @property
     def has_retired(self) -> bool:
@@ -206,7 +223,8 @@ class _Tracker:
         return stream
 
     def _unreported(self) -> list[MatchedWrite]:
-        later = (one for one in (*self._writes, *self._history.unseen) if one.ended_at > self._reported_at)
+        both = (self._writes, self._history.unseen)
+        later = (one for each in both for one in each[bisect_right(each, self._reported_at, key=_END) :])
         certain = (matched for matched in later if not all(run.vague for run in matched.runs))
         return sorted(filter(self._lacks_report, certain), key=lambda matched: matched.ended_at)
 

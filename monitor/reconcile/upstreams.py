@@ -29,7 +29,9 @@ class RankedLineage:
 def current_accounts(history: RunHistory) -> list[RankedLineage]:
     """One for each current write. With no run to go by, what is declared stands in."""
     matched_writes = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
-    accounts = [best for matched in matched_writes.values() if (best := best_of(history, matched))]
+    # Many jobs may write a table in just the same way.
+    ways = {tuple((run.lineage, history.rank(run)) for run in one.runs): one for one in matched_writes.values()}
+    accounts = [best for matched in ways.values() if (best := best_of(history, matched))]
     facts = history.facts
     exists = history.statements or facts.listing or facts.was_read
     if not accounts and (history.recent or history.rules.only_static or exists):

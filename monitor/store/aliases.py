@@ -76,7 +76,8 @@ class Aliases:
         return next((row.name for row in reversed(owners) if row.name != renamed_to), folder)
 
     def _load(self, names: Iterable[str]) -> None:
-        wanted = {name for name in names if name not in self._steps}
+        if not (wanted := {name for name in names if name not in self._steps}):
+            return
         places = {name: parents_of(name) if is_path(name) else [name] for name in wanted}
         owners = self._owners({place for each in places.values() for place in each})
         tables = {name for name in wanted if shape_of(name) is Shape.TABLE}

@@ -30,7 +30,7 @@ class Unit:
         self._claims: dict[int, tuple[Lineage, str, str]] = {}
         self._remarks: dict[int, bytes] = {}
         self._failures: list[failures.FailureEntry] = []
-        self._blind_spots: set[tuple[str, str]] = set()
+        self._blind_spots: dict[str, str] = {}
         self.statements = 0
         self.definitions: list[Stored] = []
 
@@ -40,7 +40,7 @@ class Unit:
             self._failures.append(failures.of_record(item, self._scope))
             return
         if kind := item.observation.blind_spot:
-            self._blind_spots.add((shortened(item.observation.where), kind))
+            self._blind_spots[shortened(item.observation.where)] = kind
             return
         self.statements += len(item.analysis.statements) if item.analysis else 1
         self.definitions += item.definitions
@@ -111,7 +111,9 @@ class Unit:
             ],
         )
         rows.delete_each(db, schema.blind_spots, [key])
-        rows.insert(db, schema.blind_spots, [key | {"place": place, "kind": kind} for place, kind in self._blind_spots])
+        rows.insert(
+            db, schema.blind_spots, [key | {"place": place, "kind": kind} for place, kind in self._blind_spots.items()]
+        )
         rows.delete_each(db, units, [key])
         if self.statements or self._blind_spots:
             rows.insert(db, units, [key | {"records": self.statements, "failures": len(self._failures)}])

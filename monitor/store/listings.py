@@ -23,7 +23,11 @@ def changed_among(db: Connection, source_id: int, scope: Scope, tables: Sequence
     )
     by_id = {id_of(scope.name(table.name)): table for table in tables}
     stored = dict(rows.select_in(db, query, listings.c.dataset_id, by_id))
-    return [table for id, table in by_id.items() if table.commits or stored.get(id) != _digest(table)]
+    return [
+        table
+        for id, table in by_id.items()
+        if id not in stored or table.commits or not (table.is_unchanged or stored[id] == _digest(table))
+    ]
 
 
 def _digest(table: Inventory) -> int:

@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from importlib import import_module
 from itertools import islice
 from operator import itemgetter
 from typing import Any, TypeVar
 
 import msgspec
 from sqlalchemy import (
+    ARRAY,
     BigInteger,
     ColumnElement,
     Connection,
@@ -20,7 +22,6 @@ from sqlalchemy import (
     func,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 
 from monitor.store.schema import marks
 from monitor.store.schema.texts import Text
@@ -34,7 +35,7 @@ _OnConflict = tuple[tuple[str, ...], tuple[str, ...]]
 _IN_LIST = 5000
 # Numbers go as one parameter, as a parameter for each costs more than looking them up.
 _JSON_NUMBERS = select(func.json_each(bindparam("numbers")).table_valued("value").c.value)
-_ANY_NUMBER = any_(bindparam("numbers", type_=postgresql.ARRAY(BigInteger)))
+_ANY_NUMBER = any_(bindparam("numbers", type_=ARRAY(BigInteger)))
 _to_json = msgspec.json.encode
 
 
@@ -90,7 +91,7 @@ def _insert_sql(
     dialect: Dialect, table: Table, names: tuple[str, ...], on_conflict: _OnConflict | None
 ) -> tuple[str, Sequence[str] | None]:
     """The statement, and the order of its parameters if they go by position."""
-    statement = (sqlite if dialect.name == "sqlite" else postgresql).insert(table).inline()
+    statement = import_module(f"sqlalchemy.dialects.{dialect.name}").insert(table).inline()
     if on_conflict:
         put, add = on_conflict
         changes = {name: statement.excluded[name] for name in put}

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from sqlalchemy import Connection, delete, func, select, update
@@ -107,18 +107,20 @@ def save_cursors(db: Connection, source_id: int, changes: Mapping[str, Any]) -> 
     rows.upsert(db, cursors, values, put=["json"])
 
 
-def load_state(db: Connection, source_id: int, stream: str) -> tuple[str, str] | None:
-    query = select(states.c.decoder, states.c.sql).where(states.c.source_id == source_id, states.c.stream == stream)
-    row = db.execute(query).first()
-    return (row.decoder, row.sql) if row else None
+def load_states(db: Connection, source_id: int, streams: Collection[str]) -> dict[str, tuple[str, str]]:
+    by_key = {shortened(stream): stream for stream in streams}
+    query = select(states.c.stream, states.c.decoder, states.c.sql).where(states.c.source_id == source_id)
+    return {
+        by_key.get(key, key): (decoder, sql)
+        for key, decoder, sql in rows.select_in(db, query, states.c.stream, streams)
+    }
 
 
-def save_state(db: Connection, source_id: int, stream: str, state: tuple[str, str] | None) -> None:
-    key = {"source_id": source_id, "stream": stream}
-    if state is None:
-        rows.delete_each(db, states, [key])
-    else:
-        rows.upsert(db, states, [key | {"decoder": state[0], "sql": state[1]}], put=["decoder", "sql"])
+def save_states(db: Connection, source_id: int, changes: Mapping[str, tuple[str, str] | None]) -> None:
+    keyed = [({"source_id": source_id, "stream": stream}, state) for stream, state in changes.items()]
+    rows.delete_each(db, states, [key for key, state in keyed if state is None])
+    values = [key | {"decoder": state[0], "sql": state[1]} for key, state in keyed if state]
+    rows.upsert(db, states, values, put=["decoder", "sql"])
 
 
 def count_skips(db: Connection, source_id: int, reasons: Counter[str]) -> None:
@@ -153,6 +155,11 @@ def note_events(db: Connection, source_id: int, first: int, last: int, now: int)
         first_event_at=min(first, row.first_event_at or first),
         last_event_at=max(last, known),
     )
+
+
+def last_event_at(db: Connection, source_id: int) -> int | None:
+    at: int | None = db.scalar(select(sources.c.last_event_at).where(sources.c.id == source_id))
+    return at
 
 
 def count_latencies(db: Connection, source_id: int, delays: Iterable[int], now: int) -> None:

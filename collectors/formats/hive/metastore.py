@@ -41,8 +41,13 @@ class HiveMetastore(Format[Options, NoState]):
     framing = Framing.ROWS
 
     def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
-        for tables in table_pages(database, self.options.catalog):
+        """The cursor has the checksum of each table that was read without a failure."""
+        known, checksums = set(cursor or ()), set()
+        for tables in table_pages(database, self.options.catalog, lambda table: table.get("checksum") in known):
+            checksums |= {table["checksum"] for table in tables if "checksum" in table and _is_sound(table)}
             yield Page([Record(_name(table), f"TBLS:{table['id']}", table) for table in tables])
+        if checksums != known:
+            yield Page((), sorted(checksums))
 
     def decode(self, record: Record, state: NoState) -> Iterator[Fact]:
         table = record.row
@@ -54,6 +59,9 @@ class HiveMetastore(Format[Options, NoState]):
         if not (table["db"] and table["name"]):
             message = "the table or its database has no name"
             yield Failure(raw=record.text, where=record.where, error="invalid_metadata", message=message)
+            return
+        if "is_unchanged" in table:
+            yield Inventory(name=_name(table), is_unchanged=True)
             return
         is_view = (table["kind"] or "").endswith("_VIEW")
         columns, definition = table["columns"], None
@@ -88,6 +96,16 @@ class HiveMetastore(Format[Options, NoState]):
 
 def _name(table: Mapping[str, Any]) -> str:
     return f"{table['db']}.{table['name']}".lower()
+
+
+def _is_sound(table: Mapping[str, Any]) -> bool:
+    """A view is always read, as what it reads may have changed."""
+    try:
+        if "is_unchanged" not in table:
+            _spark_columns(table["parameters"])
+    except _DECODING_ERRORS:
+        return False
+    return not (table["kind"] or "").endswith("_VIEW")
 
 
 def _lower(names: Iterable[str]) -> tuple[str, ...]:

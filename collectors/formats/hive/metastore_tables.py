@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
+from collectors.model.digest import digest
 from collectors.model.records import SourceError
 
 if TYPE_CHECKING:
@@ -46,12 +47,26 @@ _PIVOT = ", ".join(
 _PARTITIONS = f"""
     SELECT p."TBL_ID" AS id, p."PART_NAME" AS name, p."CREATE_TIME" AS created, {_PIVOT}
     FROM "PARTITIONS" p LEFT JOIN "PARTITION_PARAMS" v ON v."PART_ID" = p."PART_ID"
-    WHERE p."TBL_ID" BETWEEN :first AND :last
+    WHERE p."TBL_ID" IN ({{}})
     GROUP BY p."TBL_ID", p."PART_ID", p."PART_NAME", p."CREATE_TIME" ORDER BY p."TBL_ID", p."PART_ID" """
+# The database sums up each table's partitions, so that those of an unchanged table need not be sent.
+_CHECKSUM = """
+    SELECT p."TBL_ID" AS id, {} AS checksum
+    FROM "PARTITIONS" p LEFT JOIN "PARTITION_PARAMS" v ON v."PART_ID" = p."PART_ID"
+    WHERE p."TBL_ID" BETWEEN :first AND :last GROUP BY p."TBL_ID" """
+_FIELDS = ('p."PART_NAME"', 'p."CREATE_TIME"', 'v."PARAM_KEY"', 'v."PARAM_VALUE"')
+_CHECKSUMS = {
+    "postgresql": f"SUM(hashtext(concat_ws(' ', {', '.join(_FIELDS)})))",
+    **dict.fromkeys(("mysql", "mariadb"), f"SUM(CRC32(concat_ws(' ', {', '.join(_FIELDS)})))"),
+    "sqlite": """group_concat(p."PART_NAME") || total(p."CREATE_TIME") || ifnull(group_concat(v."PARAM_VALUE"), '')""",
+}
 
 
-def table_pages(database: Database, catalog: str) -> Iterator[list[Row]]:
-    """Gives pages of tables, each with its `columns`, `keys`, `parameters` and `partitions`."""
+def table_pages(database: Database, catalog: str, is_unchanged: Callable[[Row], bool]) -> Iterator[list[Row]]:
+    """Gives pages of tables, each with its `columns`, `keys`, `parameters` and `checksum`.
+
+    Only a table that has changed gets its `partitions`. Each other one is marked `is_unchanged`.
+    """
     query = _TABLES.format(catalog=_catalog_filter(database, catalog), limit=_TABLES_AT_ONCE)
     after = -1
     while tables := list(_rows(database, query, {"after": after, "catalog": catalog})):
@@ -63,7 +78,15 @@ def table_pages(database: Database, catalog: str) -> Iterator[list[Row]]:
             table["keys"] = [row["name"] for row in keys[table["id"]] if row["name"]]
             table["parameters"] = {row["name"]: row["content"] or "" for row in parameters[table["id"]]}
         _mend_placeholders(database, tables, span)
-        yield from _with_partitions(tables, _rows(database, _PARTITIONS, span))
+        if summed := _CHECKSUMS.get(database.dialect):
+            sums = {row["id"]: row["checksum"] for row in _rows(database, _CHECKSUM.format(summed), span)}
+            for table in tables:
+                table["checksum"] = digest(repr((table, sums.get(table["id"]))))
+        if unchanged := [table | {"is_unchanged": True} for table in tables if is_unchanged(table)]:
+            yield unchanged
+        if changed := [table for table in tables if not is_unchanged(table)]:
+            ids = ", ".join(str(int(table["id"])) for table in changed)
+            yield from _with_partitions(changed, _rows(database, _PARTITIONS.format(ids), {}))
 
 
 def _mend_placeholders(database: Database, tables: list[Row], span: Row) -> None:

@@ -294,7 +294,7 @@ units = Table("units", metadata, key("source_id"), key("unit", ShortText), count
 
 # These are the places in a repository's files whose lineage cannot be read from them.
 blind_spots = Table(
-    "blind_spots", metadata, key("source_id"), key("unit", ShortText), key("place", ShortText), key("kind", ShortText)
+    "blind_spots", metadata, key("source_id"), key("unit", ShortText), key("place", ShortText), value("kind", Text)
 )
 
 listings = Table(

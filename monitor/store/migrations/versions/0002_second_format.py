@@ -178,7 +178,8 @@ def _add_definitions_and_tasks() -> None:
     op.create_table(
         "blind_spots",
         *_keys("source_id"),
-        *(sa.Column(name, Text, primary_key=True) for name in ("unit", "place", "kind")),
+        *(sa.Column(name, Text, primary_key=True) for name in ("unit", "place")),
+        sa.Column("kind", Text, nullable=False),
     )
     op.create_table(
         "task_runs",
