@@ -33,8 +33,8 @@ READING = [
     "export openlineage",
     "doctor",
 ]
-# These act, need no store, or have a test of their own below.
-OTHERS = {"collect", "run", "demo", "init", "parse", "hook", "grafana", "db", "tui"}
+# These act, need no store, or have a test of their own.
+OTHERS = {"collect", "run", "demo", "init", "parse", "hook", "grafana", "db", "tui", "review"}
 
 
 def contents(w):

@@ -113,7 +113,7 @@ def _new_world(folder):
     world.commit("people.sql", PEOPLE)
     world.commit("sales.sql", SALES.format("${dt}"))
     world.commit("routine.sql", ROUTINE)
-    world.commit("check.sql", "SELECT count(*) FROM ods.orders")
+    world.commit("scores.py", "frame.write.saveAsTable('ads.scores')")
     # These all go at once.
     for number in range(6):
         world.commit(f"ddl{number}.sql", f"CREATE TABLE plan.t{number} (id INT)")

@@ -20,8 +20,8 @@ _PLACEHOLDER = (
 _IN_NAME = re.compile(_PLACEHOLDER)
 _BEFORE_TABLE = re.compile(r"(?i)(?:\b(?:join|table|view|exists|insert\s+into)|(?<!distinct)\sfrom)\s+\Z")
 _IN_CALL = re.compile(r"(?i)\(\s*(?!select\b)\w+\s+from\s+\Z")
-# T-SQL calls these on a variable that holds XML.
-_METHOD = re.compile(r"(?i)\.(?:value|query|nodes|exist|modify)\(")
+# T-SQL calls methods on a variable that holds XML or a shape.
+_METHOD = re.compile(r"\.\w+\(")
 
 
 def may_have_placeholders(text: str) -> bool:
@@ -55,7 +55,9 @@ def _is_variable(match: re.Match[str], dialect: Dialect, variables: dict[str, st
     is_given = match["at"] in variables
     if before[-1:].isalnum() or (dialect.family == "snowflake" and not is_given):
         return is_given
-    if before.endswith((".", "_", "`")) or (text.startswith(".", end) and not _METHOD.match(text, end)):
+    is_table = bool(_BEFORE_TABLE.search(before)) and not _IN_CALL.search(before)
+    if before.endswith((".", "_", "`")):
         return True
-    has_table_variables = dialect.family == "tsql" and not is_given
-    return not has_table_variables and bool(_BEFORE_TABLE.search(before)) and not _IN_CALL.search(before)
+    if text.startswith(".", end):
+        return is_given or not _METHOD.match(text, end) or (is_table and not text.startswith(".nodes(", end))
+    return is_table and (is_given or dialect.family != "tsql")
