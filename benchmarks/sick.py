@@ -44,8 +44,6 @@ CREATE TABLE TABLE_PARAMS (TBL_ID INTEGER, PARAM_KEY, PARAM_VALUE, PRIMARY KEY (
 CREATE TABLE PARTITION_PARAMS (PART_ID INTEGER, PARAM_KEY TEXT, PARAM_VALUE TEXT, PRIMARY KEY (PART_ID, PARAM_KEY));
 INSERT INTO DBS VALUES (1, 'dw');
 """
-_DEMO = "from linemon.demo import Demo; from monitor.model.clock import system_clock\n"
-_DEMO += "with Demo(None, 1, '127.0.0.1:0', system_clock) as demo: demo.fill(lambda *_: None)"
 
 Row = tuple[str, float, str, float]
 
@@ -190,7 +188,7 @@ def beside_release_1(folder: Path, pythonpath: str) -> Iterator[Row]:
         command = ("-m", "linemon", "--now", NOW.isoformat())
         cpu_of(site.folder, *command, "collect", pythonpath=path)
         status[path] = min(cpu_of(site.folder, *command, "status", pythonpath=path) for _ in range(3 * _ROUNDS))
-        demo[path] = min(cpu_of(site.folder, "-c", _DEMO, pythonpath=path) for _ in range(_ROUNDS))
+        demo[path] = min(cpu_of(site.folder, "-m", "linemon", "demo", pythonpath=path) for _ in range(_ROUNDS))
     yield "status", status[""], "release 1", status[pythonpath]
     yield "the demo, up to its first screen", demo[""], "release 1", demo[pythonpath]
 

@@ -58,7 +58,7 @@ class Demo:
         self._simulator.advance(first_pass)
         progress("simulating two weeks", 1, 1)
         store, config = self.backend.store, self.backend.config
-        with SqlEngine(workers=1) as engine:
+        with SqlEngine(workers=0) as engine:
             runner = Runner(store, config, engine, stopped_clock(first_pass))
             for source in in_order_of_reading(config.sources):
                 runner.collect(source, progress=partial(progress, source.name))

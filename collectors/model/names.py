@@ -110,8 +110,10 @@ def partition_name(partition: Partition) -> str:
 
 def parse_partition(name: str) -> Partition:
     """The inverse of `partition_name`. Folders that are not `key=value` are passed over."""
-    folders = (folder.partition("=") for folder in name.split("/"))
-    return tuple((unquote(key).lower(), unquote(value)) for key, equals, value in folders if equals)
+    folders = [folder.partition("=") for folder in name.split("/")]
+    if "%" in name:
+        folders = [(unquote(key), equals, unquote(value)) for key, equals, value in folders]
+    return tuple([(key.lower(), value) for key, equals, value in folders if equals])
 
 
 def printed_partition(text: str) -> Partition:

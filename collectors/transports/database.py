@@ -62,8 +62,8 @@ class Database:
         options = {"yield_per": _ROWS_AT_ONCE}
         with self._connection.execute(statement, parameters, execution_options=options) as result:
             names = list(result.keys())
-            for row in result:
-                yield dict(zip(names, row, strict=True))
+            for some in result.partitions():
+                yield from [dict(zip(names, row, strict=True)) for row in some]
 
     def attempt(self, query: str, parameters: Mapping[str, Any]) -> list[dict[str, Any]]:
         """Gives all of a query's rows. Raises QueryError, after which other queries can still be made."""

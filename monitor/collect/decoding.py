@@ -114,8 +114,11 @@ def _storable(fact: Observation | Failure | Inventory) -> Observation | Failure 
 
 def _believed(contents: Contents) -> Contents:
     """A time that cannot be true is an unknown one."""
+    times = (contents.created_at or 0, contents.changed_at or 0, contents.written_at or 0)
+    if min(times) >= 0 and max(times) < _YEAR_3000:
+        return contents
     wrong = [name for name in ("created_at", "changed_at", "written_at") if not _is_plausible(getattr(contents, name))]
-    return replace(contents, **dict.fromkeys(wrong)) if wrong else contents
+    return replace(contents, **dict.fromkeys(wrong))
 
 
 def _is_plausible(at: int | None) -> bool:

@@ -67,8 +67,8 @@ def _writes(table: Inventory, stored: Any, now: int) -> dict[tuple[int, bool], l
     known = dict(decompress(stored.partitions, _PartitionList)) if stored else {}
     writes: dict[tuple[int, bool], list[Partition]] = defaultdict(list)
     for partition, contents in table.partitions:
-        if partition in known:
-            found = _write(known[partition], contents, now)
+        if (before := known.get(partition)) is not None:
+            found = None if before == contents else _write(before, contents, now)
         elif at := contents.written_at or contents.created_at:
             found = (at, False)
         else:

@@ -1,6 +1,7 @@
 """Stores what an inventory lists, with the writes that it shows."""
 
 from collections.abc import Collection, Iterator, Sequence
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,6 +16,8 @@ from monitor.store.codec import compress, pack
 from monitor.store.datasets import id_of, short_id_of
 from monitor.store.listed_writes import Listed, writes_shown
 from monitor.store.schema import listed_schemas, listings, results, runs
+
+_TIMES = ("created_at", "changed_at", "written_at")
 
 
 def changed_among(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventory]) -> list[Inventory]:
@@ -121,8 +124,8 @@ def end_snapshot(db: Connection, source_id: int, names: Collection[str], as_of: 
 
 def newest_time(table: Inventory) -> int:
     """The latest time that the inventory shows for this table, or 0."""
-    every = (table.contents, *(contents for _, contents in table.partitions))
-    return max(max(c.created_at or 0, c.changed_at or 0, c.written_at or 0) for c in every)
+    every = [table.contents, *map(itemgetter(1), table.partitions)]
+    return max(max(filter(None, map(attrgetter(time), every)), default=0) for time in _TIMES)
 
 
 def _listing_changed(db: Connection, names: Collection[str]) -> None:
