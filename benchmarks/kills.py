@@ -13,6 +13,7 @@ import argparse
 import gzip
 import itertools
 import json
+import math
 import random
 import signal
 import sys
@@ -145,7 +146,7 @@ class Load:
         (broker,) = self._producer.list_topics(timeout=10).brokers.values()
         self.bootstrap = f"{broker.host}:{broker.port}"
         self._client = httpx.Client(trust_env=False, timeout=10)
-        self.rotations, self._rotated_at = 0, time.monotonic()
+        self.rotations, self._rotated_at = 0, math.inf
         self._times = itertools.count(system_clock())
         self.acknowledged: dict[str, set[int]] = {name: set() for name in TRANSPORTS}
         self._ending, self._abandoned = threading.Event(), threading.Event()
@@ -157,6 +158,10 @@ class Load:
     def begin(self) -> None:
         for thread in self._threads:
             thread.start()
+
+    def begin_rotating(self) -> None:
+        """What is rotated away before linemon first looks is outside its `path`, and so is no loss."""
+        self._rotated_at = time.monotonic() - ROTATE_SECONDS
 
     def end(self, *, abandon: bool = False) -> None:
         self._ending.set()
@@ -297,7 +302,8 @@ def trial(folder: Path, url: str, kills: int, replicas: int = 1, freezes: int = 
         for number in range(replicas):
             services.append(Served.linemon(folder / "linemon.toml", name=f"replica{number}"))
             cleanup.callback(services[-1].kill)
-        wait_for(lambda: ledger.rows(alerts.incidents))
+        wait_for(lambda: ledger.rows(alerts.incidents) and ledger.records()["file"])
+        load.begin_rotating()
 
         for number in range(kills):
             before = ledger.records()

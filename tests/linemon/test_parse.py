@@ -35,7 +35,7 @@ def test_every_file_is_reported_and_a_failure_sets_the_exit_status(tmp_path):
 def test_a_run_time_name_is_a_pattern_until_its_variable_has_a_value(tmp_path):
     file = tmp_path / "job.py"
     file.write_text('import x\nspark.sql(f"INSERT INTO ads.t_{day} SELECT id FROM ods.a")\n')
-    assert parse(file)[1][0]["dynamic"] == [{"line": 2, "table": "ads.t_*"}]
+    assert parse(file)[1][0]["dynamic"] == [{"line": 2, "table": "ads.t_*", "variables": ["day"]}]
     assert "ods.a  ->  ads.t_1" in linemon("parse", file, "--var", "day=1").out
 
 

@@ -12,7 +12,7 @@ import pytest
 from collectors.model.format import Framing
 from collectors.model.records import SourceError
 from collectors.transports.files.listing import FileListing
-from collectors.transports.files.stores import _Disk
+from collectors.transports.files.stores import Disk
 from tests.support.following import append, follow
 
 # The name of the rotated file with a given number. With None, each rotation shifts .1 to .2 and so on.
@@ -127,7 +127,7 @@ def test_each_record_is_stored_once_whatever_happens_during_a_pass(tmp_path, mon
                 stored.extend(record.text for record in chunk.records)
                 problems.extend(filter(None, [chunk.problem]))
 
-    monkeypatch.setattr(_Disk, "stamp", interfered_with(_Disk.stamp))
+    monkeypatch.setattr(Disk, "stamp", interfered_with(Disk.stamp))
     monkeypatch.setattr(FileListing, "open", interfered_with(FileListing.open))
     one_pass()
     for _ in range(12):
