@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -52,6 +52,7 @@ _COMPARISONS = _words("= < > like between")
 _BEFORE_A_NAME = _words("as : . $ @ & [ ilike")
 _BEFORE_A_VALUE = _words("when then else and or like rlike between date timestamp interval")
 _TIGHT = _words("( ) , ;")
+_FOLLOWED = _TIGHT | _QUERY_STARTS | _VALUE_CLAUSES | _OTHER_CLAUSES
 
 
 @lru_cache(maxsize=64)
@@ -151,8 +152,9 @@ class Layout:
 
 def lay_out(parts: list[str], dialect: str) -> Layout:
     reader = _Reader(parts, '"' if dialect_named(dialect).double_quoted_strings else "'")
-    for unit in _units(parts):
-        reader.read(unit)
+    spaced = False
+    for part in range(len(parts)):
+        spaced = reader.read_token(part, spaced) if part % 2 else reader.read_code(part, spaced)
     words = [word for word in reader.words if word != ";"]
     return Layout(
         digest("".join(reader.shape)),
@@ -162,25 +164,6 @@ def lay_out(parts: list[str], dialect: str) -> Layout:
         reader.unit_parts,
         reader.unit_offsets,
     )
-
-
-# A unit is its text, its part, its offset there, and whether white space comes before it.
-_Unit = tuple[str, int, int, bool]
-
-
-def _units(parts: list[str]) -> Iterator[_Unit]:
-    spaced = False
-    for index, part in enumerate(parts):
-        if index % 2:
-            yield part, index, 0, spaced
-            spaced = _is_comment(part)
-            continue
-        end = 0
-        for match in _UNIT.finditer(part):
-            start = match.start()
-            yield match[0], index, start, spaced or start > end
-            spaced, end = False, match.end()
-        spaced = spaced or end < len(part)
 
 
 def _is_comment(token: str) -> bool:
@@ -210,29 +193,47 @@ class _Reader:
     levels: list[_Level] = field(default_factory=lambda: [_Level()])
     verb: str = ""
 
-    def read(self, unit: _Unit) -> None:
-        text, part, offset, spaced = unit
-        is_token = part % 2
-        if is_token and _is_comment(text):
+    def read_token(self, part: int, spaced: bool) -> bool:
+        """Takes whether white space comes before the part, and gives whether it ends with some."""
+        token = self.parts[part]
+        if _is_comment(token):
             if self.verb and self.verb not in _PLAIN_VERBS:
                 self.kept.append(part)
                 self.shape.append("\0-")
-            return
+            return True
         before = self.words[-1] if self.words else ";"
-        word = self._token(text, part, before, spaced) if is_token else text.lower()
-        if not word:
-            return
-        self.verb = self.verb or word
-        if self.verb not in _PLAIN_VERBS and before != ";":
-            self.shape.append(self._space_before(part, offset))
-        elif spaced and before not in _TIGHT and word not in _TIGHT:
-            self.shape.append(" ")
-        if not is_token:
-            self._follow(word, before)
-        self.shape.append(word if is_token else text)
-        self.words.append(word)
-        self.unit_parts.append(part)
-        self.unit_offsets.append(offset)
+        if word := self._token(token, part, before, spaced):
+            self.verb = self.verb or word
+            if self.verb not in _PLAIN_VERBS and before != ";":
+                self.shape.append(self._space_before(part, 0))
+            elif spaced and before not in _TIGHT:
+                self.shape.append(" ")
+            self.shape.append(word)
+            self.words.append(word)
+            self.unit_parts.append(part)
+            self.unit_offsets.append(0)
+        return False
+
+    def read_code(self, part: int, spaced: bool) -> bool:
+        """This is one plain loop, as each word of each new statement comes through here."""
+        code, shape, words, offsets = self.parts[part], self.shape, self.words, self.unit_offsets
+        before, end, count = words[-1] if words else ";", 0, len(words)
+        for match in _UNIT.finditer(code):
+            text, start = match[0], match.start()
+            word = text.lower()
+            verb = self.verb = self.verb or word
+            if verb not in _PLAIN_VERBS and before != ";":
+                shape.append(self._space_before(part, start))
+            elif (spaced or start > end) and before not in _TIGHT and word not in _TIGHT:
+                shape.append(" ")
+            if word in _FOLLOWED:
+                self._follow(word, before)
+            shape.append(text)
+            words.append(word)
+            offsets.append(start)
+            before, spaced, end = word, False, start + len(text)
+        self.unit_parts.extend([part] * (len(words) - count))
+        return spaced or end < len(code)
 
     def _space_before(self, part: int, offset: int) -> str:
         code, end = (self.parts[part - 1], len(self.parts[part - 1])) if part % 2 else (self.parts[part], offset)
