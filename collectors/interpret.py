@@ -119,7 +119,7 @@ class Interpreter:
             return _own_reading(observation, attributed(observation))
         if sql.use is SqlUse.HINTS:
             # Hints need no columns, and so no schemas.
-            analysis = self._engine.analyse(Script(sql.text, self._context_of(sql)), lambda _: None)
+            analysis = self._engine.analyse(Script(sql.text, self._context_of(sql)), lambda _: None, with_columns=False)
             reading = _own_reading(observation, checked_against_sql(observation, analysis, memory.temporary))
             reading.analysis, reading.ran = analysis, analysis.statements
             return reading

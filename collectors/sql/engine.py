@@ -27,9 +27,10 @@ class SqlEngine:
         self._cache = AnalysisCache()
         self._pool = WorkerPool(workers, deadline, analyser) if workers else None
 
-    def analyse(self, script: Script, schemas: Schemas) -> Analysis:
-        """SQL that cannot be analysed gives statements with errors."""
+    def analyse(self, script: Script, schemas: Schemas, *, with_columns: bool = True) -> Analysis:
+        """SQL that cannot be analysed gives statements with errors. Without columns, far more scripts fit the cache."""
         fingerprint = self._cache.fingerprint(script)
+        fingerprint.lookup += (with_columns,)
         if analysis := self._cache.get(fingerprint, schemas):
             return analysis
         consulted: dict[str, tuple[str, ...] | None] = {}
@@ -46,6 +47,8 @@ class SqlEngine:
         except Crashed as death:
             error = SqlError("crash", f"the parser's process died twice ({death})")
         else:
+            if not with_columns:
+                statements, consulted = tuple(map(_without_columns, statements)), {}
             return self._cache.put(fingerprint, statements, tuple(consulted.items()))
         return self._cache.put_failure(fingerprint, error)
 
@@ -85,3 +88,10 @@ class SqlEngine:
             raise Overdue
         others = pool.analyse(replace(script, text=text), schemas)
         return tuple(sorted([*others, *late], key=lambda statement: statement.start))
+
+
+def _without_columns(statement: Statement) -> Statement:
+    writes = (
+        replace(one, lineage=replace(one.lineage, columns=(), indirect=(), schema=())) for one in statement.writes
+    )
+    return replace(statement, writes=tuple(writes))

@@ -41,6 +41,11 @@ class Fingerprint:
     # The identity, and which partition values are equal: what an answer for another run must match.
     lookup: tuple[object, ...]
 
+    @property
+    def exact(self) -> tuple[object, ...]:
+        """This is the key of an analysis that holds for no other text."""
+        return self.script, self.lookup
+
     def key(self) -> int:
         return digest(ascii(self.identity))
 
@@ -81,9 +86,9 @@ class _Unfit(Exception):
 class AnalysisCache:
     """Thread-safe, and bounded by an estimate of its memory."""
 
-    def __init__(self, budget: int = 64 * _MEGABYTE) -> None:
-        self._layouts: SizedCache[Layout] = SizedCache(budget // 3)
-        self._entries: SizedCache[_Entry] = SizedCache(budget - budget // 3)
+    def __init__(self, budget: int = 96 * _MEGABYTE) -> None:
+        self._layouts: SizedCache[Layout] = SizedCache(budget // 2)
+        self._entries: SizedCache[_Entry] = SizedCache(budget // 2)
 
     def fingerprint(self, script: Script) -> Fingerprint:
         dialect = script.context.dialect
@@ -99,7 +104,7 @@ class AnalysisCache:
         return Fingerprint(script, parts, layout, identity, tuple(lookup))
 
     def get(self, fingerprint: Fingerprint, schemas: Schemas) -> Analysis | None:
-        entry = self._current(fingerprint.lookup, schemas) or self._current(fingerprint.script, schemas)
+        entry = self._current(fingerprint.lookup, schemas) or self._current(fingerprint.exact, schemas)
         if entry is None:
             return None
         analysis = entry.analysis
@@ -123,7 +128,7 @@ class AnalysisCache:
             places = _Surveyor(fingerprint).places(statements)
         except _Unfit:
             size += len(script.text) + sum(map(len, script.prelude))
-            self._entries.put(script, _Entry(analysis, None, expires_at), size)
+            self._entries.put(fingerprint.exact, _Entry(analysis, None, expires_at), size)
         else:
             self._entries.put(fingerprint.lookup, _Entry(analysis, places, expires_at), size)
         return analysis
