@@ -10,7 +10,9 @@ from monitor.store import Store
 
 SourceLock = Callable[[], AbstractContextManager[Store]]
 
-_MOST_RECORDS, _MOST_CHARACTERS = 1000, 4_000_000
+# A repository's record is a whole file, whose columns the next ones can use only once it is stored.
+_MOST_RECORDS = {Method.HOOK: 1000, Method.LOG: 1000, Method.STATIC: 50}
+_MOST_CHARACTERS = 4_000_000
 
 
 def locked_batches(
@@ -24,15 +26,15 @@ def locked_batches(
                 if (chunk := next(chunks, None)) is None:
                     return
                 yield [chunk], store
-    has_files_of_runs = source.endpoint.key == "path" and source.method in (Method.HOOK, Method.LOG)
-    for batch in _together(chunks) if has_files_of_runs else ([chunk] for chunk in chunks):
+    most = _MOST_RECORDS.get(source.method, 1) if source.endpoint.key == "path" else 1
+    for batch in _together(chunks, most) if most > 1 else ([chunk] for chunk in chunks):
         chunk = batch[0]
         is_news = chunk.records or chunk.cursors or chunk.gone or (chunk.caught_up and not chunk.problem)
         with lock_source() if is_news else nullcontext() as held:
             yield batch, held
 
 
-def _together(chunks: Iterator[Chunk]) -> Iterator[list[Chunk]]:
+def _together(chunks: Iterator[Chunk], most_records: int) -> Iterator[list[Chunk]]:
     """Joins files that were each read to their end, as a transaction costs as much as a hundred records."""
     batch: list[Chunk] = []
     records = characters = 0
@@ -45,7 +47,7 @@ def _together(chunks: Iterator[Chunk]) -> Iterator[list[Chunk]]:
             batch.append(chunk)
             records += len(chunk.records)
             characters += sum(len(record.text) for record in chunk.records) if is_whole else 0
-            if not is_whole or records >= _MOST_RECORDS or characters >= _MOST_CHARACTERS:
+            if not is_whole or records >= most_records or characters >= _MOST_CHARACTERS:
                 yield batch
                 batch, records, characters = [], 0, 0
     except Exception:

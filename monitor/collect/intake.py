@@ -19,6 +19,8 @@ from monitor.config import Source
 from monitor.store import Store
 
 Save = Callable[[Connection], None]
+# This is a chunk with its facts, and the memory of its stream.
+Part = tuple[Chunk, list[Decoded], SqlMemory]
 
 
 @dataclass
@@ -48,9 +50,14 @@ class Intake:
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
         raise NotImplementedError
 
-    def take_together(self, streams: Sequence[tuple[list[Decoded], SqlMemory]], now: int) -> Save:
-        """Takes the facts of several streams at once. Only hooks and logs are asked to."""
-        raise NotImplementedError
+    def take_together(self, parts: Sequence[Part], now: int) -> Save:
+        saves = [self.take(*part, now) for part in parts]
+
+        def save(db: Connection) -> None:
+            for one in saves:
+                one(db)
+
+        return save
 
     def held_back(self, now: int) -> Iterable[Save]:
         """What could not be stored until every part of the source was read. Each gets its own transaction."""

@@ -11,7 +11,7 @@ from collectors.model.records import Chunk
 from collectors.sql.runtime.library import Stored
 from collectors.sql.runtime.transactions import RunKey
 from monitor.collect.decoding import Decoded
-from monitor.collect.intake import Intake, Save
+from monitor.collect.intake import Intake, Part, Save
 from monitor.store import definitions, runs, sources
 from monitor.store.merging import Merger
 
@@ -20,12 +20,12 @@ class RunIntake(Intake):
     """Hooks and logs: records add up, and each counts once."""
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
-        return self.take_together([(facts, memory)], now)
+        return self.take_together([(chunk, facts, memory)], now)
 
-    def take_together(self, streams: Sequence[tuple[list[Decoded], SqlMemory]], now: int) -> Save:
+    def take_together(self, parts: Sequence[Part], now: int) -> Save:
         merges = self.source.format.merges_runs
-        facts = [one for each, _ in streams for one in each]
-        memories = {id(fact): memory for each, memory in streams[1:] for fact, _ in each}
+        facts = [one for _, each, _ in parts for one in each]
+        memories = {id(fact): memory for _, each, memory in parts[1:] for fact, _ in each}
         merged_in: dict[int, SqlMemory] = {}
         arrivals = [runs.arrival(f, at or now, merges) for f, at in facts if not isinstance(f, Inventory)]
         with self.store.read() as db:
@@ -50,7 +50,7 @@ class RunIntake(Intake):
                 batch.redo(item)
             else:
                 continue
-            memory = memories.get(id(item.fact), streams[0][1])
+            memory = memories.get(id(item.fact), parts[0][2])
             if isinstance(item.fact, Failure):
                 self.failures += 1
                 batch.add_failure(item)
@@ -75,7 +75,7 @@ class RunIntake(Intake):
         batch.outdated += merger.outdated()
         batch.continued = merger.continued()
         for key, run in merger.merged.items():
-            batch.add_run(self.read(run, merged_in.get(key, streams[0][1])), key, run.ended_at or run.started_at or now)
+            batch.add_run(self.read(run, merged_in.get(key, parts[0][2])), key, run.ended_at or run.started_at or now)
 
         def save(db: Connection) -> None:
             if too_old:

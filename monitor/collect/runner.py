@@ -323,11 +323,8 @@ class Runner:
             stored = sources.load_states(db, source_id, {chunk.stream for chunk in chunks}) if remembers else {}
         streams = {chunk.stream: Stream(source.format, stored.get(chunk.stream)) for chunk in chunks}
         intake.schemas.renew()
-        decoded = [(streams[chunk.stream].decode(chunk), streams[chunk.stream].memory) for chunk in chunks]
-        if len(chunks) == 1:
-            save = intake.take(chunks[0], *decoded[0], self._clock())
-        else:
-            save = intake.take_together(decoded, self._clock())
+        parts = [(chunk, streams[chunk.stream].decode(chunk), streams[chunk.stream].memory) for chunk in chunks]
+        save = intake.take_together(parts, self._clock())
         skips = Counter({"file that is not read; `linemon doctor` names it": len(chunks[0].passed_over)})
         for stream in streams.values():
             skips.update(stream.skips)

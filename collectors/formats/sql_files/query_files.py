@@ -36,7 +36,7 @@ def with_target(text: str, target: str, dialect: str) -> str:
         return text
     known = dialect_named(dialect)
     # BigQuery's clients write `project:dataset.table$partition`.
-    parts = re.sub(r"\$(?:\d+|\$?\{.*\})$", "", target).replace(":", ".").replace("`", "")
+    parts = re.sub(r"(?<=[\w}])\$(?:\d+|\$\{\w+\}|\{\{.*\}\})$", "", target).replace(":", ".").replace("`", "")
     name = f"`{parts}`" if known.family == "bigquery" else re.sub(r"\w*(?:-\w+)+", lambda m: known.quote(m[0]), parts)
     return f"{text[:start]}CREATE TABLE {name} AS {text[start:]}"
 

@@ -113,6 +113,12 @@ def test_a_bigquery_jobs_settings_name_its_target(repository, program):
     assert upstreams(repository({"job.py": program, "q.sql": QUERY}, dialect="bigquery")) == {"p.dw.t": ["raw.a"]}
 
 
+@pytest.mark.parametrize(("destination", "pattern"), [("table_ref", "*"), ("f'p.dw.{name}'", "p.dw.*")])
+def test_a_destination_that_is_known_only_at_run_time_is_a_gap(repository, destination, pattern):
+    site = repository({"job.py": f"client.query('{QUERY}', job_config=QueryJobConfig(destination={destination}))"})
+    assert site.collect().gaps() == {(pattern, "dynamic_sql", "static")}
+
+
 def test_loops_and_a_drivers_values_hide_no_sql(repository):
     loops = "".join(f"{' ' * at}for x{at} in {list(range(12))}:\n" for at in range(7)) + " " * 7 + "print(x1)\n"
     sql = f"execute_values(db, 'INSERT INTO raw.a VALUES %s', rows)\ndb.execute('INSERT INTO dw.t {QUERY}')"
