@@ -16,7 +16,7 @@ from monitor.queries import alerts
 from monitor.queries.failures import short_id
 from monitor.queries.gaps import GapHead, GapRow, gap_heads, gaps_on
 from monitor.queries.owners import commonest_first
-from monitor.queries.reach import Group, ReachCache, downstream_reach
+from monitor.queries.reach import Group, ReachCache, downstream_reach, reach_for_ranking
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
 from monitor.store import incidents as stored
@@ -28,6 +28,7 @@ _GRAVITY = {kind.value: rank for rank, kind in enumerate(GapKind)}
 _UNREPORTED = (GapKind.METHOD_MISSING, GapKind.MISSED_RUNS)
 _UNTRACED = (GapKind.NO_LINEAGE, GapKind.MISSING_COLUMNS)
 _SUMMED_AT_ONCE = 200
+_MEASURED_TOGETHER = 50
 
 
 @dataclass(eq=False)
@@ -188,7 +189,10 @@ class CauseSummary(NamedTuple):
 
 def summaries(view: View, causes: Iterable[Cause]) -> Iterator[CauseSummary]:
     for some in rows.batched(causes, _SUMMED_AT_ONCE):
-        reach = downstream_reach(view, (table for cause in some if len(cause.tables) > 1 for table in cause.tables))
+        large = [cause for cause in some if len(cause.tables) > _MEASURED_TOGETHER]
+        small = (cause for cause in some if 1 < len(cause.tables) <= _MEASURED_TOGETHER)
+        reach = {name: count for cause in large for name, count in reach_for_ranking(view, cause.tables).items()}
+        reach |= downstream_reach(view, (table for cause in small for table in cause.tables))
         ordered = [furthest_gaps_first(cause.gaps, reach) for cause in some]
         whole = gaps_on(view, (gaps[0].table for gaps in ordered))
         for cause, gaps in zip(some, ordered, strict=True):

@@ -13,6 +13,7 @@ from monitor.store.datasets import Dependency, id_of
 from monitor.store.schema import dependencies, results
 
 _WALKS_AT_ONCE = 200
+_MOST_RANKED = 400
 _MEASURE_LASTS = 10 * MINUTE
 
 Group = frozenset[str]
@@ -65,8 +66,16 @@ def direct_readers(view: View, names: Collection[str]) -> dict[str, int]:
     return {name: counts.get(id_of(name), 0) for name in names}
 
 
+def reach_for_ranking(view: View, names: Collection[str]) -> dict[str, int]:
+    """Of very many tables, only those with most direct readers are measured. The others count just these readers."""
+    if len(names) <= _MOST_RANKED:
+        return downstream_reach(view, names)
+    direct = direct_readers(view, names)
+    return direct | downstream_reach(view, sorted(names, key=lambda name: (-direct[name], name))[:_MOST_RANKED])
+
+
 def furthest_first(view: View, names: Collection[str]) -> list[str]:
-    reach = downstream_reach(view, names)
+    reach = reach_for_ranking(view, names)
     return sorted(names, key=lambda name: (-reach[name], name))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from monitor.queries.causes import Cause, CauseFinder, furthest_gaps_first, ranked
 from monitor.queries.gaps import GapKey, GapRow, gap_heads
 from monitor.queries.ratio import Ratio
-from monitor.queries.reach import downstream_reach
+from monitor.queries.reach import reach_for_ranking
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
 from monitor.reports.coverage_snapshot import CoverageSnapshot
@@ -61,7 +61,7 @@ class Work:
         return ratio.total - ratio.part
 
     def _fix(self, cause: Cause) -> Fix:
-        gaps = furthest_gaps_first(cause.gaps, downstream_reach(self._view, cause.tables))
+        gaps = furthest_gaps_first(cause.gaps, reach_for_ranking(self._view, cause.tables))
         example = GapRow(gaps[0].table, self._snapshot.gaps[gaps[0]], 0)
         return Fix(
             kind=example.gap.kind,

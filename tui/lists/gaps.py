@@ -15,7 +15,7 @@ from monitor.model.words import listed, moment
 from monitor.queries.causes import Cause, CauseFinder, furthest_gaps_first
 from monitor.queries.gaps import GapHead, GapKey, GapRow, gap_heads, gap_rows, gaps_on
 from monitor.queries.lineage import LineageNode
-from monitor.queries.reach import downstream_reach, reach_in_words
+from monitor.queries.reach import downstream_reach, reach_for_ranking, reach_in_words
 from monitor.queries.view import View
 from monitor.reconcile.results import GapKind
 from monitor.service.backend import Backend
@@ -147,10 +147,11 @@ class CauseGapList(_GapList):
     def page(self, view: View, offset: int, limit: int) -> tuple[Sequence[RankedGap], int]:
         finder = CauseFinder(view)
         own = [gap for gap in gap_heads(view, accepted=True) if finder.cause_of(gap)[0] == self._id]
-        self._reach |= downstream_reach(view, {gap.table for gap in own} - self._reach.keys())
+        self._reach |= reach_for_ranking(view, {gap.table for gap in own} - self._reach.keys())
         heads = furthest_gaps_first((gap for gap in own if passes(gap, self.terms)), self._reach)
         rows = gap_rows(view, heads[offset : offset + limit])
-        return [RankedGap(row, self._reach[row.table]) for row in rows], len(heads)
+        shown = downstream_reach(view, (gap.table for gap in heads[offset : offset + limit]))
+        return [RankedGap(row, shown[row.table]) for row in rows], len(heads)
 
     def cells(self, item: RankedGap, now: int) -> Sequence[Content]:
         row = item.row
