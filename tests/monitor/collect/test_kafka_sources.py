@@ -19,10 +19,10 @@ from monitor.collect import Runner
 kafka._CHUNK_MESSAGES = 7
 take, taken = Runner.take, []
 
-def crash(runner, intake, chunk, store):
-    taken.extend(chunk.records[:1])
+def crash(runner, intake, chunks, store):
+    taken.extend(chunks[0].records[:1])
     if len(taken) < 2 or sys.argv[1] == "after":
-        take(runner, intake, chunk, store)
+        take(runner, intake, chunks, store)
     if len(taken) == 2:
         os._exit(9)
 
