@@ -23,7 +23,8 @@ def lake(tmp_path_factory, unavailable):
     with clocks.movable_clock(unavailable) as (settings, offset):
         clocks.move(offset, -24 * 3600)
         script = Path(__file__).parent / "lake/write.py"
-        subprocess.run([python, script], cwd=folder, env=os.environ | settings, check=True)
+        # It moves its own clock, and cannot sleep under libfaketime.
+        subprocess.run([python, script], cwd=folder, env=os.environ | settings | {"FAKETIME_NO_CACHE": "1"}, check=True)
     return folder
 
 

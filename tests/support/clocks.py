@@ -1,6 +1,7 @@
 """Moves the clock of real programs with libfaketime, so that days of their work take seconds."""
 
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,10 +16,11 @@ def movable_clock(unavailable):
         offset = Path(file.name)
         offset.chmod(0o644)
         offset.write_text("+0")
-        settings = {"FAKETIME_TIMESTAMP_FILE": file.name, "FAKETIME_NO_CACHE": "1", "DONT_FAKE_MONOTONIC": "1"}
+        settings = {"FAKETIME_TIMESTAMP_FILE": file.name, "FAKETIME_CACHE_DURATION": "1", "DONT_FAKE_MONOTONIC": "1"}
         yield settings | {"LD_PRELOAD": str(library), "NO_FAKE_STAT": "1"}, offset
 
 
 def move(offset, seconds):
-    with offset.open("r+") as file:
-        file.write(f"{seconds:+}".ljust(12))
+    offset.write_text(f"{seconds:+}")
+    # Programs that run read the file once a second.
+    time.sleep(2)
