@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -35,9 +34,9 @@ class _Seen(Struct, omit_defaults=True):
     # This is None if only the content can tell whether the file has changed.
     stamp: Stamp | None = None
     revision: str = ""
-    # These are how it runs other files, and how others run it.
-    calls: tuple[Caller, ...] = ()
-    callers: tuple[Caller, ...] = ()
+    runs_others: bool = False
+    # This is only a digest of how others run it, as a variable that they give may be a secret.
+    callers: int = 0
 
 
 class WholeFileTransport:
@@ -68,16 +67,29 @@ class WholeFileTransport:
             yield chunk if resumes else msgspec.structs.replace(chunk, cursors={})
 
     def _one_by_one(self, listing: FileListing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
-        for name in gone:
-            yield Chunk(stream=name, gone=True, cursors={name: None})
-        calls = {file.name: self._calls(listing, file, seen) for file in listing.files}
-        callers = callers_by_file(calls, calls.keys())
+        if not (gone or any(_may_differ(file, seen) or _is_uncommitted(seen[file.name]) for file in listing.files)):
+            return
+        calls: dict[str, tuple[Caller, ...]] = {}
+        for file in listing.files:
+            was_caller = file.name in seen and seen[file.name].runs_others
+            try:
+                if was_caller or _may_differ(file, seen):
+                    calls[file.name] = tuple(self._format.callers_in(self._record(listing, file)))
+            except (OSError, UnreadableError) as error:
+                # The files that it runs would lose their variables. Any other file is reported when its turn comes.
+                if was_caller:
+                    yield Chunk(stream=file.name, problem=_problem(listing, file, error), caught_up=False)
+                    return
+        callers = callers_by_file(calls, [file.name for file in listing.files])
+        digests = {name: digest(repr(each)) for name, each in callers.items()}
 
         def may_differ(file: File) -> bool:
-            return _may_differ(file, seen) or seen[file.name].callers != callers.get(file.name, ())
+            return _may_differ(file, seen) or seen[file.name].callers != digests.get(file.name, 0)
 
         # An edit that has been committed since is sent again, for its revision.
-        due = [file for file in listing.files if may_differ(file) or seen[file.name].revision.endswith(UNCOMMITTED)]
+        due = [file for file in listing.files if may_differ(file) or _is_uncommitted(seen[file.name])]
+        # Files that are run go before their callers, so that a pass which is cut short still sees that those changed.
+        due.sort(key=lambda file: file.name not in callers and not (file.name in seen and seen[file.name].callers))
         commits = revisions(listing.root, [file.name for file in due]) if listing.is_local else {}
         restamped = {}
         for done, file in enumerate(due, 1):
@@ -92,8 +104,8 @@ class WholeFileTransport:
                 yield Chunk(stream=name, problem=_problem(listing, file, error), caught_up=False)
                 continue
             now = _seen(file, record, revision)
-            now.calls = calls[name]
-            now.callers = record.callers = callers.get(name, ())
+            now.runs_others, now.callers = bool(calls.get(name)), digests.get(name, 0)
+            record.callers = callers.get(name, ())
             cursor = {name: msgspec.to_builtins(now)}
             if before is None or (before.digest, before.revision, before.callers) != (
                 now.digest,
@@ -111,13 +123,9 @@ class WholeFileTransport:
             elif now != before:
                 restamped[name] = cursor[name]
         yield from _only_cursors(restamped)
-
-    def _calls(self, listing: FileListing, file: File, seen: dict[str, _Seen]) -> tuple[Caller, ...]:
-        if _may_differ(file, seen):
-            # A file that cannot be read is reported when its turn comes.
-            with suppress(OSError, UnreadableError):
-                return tuple(self._format.callers_in(self._record(listing, file)))
-        return seen[file.name].calls if file.name in seen else ()
+        # For the same reason, the files that are gone come last.
+        for name in gone:
+            yield Chunk(stream=name, gone=True, cursors={name: None})
 
     def _together(self, listing: FileListing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
         if listing.unreadable or not (gone or any(_may_differ(file, seen) for file in listing.files)):
@@ -187,6 +195,10 @@ def is_vendored(folder: str, inside: list[str]) -> bool:
 
 def _may_differ(file: File, seen: Mapping[str, _Seen]) -> bool:
     return file.name not in seen or seen[file.name].stamp != file.stamp
+
+
+def _is_uncommitted(seen: _Seen) -> bool:
+    return seen.revision.endswith(UNCOMMITTED)
 
 
 def _seen(file: File, record: Record, revision: str = "") -> _Seen:

@@ -99,6 +99,11 @@ def test_a_callers_password_is_not_stored(repository):
     assert b"hunter2x" not in site.collect().stored_bytes()
 
 
+def test_nor_is_a_variable_that_only_the_file_shows_to_be_a_secret(repository):
+    files = {"run.sh": "hive -d x=hunter2x -f job.sql", "job.sql": "CREATE USER u IDENTIFIED BY '${x}'"}
+    assert b"hunter2x" not in repository(files).collect().stored_bytes()
+
+
 @pytest.mark.parametrize(
     "program",
     [
