@@ -46,6 +46,7 @@ _REGISTERS = re.compile(r"create(?:OrReplace)?(Global)?TempView|registerTempTabl
 _WRITES_FRAME = re.compile(
     r"saveAsTable|insertInto|writeTo|toTable|save_as_table|to_sql|to_gbq|load_table_from_dataframe|execute_insert"
 )
+_JOB_CONFIG = "QueryJobConfig"
 _FILE_FORMATS = ("parquet", "orc", "csv", "json")
 _KEEPS_COLUMNS = re.compile(
     r"cache|persist|checkpoint|localCheckpoint|repartition\w*|coalesce|distinct|drop_?[dD]uplicates|dropna"
@@ -88,8 +89,8 @@ class Calls:
     def see(self, call: Call) -> Value:
         """Note what the call runs. The result is its DataFrame, if that is evident."""
         first = call.given[0] if call.given else None
-        if call.name == "QueryJobConfig":
-            return dict(call.named)
+        if call.name == _JOB_CONFIG:
+            return call.named | {_JOB_CONFIG: None}
         if _WRITES_FRAME.fullmatch(call.name) and call.owner:
             self._found.append(Embedded("", call.line))
         elif registers := _REGISTERS.fullmatch(call.name):
@@ -190,11 +191,12 @@ def _destination(call: Call) -> str:
     if isinstance(table, dict):
         keys = [key for key in ("projectId", "datasetId", "tableId") if key in table]
         return ".".join(as_text(table[key], key)[0].text for key in keys)
-    for settings in (call.named, call.named.get("job_config"), *call.given[1:2]):
-        for key in ("destination", "destination_dataset_table"):
-            if isinstance(settings, dict) and key in settings:
-                return as_text(settings[key], key)[0].text
-    return ""
+    for settings in (call.named.get("job_config"), *call.given[1:2]):
+        # Any other dictionary there holds the query's parameters.
+        if isinstance(settings, dict) and {_JOB_CONFIG, "destination"} <= settings.keys():
+            return as_text(settings["destination"], "destination")[0].text
+    key = "destination_dataset_table"
+    return as_text(call.named[key], key)[0].text if key in call.named else ""
 
 
 def _texts(value: Value) -> Iterator[Text]:

@@ -118,6 +118,11 @@ def test_a_bigquery_jobs_settings_name_its_target(repository, program):
     assert upstreams(repository({"job.py": program, "q.sql": QUERY}, dialect="bigquery")) == {"p.dw.t": ["raw.a"]}
 
 
+@pytest.mark.parametrize("more", ["{'destination': 'paris'}", "destination='paris'"])
+def test_any_other_destination_is_no_table(repository, more):
+    assert upstreams(repository({"job.py": f"cursor.execute('{QUERY}', {more})"})) == {}
+
+
 @pytest.mark.parametrize(("destination", "pattern"), [("table_ref", "*"), ("f'p.dw.{name}'", "p.dw.*")])
 def test_a_destination_that_is_known_only_at_run_time_is_a_gap(repository, destination, pattern):
     site = repository({"job.py": f"client.query('{QUERY}', job_config=QueryJobConfig(destination={destination}))"})
