@@ -11,7 +11,10 @@ from linemon.review.trees import Account, Declared, Place, Schemas
 
 _NAME = r'[`"\[]?(\w+)[`"\]]?'
 _NO_COLUMN = r"(?!(?:constraint|partition|primary|foreign|index|default|not|to|all|row|if)\b)"
-_DROPS = re.compile(rf"\bdrop\s+(?:columns?\b\s*\(?\s*)?(?:if\s+exists\s+)?{_NO_COLUMN}{_NAME}")
+_NEXT_ACTION = r"(?!(?:drop|add|alter|rename|modify|change|set|owner)\b)"
+_DROPS = re.compile(
+    rf"\bdrop\s+(?:columns?\b\s*)?(?:if\s+exists\s*)?\(?\s*{_NO_COLUMN}({_NAME}(?:\s*,\s*{_NEXT_ACTION}{_NAME})*)"
+)
 _RENAMES = re.compile(
     rf"\b(?:rename\s+(?:column\s+)?{_NO_COLUMN}{_NAME}\s+to|change\s+(?:column\s+)?{_NAME})\s+{_NAME}"
 )
@@ -52,7 +55,8 @@ def _by_statements(new: list[Declared], head: Account) -> Iterator[Loss]:
             yield from (Loss(name, "", f"renamed to {lineage.target}", place) for name in gone)
         elif lineage.kind is Kind.ALTER:
             code = strip_comments(text).lower()
-            yield from (Loss(lineage.target, name, "dropped", place) for name in _DROPS.findall(code))
+            dropped = (name for found in _DROPS.finditer(code) for name in re.findall(_NAME, found[1]))
+            yield from (Loss(lineage.target, name, "dropped", place) for name in dropped)
             for one, other, name in _RENAMES.findall(code):
                 if (one or other) != name:
                     yield Loss(lineage.target, one or other, f"renamed to {name}", place)

@@ -52,6 +52,8 @@ def review(world, **files):
         ("users", USERS.replace(", email", ""), 1),
         ("users", USERS.replace("email", "email AS mail"), 1),
         ("migration", "-- Privacy.\nALTER TABLE dw.users DROP COLUMN email", 2),
+        ("migration", "ALTER TABLE dw.users DROP COLUMNS (age, email)", 1),
+        ("migration", "ALTER TABLE dw.users DROP COLUMN age, DROP COLUMN IF EXISTS email", 1),
         ("migration", "ALTER TABLE dw.users RENAME COLUMN email TO mail", 1),
     ],
 )
