@@ -51,7 +51,7 @@ def _fed(lineage: Lineage, reads: tuple[str, ...], is_shared: bool, columns_name
 
 
 def _column_tables(lineage: Lineage) -> set[str]:
-    return {table for table, _ in (*lineage.indirect, *(one for origin in lineage.columns for one in origin.sources))}
+    return {table for table, _ in lineage.columns_read}
 
 
 def _respelled(lineage: Lineage, listed: Collection[str]) -> Lineage:

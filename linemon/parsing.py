@@ -17,7 +17,7 @@ from collectors.interpret import Interpretation, Interpreter, SqlMemory
 from collectors.model.facts import Failure, Lineage, Observation, Skip
 from collectors.model.format import NoState, Settings
 from collectors.model.names import is_path, is_pattern
-from collectors.model.records import Record, SourceError
+from collectors.model.records import Record, SourceError, file_and_line
 from collectors.secrets import mask_fact
 from collectors.sql.engine import SqlEngine
 from collectors.transports.files.transport import file_transport
@@ -122,10 +122,8 @@ def _parse(file: Path, record: Record, repository: SqlRepository, interpreter: I
         elif isinstance(fact, Observation):
             _add_reading(parsed, interpreter.read(mask_fact(fact), memory, columns_of))
         elif isinstance(fact, Failure):
-            line = fact.where.rpartition(":")[2]
-            parsed.failures.append(
-                ParseFailure(int(line) if line.isdecimal() else 1, f"{fact.error}: {mask_fact(fact).message}")
-            )
+            line = file_and_line(fact.where)[1]
+            parsed.failures.append(ParseFailure(line, f"{fact.error}: {mask_fact(fact).message}"))
         elif isinstance(fact, Skip):
             parsed.skipped = fact.reason
     for edges in (parsed.tables, parsed.columns, parsed.indirect):

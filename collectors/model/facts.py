@@ -118,10 +118,14 @@ class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     unparsed: bool = False
 
     @property
+    def columns_read(self) -> set[Column]:
+        """These flow into its columns, or shape its rows."""
+        return {*self.indirect, *(one for origin in self.columns for one in origin.sources)}
+
+    @property
     def names(self) -> set[str]:
         """All the datasets that it names."""
-        tables = (table for origin in self.columns for table, _ in origin.sources)
-        others = (*self.inputs, *(self.listed or ()), *tables, *(table for table, _ in self.indirect))
+        others = (*self.inputs, *(self.listed or ()), *(table for table, _ in self.columns_read))
         return {self.target, self.location, self.partition_of, *others} - {""}
 
     def renamed(self, name: Callable[[str], str]) -> Lineage:

@@ -91,3 +91,9 @@ class Transport(Protocol):
 
         Other than from files, the next chunk is asked for only once the last one is durably stored.
         """
+
+
+def file_and_line(where: str) -> tuple[str, int]:
+    """A place without a line is at the first."""
+    file, _, line = where.rpartition(":")
+    return (file, int(line)) if line.isdecimal() else (where, 1)

@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
+from collectors.transports.files.git import git_command
 from monitor.model.errors import UsageError
 
 
@@ -35,7 +36,7 @@ def copy_at(ref: str, path: Path, into: Path, wants: Callable[[str], bool]) -> P
 
 
 def _git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
-    command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
+    command = git_command(str(folder), *arguments)
     try:
         return subprocess.run(command, input=given, capture_output=True, check=False).stdout
     except OSError as error:

@@ -21,8 +21,7 @@ class Impact:
         self._declared -= {one.lineage.target for one in head.statements if one.lineage.unparsed}
         self._users: dict[tuple[str, str], set[str]] = defaultdict(set)
         for lineage, _, _ in head.feeding:
-            columns = (*lineage.indirect, *(one for origin in lineage.columns for one in origin.sources))
-            for used in (*columns, *((table, "") for table in lineage.inputs)):
+            for used in (*lineage.columns_read, *((table, "") for table in lineage.inputs)):
                 self._users[used].add(lineage.target)
 
     def of(self, loss: Loss) -> Break | None:

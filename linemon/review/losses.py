@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from collectors.model.facts import Kind
+from collectors.sql.model import Schemas
 from collectors.sql.text.comments import strip_comments
-from linemon.review.trees import Account, Declared, Place, Schemas
+from linemon.review.trees import Account, Declared, Place
 
 _NAME = r'[`"\[]?(\w+)[`"\]]?'
 _NO_COLUMN = r"(?!(?:constraint|partition|primary|foreign|index|default|not|to|all|row|if)\b)"

@@ -1,6 +1,6 @@
 """Reads all that one version of the repositories declares, and stores nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,14 +9,15 @@ from typing import NamedTuple
 from collectors.interpret import Interpreter, SqlMemory
 from collectors.model.facts import FEEDING_KINDS, Failure, Kind, Lineage, Observation
 from collectors.model.names import is_path, is_pattern
+from collectors.model.records import file_and_line
 from collectors.sql.engine import SqlEngine
+from collectors.sql.model import Schemas
 from collectors.transports.files.transport import file_transport
 from monitor.collect.decoding import Stream
 from monitor.config import Source
 from monitor.store.lineages import defines_columns
 
 Columns = tuple[str, ...]
-Schemas = Callable[[str], Columns | None]
 
 # Each round lets columns flow one table further down a chain of `SELECT *`.
 _MOST_ROUNDS = 10
@@ -124,5 +125,4 @@ def _add(
 
 
 def _place(where: str) -> Place:
-    file, _, line = where.rpartition(":")
-    return Place(file, int(line)) if line.isdecimal() else Place(where, 1)
+    return Place(*file_and_line(where))

@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
+from collectors.formats.sql_files.embedded import SQL_SUFFIXES
 from collectors.formats.sql_files.rules import FileRule, fits
 from collectors.model.facts import Sql
 from collectors.sql.dialects import dialect_named
@@ -182,7 +183,7 @@ def _project_of(sample: Sample, projects: set[PurePosixPath]) -> PurePosixPath |
 
 
 def _plain_sql(sample: Sample) -> list[Sql]:
-    return scripts_of(sample) if sample.path.suffix.lower() in (".sql", ".hql", ".ddl") else []
+    return scripts_of(sample) if sample.path.suffix.lower() in SQL_SUFFIXES else []
 
 
 def _is_query(sample: Sample) -> bool:

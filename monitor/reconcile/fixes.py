@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from collectors.model.facts import Basis, Method
 from collectors.model.format import Advice
 from collectors.model.names import same_table
+from collectors.model.records import file_and_line
 from monitor.model.jobs import job_label
 from monitor.model.words import listed
 from monitor.reconcile.facts import Declaration, Run, SourceRules
@@ -31,8 +32,7 @@ def shared_job(run: Run | None) -> str:
 
 
 def shared_file(declaration: Declaration) -> str:
-    file, _, line = declaration.place.rpartition(":")
-    return f"file {file if line.isdecimal() else declaration.place}"
+    return f"file {file_and_line(declaration.place)[0]}"
 
 
 def best_named(runs: Sequence[Run]) -> Run:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from collectors.sql.text.comments import BLANK
 
+SQL_SUFFIXES = (".sql", ".hql", ".ddl")
 _MAX_VARIANTS = 8
 _MAX_LENGTH = 4_000_000
 
@@ -83,7 +84,7 @@ def content_of(path: Variants) -> Variants:
 
 
 def is_sql_file(path: str) -> bool:
-    return path.lower().endswith((".sql", ".hql", ".ddl")) and "\n" not in path and not is_sql(path)
+    return path.lower().endswith(SQL_SUFFIXES) and "\n" not in path and not is_sql(path)
 
 
 def mentions_sql(program: str) -> bool:

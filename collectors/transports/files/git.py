@@ -48,10 +48,14 @@ def _last_commits(folder: str, names: set[str]) -> dict[str, str]:
     return commits
 
 
+def git_command(folder: str, *arguments: str) -> list[str]:
+    """The checkout is only read: git takes no lock, and its config starts no file monitor."""
+    return ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
+
+
 def _git(folder: str, *arguments: str) -> Generator[str, None, None]:
     """The output's NUL-separated entries. A git that is missing, fails or hangs gives none."""
-    # The checkout is only read: it takes no lock, and its config starts no file monitor.
-    command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", "-C", folder, *arguments]
+    command = git_command(folder, *arguments)
     try:
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
     except OSError:
