@@ -80,6 +80,7 @@ class WholeFileTransport:
                 if was_caller:
                     yield Chunk(stream=file.name, problem=_problem(listing, file, error), caught_up=False)
                     return
+        yield from (_gone(name) for name in gone if not seen[name].runs_others)
         callers = callers_by_file(calls, [file.name for file in listing.files])
         digests = {name: digest(repr(each)) for name, each in callers.items()}
 
@@ -123,9 +124,8 @@ class WholeFileTransport:
             elif now != before:
                 restamped[name] = cursor[name]
         yield from _only_cursors(restamped)
-        # For the same reason, the files that are gone come last.
-        for name in gone:
-            yield Chunk(stream=name, gone=True, cursors={name: None})
+        # For the same reason, a caller that is gone comes last.
+        yield from (_gone(name) for name in gone if seen[name].runs_others)
 
     def _together(self, listing: FileListing, seen: dict[str, _Seen], gone: list[str]) -> Iterator[Chunk]:
         if listing.unreadable or not (gone or any(_may_differ(file, seen) for file in listing.files)):
@@ -187,6 +187,10 @@ def _only_cursors(cursors: Mapping[str, Any]) -> Iterator[Chunk]:
     """Makes a chunk that only stores cursors. No file has its stream, so that nothing is replaced."""
     if cursors:
         yield Chunk(stream="", cursors=cursors, caught_up=False)
+
+
+def _gone(name: str) -> Chunk:
+    return Chunk(stream=name, gone=True, cursors={name: None})
 
 
 def is_vendored(folder: str, inside: list[str]) -> bool:
