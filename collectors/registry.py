@@ -1,6 +1,5 @@
 """Finds the class of a source's `type`, among the built-in formats and installed plug-ins."""
 
-from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
 from collectors.model.format import AnyFormat
@@ -50,6 +49,8 @@ def producer_apis() -> dict[str, ProducerApi]:
 
 def installed_formats() -> dict[str, str]:
     """Maps each `type` to the place of its class, without importing it."""
+    from importlib.metadata import entry_points
+
     return {point.name: point.value for point in entry_points(group=ENTRY_POINT_GROUP)} | BUILT_IN
 
 

@@ -4,10 +4,8 @@ import inspect
 from enum import Enum
 from pathlib import Path
 
-from typer.main import get_command
-
 import linemon
-from linemon.cli import app
+from linemon.cli import command_line
 from monitor.config import load_config
 from monitor.server.app import Api
 from monitor.service.backend import Backend
@@ -59,7 +57,7 @@ def routes(folder):
 
 
 def test_nothing_public_has_disappeared(tmp_path):
-    present = {*python_names(), *commands(get_command(app), "linemon"), *routes(tmp_path)}
+    present = {*python_names(), *commands(command_line(), "linemon"), *routes(tmp_path)}
     listed = [line for line in LISTED.read_text().splitlines() if line and not line.startswith("#")]
     assert {line.split()[0] for line in listed} == {"python", "command", "route"}
     assert [line for line in listed if line not in present] == []

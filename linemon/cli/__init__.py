@@ -6,76 +6,32 @@ import logging
 import sys
 from collections.abc import Callable, Sequence
 from functools import cache
-from importlib.metadata import version
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from linemon.cli import (
-    alerts,
-    check,
-    collect,
-    db,
-    demo,
-    export,
-    failures,
-    gaps,
-    grafana,
-    hook,
-    lineage,
-    parse,
-    report,
-    review,
-    setup,
-    status,
-    tables,
-)
 from linemon.cli.common import GlobalOptions, read_time
-from linemon.cli.help import GroupedCommands, add_examples
+from linemon.cli.help import EXAMPLES, GroupedCommands, add_examples
 from linemon.cli.log import log_to_stderr
 from linemon.cli.printing import complain
 from monitor.model.errors import StoreError, UsageError
 
-app = typer.Typer(
-    help="Tells whether your data lineage can be trusted, by holding static SQL, hooks and logs against each other.",
-    no_args_is_help=True,
-    cls=GroupedCommands,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-for commands in (
-    demo,
-    setup,
-    collect,
-    status,
-    tables,
-    gaps,
-    failures,
-    alerts,
-    check,
-    lineage,
-    report,
-    export,
-    parse,
-    review,
-    hook,
-    grafana,
-    db,
-):
-    app.add_typer(commands.app)
-
+_PURPOSE = "Tells whether your data lineage can be trusted, by holding static SQL, hooks and logs against each other."
+# Any other command is in the module of its own name.
+_MODULES = {"init": "setup", "doctor": "setup", "run": "collect", "tui": "demo", "table": "tables"}
 _ANYWHERE = ("--config", "--now")
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"linemon {version('linemon')}")
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     context: typer.Context,
     config: Annotated[
@@ -96,7 +52,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     # Nor need it look for them as it exits, which would take a tenth of a short command's time.
     atexit.register(gc.freeze)
     try:
-        _built_app()(_options_first(sys.argv[1:] if arguments is None else arguments), prog_name="linemon")
+        shared, rest = _shared_options(sys.argv[1:] if arguments is None else arguments)
+        command_line(rest[0] if rest and rest[0] in EXAMPLES else "")(shared + rest, prog_name="linemon")
     except (UsageError, StoreError) as error:
         logging.getLogger("monitor").debug("the command failed", exc_info=True)
         complain(str(error))
@@ -104,15 +61,26 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 @cache
-def _built_app() -> Callable[..., object]:
-    """Calling `app` would build every command anew each time."""
+def command_line(only: str = "") -> Callable[..., object]:
+    """Builds every command, or only the one that is about to run, which starts sooner."""
+    app = typer.Typer(
+        help=_PURPOSE,
+        callback=_options,
+        no_args_is_help=True,
+        cls=GroupedCommands,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for module in dict.fromkeys(_MODULES.get(name, name) for name in ([only] if only else EXAMPLES)):
+        app.add_typer(import_module(f"linemon.cli.{module}").app)
     command = typer.main.get_command(app)
     add_examples(command)
     return command
 
 
-def _options_first(arguments: Sequence[str]) -> list[str]:
-    """People also write the options that every command shares after the command."""
+def _shared_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Parts the options that every command shares from the rest, as people also write them after the command."""
     shared: list[str] = []
     rest: list[str] = []
     remaining = iter(arguments)
@@ -124,4 +92,4 @@ def _options_first(arguments: Sequence[str]) -> list[str]:
         else:
             is_shared = argument == "--verbose" or argument.startswith(tuple(f"{name}=" for name in _ANYWHERE))
             (shared if is_shared else rest).append(argument)
-    return shared + rest
+    return shared, rest

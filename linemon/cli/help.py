@@ -40,6 +40,7 @@ COMMANDS = {
         "db": ["db backup backup.db", "db copy postgresql://db/linemon"],
     },
 }
+EXAMPLES = {name: examples for commands in COMMANDS.values() for name, examples in commands.items()}
 
 
 class GroupedCommands(TyperGroup):
@@ -51,9 +52,8 @@ class GroupedCommands(TyperGroup):
 
 def add_examples(root: Any) -> None:
     root.epilog = _epilog(["demo", "init /srv/etl && linemon collect && linemon status", "COMMAND --help"])
-    for commands in COMMANDS.values():
-        for name, examples in commands.items():
-            root.commands[name].epilog = _epilog(examples)
+    for name, command in root.commands.items():
+        command.epilog = _epilog(EXAMPLES[name])
 
 
 def _epilog(examples: list[str]) -> str:

@@ -13,7 +13,8 @@ from collectors.model.records import Chunk
 from monitor.collect.decoding import Decoded
 from monitor.collect.intake import Intake, Save
 from monitor.model.text import storable
-from monitor.store import catalogs, declarations, lineages, rows, sources
+from monitor.store import catalogs, declarations, rows, sources
+from monitor.store.lineage_batch import LineageBatch
 
 _TABLES_AT_ONCE = 100
 # Each edge of a record keeps its own copy.
@@ -45,7 +46,7 @@ class CatalogIntake(Intake):
         return lambda _: None
 
     def _add(self, spelled: Lineage, evidence: Observation) -> None:
-        id, lineage = lineages.LineageBatch(self.source_id, self.source.scope).add_plain(spelled)
+        id, lineage = LineageBatch(self.source_id, self.source.scope).add_plain(spelled)
         if lineage.inputs_lost or set(lineage.inputs) - {lineage.target}:
             reading = Interpretation(evidence, [Claim(spelled, NO_PARTITIONS, Basis.DECLARED)])
             self._tables[storable(lineage.target)].setdefault(id, reading)

@@ -33,7 +33,7 @@ from monitor.collect.schemas import StoredSchemas
 from monitor.config import Config, Source
 from monitor.model.clock import Clock
 from monitor.model.errors import StoreError
-from monitor.store import Store, clock_jumps, definitions, failures, inbox, lineages, rows, sources
+from monitor.store import Store, clock_jumps, definitions, failures, inbox, lineage_batch, rows, sources
 from monitor.store.lock import source_lock
 
 log = logging.getLogger(__name__)
@@ -358,15 +358,15 @@ class Runner:
 
     def _revise_stale(self, source: Source, should_stop: Callable[[], bool]) -> int:
         with self._store.read() as db:
-            stale = lineages.stale_script_ids(db, self.source_ids[source.name])
+            stale = lineage_batch.stale_script_ids(db, self.source_ids[source.name])
         schemas = StoredSchemas(self._store, source.scope)
         for batch in rows.batched(stale, _FILL_BATCH):
             if should_stop():
                 return 0
             schemas.renew()
             with self._store.read() as db:
-                scripts = lineages.load_scripts(db, batch)
+                scripts = lineage_batch.load_scripts(db, batch)
             analyses = {id: self._engine.analyse(script, schemas) for id, script in scripts.items()}
             with self._store.write() as db:
-                lineages.revise(db, source.scope, analyses)
+                lineage_batch.revise(db, source.scope, analyses)
         return len(stale)

@@ -6,7 +6,6 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
-from collectors import envelopes
 from collectors.framing.encoding import UTF8, encoding_named
 from collectors.model.format import AnyFormat, Settings
 from collectors.model.records import SourceError
@@ -31,12 +30,18 @@ def _dialect(value: Any) -> str:
     return lower(value) if dialects.is_known(text(value)) else one_of(lower(value), dialects.names())
 
 
+def _envelope(value: Any) -> str:
+    from collectors.envelopes import SHIPPERS
+
+    return one_of(text(value), SHIPPERS)
+
+
 class _SourceKeys(Struct):
     """The keys that every source takes. One that is None or empty has the default of its format or transport."""
 
     name: str
     type: Annotated[str, _type]
-    envelope: Annotated[str, lambda value: one_of(text(value), envelopes.SHIPPERS)] = ""
+    envelope: Annotated[str, _envelope] = ""
     encoding: Annotated[str, lambda value: encoding_named(text(value))] = UTF8
     every: Annotated[int | None, duration(SECOND // 10)] = None
     cron: Annotated[str, cron_expression] = ""
@@ -98,6 +103,12 @@ def _format(format_type: type[AnyFormat], keys: _SourceKeys, options: Struct) ->
     schema = dialects.dialect_named(dialect).default_schema if keys.default_schema is None else keys.default_schema
     settings = Settings(dialect, keys.default_catalog, schema, keys.timezone, keys.vars, keys.encoding)
     format = format_type(settings, options)
-    if keys.envelope and not envelopes.can_wrap(format):
+    return _wrapped(format, keys.envelope) if keys.envelope else format
+
+
+def _wrapped(format: AnyFormat, envelope: str) -> AnyFormat:
+    from collectors import envelopes
+
+    if not envelopes.can_wrap(format):
         raise ValueError("envelope: is only for hooks and logs that are written line by line")
-    return envelopes.wrap(format, keys.envelope) if keys.envelope else format
+    return envelopes.wrap(format, envelope)

@@ -10,12 +10,13 @@ from sqlalchemy.exc import DBAPIError
 
 from monitor.config import Config
 from monitor.model.errors import StoreError
-from monitor.pipeline.refresh import Progress, is_current, judge_due
+from monitor.model.progress import Progress
 from monitor.queries.figures import is_service_running
 from monitor.queries.view import View
 from monitor.store import Store, schema
 from monitor.store.schema import identity
 from monitor.store.schema.streams import streams
+from monitor.store.validity import is_current
 
 # Judging writes only to these tables.
 _COPIED = (
@@ -49,6 +50,9 @@ class Preview:
         if not is_needed or version != self._copied_version:
             self.close()
         if is_needed:
+            # Most readers find nothing due, and need not load what judges.
+            from monitor.pipeline.refresh import judge_due
+
             if self._db is None:
                 self._copy(version)
             judge_due(self, config, source_ids, now, progress)

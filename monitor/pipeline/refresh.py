@@ -2,29 +2,22 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from typing import Protocol
 
-import msgspec
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, select
 
-from collectors.model.digest import digest
-from collectors.model.facts import Method
 from monitor.config import Config
+from monitor.model.progress import Progress
 from monitor.reconcile.facts import Rules
 from monitor.reconcile.judge import judge
-from monitor.store import Store, clock_offsets, datasets, histories, results, rows, schema, sources, systems
+from monitor.store import Store, clock_offsets, grouping, histories, results, rows, schema, sources
 from monitor.store.facts import FactReader
-from monitor.store.results import JUDGED_AT
 from monitor.store.rules import load_rules
+from monitor.store.validity import are_judged_by, expire_outdated, is_current
 
 _BATCH = 400
 # Views or paths that feed one another in a ring could wake each other for ever.
 _MOST_ROUNDS = 25
-_RULES = "rules"
-
-# It is called with the number of datasets judged, and the number known to be due.
-Progress = Callable[[int, int], None]
 
 
 class Transactions(Protocol):
@@ -48,19 +41,6 @@ def refresh(
     return judge_due(store, config, source_ids, now, progress, should_stop)
 
 
-def is_current(db: Connection, config: Config, source_ids: Mapping[str, int], now: int) -> bool:
-    """Whether the stored results hold at this time, under this config."""
-    waiting = (
-        select(schema.datasets.c.id).where(schema.datasets.c.due_at <= now),
-        select(schema.reach.c.schema).where(schema.reach.c.is_new),
-    )
-    return (
-        rows.get_mark(db, _RULES) == _fingerprint(load_rules(db, config, source_ids))
-        and now >= (rows.get_mark(db, JUDGED_AT) or now)
-        and not any(db.scalar(select(query.exists())) for query in waiting)
-    )
-
-
 def judge_due(
     store: Transactions,
     config: Config,
@@ -72,7 +52,7 @@ def judge_due(
     with store.write() as db:
         is_settled = is_current(db, config, source_ids, now)
         rules = load_rules(db, config, source_ids) if is_settled else _settled_rules(db, config, source_ids, now)
-        _expire_outdated(db, rules, now)
+        expire_outdated(db, rules, now)
     done = _judge_in_rounds(store, rules, source_ids, now, progress, should_stop)
     if done and not should_stop():
         # Judging finds aliases and misses, which are evidence of systems and of clocks that are off.
@@ -83,15 +63,15 @@ def judge_due(
                 if rules.systems.order
                 else load_rules(db, config, source_ids)
             )
-            if rows.get_mark(db, _RULES) == _fingerprint(rules):
+            if are_judged_by(db, rules):
                 return done
-            _expire_outdated(db, rules, now)
+            expire_outdated(db, rules, now)
         done += _judge_in_rounds(store, rules, source_ids, now, None, should_stop)
     return done
 
 
 def _settled_rules(db: Connection, config: Config, source_ids: Mapping[str, int], now: int) -> Rules:
-    systems.settle(db, load_rules(db, config, source_ids), source_ids, now)
+    grouping.settle(db, load_rules(db, config, source_ids), source_ids, now)
     return load_rules(db, config, source_ids)
 
 
@@ -149,28 +129,3 @@ def _judged(
     if unfit := [id for id, one in batch.items() if one.gathered.facts.repeats and one.result.compacted is None]:
         batch |= {one.id: one for one in _judged(store, unfit, rules, source_ids, now, abridge=False)}
     return list(batch.values())
-
-
-def _fingerprint(rules: Rules) -> int:
-    # Which schemas a source reports on matters only to their own tables, and to what catalogs show.
-    has_catalog = any(source.method is Method.CATALOG for source in rules.sources.values())
-    general = [replace(s, schemas=s.schemas if has_catalog else frozenset()) for s in rules.sources.values()]
-    reporting = [bool(source.schemas) for source in rules.sources.values()]
-    return digest(msgspec.json.encode((replace(rules, sources={}), general, reporting), enc_hook=str, order="sorted"))
-
-
-def _expire_outdated(db: Connection, rules: Rules, now: int) -> None:
-    """Results hold only under the rules that they were made by, and from the time at which they were."""
-    fingerprint = _fingerprint(rules)
-    if rows.get_mark(db, _RULES) != fingerprint:
-        rows.set_mark(db, _RULES, fingerprint)
-        datasets.make_due_afresh(db)
-    elif now < (rows.get_mark(db, JUDGED_AT) or now):
-        later = select(schema.results.c.dataset_id).where(schema.results.c.judged_at > now)
-        datasets.make_due_afresh(db, schema.datasets.c.id.in_(later))
-    rows.set_mark(db, JUDGED_AT, now)
-
-    reach = schema.reach
-    for name in db.scalars(select(reach.c.schema).where(reach.c.is_new).distinct()).all():
-        datasets.make_due_where(db, datasets.in_schema(name))
-    db.execute(update(reach).where(reach.c.is_new).values(is_new=False))

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from monitor.alerts.watch import AlertEvaluator
 from monitor.collect import Runner
 from monitor.delivery.dispatcher import Dispatcher
+from monitor.model.progress import Progress
 from monitor.pipeline import history, retention
-from monitor.pipeline.refresh import Progress, refresh
+from monitor.pipeline.refresh import refresh
 from monitor.queries.context import AppContext
 
 

@@ -21,8 +21,8 @@ from monitor.queries.view import View
 from monitor.reconcile.results import LINEAGE_METHODS, Verdict
 from monitor.store import rows
 from monitor.store.codec import unpack
-from monitor.store.results import JUDGED_AT
 from monitor.store.schema import activity, latencies, results, skips, sources, totals
+from monitor.store.validity import JUDGED_AT
 
 SERVICE_SEEN_AT = "service_seen_at"
 # The service leaves its mark every few seconds.

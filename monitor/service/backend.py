@@ -12,7 +12,6 @@ from monitor.config import Config
 from monitor.model.clock import Clock, system_clock
 from monitor.model.progress import TaskProgress, no_progress
 from monitor.pipeline.preview import Preview
-from monitor.pipeline.refresh import refresh
 from monitor.queries import failures as failure_queries
 from monitor.queries.context import AppContext
 from monitor.queries.gaps import GapKey
@@ -55,6 +54,8 @@ class Backend(AppContext):
 
     def catch_up(self) -> None:
         """Judge and store what has fallen due after an action, unless a lock holder is there to do it."""
+        from monitor.pipeline.refresh import refresh
+
         with LeaderLock(self.store) as lock:
             if lock.acquire():
                 refresh(lock.fenced_store(), self.config, self.clock())

@@ -2,13 +2,14 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, literal, select
 
 from monitor.model.errors import StoreError, UsageError
+from monitor.model.progress import Progress
 from monitor.store import migrations
 from monitor.store.bulk import Bulk
 from monitor.store.database import Store
@@ -16,7 +17,6 @@ from monitor.store.lock import LeaderLock
 from monitor.store.migrations import UNFINISHED_COPY, whole_metadata
 
 # It is called with the rows copied, and the rows in all.
-Progress = Callable[[int, int], None]
 
 # Any command that opens a new store leaves rows in these.
 _BOOKKEEPING = ("marks", "sources")

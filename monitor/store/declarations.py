@@ -15,6 +15,7 @@ from monitor.reconcile.facts import NO_REMARKS, Remarks
 from monitor.store import columns, datasets, failures, lineages, locations, rows, schema, sources
 from monitor.store.codec import pack
 from monitor.store.datasets import id_of
+from monitor.store.lineage_batch import LineageBatch
 from monitor.store.schema import declarations, units
 
 
@@ -26,7 +27,7 @@ class Unit:
         self._scope = scope
         self.name = shortened(name)
         self._revision = revision
-        self._batch = lineages.LineageBatch(source_id, scope)
+        self._batch = LineageBatch(source_id, scope)
         self._claims: dict[int, tuple[Lineage, str, str]] = {}
         self._remarks: dict[int, bytes] = {}
         self._failures: list[failures.FailureEntry] = []

@@ -1,12 +1,13 @@
 """Keeps whole the records that could not be turned into lineage."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 from sqlalchemy import Connection, select
 
-from collectors.interpret import Interpretation
 from collectors.model.digest import digest
 from collectors.model.facts import Failure, Observation
 from collectors.sql.model import Script
@@ -15,6 +16,9 @@ from monitor.store import rows
 from monitor.store.codec import compress
 from monitor.store.datasets import id_of
 from monitor.store.schema import failures
+
+if TYPE_CHECKING:
+    from collectors.interpret import Interpretation
 
 
 class FailureBody(Struct, omit_defaults=True):

@@ -11,9 +11,10 @@ from collectors.model.digest import digest
 from collectors.model.facts import Basis, Inventory, Lineage, Partitions
 from collectors.model.names import WILDCARD, is_path
 from monitor.model.naming import Scope, Shape, schema_of, without_catalog
-from monitor.store import columns, datasets, lineages, locations, rows, schema
+from monitor.store import columns, datasets, locations, rows, schema
 from monitor.store.codec import compress, pack
 from monitor.store.datasets import id_of, short_id_of
+from monitor.store.lineage_batch import LineageBatch
 from monitor.store.listed_writes import Listed, writes_shown
 from monitor.store.schema import listed_schemas, listings, results, runs
 
@@ -42,7 +43,7 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
     query = select(listings).where(listings.c.source_id == source_id)
     before = {row.dataset_id: row for row in rows.select_in(db, query, listings.c.dataset_id, map(id_of, named))}
 
-    batch = lineages.LineageBatch(source_id, scope)
+    batch = LineageBatch(source_id, scope)
     writes: list[dict[str, Any]] = []
     last_pass_at = db.scalar(select(schema.sources.c.last_success_at).where(schema.sources.c.id == source_id))
     for name, table in named.items():

@@ -19,9 +19,6 @@ from monitor.store.facts import Gathered
 from monitor.store.histories import compacted_columns
 from monitor.store.schema import dependencies, gaps, misses, results, totals
 
-# The mark that holds the time up to which the results are judged.
-JUDGED_AT = "judged_at"
-
 _SEVERITY = {verdict: number for number, verdict in enumerate(Verdict)}
 _Totals = Counter[tuple[str, str]]
 

@@ -30,6 +30,7 @@ from monitor.store import (
 )
 from monitor.store.codec import pack
 from monitor.store.datasets import id_of
+from monitor.store.lineage_batch import LineageBatch
 from monitor.store.locations import OtherName
 from monitor.store.schema import actors, reach, runs, seen
 from monitor.store.schema.streams import task_runs
@@ -87,7 +88,7 @@ class RunBatch:
         self._engine = engine
         self._now = now
         self._zone = zone
-        self._lineages = lineages.LineageBatch(source_id, scope, keep_addresses=True)
+        self._lineages = LineageBatch(source_id, scope, keep_addresses=True)
         self._sightings = SightingBatch(scope)
         self._pulses = activity.ActivityBatch(source_id, now)
         self._arrivals: list[Arrival] = []

@@ -4,9 +4,8 @@ import subprocess
 import sys
 
 import pytest
-from typer.main import get_command
 
-from linemon.cli import app
+from linemon.cli import command_line
 from linemon.cli.help import COMMANDS
 from tests.support.site import linemon
 
@@ -19,7 +18,7 @@ def start(*arguments, folder, **variables):
 
 
 def test_help_lists_every_command_under_a_heading():
-    assert sorted(name for names in COMMANDS.values() for name in names) == sorted(get_command(app).commands)
+    assert sorted(name for names in COMMANDS.values() for name in names) == sorted(command_line().commands)
     assert "On call:\n  tui" in linemon("--help").out
     assert "linemon table dw.orders" in linemon("table", "--help").out
 

@@ -3,9 +3,8 @@ import subprocess
 import sys
 
 import pytest
-from typer.main import get_command
 
-from linemon.cli import app
+from linemon.cli import command_line
 from tests.support.site import Site, linemon
 
 
@@ -29,7 +28,7 @@ def test_an_ascii_locale_gets_escapes(tmp_path):
 
 def test_help_cuts_no_commands_summary_short(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
-    groups = [[name] for name, command in get_command(app).commands.items() if hasattr(command, "commands")]
+    groups = [[name] for name, command in command_line().commands.items() if hasattr(command, "commands")]
     summaries = "".join(linemon(*group, "--help").out.partition("Commands:")[2] for group in ([], *groups))
     assert "accept" in summaries
     assert [line for line in summaries.splitlines() if line.endswith("...")] == []

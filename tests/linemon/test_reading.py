@@ -3,11 +3,10 @@
 import asyncio
 
 import pytest
-import typer
 from sqlalchemy import select
 
 from collectors.model.times import parse_time
-from linemon.cli import app
+from linemon.cli import command_line
 from monitor.config import load_config
 from monitor.queries import figures
 from monitor.service.backend import Backend
@@ -63,7 +62,7 @@ def silenced(tmp_path):
 
 
 def test_every_command_is_known_to_read_or_not():
-    assert set(typer.main.get_command(app).commands) == {command.split()[0] for command in READING} | OTHERS
+    assert set(command_line().commands) == {command.split()[0] for command in READING} | OTHERS
 
 
 @pytest.mark.parametrize("now", [at(30), at(200), None])

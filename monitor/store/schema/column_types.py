@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Index, Integer, MetaData, text
+from sqlalchemy import BigInteger, Column, Connection, Index, Integer, MetaData, event, text
 from sqlalchemy.types import TypeEngine
 
 metadata = MetaData()
@@ -33,5 +33,12 @@ def count(name: str) -> Column[Any]:
 
 
 def sparse_index(name: str, column: str) -> Index:
-    present = text(f"{column} IS NOT NULL")
-    return Index(name, column, sqlite_where=present, postgresql_where=present)
+    """Gives an index that leaves out the nulls."""
+    index = Index(name, column)
+
+    # Naming PostgreSQL's option any earlier would have every command load that dialect.
+    @event.listens_for(index, "before_create")
+    def leave_out_nulls(_: Index, db: Connection, **__: object) -> None:
+        index.dialect_options[db.dialect.name]["where"] = text(f"{column} IS NOT NULL")
+
+    return index
