@@ -354,6 +354,12 @@ class Inventory(Struct, kw_only=True, omit_defaults=True):
     folder_name: str = ""
     # It is as the last pass gave it, and so has only its name here.
     is_unchanged: bool = False
+    # Its other partitions are as the last pass gave them.
+    has_more_partitions: bool = False
+
+    @property
+    def rests_on_last_pass(self) -> bool:
+        return self.is_unchanged or self.has_more_partitions
 
 
 Fact = Observation | Failure | Skip | Inventory

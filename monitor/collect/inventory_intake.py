@@ -12,6 +12,7 @@ from monitor.collect.decoding import Decoded
 from monitor.collect.intake import Intake, Save
 from monitor.model.naming import matches
 from monitor.store import declarations, definitions, listings, losses, sources
+from monitor.store.datasets import id_of
 
 
 class InventoryIntake(Intake):
@@ -21,7 +22,7 @@ class InventoryIntake(Intake):
         super().__post_init__()
         self._names: set[str] = set()
         self._newest = 0
-        self._has_bad_rows = self._has_unchanged = False
+        self._has_bad_rows = self._rests_on_last_pass = False
         self._definitions: list[Stored] = []
 
     def take(self, chunk: Chunk, facts: list[Decoded], memory: SqlMemory, now: int) -> Save:
@@ -30,14 +31,21 @@ class InventoryIntake(Intake):
         tables = [
             t for t in tables if not wanted or any(matches(scope.name(n), wanted) for n in (t.name, t.folder_name) if n)
         ]
-        self._names.update(scope.name(table.name) for table in tables)
+        named = {scope.name(table.name): table for table in tables}
+        self._names.update(named)
         self._newest = max([self._newest, *map(listings.newest_time, tables)])
         with self.store.read() as db:
-            changed = listings.changed_among(db, self.source_id, scope, tables)
-        self._has_unchanged |= any(table.is_unchanged for table in tables)
-        # The store lacks it if the source's settings have changed.
-        self.needs_rereading |= any(table.is_unchanged for table in changed)
-        changed = [table for table in changed if not table.is_unchanged]
+            stored = listings.digests(db, self.source_id, named)
+        partial = {name for name, table in named.items() if table.rests_on_last_pass}
+        self._rests_on_last_pass |= bool(partial)
+        # The store lacks the rest of these if the source's settings have changed.
+        lacking = {name for name in partial if id_of(name) not in stored}
+        self.needs_rereading |= bool(lacking)
+        changed = [
+            table
+            for name, table in named.items()
+            if name not in lacking and listings.has_changed(table, stored.get(id_of(name)))
+        ]
         self.records += len(changed)
         views = [
             self._definition(table)
@@ -81,7 +89,7 @@ class InventoryIntake(Intake):
     def finish(self, db: Connection, now: int, *, complete: bool) -> None:
         if not complete or self.needs_rereading:
             return
-        if self._has_unchanged:
+        if self._rests_on_last_pass:
             self._newest = max(self._newest, sources.last_event_at(db, self.source_id) or 0)
         # A table that is missing may be in a row that could not be read.
         if not self._has_bad_rows:

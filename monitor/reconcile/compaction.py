@@ -2,21 +2,22 @@
 
 Of several settled writes that are just alike, the latest stands for the others, of which only times and partitions
 are kept. Whatever would be wrong with an earlier one is wrong with the latest too. So the abridged history gives the
-same result as the whole, unless that result counts or lists single writes; it is then judged from the whole.
+same result as the whole, unless that result counts or lists single writes; it is then judged from the whole. Unnamed
+partitions are listed too, but the run that probably wrote each is kept with it.
 """
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
-from collectors.model.facts import WRITE_KINDS, Basis, Kind
+from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method, Partition
 from monitor.reconcile.facts import CLOCK_SKEW, CompactedHistory, Declaration, Repeats, Run
 from monitor.reconcile.history import RunHistory, is_upkeep
 from monitor.reconcile.jobs import RECENT_RUNS
 from monitor.reconcile.matching import MatchedWrite
-from monitor.reconcile.partitions import is_blind
+from monitor.reconcile.partitions import is_blind, probable_runs
 from monitor.reconcile.repeated_hour import other_end
-from monitor.reconcile.results import LINEAGE_METHODS, GapKind, Result
+from monitor.reconcile.results import LINEAGE_METHODS, Evidence, Gap, GapKind, Result
 
 # These rest on a job's latest writes alone.
 _ABRIDGEABLE_GAPS = (GapKind.EDGE_CONFLICT, GapKind.MISSING_COLUMNS, GapKind.DYNAMIC_SQL)
@@ -45,7 +46,7 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
         # Where a run of the repeated hour belongs depends on all the runs around it.
         or any(other_end(run, history.rules) != run.ended_at for run in facts.runs)
         or history.window != history.rules.window
-        or any(gap.kind not in _ABRIDGEABLE_GAPS for gap in result.report.gaps)
+        or not all(gap.kind in _ABRIDGEABLE_GAPS or _knows_probable_runs(history, gap) for gap in result.report.gaps)
         or not may_abridge(facts.runs, facts.declarations)
     ):
         return None
@@ -54,7 +55,21 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
     repeated = _repeated(history, until)
     left_out = set(map(id, repeated))
     kept = [run for run in facts.runs if run.ended_at < until and id(run) not in left_out]
-    return CompactedHistory(kept[-1].ended_at + 1 if kept else 0, kept, _with_more(facts.repeats, repeated))
+    has_unnamed = any(gap.partitions for gap in result.report.gaps)
+    repeats = _with_more(history, repeated, has_unnamed)
+    return CompactedHistory(kept[-1].ended_at + 1 if kept else 0, kept, repeats)
+
+
+def _knows_probable_runs(history: RunHistory, gap: Gap) -> bool:
+    """Whether this gap lists unnamed partitions, and the abridged history tells which run probably wrote each."""
+    facts = history.facts
+    listed = (each for each in facts.repeats if each.method is Method.INVENTORY)
+    return (
+        gap.kind is GapKind.MISSING_PARTITIONS
+        and bool(gap.partitions)
+        and all(len(each.probable_runs) == len(each.named) for each in listed)
+        and any(Evidence(run.source, run.ended_at) == gap.evidence[0] for run in reversed(facts.runs))
+    )
 
 
 def _repeated(history: RunHistory, until: int) -> list[Run]:
@@ -66,8 +81,9 @@ def _repeated(history: RunHistory, until: int) -> list[Run]:
     explained = [write for write in history.inventory_writes if id(write) not in unseen]
     latest = {write.source: write for write in explained if write.ended_at < until}
     repeated = [write for write in explained if write.ended_at < until and write is not latest[write.source]]
+    left_out = set(map(id, repeated))
     # An inventory's write that stays needs the statement that explains it.
-    staying = [write for write in explained if write.ended_at >= until or write is latest[write.source]]
+    staying = [write for write in explained if id(write) not in left_out]
 
     records = Counter((run.source, run.key) for run in history.statements)
     versions = Counter((run.source, run.version) for run in history.statements)
@@ -95,8 +111,8 @@ def _shape(matched: MatchedWrite) -> Hashable:
     return tuple(sorted(told)), is_blind(matched)
 
 
-def _with_more(earlier: Iterable[Repeats], runs: Iterable[Run]) -> list[Repeats]:
-    found = {each.role: each for each in earlier}
+def _with_more(history: RunHistory, runs: Iterable[Run], has_unnamed: bool) -> list[Repeats]:
+    found = {each.role: each for each in history.facts.repeats}
     by_role = defaultdict(list)
     for run in runs:
         by_role[run.role].append(run)
@@ -104,11 +120,15 @@ def _with_more(earlier: Iterable[Repeats], runs: Iterable[Run]) -> list[Repeats]
         known = found.get(role) or Repeats(*role, more[0].method, [], [], [], {})
         rows = [*zip(known.ends, known.versions, known.engine_runs, strict=True)]
         rows += [(run.ended_at, run.version, run.engine_run or 0) for run in more]
-        named = dict(known.named)
+        newly: dict[Partition, int] = {}
         for run in more:
-            named |= {each: max(run.ended_at, named.get(each, 0)) for each in run.partitions.named}
+            newly |= {p: max(run.ended_at, newly.get(p, 0), known.named.get(p, 0)) for p in run.partitions.named}
+        probable: dict[Partition, tuple[str, int] | None] = {}
+        if has_unnamed and known.method is Method.INVENTORY:
+            latest = probable_runs(history, newly).items()
+            probable = known.probable_runs | {p: (run.source, run.at or 0) if run else None for p, run in latest}
         ends, versions, engine_runs = map(list, zip(*sorted(rows), strict=True))
-        found[role] = Repeats(*role, known.method, ends, versions, engine_runs, named)
+        found[role] = Repeats(*role, known.method, ends, versions, engine_runs, known.named | newly, probable)
     return list(found.values())
 
 
@@ -143,4 +163,5 @@ def _trimmed(repeats: Repeats, since: int, window_start: int) -> Repeats:
     first = bisect_left(repeats.ends, since)
     named = {partition: at for partition, at in repeats.named.items() if at >= window_start}
     ends, versions, engine_runs = (each[first:] for each in (repeats.ends, repeats.versions, repeats.engine_runs))
-    return Repeats(*repeats.role, repeats.method, ends, versions, engine_runs, named)
+    probable = {partition: run for partition, run in repeats.probable_runs.items() if partition in named}
+    return Repeats(*repeats.role, repeats.method, ends, versions, engine_runs, named, probable)

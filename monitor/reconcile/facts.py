@@ -74,6 +74,8 @@ class Repeats(Struct, array_like=True, gc=False):
     engine_runs: list[int]
     # When each partition was last named.
     named: dict[Partition, int]
+    # For an inventory's partitions, this is the source and end of the run that probably made that write, if any.
+    probable_runs: dict[Partition, tuple[str, int] | None] = {}
 
     @property
     def role(self) -> Role:

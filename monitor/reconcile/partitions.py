@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -87,8 +87,13 @@ def _key(partition: Partition) -> _Key:
 def _listed_gap(history: RunHistory, unnamed: dict[Partition, int]) -> Gap | None:
     if not unnamed:
         return None
-    silent = Timeline([run for run in history.writes if _may_have_written_unnamed(run)])
-    probable = {_name(p): _probable_run(history, silent.around(at, CLOCK_SKEW), p, at) for p, at in unnamed.items()}
+    probable = {}
+    for repeats in history.facts.repeats:
+        for partition, run in repeats.probable_runs.items():
+            if unnamed.get(partition) == repeats.named[partition]:
+                probable[_name(partition)] = run and Evidence(*run)
+                del unnamed[partition]
+    probable |= {_name(partition): run for partition, run in probable_runs(history, unnamed).items()}
     names = tuple(sorted(probable))
     runs = sorted({run for run in probable.values() if run}, key=lambda run: (run.at, run.source))
     detail = f"no run named {counted(len(names), 'written partition')}: {listed(names, 2)}"
@@ -107,9 +112,14 @@ def _listed_gap(history: RunHistory, unnamed: dict[Partition, int]) -> Gap | Non
     )
 
 
-def _writer(history: RunHistory, evidence: Evidence) -> Run:
-    run = next(run for run in history.writes if (run.source, run.ended_at) == (evidence.source, evidence.at))
-    return best_named(history.matched_write_of(run).runs)
+def probable_runs(history: RunHistory, written_at: Mapping[Partition, int]) -> dict[Partition, Evidence | None]:
+    silent = Timeline([run for run in history.writes if _may_have_written_unnamed(run)])
+    return {p: _probable_run(history, silent.around(at, CLOCK_SKEW), p, at) for p, at in written_at.items()}
+
+
+def _writer(history: RunHistory, evidence: Evidence) -> Run | None:
+    run = next((run for run in history.writes if (run.source, run.ended_at) == (evidence.source, evidence.at)), None)
+    return run and best_named(history.matched_write_of(run).runs)
 
 
 def _may_have_written_unnamed(run: Run) -> bool:
@@ -129,7 +139,7 @@ def _probable_run(history: RunHistory, runs: Sequence[Run], partition: Partition
             # A run that fixed more of the values is the likelier.
             most = max(len(run.partitions.fixed) for run in near)
             near = [run for run in near if len(run.partitions.fixed) == most]
-            if len(history.matched_writes_of(near)) > 1:
+            if len({id(history.matched_write_of(run)) for run in near}) > 1:
                 return None
             best = max(near, key=lambda run: (run.basis, run.source))
             return Evidence(best.source, best.ended_at)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -11,12 +11,13 @@ from msgspec import Struct
 from collectors.model.digest import digest
 from collectors.model.facts import UNKNOWN_CONTENTS, Contents, Inventory, Partition
 from collectors.model.times import DAY
-from monitor.store.codec import decompress, unpack
+from monitor.store.codec import unpack
 
 # A first snapshot holds every partition ever made; older ones than this bear on no figure.
 _HISTORY = 400 * DAY
 
-_PartitionList = tuple[tuple[Partition, Contents], ...]
+PartitionList = tuple[tuple[Partition, Contents], ...]
+_Known = Mapping[Partition, Contents]
 
 
 class Listed(Struct, frozen=True, omit_defaults=True):
@@ -40,8 +41,8 @@ class ListedWrite(NamedTuple):
     engine_run: int | None = None
 
 
-def writes_shown(table: Inventory, stored: Any, last_pass_at: int, now: int) -> Iterator[ListedWrite]:
-    """`stored` is the table's row of `listings`, if it has one."""
+def writes_shown(table: Inventory, stored: Any, known: _Known, last_pass_at: int, now: int) -> Iterator[ListedWrite]:
+    """`stored` is the table's row of `listings`, if it has one, and `known` are the partitions in that."""
     if table.commits is not None:
         for one in table.commits:
             engine_run = digest(one.engine_run_id) if one.engine_run_id else None
@@ -53,18 +54,17 @@ def writes_shown(table: Inventory, stored: Any, last_pass_at: int, now: int) -> 
         if is_comparable and any(one.shows_write_since(before.get(one.relation)) for one in table.contents.counters):
             yield ListedWrite(min(last_pass_at, now - 1), now)
     else:
-        for (at, is_vague), partitions in _writes(table, stored, now).items():
+        for (at, is_vague), partitions in _writes(table, stored, known, now).items():
             yield ListedWrite(at, at, tuple(partitions), is_vague)
 
 
-def _writes(table: Inventory, stored: Any, now: int) -> dict[tuple[int, bool], list[Partition]]:
+def _writes(table: Inventory, stored: Any, known: _Known, now: int) -> dict[tuple[int, bool], list[Partition]]:
     """The partitions written at each (time, whether that time is vague)."""
     if table.is_view:
         return {}
     if not table.partition_keys:
         found = _write(unpack(stored.body, Listed).contents if stored else None, table.contents, now)
         return {found: []} if found else {}
-    known = dict(decompress(stored.partitions, _PartitionList)) if stored else {}
     writes: dict[tuple[int, bool], list[Partition]] = defaultdict(list)
     for partition, contents in table.partitions:
         if (before := known.get(partition)) is not None:

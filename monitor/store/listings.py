@@ -1,6 +1,6 @@
 """Stores what an inventory lists, with the writes that it shows."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -12,26 +12,24 @@ from collectors.model.facts import Basis, Inventory, Lineage, Partitions
 from collectors.model.names import WILDCARD, is_path
 from monitor.model.naming import Scope, Shape, schema_of, without_catalog
 from monitor.store import columns, datasets, locations, rows, schema
-from monitor.store.codec import compress, pack
+from monitor.store.codec import compress, decompress, pack
 from monitor.store.datasets import id_of, short_id_of
 from monitor.store.lineage_batch import LineageBatch
-from monitor.store.listed_writes import Listed, writes_shown
+from monitor.store.listed_writes import Listed, PartitionList, writes_shown
 from monitor.store.schema import listed_schemas, listings, results, runs
 
 _TIMES = ("created_at", "changed_at", "written_at")
 
 
-def changed_among(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventory]) -> list[Inventory]:
-    query = select(listings.c.dataset_id, listings.c.digest).where(
-        listings.c.source_id == source_id, listings.c.gone_at.is_(None)
-    )
-    by_id = {id_of(scope.name(table.name)): table for table in tables}
-    stored = dict(rows.select_in(db, query, listings.c.dataset_id, by_id))
-    return [
-        table
-        for id, table in by_id.items()
-        if id not in stored or table.commits or not (table.is_unchanged or stored[id] == _digest(table))
-    ]
+def digests(db: Connection, source_id: int, names: Iterable[str]) -> dict[int, int]:
+    """Gives the digests of those among these tables that the inventory is known to have, by id."""
+    query = select(listings.c.dataset_id, listings.c.digest)
+    query = query.where(listings.c.source_id == source_id, listings.c.gone_at.is_(None))
+    return dict(rows.select_in(db, query, listings.c.dataset_id, map(id_of, names)))
+
+
+def has_changed(table: Inventory, stored_digest: int | None) -> bool:
+    return not table.is_unchanged and (stored_digest is None or bool(table.commits) or stored_digest != _digest(table))
 
 
 def _digest(table: Inventory) -> int:
@@ -46,8 +44,13 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
     batch = LineageBatch(source_id, scope)
     writes: list[dict[str, Any]] = []
     last_pass_at = db.scalar(select(schema.sources.c.last_success_at).where(schema.sources.c.id == source_id))
+    partitions = {}
     for name, table in named.items():
-        for write in writes_shown(table, before.get(id_of(name)), min(last_pass_at or now, now), now):
+        stored = before.get(id_of(name))
+        known = dict(decompress(stored.partitions, PartitionList)) if stored else {}
+        every = tuple((known | dict(table.partitions)).items()) if table.has_more_partitions else table.partitions
+        partitions[name] = compress(every)
+        for write in writes_shown(table, stored, known, min(last_pass_at or now, now), now):
             writes.append(
                 {"dataset_id": id_of(name), "source_id": source_id, "started_at": write.earliest, "ended_at": write.at}
                 | {"key": write.key, "job": 0, "lineage_id": batch.add_plain(Lineage(table.name))[0], "parsed": False}
@@ -71,7 +74,7 @@ def save(db: Connection, source_id: int, scope: Scope, tables: Sequence[Inventor
             "body": pack(
                 Listed(table.is_view, table.partition_keys, table.owner, table.contents, table.commits is not None)
             ),
-            "partitions": compress(table.partitions),
+            "partitions": partitions[name],
             "gone_at": None,
         }
         for name, table in named.items()

@@ -9,9 +9,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, Any
 
-from msgspec import Struct
+from msgspec import Struct, convert, to_builtins
 
-from collectors.formats.hive.metastore_tables import table_pages
+from collectors.formats.hive.metastore_partitions import Checksums
+from collectors.formats.hive.metastore_tables import key_of, table_pages
 from collectors.model.facts import Contents, Fact, Failure, Inventory, Method, Skip, Sql
 from collectors.model.format import Format, Framing, NoState
 from collectors.model.names import parse_partition
@@ -41,13 +42,17 @@ class HiveMetastore(Format[Options, NoState]):
     framing = Framing.ROWS
 
     def fetch(self, database: Database, cursor: Any) -> Iterator[Page]:
-        """The cursor has the checksum of each table that was read without a failure."""
-        known, checksums = set(cursor or ()), set()
-        for tables in table_pages(database, self.options.catalog, lambda table: table.get("checksum") in known):
-            checksums |= {table["checksum"] for table in tables if "checksum" in table and _is_sound(table)}
+        known, found = convert(cursor or {}, Checksums), Checksums()
+        for tables in table_pages(database, self.options.catalog, known):
+            for table in tables:
+                if "checksum" in table and _is_sound(table):
+                    found.tables.append(table["checksum"])
+                if table.get("is_large") and (slices := table.get("slices") or known.slices.get(key_of(table))):
+                    found.slices[key_of(table)] = slices
             yield Page([Record(_name(table), f"TBLS:{table['id']}", table) for table in tables])
-        if checksums != known:
-            yield Page((), sorted(checksums))
+        found.tables.sort()
+        if found != known:
+            yield Page((), to_builtins(found))
 
     def decode(self, record: Record, state: NoState) -> Iterator[Fact]:
         table = record.row
@@ -91,6 +96,7 @@ class HiveMetastore(Format[Options, NoState]):
             partitions=tuple(
                 (parse_partition(row["name"] or ""), _contents(row["created"], row)) for row in table["partitions"]
             ),
+            has_more_partitions="has_more_partitions" in table,
         )
 
 

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from itertools import groupby
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from collectors.formats.hive.metastore_partitions import Checksums, PartitionReader, Row, Slices
 from collectors.model.digest import digest
 from collectors.model.records import SourceError
 
 if TYPE_CHECKING:
     from collectors.transports.database import Database
 
-Row = dict[str, Any]
 
 _TABLES_AT_ONCE = 500
 _PARTITIONS_A_PAGE = 20_000
-_STATISTICS = ("transient_lastDdlTime", "last_modified_time", "numFiles", "numRows", "totalSize")
 
 _TABLES = """
     SELECT t."TBL_ID" AS id, d."NAME" AS db, t."TBL_NAME" AS name, t."TBL_TYPE" AS kind, t."OWNER" AS owner,
@@ -41,33 +41,16 @@ _SPARK_PATHS = """
     SELECT t."TBL_ID" AS id, v."PARAM_VALUE" AS path
     FROM "TBLS" t JOIN "SDS" s ON s."SD_ID" = t."SD_ID" JOIN "SERDE_PARAMS" v ON v."SERDE_ID" = s."SERDE_ID"
     WHERE t."TBL_ID" BETWEEN :first AND :last AND v."PARAM_KEY" = 'path' """
-_PIVOT = ", ".join(
-    f"""MAX(CASE WHEN v."PARAM_KEY" = '{key}' THEN v."PARAM_VALUE" END) AS "{key}" """ for key in _STATISTICS
-)
-_PARTITIONS = f"""
-    SELECT p."TBL_ID" AS id, p."PART_NAME" AS name, p."CREATE_TIME" AS created, {_PIVOT}
-    FROM "PARTITIONS" p LEFT JOIN "PARTITION_PARAMS" v ON v."PART_ID" = p."PART_ID"
-    WHERE p."TBL_ID" IN ({{}})
-    GROUP BY p."TBL_ID", p."PART_ID", p."PART_NAME", p."CREATE_TIME" ORDER BY p."TBL_ID", p."PART_ID" """
-# The database sums up each table's partitions, so that those of an unchanged table need not be sent.
-_CHECKSUM = """
-    SELECT p."TBL_ID" AS id, {} AS checksum
-    FROM "PARTITIONS" p LEFT JOIN "PARTITION_PARAMS" v ON v."PART_ID" = p."PART_ID"
-    WHERE p."TBL_ID" BETWEEN :first AND :last GROUP BY p."TBL_ID" """
-_FIELDS = ('p."PART_NAME"', 'p."CREATE_TIME"', 'v."PARAM_KEY"', 'v."PARAM_VALUE"')
-_CHECKSUMS = {
-    "postgresql": f"SUM(hashtext(concat_ws(' ', {', '.join(_FIELDS)})))",
-    **dict.fromkeys(("mysql", "mariadb"), f"SUM(CRC32(concat_ws(' ', {', '.join(_FIELDS)})))"),
-    "sqlite": """group_concat(p."PART_NAME") || total(p."CREATE_TIME") || ifnull(group_concat(v."PARAM_VALUE"), '')""",
-}
 
 
-def table_pages(database: Database, catalog: str, is_unchanged: Callable[[Row], bool]) -> Iterator[list[Row]]:
+def table_pages(database: Database, catalog: str, known: Checksums) -> Iterator[list[Row]]:
     """Gives pages of tables, each with its `columns`, `keys`, `parameters` and `checksum`.
 
-    Only a table that has changed gets its `partitions`. Each other one is marked `is_unchanged`.
+    Only a table that has changed gets its `partitions`, and a large one only those near a change. Each other table is
+    marked `is_unchanged`.
     """
     query = _TABLES.format(catalog=_catalog_filter(database, catalog), limit=_TABLES_AT_ONCE)
+    reader, sums = PartitionReader(partial(_rows, database), database.dialect), set(known.tables)
     after = -1
     while tables := list(_rows(database, query, {"after": after, "catalog": catalog})):
         after = tables[-1]["id"]
@@ -78,15 +61,20 @@ def table_pages(database: Database, catalog: str, is_unchanged: Callable[[Row], 
             table["keys"] = [row["name"] for row in keys[table["id"]] if row["name"]]
             table["parameters"] = {row["name"]: row["content"] or "" for row in parameters[table["id"]]}
         _mend_placeholders(database, tables, span)
-        if summed := _CHECKSUMS.get(database.dialect):
-            sums = {row["id"]: row["checksum"] for row in _rows(database, _CHECKSUM.format(summed), span)}
-            for table in tables:
-                table["checksum"] = digest(repr((table, sums.get(table["id"]))))
-        if unchanged := [table | {"is_unchanged": True} for table in tables if is_unchanged(table)]:
+        reader.sum_up(tables, span)
+        if unchanged := [table | {"is_unchanged": True} for table in tables if table.get("checksum") in sums]:
             yield unchanged
-        if changed := [table for table in tables if not is_unchanged(table)]:
-            ids = ", ".join(str(int(table["id"])) for table in changed)
-            yield from _with_partitions(changed, _rows(database, _PARTITIONS.format(ids), {}))
+        changed = [table for table in tables if table.get("checksum") not in sums]
+        if small := [table for table in changed if not table.get("is_large")]:
+            yield from _with_partitions(small, reader.of_tables(small))
+        for table in changed:
+            if table.get("is_large"):
+                yield [reader.changed(table, known.slices.get(key_of(table), Slices()))]
+
+
+def key_of(table: Row) -> str:
+    """A table that is renamed is new to the store, and one that is made again has new partitions."""
+    return str(digest(repr((table["id"], table["db"], table["name"]))))
 
 
 def _mend_placeholders(database: Database, tables: list[Row], span: Row) -> None:

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
+from collectors.model.times import parse_time
 from monitor.collect.run_intake import RunIntake
-from tests.support.world import World, event
+from tests.support.world import World, at, event
 
 
 def test_small_files_share_a_transaction_and_each_keeps_its_cursor(tmp_path, monkeypatch):
@@ -81,3 +82,37 @@ def test_only_a_table_that_has_changed_is_read_again_and_none_is_lost(listed, ch
 def test_an_unchanged_table_is_read_whole_once_the_config_asks_for_it(listed):
     listed.config.write_text(listed.config.read_text().replace('"dw.*"', '"*"'))
     assert listed.collect().table("other.t")["partitions"] == [{"partition": "dt=1", "methods": []}]
+
+
+@pytest.fixture
+def large(tmp_path):
+    world = World(tmp_path, "inventory", inventory={"tables": ["dw.*"]})
+    for name in ("dw.t", "other.t"):
+        world.create(name, keys=["dt"])
+    long_ago = parse_time(at(-20_000)) // 1000
+    values = [(long_ago, f"dt={number}", table) for table in (1, 2) for number in range(2500)]
+    with closing(sqlite3.connect(tmp_path / "metastore.db")) as db, db:
+        db.executemany("INSERT INTO PARTITIONS (CREATE_TIME, PART_NAME, TBL_ID) VALUES (?, ?, ?)", values)
+    return world.at(5).collect()
+
+
+def written(world, table):
+    return [one["partition"] for one in world.table(table)["partitions"]]
+
+
+def test_a_large_table_that_is_read_in_slices_shows_each_write_once(large):
+    large.add_partition("dw.t", "dt=new", 6)
+    assert written(large.at(10).collect(), "dw.t") == ["dt=new"]
+    with closing(sqlite3.connect(large.folder / "metastore.db")) as db, db:
+        db.execute("INSERT INTO PARTITION_PARAMS VALUES (8, 'totalSize', '5')")
+        db.execute("DELETE FROM PARTITIONS WHERE PART_NAME = 'dt=20'")
+    large.at(11).collect().add_partition("dw.t", "dt=20", 12)
+    assert written(large.at(20).collect(), "dw.t") == ["dt=20", "dt=7", "dt=new"]
+    assert large.run("collect").out.split()[-3] == "0"
+
+
+def test_a_large_table_is_read_whole_once_the_config_asks_for_it(large):
+    large.add_partition("other.t", "dt=early", 3)
+    large.collect().add_partition("other.t", "dt=late", 4)
+    large.config.write_text(large.config.read_text().replace('"dw.*"', '"*"'))
+    assert written(large.at(10).collect(), "other.t") == ["dt=early", "dt=late"]

@@ -15,7 +15,7 @@ from monitor.store import histories, schema
 from monitor.store.codec import decompress
 from monitor.store.facts import FactReader
 from monitor.store.rules import load_rules
-from tests.support.world import event, log_row
+from tests.support.world import at, event, log_row
 
 SEEDS = int(os.environ.get("LINEMON_TEST_EXAMPLES", "2"))
 
@@ -37,6 +37,16 @@ def abridged_tables(backend):
         return set(view.db.scalars(select(schema.results.c.name).where(schema.results.c.routine.is_not(None))))
 
 
+@pytest.fixture
+def loaded(monkeypatch):
+    """Holds the rows of runs that are loaded."""
+    rows, make = [], histories.HistoryReader._runs
+    monkeypatch.setattr(
+        histories.HistoryReader, "_runs", lambda self, found, **more: rows.extend(found) or make(self, found, **more)
+    )
+    return rows
+
+
 class Job:
     """Mostly does what it did before; now and then it changes, or a source fails it."""
 
@@ -49,6 +59,7 @@ class Job:
         self.hook_input = self.input = "ods.x"
         self.parent = random.choice([None, None, "one application"])
         self.shares_ids = random.random() < 0.3
+        self.is_dynamic = self.is_partitioned and table[-1] in "0246"
         world.create(table, keys=("dt",) if self.is_partitioned else ())
 
     def mishap(self):
@@ -64,7 +75,10 @@ class Job:
             self.hook_input = random.choice([self.input, "ods.z", None])
         if self.mishap():
             self.parent = random.choice([None, "one application", "another"])
+        if self.is_partitioned and self.mishap():
+            self.is_dynamic = not self.is_dynamic
         partition = f" PARTITION (dt = '{at // 2:.0f}')" if self.is_partitioned else ""
+        partition = " PARTITION (dt)" if self.is_dynamic else partition
         row = log_row(at, f"INSERT INTO {self.table}{partition} SELECT id FROM {self.input}")
         told = event(at + 0.001, [self.hook_input] if self.hook_input else [], [self.table], job=self.table)
         told["run"]["facets"] = {"parent": {"run": {"runId": self.parent}}} if self.parent else {}
@@ -107,7 +121,7 @@ def test_through_edits_late_records_and_pauses_each_pass_equals_a_full_recompute
 
 
 @pytest.mark.parametrize("parent", [None, "one streaming application"])
-def test_a_judgement_loads_only_the_runs_that_came_since_the_last(world, monkeypatch, parent):
+def test_a_judgement_loads_only_the_runs_that_came_since_the_last(world, loaded, parent):
     w = world("hook", "log")
 
     def run(hours):
@@ -119,15 +133,35 @@ def test_a_judgement_loads_only_the_runs_that_came_since_the_last(world, monkeyp
     for hours in range(200):
         run(hours)
     w.at(199.9).collect()
-    loaded = []
-    make = histories.HistoryReader._runs
-    monkeypatch.setattr(
-        histories.HistoryReader, "_runs", lambda self, found, **more: loaded.extend(found) or make(self, found, **more)
-    )
+    loaded.clear()
     run(200)
     w.at(200.1).collect()
     assert len(loaded) <= 4
     assert {method: said["runs"] for method, said in w.table("dw.a")["methods"].items()} == {"hook": 168, "log": 168}
+
+
+def test_unnamed_partitions_keep_their_probable_runs_though_only_new_runs_are_loaded(world, loaded):
+    w = world("log", "inventory")
+    w.create("ods.x"), w.create("dw.a", keys=("dt",))
+
+    def run(hours):
+        w.log(hours, "INSERT INTO dw.a PARTITION (dt) SELECT id, dt FROM ods.x")
+        w.add_partition("dw.a", f"dt={hours}", hours)
+
+    for hours in range(100):
+        run(hours)
+    w.at(99.9).collect()
+    for hours in (100, 101, 102):
+        loaded.clear()
+        run(hours)
+        w.at(hours + 0.9).collect()
+        assert len(loaded) <= 6
+    with Backend(load_config(w.config), lambda: parse_time(w.now)) as backend:
+        stored, recomputed = stored_and_recomputed(backend)
+    assert stored == recomputed
+    (gap,) = (gap for gap in stored[0]["dw.a"].gaps if gap.partitions)
+    probable = {name: run.at for name, run in zip(gap.partitions, gap.probable_runs, strict=True)}
+    assert probable == {f"dt={hours}": parse_time(at(hours)) for hours in range(103)}
 
 
 def test_a_first_write_to_a_schema_has_only_that_schema_judged_again(world):

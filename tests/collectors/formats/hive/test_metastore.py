@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 import pytest
+import sqlalchemy as sa
 
 from collectors.formats.hive.metastore import HiveMetastore, Options
 from collectors.model.facts import Contents, Failure, Inventory
@@ -73,13 +74,51 @@ def test_only_the_chosen_catalog_is_read(load):
         inventory(url, catalog="other")
 
 
-def test_postgresql_gives_what_sqlite_does(load, captures, postgres_url):
+def load_into_postgresql(captures, url):
     import psycopg
 
     dump = (captures / "spark-3.5/inventory/metastore.sql").read_text()
-    with psycopg.connect(postgres_url) as connection:
+    with psycopg.connect(url) as connection:
         connection.execute(re.sub(r"^(CREATE TABLE|INSERT INTO) (\w+)", r'\1 "\2"', dump, flags=re.MULTILINE))
+
+
+def test_postgresql_gives_what_sqlite_does(load, captures, postgres_url):
+    load_into_postgresql(captures, postgres_url)
     assert inventory(postgres_url) == inventory(load("spark-3.5"))
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+def test_of_a_large_table_only_the_partitions_near_a_change_are_read_again(load, captures, request, database):
+    if database == "sqlite":
+        url = load("spark-3.5")
+    else:
+        url = request.getfixturevalue("postgres_url")
+        load_into_postgresql(captures, url)
+    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+    metastore = HiveMetastore(Settings(), Options())
+    follower = Follower(DatabaseTransport(url, metastore))
+    columns = ("PART_ID", "CREATE_TIME", "PART_NAME", "TBL_ID")
+    partitions = sa.table("PARTITIONS", *map(sa.column, columns))
+
+    def read_after(change):
+        with engine.begin() as db:
+            db.execute(change)
+        facts = (fact for fact in follower.facts(metastore) if isinstance(fact, Inventory))
+        table = max(facts, key=lambda fact: len(fact.partitions))
+        return table.has_more_partitions, {partition[0][1]: contents for partition, contents in table.partitions}
+
+    def adding(ids):
+        owner = sa.select(sa.func.min(partitions.c.TBL_ID)).scalar_subquery()
+        return partitions.insert().values([(id, 1, f"dt={id}", owner) for id in ids])
+
+    has_more, read = read_after(adding(range(1000, 4000)))
+    assert not has_more and len(read) > 3000
+    has_more, read = read_after(adding([4000]))
+    assert has_more and "4000" in read and len(read) < 60
+    has_more, read = read_after(partitions.update().where(partitions.c.PART_ID == 1234).values(CREATE_TIME=2))
+    assert has_more and read["1234"].created_at == 2000 and len(read) < 60
+    has_more, read = read_after(partitions.delete().where(partitions.c.PART_ID == 1234))
+    assert not has_more and len(read) > 3000 and "1234" not in read
 
 
 @pytest.mark.parametrize(("row", "kind"), [({"db": None}, Failure), ({"name": None}, Failure), ({}, Inventory)])
