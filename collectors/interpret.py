@@ -75,7 +75,7 @@ class Claim(Struct, gc=False):
     presumed: bool = False
 
 
-class Interpretation(Struct):
+class Interpretation(Struct, gc=False):
     """All that one record says, once its SQL is understood."""
 
     observation: Observation

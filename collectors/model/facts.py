@@ -155,7 +155,7 @@ class Lineage(Struct, frozen=True, omit_defaults=True, cache_hash=True):
         return self.inputs if self.listed is None else self.listed
 
 
-class Partitions(Struct, frozen=True, omit_defaults=True):
+class Partitions(Struct, frozen=True, omit_defaults=True, gc=False):
     """What one run says about the partitions that it wrote."""
 
     # Whole partitions, with a value for every key.
@@ -171,7 +171,7 @@ class Partitions(Struct, frozen=True, omit_defaults=True):
 NO_PARTITIONS = Partitions()
 
 
-class Write(Struct, frozen=True, omit_defaults=True):
+class Write(Struct, frozen=True, omit_defaults=True, gc=False):
     lineage: Lineage
     partitions: Partitions = NO_PARTITIONS
 
@@ -192,7 +192,7 @@ class SqlUse(StrEnum):
     HINTS = "hints"
 
 
-class Sql(Struct, frozen=True, omit_defaults=True):
+class Sql(Struct, frozen=True, omit_defaults=True, gc=False):
     """A statement or script, left unparsed for the one SQL engine."""
 
     text: str
@@ -214,7 +214,7 @@ class BlindSpot(StrEnum):
     DATAFRAME = "DataFrame write"
 
 
-class Observation(Struct, kw_only=True, omit_defaults=True):
+class Observation(Struct, kw_only=True, omit_defaults=True, gc=False):
     """One statement or run as one source saw it."""
 
     # The record as evidence for a person, and the place it came from.

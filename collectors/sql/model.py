@@ -17,7 +17,7 @@ class Context(Struct, frozen=True, omit_defaults=True, cache_hash=True):
     variables: tuple[tuple[str, str], ...] = ()
 
 
-class Script(Struct, frozen=True, omit_defaults=True):
+class Script(Struct, frozen=True, omit_defaults=True, gc=False):
     """All that an analysis depends on besides schemas, so that it can be stored and run again."""
 
     text: str
@@ -39,7 +39,7 @@ class SqlError(Struct, frozen=True):
     tables: tuple[str, ...] = ()
 
 
-class Statement(Struct, frozen=True, omit_defaults=True):
+class Statement(Struct, frozen=True, omit_defaults=True, gc=False):
     # These are the statement's first line, and its slice of the script's text.
     line: int
     start: int
@@ -51,7 +51,7 @@ class Statement(Struct, frozen=True, omit_defaults=True):
     error: SqlError | None = None
 
 
-class Analysis(Struct, frozen=True):
+class Analysis(Struct, frozen=True, gc=False):
     # Scripts with one key have, given the same schemas, the same lineage in the same order. Only their
     # partitions and positions differ. Which writes a script has never depends on the schemas.
     key: int

@@ -42,20 +42,23 @@ class LineageBatch:
             script_id = digest(f"{self._source_id} {self._scope} {reading.analysis.key}")
             self._scripts[script_id] = (reading.script, reading.analysis)
             id = _parsed_id(script_id, claim.position)
-            self._known[key], self._script_of[id] = (id, self._scope.lineage(claim.lineage)), script_id
+            self._known[key], self._script_of[id] = (id, self._named(claim.lineage, False)[1]), script_id
         return self._known[key]
 
     def add_plain(self, spelled: Lineage) -> tuple[int, Lineage]:
         if spelled not in self._known:
-            key = (self._scope, self._keep_addresses, spelled)
-            named = _named.get(key)
-            if named is None:
-                lineage = (self._scope.addressed_lineage if self._keep_addresses else self._scope.lineage)(spelled)
-                packed = pack(lineage)
-                named = digest(packed), lineage
-                _named.put(key, named, 10 * len(packed))
-            self._known[spelled] = named
+            self._known[spelled] = self._named(spelled, self._keep_addresses)
         return self._known[spelled]
+
+    def _named(self, spelled: Lineage, keep_addresses: bool) -> tuple[int, Lineage]:
+        key = (self._scope, keep_addresses, spelled)
+        named = _named.get(key)
+        if named is None:
+            lineage = (self._scope.addressed_lineage if keep_addresses else self._scope.lineage)(spelled)
+            packed = pack(lineage)
+            named = digest(packed), lineage
+            _named.put(key, named, 10 * len(packed))
+        return named
 
     def save(self, db: Connection, *, overwrite: bool = False) -> None:
         """`overwrite` stores them afresh, as a newer SQL engine may read the same SQL better."""

@@ -6,7 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, repeat
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -61,13 +61,16 @@ class _Anchor(NamedTuple):
     offset: int
 
 
-class _Places(NamedTuple):
+@dataclass(slots=True)
+class _Places:
     start: _Anchor
     # The unit that is its semicolon, or None if it runs to the end of the text.
     semicolon: int | None
     error: _Anchor | None
     # The slot that each of the statement's (key, value) pairs came from.
     slots: dict[tuple[str, str], int]
+    # These are the last run's values and its writes, as the next one mostly has the same.
+    last: tuple[list[str], tuple[Write, ...]] = ([], ())
 
 
 class _Entry(NamedTuple):
@@ -77,6 +80,8 @@ class _Entry(NamedTuple):
     expires_at: float | None
     # Why the script as a whole got no answer.
     failure: SqlError | None = None
+    # No place lies beyond this unit.
+    last_unit: int = 0
 
 
 class _Unfit(Exception):
@@ -112,12 +117,10 @@ class AnalysisCache:
             return replace(analysis, statements=(_whole(fingerprint.script, entry.failure),))
         if entry.places is None:
             return analysis
-        ends = list(accumulate(map(len, fingerprint.parts), initial=0))
-        statements = [
-            _fitted(statement, places, fingerprint, ends)
-            for statement, places in zip(analysis.statements, entry.places, strict=True)
-        ]
-        return Analysis(analysis.key, analysis.job, tuple(statements), analysis.consulted)
+        placed = fingerprint.parts[: fingerprint.layout.unit_parts[entry.last_unit]] if entry.places else ()
+        ends = list(accumulate(map(len, placed), initial=0))
+        statements = tuple(map(_fitted, analysis.statements, entry.places, repeat(fingerprint), repeat(ends)))
+        return Analysis(analysis.key, analysis.job, statements, analysis.consulted)
 
     def put(self, fingerprint: Fingerprint, statements: tuple[Statement, ...], consulted: Consulted) -> Analysis:
         analysis = Analysis(fingerprint.key(), fingerprint.job(), statements, consulted)
@@ -130,7 +133,10 @@ class AnalysisCache:
             size += len(script.text) + sum(map(len, script.prelude))
             self._entries.put(fingerprint.exact, _Entry(analysis, None, expires_at), size)
         else:
-            self._entries.put(fingerprint.lookup, _Entry(analysis, places, expires_at), size)
+            units = (max(one.start.unit, one.semicolon or 0, one.error.unit if one.error else 0) for one in places)
+            self._entries.put(
+                fingerprint.lookup, _Entry(analysis, places, expires_at, None, max(units, default=0)), size
+            )
         return analysis
 
     def put_failure(self, fingerprint: Fingerprint, error: SqlError) -> Analysis:
@@ -272,8 +278,11 @@ def _fitted(statement: Statement, places: _Places, fingerprint: Fingerprint, end
     end = _before_space(text, len(text) if semicolon is None else _position(semicolon, 0, layout, ends))
     if places.slots:
         parts, slots = fingerprint.parts, layout.slots
-        own = {pair: (pair[0], parts[slots[slot].part].strip("'\"")) for pair, slot in places.slots.items()}
-        writes = tuple([_with_values(write, own) for write in writes])
+        values, last = [parts[slots[slot].part] for slot in places.slots.values()], places.last
+        if values != last[0]:
+            own = {pair: (pair[0], value.strip("'\"")) for pair, value in zip(places.slots, values, strict=True)}
+            last = places.last = values, tuple([_with_values(write, own) for write in writes])
+        writes = last[1]
     if error and places.error:
         at = _position(*places.error, layout, ends)
         error = replace(error, line=text.count("\n", 0, at) + 1, column=at - text.rfind("\n", 0, at))
