@@ -62,6 +62,8 @@ class Dashboard(OrderlyApp):
         # Until the results are known to be up to date, an empty list means nothing.
         self.is_settled = False
         self.cause_reach = ReachCache()
+        # Each refresh but the first leaves time for one reading to measure many causes.
+        self.may_rank = False
         for theme in (look.DARK, look.LIGHT):
             self.register_theme(theme)
         self.theme = look.first_theme().name
@@ -78,6 +80,7 @@ class Dashboard(OrderlyApp):
 
     def tick(self) -> None:
         """Read everything on the screen again."""
+        self.may_rank = self.is_settled
         if not self._is_refreshing:
             self._is_refreshing = True
             self.run_worker(self._refresh())

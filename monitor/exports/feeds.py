@@ -25,9 +25,9 @@ class Feed(Struct):
 def feeds(graph: Graph, patterns: tuple[str, ...] = ()) -> Iterator[Feed]:
     """In order of name. A dropped table is among them only while it links two others."""
     columns = ColumnNames()
-    for name, judgement in graph.everything(paths=True):
+    for name, judgement in graph.everything(lambda name: not patterns or matches(name, patterns)):
         report = judgement.report
-        if judgement.is_other_name or (patterns and not matches(name, patterns)):
+        if judgement.is_other_name:
             continue
         # A catalog would take a name that is known only at run time for a real table.
         upstreams = [upstream for upstream in report.upstreams if not is_pattern(upstream)]

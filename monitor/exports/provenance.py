@@ -1,7 +1,9 @@
 """W3C PROV: tables and columns are entities, a table's latest write is an activity, and its user an agent."""
 
 import json
+import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import lru_cache
 from itertools import count
 from tempfile import TemporaryFile
@@ -17,12 +19,15 @@ from monitor.exports.feeds import Feed
 from monitor.model.text import escape_controls
 from monitor.queries.evidence import RunRow, runs_of
 from monitor.queries.graph import Graph
+from monitor.store.rows import batched
 
 _PREFIXES = {"linemon": "urn:linemon:"} | {
     prefix: f"urn:linemon:{prefix}:" for prefix in ("table", "column", "write", "user", "engine")
 }
 # Enough to hold each source's record of the last write, and the ALTERs that may follow it.
 _LATEST_RUNS = 12
+_TABLES_AT_ONCE = 400
+_RECORDS_AT_ONCE = 2000
 
 
 class Provenance:
@@ -30,28 +35,45 @@ class Provenance:
 
     def __init__(self, graph: Graph, feeds: Iterable[Feed]) -> None:
         self._graph = graph
-        self._declared: set[int] = set()
         # Records of one kind must stand together, so each kind waits in a file.
         self._sections: dict[str, IO[str]] = {}
         self._numbers = count(1)
-        for feed in feeds:
-            self._add(feed)
+        # A large platform has millions of columns, so the ids that were declared are on disk too.
+        with closing(sqlite3.connect("")) as self._declared:
+            self._declared.execute("CREATE TABLE declared (id INTEGER PRIMARY KEY)")
+            for some in batched(feeds, _TABLES_AT_ONCE):
+                graph.load(name for feed in some for name in (feed.name, *feed.upstreams))
+                for feed in some:
+                    self._add(feed)
 
     def as_json(self) -> Iterator[str]:
         """Gives the JSON once, in pieces, with a record on each line."""
         yield f'{{"prefix": {json.dumps(_PREFIXES)}'
-        for kind, records in self._sections.items():
-            with records:
-                records.seek(0)
-                yield f',\n"{kind}": {{'
-                yield from records
-                yield "\n}"
+        for kind, records in self._written():
+            yield f',\n"{kind}": {{'
+            yield from records
+            yield "\n}"
         yield "}\n"
 
     def as_provn(self) -> Iterator[str]:
+        """Gives the PROV-N once, in pieces."""
         from prov.model import ProvDocument
 
-        yield escape_controls(ProvDocument.deserialize(content="".join(self.as_json())).get_provn()) + "\n"
+        def document(records: str) -> ProvDocument:
+            return ProvDocument.deserialize(content=f'{{"prefix": {json.dumps(_PREFIXES)}{records}}}')
+
+        yield document("").get_provn().removesuffix("endDocument")
+        for kind, records in self._written():
+            for lines in batched(filter(str.strip, records), _RECORDS_AT_ONCE):
+                part = document(f', "{kind}": {{{"".join(lines).rstrip().removesuffix(",")}}}')
+                yield from (f"  {escape_controls(record.get_provn())}\n" for record in part.get_records())
+        yield "endDocument\n"
+
+    def _written(self) -> Iterator[tuple[str, IO[str]]]:
+        for kind, records in self._sections.items():
+            with records:
+                records.seek(0)
+                yield kind, records
 
     def _add(self, feed: Feed) -> None:
         table, write = self._table(feed.name), self._write(feed)
@@ -75,7 +97,7 @@ class Provenance:
             attributes["prov:endTime"] = to_datetime(runs[0].ended_at).isoformat()
         if job := next((run.job for run in runs if run.job), ""):
             attributes["linemon:job"] = with_sql_as_shape(job)
-        self._declare("activity", id, attributes)
+        self._record("activity", id, attributes)
         if user := next((run.user for run in runs if run.user), ""):
             self._relate("wasAssociatedWith", {"prov:activity": id, "prov:agent": self._agent("user", user)})
         if engine := next((run.engine for run in runs if run.engine), ""):
@@ -91,34 +113,33 @@ class Provenance:
 
     def _table(self, name: str) -> str:
         id = _id("table", name)
-        if digest(id) not in self._declared:
+        if self._is_new(id):
             report = self._graph[name].report
             kind = "Path" if is_path(name) else "View" if report.is_view else "Table"
             attributes = {"prov:label": name, "prov:type": [_type(f"linemon:{kind}"), _type("prov:Collection")]}
             if state := report.verdict or report.absence:
                 attributes["linemon:verdict"] = state
-            self._declare("entity", id, attributes)
+            self._record("entity", id, attributes)
             if owner := report.owner:
                 self._relate("wasAttributedTo", {"prov:entity": id, "prov:agent": self._agent("user", owner)})
         return id
 
     def _column(self, table: str, column: str) -> str:
         id = _id("column", table, column.lower())
-        if digest(id) not in self._declared:
-            self._declare("entity", id, {"prov:label": f"{table}.{column}"})
+        if self._is_new(id):
+            self._record("entity", id, {"prov:label": f"{table}.{column}"})
             self._relate("hadMember", {"prov:collection": self._table(table), "prov:entity": id})
         return id
 
     def _agent(self, prefix: str, name: str) -> str:
         id = _id(prefix, name)
-        if digest(id) not in self._declared:
+        if self._is_new(id):
             software = {"prov:type": _type("prov:SoftwareAgent")} if prefix == "engine" else {}
-            self._declare("agent", id, {"prov:label": name, **software})
+            self._record("agent", id, {"prov:label": name, **software})
         return id
 
-    def _declare(self, kind: str, id: str, attributes: object) -> None:
-        self._declared.add(digest(id))
-        self._record(kind, id, attributes)
+    def _is_new(self, id: str) -> bool:
+        return self._declared.execute("INSERT OR IGNORE INTO declared VALUES (?)", (digest(id),)).rowcount == 1
 
     def _relate(self, kind: str, attributes: object) -> None:
         self._record(kind, f"_:id{next(self._numbers)}", attributes)

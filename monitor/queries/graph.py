@@ -1,21 +1,19 @@
 """The reconciled graph, one step at a time: as it is stored now, or as it is judged to have been at a past time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from msgspec.structs import replace
-from sqlalchemy import select
+from sqlalchemy import literal, select
 
 from collectors.model.facts import FEEDING_KINDS, Column, Kind, Lineage, Method
-from collectors.model.names import is_path
-from monitor.queries.identity import rules_of
 from monitor.queries.view import View
 from monitor.reconcile.declared import with_patterns_resolved
-from monitor.reconcile.facts import PLAIN, DatasetFacts, Now, Resolution, Rules
+from monitor.reconcile.facts import PLAIN, DatasetFacts, Now, Resolution
 from monitor.reconcile.history import RunHistory
-from monitor.reconcile.judge import judge
+from monitor.reconcile.judge import assess
 from monitor.reconcile.results import Absence, Assessment, GapKind, Verdict
 from monitor.store import rows
 from monitor.store.codec import decompress, unpack
@@ -75,9 +73,9 @@ class Graph:
         self._judged |= dict.fromkeys(wanted, Judgement(Assessment()))
         self._judged.update(self._read(wanted))
 
-    def everything(self, *, paths: bool) -> Iterator[tuple[str, Judgement]]:
+    def everything(self, is_wanted: Callable[[str], bool]) -> Iterator[tuple[str, Judgement]]:
         """In order of name, and without keeping them or much of what is read meanwhile."""
-        known = sorted(name for name in self.view.db.scalars(select(results.c.name)) if paths or not is_path(name))
+        known = sorted(filter(is_wanted, self.view.db.scalars(select(results.c.name))))
         for names in rows.batched(known, _BATCH):
             if len(self._judged) > _MOST_KEPT:
                 self._judged.clear()
@@ -116,20 +114,23 @@ class Graph:
         wanted = set(names) - self._claims.keys()
         self._claims |= dict.fromkeys(wanted, ColumnClaims({}, {}))
         for facts in self._facts(wanted):
-            history = RunHistory(with_patterns_resolved(facts, self.at)[0], self._rules, Now(self.at))
+            history = RunHistory(with_patterns_resolved(facts, self.at)[0], self.view.rules, Now(self.at))
             self._claims[facts.name] = _column_claims(history)
         return {name: self._claims[name] for name in names}
 
     def _read(self, names: Collection[str]) -> Iterator[tuple[str, Judgement]]:
+        query, unread = select(results.c.name, results.c.report, results.c.link), set(names)
         if self.is_past:
-            for facts in self._facts(names):
-                result = judge(facts, self._rules, self.at)
-                report = _without_gaps_of_runs(result.report) if self._lacks_runs else result.report
-                yield facts.name, Judgement(report, result.link)
-            return
-        query = select(results.c.name, results.c.report, results.c.link)
+            # A result holds from its judgement until it falls due, so a table that has rested since needs no other.
+            holds = datasets.c.due_at.is_(None) | (datasets.c.due_at > self.at)
+            query = query.join(datasets, datasets.c.id == results.c.dataset_id)
+            query = query.where(results.c.judged_at <= self.at, holds, literal(not self._lacks_runs))
         for name, report, link in rows.select_in(self.view.db, query, results.c.dataset_id, map(id_of, names)):
+            unread.discard(name)
             yield name, Judgement(decompress(report, Assessment), unpack(link, Resolution) if link else PLAIN)
+        for facts in self._facts(unread if self.is_past else ()):
+            report, link = assess(facts, self.view.rules, self.at)
+            yield facts.name, Judgement(_without_gaps_of_runs(report) if self._lacks_runs else report, link)
 
     def _facts(self, names: Collection[str]) -> Iterator[DatasetFacts]:
         by_id = {id_of(name): name for name in names}
@@ -143,22 +144,18 @@ class Graph:
 
     def _gather(self, names: Collection[str]) -> list[DatasetFacts]:
         due = list(rows.select_in(self.view.db, select(datasets), datasets.c.id, map(id_of, names)))
-        reader = FactReader(self.view.db, self._rules, self.view.source_ids, self.at)
+        reader = FactReader(self.view.db, self.view.rules, self.view.source_ids, self.at)
         return [_before_later_drop(one.facts, self.at) for one in reader.gather(due)] if due else []
 
     def _as_they_were(self, names: Collection[str]) -> dict[str, Resolution]:
         """Stored links are today's, but a view may have been edited since, or a table renamed."""
         for facts in self._gather(set(names) - self._links_then.keys()):
-            self._links_then[facts.name] = judge(facts, self._rules, self.at).link
+            self._links_then[facts.name] = assess(facts, self.view.rules, self.at)[1]
         return self._links_then
 
     @cached_property
     def _lacks_runs(self) -> bool:
         return self.at + 1 - self.view.config.window < expired_until(self.view.db)
-
-    @cached_property
-    def _rules(self) -> Rules:
-        return rules_of(self.view)
 
 
 def _without_gaps_of_runs(report: Assessment) -> Assessment:

@@ -1,6 +1,5 @@
 """Which names are taken for one dataset, and which identities evidence has not settled."""
 
-import dataclasses
 from collections import defaultdict
 from itertools import combinations
 from typing import NamedTuple
@@ -8,10 +7,8 @@ from typing import NamedTuple
 from sqlalchemy import func, select
 
 from monitor.queries.view import View
-from monitor.reconcile.facts import Rules
 from monitor.store import rows, systems
 from monitor.store.namesakes import Namesakes
-from monitor.store.rules import load_rules
 from monitor.store.schema import datasets, results
 
 
@@ -23,17 +20,12 @@ class Collision(NamedTuple):
     tables: list[tuple[str, ...]]
 
 
-def rules_of(view: View) -> Rules:
-    known = tuple(source for source in view.config.sources if source.name in view.source_ids)
-    return load_rules(view.db, dataclasses.replace(view.config, sources=known), view.source_ids)
-
-
 def namesakes_in(view: View) -> Namesakes:
-    return Namesakes(view.db, rules_of(view), view.source_ids)
+    return Namesakes(view.db, view.rules, view.source_ids)
 
 
 def collisions(view: View) -> list[Collision]:
-    rules, namesakes, shared = rules_of(view), namesakes_in(view), systems.shared_names(view.db)
+    rules, namesakes, shared = view.rules, namesakes_in(view), systems.shared_names(view.db)
     names = dict(rows.select_in(view.db, select(datasets.c.id, datasets.c.name), datasets.c.id, shared))
     namesakes.load(names.values())
     system = rules.systems.by_address

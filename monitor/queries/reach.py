@@ -13,6 +13,8 @@ from monitor.store.datasets import Dependency, id_of
 from monitor.store.schema import dependencies, results
 
 _WALKS_AT_ONCE = 200
+# A walk goes on from so many tables at a time, so that it stops soon after its limit.
+_STEP = 200
 _MOST_RANKED = 400
 _MEASURE_LASTS = 10 * MINUTE
 
@@ -35,12 +37,12 @@ def reach_of_groups(view: View, groups: Iterable[Group]) -> dict[Group, int]:
     query = query.join(results, results.c.dataset_id == dependencies.c.dataset_id)
     query = query.where(dependencies.c.kind == Dependency.UPSTREAM)
     reach: dict[Group, int] = {}
-    # Walks go in step, so that a level costs one query for all of them.
+    # Walks go in step, so that a step costs one query for all of them.
     for some in rows.batched(set(groups), _WALKS_AT_ONCE):
         reach |= dict.fromkeys(some, 0)
-        walks = [(group, set(map(id_of, group)), set(map(id_of, group))) for group in some]
+        walks = [(group, set(map(id_of, group)), list(map(id_of, group))) for group in some]
         while walks:
-            unread = {id for _, _, frontier in walks for id in frontier if id not in readers}
+            unread = {id for _, _, frontier in walks for id in frontier[-_STEP:] if id not in readers}
             found = defaultdict(list)
             for id, reader, severity in rows.select_in(view.db, query, dependencies.c.other_id, unread):
                 found[id].append(reader)
@@ -49,11 +51,12 @@ def reach_of_groups(view: View, groups: Iterable[Group]) -> dict[Group, int]:
             readers |= {id: tuple(found[id]) for id in unread}
             going = []
             for group, seen, frontier in walks:
-                new = set[int]().union(*map(readers.__getitem__, frontier)) - seen
+                new = set[int]().union(*map(readers.__getitem__, frontier[-_STEP:])) - seen
+                frontier[-_STEP:] = new
                 reach[group] = min(reach[group] + len(new & judged), REACH_LIMIT)
-                if new and reach[group] < REACH_LIMIT:
+                if frontier and reach[group] < REACH_LIMIT:
                     seen |= new
-                    going.append((group, seen, new))
+                    going.append((group, seen, frontier))
             walks = going
     return reach
 

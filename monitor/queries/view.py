@@ -9,7 +9,9 @@ from sqlalchemy import ColumnElement, Connection, select
 
 from monitor.config import Config
 from monitor.model.errors import UsageError, suggestion
+from monitor.reconcile.facts import Rules
 from monitor.store import sources
+from monitor.store.rules import load_rules
 from monitor.store.schema import results
 
 
@@ -47,3 +49,8 @@ class View:
     @cached_property
     def source_names(self) -> dict[int, str]:
         return {id: name for name, id in self.source_ids.items()}
+
+    @cached_property
+    def rules(self) -> Rules:
+        known = tuple(source for source in self.config.sources if source.name in self.source_ids)
+        return load_rules(self.db, replace(self.config, sources=known), self.source_ids)

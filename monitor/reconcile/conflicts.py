@@ -1,10 +1,11 @@
 """Where methods disagree about one and the same write."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
-from collectors.model.facts import WRITE_KINDS, Basis, Column, Kind, Lineage, Method
+from collectors.model.facts import WRITE_KINDS, Basis, Column, Kind, Lineage, Method, Origin
 from collectors.model.names import is_path
 from monitor.model.words import listed, moment
 from monitor.reconcile import fixes
@@ -32,9 +33,10 @@ class Difference(NamedTuple):
 
 def conflicts(history: RunHistory) -> Iterator[Gap]:
     """Gives at most one conflict for each method, which is the latest."""
-    found = [
-        gap for job in history.live_jobs if (gap := _between_runs(history, job) or within_record(history, job.latest))
-    ]
+    # Each source's job leads to the same writes.
+    compare = cache(partial(_compare, history))
+    gaps = (_between_runs(history, job, compare) or within_record(history, job.latest) for job in history.live_jobs)
+    found = list(filter(None, gaps))
     found += _with_repository(history)
     yield from {gap.method: gap for gap in sorted(found, key=_recency)}.values()
 
@@ -56,7 +58,7 @@ def within_record(history: RunHistory, runs: Iterable[Run]) -> Gap | None:
     return None
 
 
-def _between_runs(history: RunHistory, job: Job) -> Gap | None:
+def _between_runs(history: RunHistory, job: Job, compare: Callable[[MatchedWrite], Gap | None]) -> Gap | None:
     """Judges the latest of the job's runs that two methods both saw."""
     for version in reversed(job.versions):
         if version is not job.latest and not history.in_window(version[-1].ended_at):
@@ -64,7 +66,7 @@ def _between_runs(history: RunHistory, job: Job) -> Gap | None:
         shared = [o for o in history.matched_writes_of(version) if len({r.method for r in _told(o)}) > 1]
         if not shared:
             continue
-        gaps = [(o, gap) for o in shared if (gap := _compare(history, o))]
+        gaps = [(o, gap) for o in shared if (gap := compare(o))]
         if not gaps:
             return None
         for matched, gap in reversed(gaps):
@@ -151,9 +153,10 @@ def column_difference(best: Lineage, odd: Lineage, identity: Identity, *, exact:
     Hooks list more than a value's sources for windows and table functions, and call conditions indirect. So
     unless `exact`, only a source that the odd one has nowhere counts.
     """
-    if best.columns == odd.columns:
+    if best.names_assumed or odd.names_assumed or best.columns == odd.columns:
         return ""
-    ours, theirs = _plain_origins(best, identity), _plain_origins(odd, identity)
+    same = set(best.columns).intersection(odd.columns)
+    ours, theirs = (_plain_origins((o for o in one.columns if o not in same), identity) for one in (best, odd))
     indirect = {(identity.resolve(table), column.lower()) for table, column in odd.indirect}
     for column in sorted(ours.keys() & theirs.keys()):
         if exact:
@@ -166,12 +169,10 @@ def column_difference(best: Lineage, odd: Lineage, identity: Identity, *, exact:
     return ""
 
 
-def _plain_origins(lineage: Lineage, identity: Identity) -> dict[str, set[Column]]:
-    if lineage.names_assumed:
-        return {}
+def _plain_origins(origins: Iterable[Origin], identity: Identity) -> dict[str, set[Column]]:
     return {
         origin.column.lower(): {(table, column.lower()) for table, column in origin.sources}
-        for origin in map(identity.origin, lineage.columns)
+        for origin in map(identity.origin, origins)
         if not any(is_path(table) or identity.link(table).is_view for table, _ in origin.sources)
     }
 

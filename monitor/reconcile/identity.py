@@ -15,6 +15,7 @@ class Identity:
         # A table is not its own upstream.
         self._own = {facts.name}
         self._upstreams: dict[tuple[str, ...], Names] = {}
+        self._bases: dict[tuple[str, ...], Names] = {}
         claims: tuple[Run | Declaration, ...] = (*facts.runs, *facts.declarations)
         self.wildcards = {name for claim in claims for name in claim.lineage.wildcards}
 
@@ -55,7 +56,9 @@ class Identity:
         return frozenset(found - self._own)
 
     def bases(self, lineage: Lineage) -> Names:
-        return self.expanded(self.upstreams(lineage))
+        if lineage.inputs not in self._bases:
+            self._bases[lineage.inputs] = self.expanded(self.upstreams(lineage))
+        return self._bases[lineage.inputs]
 
     def names_views(self, lineage: Lineage) -> bool:
         return any(self.link(name).is_view for name in self.upstreams(lineage))

@@ -19,18 +19,10 @@ from monitor.reconcile.views import is_view, judge_view
 
 
 def judge(facts: DatasetFacts, rules: Rules, at: int) -> Result:
-    if facts.alias_of:
-        return Result(Assessment(absence=Absence.ALIAS), Resolution(same_as=facts.alias_of))
-    shape = shape_of(facts.name)
-    if shape is Shape.TABLE:
-        facts, adopted = with_patterns_resolved(facts, at)
-        result = _judge_name(history := RunHistory(facts, rules, Now(at)))
-        fits = tuple(sorted({statement_hash(one) for one in adopted}))
-        result.link = replace(result.link, fits=fits, namesakes=facts.namesakes)
-        result.fitted_patterns = tuple(sorted({one.target for one in adopted}))
-    else:
-        history = RunHistory(facts, rules, Now(at))
-        result = _judge_path(history) if shape is Shape.PATH else _judge_pattern(history)
+    """Gives all that is stored of a dataset."""
+    result, history = _assessed(facts, rules, at)
+    if history is None:
+        return result
     if result.report.absence in (None, Absence.PATH) and history.writes:
         result.streams, misses = streams_of(history)
         result.misses += tuple(misses)
@@ -39,6 +31,27 @@ def judge(facts: DatasetFacts, rules: Rules, at: int) -> Result:
         result.other_inputs = tuple(sorted(read - {facts.name, *result.report.sources}))
     result.due_at, result.window, result.compacted = history.now.due, history.window, compact(history, result)
     return result
+
+
+def assess(facts: DatasetFacts, rules: Rules, at: int) -> tuple[Assessment, Resolution]:
+    """Gives only what a reader needs of a past time."""
+    result, _ = _assessed(facts, rules, at)
+    return result.report, result.link
+
+
+def _assessed(facts: DatasetFacts, rules: Rules, at: int) -> tuple[Result, RunHistory | None]:
+    if facts.alias_of:
+        return Result(Assessment(absence=Absence.ALIAS), Resolution(same_as=facts.alias_of)), None
+    shape = shape_of(facts.name)
+    if shape is not Shape.TABLE:
+        history = RunHistory(facts, rules, Now(at))
+        return _judge_path(history) if shape is Shape.PATH else _judge_pattern(history), history
+    facts, adopted = with_patterns_resolved(facts, at)
+    result = _judge_name(history := RunHistory(facts, rules, Now(at)))
+    fits = tuple(sorted({statement_hash(one) for one in adopted}))
+    result.link = replace(result.link, fits=fits, namesakes=facts.namesakes)
+    result.fitted_patterns = tuple(sorted({one.target for one in adopted}))
+    return result, history
 
 
 def _judge_path(history: RunHistory) -> Result:

@@ -83,13 +83,19 @@ def _pairs(runs: Sequence[Run], left: list[int], right: list[int]) -> list[tuple
         """Gives each possible pair as (gap between the two runs, distance of their ends, ours, theirs)."""
         ends = [runs[b].ended_at for b in theirs]
         for a in ours:
-            middle = bisect_left(ends, runs[a].ended_at)
+            one = runs[a]
+            middle, earliest, latest = (
+                bisect_left(ends, one.ended_at),
+                one.started_at - CLOCK_SKEW,
+                one.ended_at + CLOCK_SKEW,
+            )
             for b in theirs[max(middle - NEIGHBOURS, 0) : middle + NEIGHBOURS]:
-                one, other = runs[a], runs[b]
-                gap = gap_between(one, other)
+                other = runs[b]
+                if other.ended_at < earliest or other.started_at > latest:
+                    continue
                 # Where two sources share their ids, different ones are different runs.
-                if gap <= CLOCK_SKEW and not (shared_ids and one.engine_run and other.engine_run):
-                    yield gap, abs(one.ended_at - other.ended_at), a, b
+                if not (shared_ids and one.engine_run and other.engine_run):
+                    yield gap_between(one, other), abs(one.ended_at - other.ended_at), a, b
 
     left, right = ([at for at in side if runs[at].engine_run not in shared_ids] for side in (left, right))
     near = sorted((*candidates(left, right), *candidates(right, left)))

@@ -40,6 +40,8 @@ def has_scratch_name(name: str, patterns: tuple[str, ...]) -> bool:
 
 def _is_short_lived(history: RunHistory) -> bool:
     """Whether most times that it was made, it was dropped within hours and then stayed away."""
+    if all(run.lineage.kind is not Kind.DROP for run in history.statements):
+        return False
     short_lives: list[bool] = []
     made_at: int | None = None
     rebuilt_until = 0

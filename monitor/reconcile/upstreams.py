@@ -30,7 +30,7 @@ def current_accounts(history: RunHistory) -> list[RankedLineage]:
     """One for each current write. With no run to go by, what is declared stands in."""
     matched_writes = {id(o): o for job in history.live_jobs for o in _last_told(history, job)}
     # Many jobs may write a table in just the same way.
-    ways = {tuple((run.lineage, history.rank(run)) for run in one.runs): one for one in matched_writes.values()}
+    ways = {tuple((id(run.lineage), history.rank(run)) for run in one.runs): one for one in matched_writes.values()}
     accounts = [best for matched in ways.values() if (best := best_of(history, matched))]
     facts = history.facts
     exists = history.statements or facts.listing or facts.was_read
@@ -89,17 +89,18 @@ def origins_of(accounts: Iterable[RankedLineage], identity: Identity) -> dict[st
     for best in accounts:
         settled: set[str] = set()
         for tier in best.tiers:
-            origins = [origin for lineage in tier for origin in lineage.columns]
-            for origin in origins:
-                key = origin.column.lower()
-                if key not in settled and not any(
-                    is_pattern(t) and t not in identity.wildcards for t, _ in origin.sources
-                ):
+            # Several sources mostly say just the same.
+            said = dict.fromkeys(origin for one in tier for origin in one.columns)
+            origins = [(key, origin) for origin in said if (key := origin.column.lower()) not in settled]
+            tables = {table for _, origin in origins for table, _ in origin.sources}
+            unknown = set(filter(is_pattern, tables)) - identity.wildcards
+            for key, origin in origins:
+                if not (unknown and any(table in unknown for table, _ in origin.sources)):
                     spelling[key] = min(origin.column, spelling.get(key, origin.column))
                     sources[key].update(identity.origin(origin).sources)
-            settled.update(origin.column.lower() for origin in origins)
+            settled.update(key for key, _ in origins)
     return {
-        key: Origin(spelling[key], tuple(sorted(source for source in found if not is_path(source[0]))))
+        key: Origin(spelling[key], tuple(sorted([source for source in found if not is_path(source[0])])))
         for key, found in sources.items()
     }
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
+from collectors.model.names import is_path
 from monitor.model.naming import family_of, schema_of
 from monitor.queries.figures import Coverage, coverage_of
 from monitor.queries.gaps import GapHead
@@ -39,7 +40,7 @@ class CoverageSnapshot:
         written = set()
         # Most tables have one of a few tallies.
         tallies: dict[frozenset[tuple[str, int]], Counter[str]] = {}
-        for name, (report, _) in graph.everything(paths=False):
+        for name, (report, _) in graph.everything(lambda name: not is_path(name)):
             if should_stop():
                 raise Stopped
             if self._view.owner not in ("", report.owner):

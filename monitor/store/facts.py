@@ -278,7 +278,7 @@ def _mentions(facts: DatasetFacts) -> set[str]:
     claims: tuple[Run | Declaration, ...] = (*facts.runs, *facts.declarations, *facts.pattern_declarations)
     distinct = {id(claim.lineage): claim.lineage for claim in claims}.values()
     mentions = {each for lineage in distinct for each in (lineage.target, *lineage.inputs)}
-    mentions.update(table for one in distinct for origin in one.columns for table, _ in origin.sources)
+    mentions |= {table for one in distinct for origin in one.columns for table, _ in origin.sources}
     return mentions - {facts.name}
 
 

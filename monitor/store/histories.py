@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from functools import cache
 from typing import Any
 
 from msgspec.structs import replace
@@ -121,11 +122,27 @@ class HistoryReader:
         known |= lineages.load(self._db, {*also, *(row[2] for row in found)} - known.keys())
         query = select(actors.c.id, actors.c.engine, actors.c.producer, actors.c.user, actors.c.job)
         who = {id: rest for id, *rest in rows.select_in(self._db, query, actors.c.id, {row[3] for row in found})}
+        # Most tables are written in the same few partitions.
+        partitions_in = cache(lambda blob: unpack(blob, Partitions) if blob else NO_PARTITIONS)
         loaded = defaultdict(list)
-        for dataset, source_id, lineage, actor, start, end, key, basis, parsed, vague, *rest in found:
+        for (
+            dataset,
+            source_id,
+            lineage,
+            actor,
+            start,
+            end,
+            key,
+            basis,
+            parsed,
+            vague,
+            job,
+            job_run,
+            run_id,
+            blob,
+        ) in found:
             # Facts of a source that is no longer configured stay stored, and count for nothing.
             if source := self._sources.get(source_id):
-                job, job_run, engine_run, partitions = rest
                 engine, producer, user, job_name = who.get(actor, ("", "", "", ""))
                 run = Run(
                     source=source.name,
@@ -142,10 +159,10 @@ class HistoryReader:
                     vague=vague,
                     job=job,
                     job_run=job_run,
-                    engine_run=engine_run,
+                    engine_run=run_id,
                     engine=engine,
                     producer=producer,
-                    partitions=unpack(partitions, Partitions) if partitions else NO_PARTITIONS,
+                    partitions=partitions_in(blob),
                 )
                 loaded[dataset].append(run)
         for each in loaded.values():

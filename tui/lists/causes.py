@@ -20,7 +20,7 @@ from tui.reading import dashboard_of
 from tui.widgets.columns import Column
 from tui.widgets.facts import Fact
 
-# Measuring takes seconds on a large platform, so the first reading measures few, and each later one some more.
+# Measuring takes seconds on a large platform, so a reading measures few, and each refresh some more.
 _MEASURED_AT_FIRST, _MEASURED_LATER = 40, 1000
 
 
@@ -75,8 +75,10 @@ class CauseList(AcceptingList[CauseSummary]):
         heads = gap_heads(view, accepted=self._with_accepted)
         if self.filter:
             heads = [gap for gap in heads if passes(gap, terms, finder.cause_of(gap)[1])]
-        most = _MEASURED_LATER if self.is_read and not self.filter else _MEASURED_AT_FIRST
-        causes = ranked(view, finder.grouped(heads), dashboard_of(self).cause_reach, most)
+        dashboard, most = dashboard_of(self), _MEASURED_AT_FIRST
+        if dashboard.cause_reach.waiting and not self.filter:
+            dashboard.may_rank, most = False, _MEASURED_LATER if dashboard.may_rank else 0
+        causes = ranked(view, finder.grouped(heads), dashboard.cause_reach, most)
         return list(summaries(view, causes[offset : offset + limit])), len(causes)
 
     def key(self, item: CauseSummary) -> str:

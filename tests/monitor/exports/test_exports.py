@@ -5,7 +5,7 @@ import pytest
 from prov.model import ProvActivity, ProvAgent, ProvDerivation, ProvDocument, ProvEntity
 from referencing import Registry, Resource
 
-from monitor.exports import openlineage
+from monitor.exports import openlineage, provenance
 from tests.support.receivers import Receiver, refusing_address
 from tests.support.site import Site, capture_sources
 from tests.support.world import at
@@ -136,3 +136,10 @@ def test_prov_has_the_edges_their_writes_and_who_ran_them(site):
     (write,) = document.get_record("write:db.t")
     assert write.get_endTime().isoformat() == at(2)
     assert "wasAssociatedWith(write:db.t, user:ana" in site.run("export", "prov", "--format", "provn").out
+
+
+def test_prov_n_that_is_made_in_pieces_is_what_the_library_makes_of_the_whole(site, monkeypatch):
+    monkeypatch.setattr(provenance, "_RECORDS_AT_ONCE", 2)
+    whole = ProvDocument.deserialize(content=site.run("export", "prov").out).get_provn()
+    pieces = site.run("export", "prov", "--format", "provn").out
+    assert pieces.split() == whole.split()

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from collectors.model.times import parse_time
+from collectors.model.times import format_time, parse_time
 from monitor.config import load_config
-from monitor.queries import lineage, reach
+from monitor.queries import graph, lineage, reach
 from monitor.service.backend import Backend
 from tests.support.site import Site, capture_sources
 from tests.support.world import at, log_row
@@ -266,7 +266,23 @@ def test_judging_the_present_as_a_past_time_gives_the_stored_lineage(captures, t
     roots = [name for name, row in site.tables().items() if row["verdict"] == "root"]
     stored = [site.json("lineage", name)["edges"] for name in roots]
     assert any(stored)
-    assert [site.json("lineage", name, "--at", site.now)["edges"] for name in roots] == stored
+    # Only a result that was judged later is judged again.
+    then, site.now = site.now, format_time(parse_time(site.now) + 1000)
+    site.config.write_text('exclude = ["none.*"]\n' + site.config.read_text())
+    site.collect()
+    assert [site.json("lineage", name, "--at", then)["edges"] for name in roots] == stored
+
+
+def test_a_past_time_judges_only_the_tables_that_have_changed_since(world, monkeypatch):
+    w = world("log")
+    w.log(1, "INSERT INTO dw.resting SELECT id FROM ods.x"), w.log(1, "INSERT INTO dw.busy SELECT id FROM ods.x")
+    w.at(5).collect().log(7, "INSERT INTO dw.busy SELECT id FROM ods.y")
+    w.at(10).collect()
+    judged, assess = set(), graph.assess
+    monkeypatch.setattr(graph, "assess", lambda facts, *rest: judged.add(facts.name) or assess(facts, *rest))
+    feeds = w.run("export", "openlineage", "--at", at(6)).out
+    assert "dw.busy" in judged and "dw.resting" not in judged
+    assert "dw.resting" in feeds and "ods.y" not in feeds
 
 
 def test_a_readers_sql_is_the_query_and_no_other_field(tmp_path):
