@@ -1,236 +1,25 @@
-"""A large store: its size, the service's memory, and what a pass costs beside a full recompute.
+"""A large store with a fifth of its tables unhealthy: what a pass costs, the report, the listings and their memory.
 
-python -m benchmarks.scale [--tables N] [--days N] [--keep FOLDER]
+    python -m benchmarks.scale [--tables N] [--days N] [--keep FOLDER] [--postgresql URL]
 
-Each table has SQL in a repository and a daily job, whose runs a hook and two logs report. The first day, and every
-pass that is measured, go through the real collectors. The days between are copies of the first, shifted in time.
+The hook has lost every fifth job for three days. The URL names an empty database, in which each store gets a schema.
 """
-
-from __future__ import annotations
 
 import argparse
 import gc
-import json
 import random
 import shutil
-import subprocess
-import sys
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
 
-import requests
-from sqlalchemy import func, select
+from benchmarks.large_platform import LOG_SOURCE, NEW_RECORDS, PASSES, START, WARMING_PASSES, Pass, Platform, usage_of
+from benchmarks.workload import Job
+from collectors.model.times import DAY, HOUR
+from monitor.queries import alerts
 
-from benchmarks.serving import Served
-from benchmarks.workload import Job, day_of
-from collectors.model.digest import digest
-from collectors.model.facts import Partitions
-from collectors.model.times import DAY, HOUR, MINUTE, format_time, parse_time
-from collectors.sql.engine import SqlEngine
-from monitor.alerts.watch import AlertEvaluator
-from monitor.collect import Runner
-from monitor.config import load_config
-from monitor.pipeline import retention
-from monitor.pipeline.refresh import refresh
-from monitor.queries import alerts, figures
-from monitor.service.backend import Backend
-from monitor.store import datasets, rows, schema, sources
-from monitor.store.codec import pack
-
-CONFIG = """
-[server]
-listen = "127.0.0.1:0"
-
-[retention]
-raw = "1h"
-
-[[source]]
-name = "git"
-type = "sql"
-path = "sql"
-dialect = "spark"
-
-[[source]]
-name = "hook"
-type = "openlineage"
-path = "hook.jsonl"
-"""
-LOG_SOURCE = '\n[[source]]\nname = "{0}"\ntype = "query-log"\npath = "{0}.jsonl"\ndialect = "spark"\n'
-# How long after a run each source reports it.
-LAGS = {"hook": 0, "log": MINUTE, "audit": 4 * MINUTE}
-# A Monday.
-START = parse_time("2026-03-02T00:00:00Z")
-JITTER = 10 * MINUTE
-NEW_RECORDS = 1000
-WARMING_PASSES, PASSES = 4, 9
-# So many tables' SQL fits in the engine's cache, and so is parsed once for all sources.
-GROUP = 500
-
-
-class Pass(NamedTuple):
-    seconds: float
-    reconcile_seconds: float
-    judged: int
-
-
-@dataclass
-class Platform:
-    folder: Path
-    tables: int
-    days: int = 1
-    now: int = START
-    # The hook has lost every job whose number is a multiple of this.
-    lost_every: int = 0
-
-    def backend(self) -> Backend:
-        return Backend(load_config(self.folder / "linemon.toml"), lambda: self.now)
-
-    def run_at(self, number: int, day: int) -> int:
-        """Jobs are spread over the day, and each runs a little earlier or later each time."""
-        usual = JITTER + number * (DAY - 3 * JITTER) // self.tables
-        return START + day * DAY + usual + digest(f"{number} {day}") % JITTER
-
-    def append(self, source: str, job: Job, at: int) -> None:
-        with (self.folder / f"{source}.jsonl").open("a") as file:
-            file.write((job.event(at, with_sql=False) if source == "hook" else job.log_row(at)) + "\n")
-
-    def live_first_day(self) -> None:
-        (self.folder / "sql").mkdir(parents=True)
-        (self.folder / "linemon.toml").write_text(CONFIG + "".join(map(LOG_SOURCE.format, ("log", "audit"))))
-        with self.backend() as backend, SqlEngine(workers=0) as engine:
-            runner = Runner(backend.store, backend.config, engine, backend.clock)
-            self.now = START + DAY
-            # The hook comes first, as it tells every table's columns.
-            for names in (["hook"], ["git", "log", "audit"]):
-                for numbers in rows.batched(range(self.tables), GROUP):
-                    jobs = [Job(number, self.tables) for number in numbers]
-                    for name in names:
-                        self._write(name, jobs)
-                        if error := runner.collect(backend.source(name)).error:
-                            raise RuntimeError(error)
-            runner.fill_in_columns()
-        self.empty_files()
-
-    def _write(self, source: str, jobs: list[Job]) -> None:
-        if source == "git":
-            for some in rows.batched(jobs, 100):
-                (self.folder / f"sql/{some[0].number}.sql").write_text(";\n".join(job.sql("${day}") for job in some))
-            return
-        (self.folder / f"{source}.jsonl").unlink(missing_ok=True)
-        for job in jobs:
-            self.append(source, job, self.run_at(job.number, 0))
-
-    def empty_files(self) -> None:
-        for source in LAGS:
-            (self.folder / f"{source}.jsonl").write_text("")
-
-    def repeat_first_day(self, days: int) -> None:
-        numbers = {datasets.id_of(Job(number, self.tables).target): number for number in range(self.tables)}
-        with self.backend() as backend:
-            with backend.store.read() as db:
-                first = [row._asdict() for row in db.execute(select(schema.runs).order_by(schema.runs.c.ended_at))]
-            for day in range(1, days):
-                for some in rows.batched(first, 10_000):
-                    copies = [self._shifted(run, numbers[run["dataset_id"]], day) for run in some]
-                    met = [
-                        {"at": run["ended_at"], "source_id": run["source_id"], "key": run["key"], "size": 1000}
-                        for run in copies
-                    ]
-                    with backend.store.write() as db:
-                        rows.insert(db, schema.runs, copies)
-                        rows.insert(db, schema.seen, met)
-                        for source_id in {run["source_id"] for run in copies}:
-                            times = [run["ended_at"] for run in copies if run["source_id"] == source_id]
-                            sources.count_records(db, source_id, times, ())
-                            sources.note_events(db, source_id, min(times), max(times), max(times))
-        self.days, self.now = days, START + days * DAY
-
-    def _shifted(self, run: dict[str, Any], number: int, day: int) -> dict[str, Any]:
-        shift = self.run_at(number, day) - self.run_at(number, 0)
-        times = {name: run[name] + shift for name in ("started_at", "ended_at")}
-        ids = {name: run[name] and digest(f"{run[name]} {day}") for name in ("key", "job_run", "engine_run")}
-        named = Partitions(named=((("dt", day_of(times["ended_at"])),),))
-        return run | times | ids | {"partitions": run["partitions"] and pack(named)}
-
-    def arrivals(self) -> Iterator[list[tuple[int, str, int, int]]]:
-        """The next days' records by the thousand, in order of arrival: (when, source, job, its end)."""
-        days = range(self.days, self.days + 1 + NEW_RECORDS * PASSES // self.tables)
-        ends = [(number, self.run_at(number, day)) for day in days for number in range(self.tables)]
-        every = sorted((at + lag, source, number, at) for number, at in ends for source, lag in LAGS.items())
-        return rows.batched((one for one in every if one[1] != "hook" or not self.is_lost(one[2])), NEW_RECORDS)
-
-    def is_lost(self, number: int) -> bool:
-        return bool(self.lost_every) and number % self.lost_every == 0
-
-    def lose_streams(self, every: int, days: int) -> None:
-        self.lost_every = every
-        lost = [datasets.id_of(Job(n, self.tables).target) for n in range(self.tables) if self.is_lost(n)]
-        runs = schema.runs
-        with self.backend() as backend, backend.store.write() as db:
-            late = (runs.c.source_id == sources.ids(db)["hook"], runs.c.ended_at > self.now - days * DAY)
-            for some in rows.batched(lost):
-                db.execute(runs.delete().where(runs.c.dataset_id.in_(some), *late))
-
-    def passes(self) -> Iterator[Pass]:
-        """As the service makes them: collect, reconcile and judge alerts. The SQL of each run is new to the cache."""
-        with self.backend() as backend, SqlEngine(workers=0) as engine:
-            runner = Runner(backend.store, backend.config, engine, backend.clock)
-            watch = AlertEvaluator(backend.store, backend.config)
-            for records in self.arrivals():
-                for _, source, number, at in records:
-                    self.append(source, Job(number, self.tables), at)
-                self.now = records[-1][0]
-                began = time.perf_counter()
-                stored = sum(runner.collect(backend.source(name)).records for name in LAGS)
-                collected = time.perf_counter()
-                runner.fill_in_columns()
-                judged = refresh(backend.store, backend.config, self.now)
-                reconciled = time.perf_counter()
-                watch.evaluate(self.now)
-                if stored != len(records):
-                    raise RuntimeError(f"{stored} of {len(records)} records were stored")
-                yield Pass(time.perf_counter() - began, reconciled - collected, judged)
-
-    def recompute(self) -> float:
-        with self.backend() as backend:
-            began = time.perf_counter()
-            with backend.store.write() as db:
-                datasets.make_due_afresh(db)
-            refresh(backend.store, backend.config, self.now)
-            return time.perf_counter() - began
-
-    def results(self) -> tuple[int, figures.Coverage]:
-        """A hash of every table's report, and the totals."""
-        with self.backend() as backend, backend.view() as view:
-            reports = view.db.scalars(select(schema.results.c.report))
-            return sum(map(digest, reports)), figures.status(view).coverage
-
-    def size(self) -> tuple[int, int]:
-        """The file's bytes once raw records have expired, and its observations."""
-        with self.backend() as backend:
-            retention.sweep(backend.store, backend.config, self.now + DAY)
-            with backend.store.read() as db:
-                observations = db.scalar(select(func.count()).select_from(schema.runs)) or 0
-        return sum(file.stat().st_size for file in self.folder.glob("linemon.db*")), observations
-
-    def serving_peak(self) -> str:
-        """Through a start, an hour's records at once, scrapes, and the weekly report."""
-        self.now += HOUR
-        for records in self.arrivals():
-            for arrival, source, number, at in records:
-                if self.now - HOUR < arrival <= self.now:
-                    self.append(source, Job(number, self.tables), at)
-        with Served.linemon(self.folder / "linemon.toml", "--now", format_time(self.now)) as service:
-            while not list(self.folder.glob("reports/*.html")):
-                requests.get(f"http://127.0.0.1:{service.port}/metrics", timeout=60).raise_for_status()
-                time.sleep(5)
-            return service.peak_mb()
+_LISTINGS = ("status", "tables", "tables --json", "gaps", "gaps --json", "export openlineage", "export prov")
 
 
 def build(folder: Path, tables: int, days: int) -> dict[str, Platform]:
@@ -247,7 +36,18 @@ def build(folder: Path, tables: int, days: int) -> dict[str, Platform]:
     return {"whole": large, "a tenth of the tables": small, "a tenth of the history": young}
 
 
-def compare(platforms: dict[str, Platform]) -> None:
+def unhealthy(platforms: dict[str, Platform]) -> dict[str, Platform]:
+    """Makes these unhealthy, and adds a copy of the whole one that stays healthy."""
+    whole = platforms["whole"]
+    healthy = replace(whole, folder=whole.folder.with_name("healthy"))
+    shutil.copytree(whole.folder, healthy.folder)
+    for platform in platforms.values():
+        platform.lose_streams(every=5, days=3)
+    return platforms | {"whole, and healthy": healthy}
+
+
+def compare_passes(platforms: dict[str, Platform]) -> Pass:
+    """Gives the median pass of the whole platform."""
     for platform in platforms.values():
         platform.recompute()
     streams = {title: platform.passes() for title, platform in platforms.items()}
@@ -258,7 +58,7 @@ def compare(platforms: dict[str, Platform]) -> None:
         title: Pass(*(median(figure) for figure in zip(*(turn[title] for turn in turns[WARMING_PASSES:]), strict=True)))
         for title in platforms
     }
-    whole, large = medians["whole"], platforms["whole"]
+    whole = medians["whole"]
     title = f"a pass over {NEW_RECORDS:,} records"
     print(f"{title:28}{'seconds':>9}{'ratio':>7}{'reconciling':>13}{'ratio':>7}{'judged':>8}")
     for title, one in medians.items():
@@ -266,40 +66,23 @@ def compare(platforms: dict[str, Platform]) -> None:
             f"{title:28}{one.seconds:9.2f}{whole.seconds / one.seconds:7.2f}{one.reconcile_seconds:13.2f}"
             f"{whole.reconcile_seconds / one.reconcile_seconds:7.2f}{one.judged:8,}"
         )
+    return whole
+
+
+def measure(large: Platform, a_pass: Pass) -> None:
+    with large.backend() as backend, backend.view() as view:
+        lost = sum(one.table_count for one in alerts.incidents(view) if one.source == "hook")
+    print(f"the hook's incidents name {lost:,} tables")
+    # No report is stored yet, so each judges the tables as they were when the last week ended.
+    for command in ("report --format json", "report --week this --format json", *_LISTINGS):
+        seconds, _, memory = large.usage(*command.split())
+        print(f"{command}: {seconds:.1f} s, {seconds / a_pass.seconds:.1f} times a pass; {memory:.0f} MB", flush=True)
     stepwise, seconds = large.results(), large.recompute()
-    print(f"full recompute: {seconds:.0f} s, {seconds / whole.seconds:.0f} times a pass", end="")
-    print(f" and {seconds / whole.reconcile_seconds:.0f} times its reconciling")
+    print(f"full recompute: {seconds:.0f} s, {seconds / a_pass.seconds:.0f} times a pass")
     print(f"same results: {stepwise == large.results()}; tables {stepwise[1].tables}, columns {stepwise[1].columns}")
     size, observations = large.size()
     print(f"store: {observations:,} observations in {size / 2**20:,.0f} MB, {size / observations:.0f} bytes each")
     print(f"serving: {large.serving_peak()}", flush=True)
-
-
-def compare_lost(healthy: Platform) -> None:
-    """Holds passes with a fifth of the hook's streams lost against passes on a copy that is healthy."""
-    copies = [replace(healthy, folder=healthy.folder.with_name(name)) for name in ("healthy", "sick")]
-    for copy in copies:
-        shutil.copytree(healthy.folder, copy.folder)
-    sick = copies[1]
-    sick.lose_streams(every=5, days=3)
-    for copy in copies:
-        copy.recompute()
-    turns = list(islice(zip(*(copy.passes() for copy in copies), strict=False), WARMING_PASSES + PASSES))
-    well, ill = (median(one.seconds for one in each) for each in zip(*turns[WARMING_PASSES:], strict=True))
-    with sick.backend() as backend, backend.view() as view:
-        lost = sum(one.table_count for one in alerts.incidents(view) if one.source == "hook")
-    used = usage_of(sick.folder, sick.now + HOUR)
-    print(f"{lost:,} streams lost: a pass takes {ill:.2f} s, {ill / well:.2f} times as long; {used['peak_mb']:.0f} MB")
-    for copy in copies:
-        shutil.rmtree(copy.folder)
-
-
-def usage_of(site: Path, now: int) -> dict[str, float]:
-    """Measures one `linemon collect`."""
-    arguments = ("-m", "linemon", "--config", str(site / "linemon.toml"), "--now", format_time(now), "collect")
-    command = [sys.executable, "-m", "benchmarks.usage", *arguments]
-    used: dict[str, float] = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-    return used
 
 
 def compare_logs(folder: Path, smallest: int) -> None:
@@ -312,10 +95,13 @@ def compare_logs(folder: Path, smallest: int) -> None:
         with (site / "log.jsonl").open("w") as file:
             for number in range(size):
                 file.write(chance.choice(jobs).log_row(START + number * HOUR // len(jobs)) + "\n")
-        used.append(usage_of(site, START + size * HOUR // len(jobs)))
-        print(f"a log of {size:,} rows: {used[-1]['cpu_seconds']:.1f} CPU-seconds, {used[-1]['peak_mb']:.0f} MB")
+        used.append(usage_of(site, START + size * HOUR // len(jobs), "collect"))
+        print(f"a log of {size:,} rows: {used[-1].cpu_seconds:.1f} CPU-seconds, {used[-1].peak_mb:.0f} MB")
         shutil.rmtree(site)
-    print(", ".join(f"{name} {used[1][name] / used[0][name]:.2f} times" for name in used[0]), flush=True)
+    short, long = used
+    print(
+        f"that is {long.cpu_seconds / short.cpu_seconds:.2f} times the work, and {long.peak_mb / short.peak_mb:.2f} the memory"
+    )
 
 
 def main() -> None:
@@ -324,20 +110,20 @@ def main() -> None:
     parser.add_argument("--days", type=int, default=10)
     parser.add_argument("--log-rows", type=int, default=100_000, help="of the shorter log; 0 leaves the logs out")
     parser.add_argument("--keep", type=Path, help="a folder in which the stores are built once, for later runs")
-    parser.add_argument("--only-lost", action="store_true", help="of the large store, measure only lost streams")
+    parser.add_argument("--postgresql", metavar="URL")
     options = parser.parse_args()
     # As the command line has it.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
         if options.tables:
             if options.keep:
                 build(options.keep, options.tables, options.days)
                 shutil.copytree(options.keep, scratch, dirs_exist_ok=True)
-            platforms = build(scratch, options.tables, options.days)
-            compare_lost(platforms["whole"])
-            if not options.only_lost:
-                compare(platforms)
+            platforms = unhealthy(build(scratch, options.tables, options.days))
+            for platform in platforms.values() if options.postgresql else ():
+                platform.move_to(options.postgresql)
+            measure(platforms["whole"], compare_passes(platforms))
         if options.log_rows:
             compare_logs(scratch, options.log_rows)
 
