@@ -99,9 +99,8 @@ def compare_logs(folder: Path, smallest: int) -> None:
         print(f"a log of {size:,} rows: {used[-1].cpu_seconds:.1f} CPU-seconds, {used[-1].peak_mb:.0f} MB")
         shutil.rmtree(site)
     short, long = used
-    print(
-        f"that is {long.cpu_seconds / short.cpu_seconds:.2f} times the work, and {long.peak_mb / short.peak_mb:.2f} the memory"
-    )
+    work, memory = long.cpu_seconds / short.cpu_seconds, long.peak_mb / short.peak_mb
+    print(f"that is {work:.2f} times the work, and {memory:.2f} times the memory")
 
 
 def main() -> None:
@@ -113,7 +112,7 @@ def main() -> None:
     parser.add_argument("--postgresql", metavar="URL")
     options = parser.parse_args()
     # As the command line has it.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     with TemporaryDirectory() as folder:
         scratch = Path(folder)
         if options.tables:

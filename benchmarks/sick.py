@@ -8,11 +8,13 @@ Times are CPU-seconds of a whole `linemon` command, start-up and workers include
 import argparse
 import json
 import os
+import pty
 import resource
 import shutil
 import sqlite3
 import subprocess
 import sys
+import termios
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -92,6 +94,25 @@ def cpu_of(folder: Path, *arguments: str, pythonpath: str = "") -> float:
     subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, check=True, stdout=subprocess.DEVNULL)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def cpu_of_first_screen(folder: Path, pythonpath: str) -> float:
+    """Runs the demo in a terminal until its overview has a figure. Needs Linux."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (50, 200))
+    environment = os.environ | {"PYTHONPATH": pythonpath, "TERM": "xterm-256color"}
+    with TemporaryDirectory() as kept:
+        command = [sys.executable, "-m", "linemon", "demo", "--folder", kept]
+        with subprocess.Popen(command, cwd=folder, env=environment, stdin=theirs, stdout=theirs, stderr=theirs) as demo:
+            os.close(theirs)
+            shown = b""
+            while b"Latency p95" not in shown:
+                shown += os.read(ours, 65536)
+            # These are its own times, and those of the workers that have ended.
+            ticks = Path(f"/proc/{demo.pid}/stat").read_text().split()[13:17]
+            demo.kill()
+    os.close(ours)
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def ago(seconds: float) -> datetime:
@@ -181,7 +202,7 @@ def wide_event(folder: Path) -> Iterator[Row]:
 
 def beside_release_1(folder: Path, pythonpath: str) -> Iterator[Row]:
     status: dict[str, float] = {}
-    demo = {}
+    demo, screen = {}, {}
     for path in ("", pythonpath):
         site = Site(folder / str(len(status)), _HOOK)
         site.append("hook/all.json", (event(id, f"load{id % 50}", ["ods.s"], [f"dw.t{id % 50}"]) for id in range(500)))
@@ -189,8 +210,10 @@ def beside_release_1(folder: Path, pythonpath: str) -> Iterator[Row]:
         cpu_of(site.folder, *command, "collect", pythonpath=path)
         status[path] = min(cpu_of(site.folder, *command, "status", pythonpath=path) for _ in range(3 * _ROUNDS))
         demo[path] = min(cpu_of(site.folder, "-m", "linemon", "demo", pythonpath=path) for _ in range(_ROUNDS))
+        screen[path] = min(cpu_of_first_screen(site.folder, path) for _ in range(_ROUNDS))
     yield "status", status[""], "release 1", status[pythonpath]
-    yield "the demo, up to its first screen", demo[""], "release 1", demo[pythonpath]
+    yield "the demo without a terminal", demo[""], "release 1", demo[pythonpath]
+    yield "the demo in a terminal, up to its first screen", screen[""], "release 1", screen[pythonpath]
 
 
 def main() -> None:

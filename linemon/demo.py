@@ -21,12 +21,13 @@ from monitor.model.progress import TaskProgress
 from monitor.pipeline import history
 from monitor.pipeline.refresh import refresh
 from monitor.pipeline.single_pass import in_order_of_reading
+from monitor.pipeline.stages import Stages
 from monitor.service.backend import Backend
 
 _LIVE_STEP_SECONDS = 1
 _FIRST_PASS_AGO = MINUTE
 _TREND_STEP = 3 * HOUR
-_STEPS_PER_JUDGEMENT = 16
+_STEPS_PER_JUDGEMENT = 49
 
 
 class Demo:
@@ -51,27 +52,30 @@ class Demo:
         self._cleanup.close()
 
     def fill(self, progress: TaskProgress) -> None:
-        """Write the warehouse's past, and collect it."""
+        """Writes the warehouse's past, and collects it."""
         # The first pass is a backfill, so it takes a second to measure latency.
         first_pass = self._start - _FIRST_PASS_AGO
-        progress("simulating two weeks", 0, None)
-        self._simulator.advance(first_pass)
-        progress("simulating two weeks", 1, 1)
-        store, config = self.backend.store, self.backend.config
         with SqlEngine(workers=0) as engine:
-            runner = Runner(store, config, engine, stopped_clock(first_pass))
-            for source in in_order_of_reading(config.sources):
-                runner.collect(source, progress=partial(progress, source.name))
-            runner.fill_in_columns()
-        # Judging is a function of the time, so last week's trend can be had now.
-        moments = range(first_pass - config.window + _TREND_STEP, first_pass, _TREND_STEP)
+            self._collect(engine, stopped_clock(first_pass), progress).fill_in_columns()
+            self._look_back(first_pass, progress)
+            Stages(self.backend, self._collect(engine, self._clock, progress)).run()
+
+    def _collect(self, engine: SqlEngine, clock: Clock, progress: TaskProgress) -> Runner:
+        self._simulator.advance(clock())
+        runner = Runner(self.backend.store, self.backend.config, engine, clock)
+        for source in in_order_of_reading(self.backend.config.sources):
+            runner.collect(source, progress=partial(progress, source.name))
+        return runner
+
+    def _look_back(self, until: int, progress: TaskProgress) -> None:
+        """Judging is a function of the time, so last week's trend can be had now."""
+        store, config = self.backend.store, self.backend.config
+        moments = range(until - config.window + _TREND_STEP, until, _TREND_STEP)
         for done, at in enumerate(moments, 1):
             if done % _STEPS_PER_JUDGEMENT == 1:
                 refresh(store, config, at)
             history.record(store, config, at)
             progress("looking back over the week", done, len(moments))
-        self._simulator.advance(self._clock())
-        self.backend.collect(progress=progress)
 
     @contextmanager
     def live(self) -> Iterator[None]:

@@ -48,7 +48,7 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # Collecting makes many small objects and few cycles; the default would look for those too often.
-    gc.set_threshold(100_000)
+    gc.set_threshold(400_000)
     # Nor need it look for them as it exits, which would take a tenth of a short command's time.
     atexit.register(gc.freeze)
     try:

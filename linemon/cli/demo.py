@@ -25,7 +25,6 @@ def demo(
     """Monitor a simulated warehouse that has faults for you to find."""
     from linemon.cli.collect import serve_until_stopped
     from linemon.demo import Demo
-    from monitor.service.process import Service
 
     options: GlobalOptions = context.obj
     with Demo(folder, seed, listen, options.clock(running=True)) as running:
@@ -36,6 +35,7 @@ def demo(
             with running.live():
                 serve_until_stopped(backend)
         elif sys.stdin.isatty() and sys.stdout.isatty():
+            from monitor.service.process import Service
             from tui.app import run
 
             with running.live(), Service(backend):

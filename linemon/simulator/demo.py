@@ -1,4 +1,4 @@
-"""The demo: two weeks of a retail warehouse, with faults for the user to find."""
+"""The demo: eight days of a retail warehouse, with faults for the user to find."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,8 +12,9 @@ from linemon.simulator.retail import CHANNELS, OTHER_TABLES, sound_jobs
 from linemon.simulator.scenario import Scenario
 from linemon.simulator.schedules import Daily, Every
 
-_HISTORY = 14 * DAY
-_LIVE_FOR = 20 * MINUTE
+_HISTORY = 8 * DAY
+_HOURLY_FOR = DAY
+_LIVE_FOR = 10 * MINUTE
 _SILENT_FOR = 7 * HOUR
 _UNHOOKED = ("campaigns", "audiences", "attribution")
 
@@ -30,7 +31,11 @@ def demo_scenario(now: int, seed: int = 1) -> Scenario:
         _temporary_table(),
         _unseen_job(),
     ]
-    jobs = (*sound_jobs(now - _LIVE_FOR), *(job for job, _ in flawed), *_marketing())
+    jobs = (
+        *sound_jobs(now - _HOURLY_FOR, now - _LIVE_FOR),
+        *(job for job, _ in flawed),
+        *_marketing(now - _HOURLY_FOR),
+    )
     return Scenario(
         start=now - _HISTORY,
         seed=seed,
@@ -139,7 +144,7 @@ def _unseen_job() -> _Flaw:
     return job, Planted("no_lineage", sentence, (statement.target,), also=("missing_partitions",))
 
 
-def _marketing() -> Iterator[Job]:
+def _marketing(since: int) -> Iterator[Job]:
     """These are the jobs of the producer that has a partial outage."""
     jobs = (
         ("campaigns", "marketing", "dws.campaign_hour", "v.campaign, v.user_id", "dwd.page_views"),
@@ -150,4 +155,4 @@ def _marketing() -> Iterator[Job]:
     for number, (name, owner, table, columns, source) in enumerate(jobs):
         query = f"SELECT {columns}\nFROM {source} v\nWHERE v.dt = '${{dt}}' AND v.hr = '${{hr}}'"
         schedule = Every(2 * HOUR, (25 + 5 * number) * MINUTE)
-        yield Job(name, owner, schedule, (insert(table, query, by="dt hr"),), Engine.SPARK, "marketing")
+        yield Job(name, owner, schedule, (insert(table, query, by="dt hr"),), Engine.SPARK, "marketing", since=since)

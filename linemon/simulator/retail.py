@@ -217,13 +217,13 @@ OTHER_TABLES = (
 )
 
 
-def sound_jobs(live_since: int) -> tuple[Job, ...]:
-    """The jobs that run every minute or so start only at `live_since`, to keep the history small."""
+def sound_jobs(hourly_since: int, live_since: int) -> tuple[Job, ...]:
+    """The jobs that run every hour, and those that run every minute or so, start late to keep the history small."""
     spark, quick = Engine.SPARK, 8 * SECOND
     return (
         Job("load_extracts", "ingestion", Daily(0, 20), _EXTRACTS, duration=20 * SECOND),
-        Job("load_clicks", "ingestion", Every(HOUR, 2 * MINUTE), (_CLICKS,), duration=quick),
-        Job("page_views", "web-analytics", Every(HOUR, 5 * MINUTE), (_PAGE_VIEWS,)),
+        Job("load_clicks", "ingestion", Every(HOUR, 2 * MINUTE), (_CLICKS,), duration=quick, since=hourly_since),
+        Job("page_views", "web-analytics", Every(HOUR, 5 * MINUTE), (_PAGE_VIEWS,), since=hourly_since),
         Job("dimensions", "data-platform", Daily(1), _DIMENSIONS),
         Job("orders", "sales-data", Daily(1, 20), _ORDERS),
         Job("logistics", "supply-chain", Daily(1, 40), _LOGISTICS, spark, "supply-chain"),
@@ -232,7 +232,9 @@ def sound_jobs(live_since: int) -> tuple[Job, ...]:
         Job("finance", "finance", Daily(4), _FINANCE, spark, "finance"),
         Job("mailing_list", "crm", Daily(6, weekdays=WEEKDAYS), (_MAILING_LIST,)),
         Job("carrier_scorecard", "supply-chain", Daily(7, weekdays=[0]), (_CARRIERS,), spark, "supply-chain"),
-        Job("trending", "web-analytics", Every(HOUR, 15 * MINUTE), (_TRENDING,), spark, "storefront"),
+        Job(
+            "trending", "web-analytics", Every(HOUR, 15 * MINUTE), (_TRENDING,), spark, "storefront", since=hourly_since
+        ),
         Job(
             "live_traffic",
             "web-analytics",

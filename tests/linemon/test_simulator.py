@@ -123,7 +123,7 @@ def test_the_files_do_not_depend_on_how_time_is_cut_into_steps(tmp_path):
 
 def test_the_seed_alone_decides_the_bytes(tmp_path):
     def files(name, seed):
-        return files_of(played(tmp_path / name, demo_scenario(NOW, seed), NOW - 13 * DAY))
+        return files_of(played(tmp_path / name, demo_scenario(NOW, seed), NOW - 7 * DAY))
 
     assert files("a", 1) == files("b", 1) != files("c", 2)
 
@@ -240,7 +240,7 @@ def test_hives_log_names_dynamic_partitions(demo):
         }
 
     written = {each for run in demo.runs if run.wrote and run.target == "dwd.order_items" for each in run.partitions}
-    assert len(written) == 14 * 4
+    assert len(written) == 8 * 4
     assert named(write for each in writes_in(collected(demo, "hs2-log")) for write in each.writes) == written
 
 
