@@ -5,10 +5,12 @@ import getpass
 from sqlalchemy import select
 
 from monitor.alerts.lifecycle import IncidentLog
+from monitor.alerts.stored_streams import StreamReader
 from monitor.model.errors import UsageError, suggestion
 from monitor.model.incidents import AlertKind, Incident, IncidentState, Silence
 from monitor.model.naming import matches
 from monitor.queries.context import AppContext
+from monitor.queries.view import View
 from monitor.store import incidents, rows, sources
 from monitor.store.schema import datasets
 from monitor.store.schema.streams import retirements, streams
@@ -64,7 +66,11 @@ def retire(context: AppContext, source: str, patterns: tuple[str, ...]) -> list[
     with context.store.write() as db:
         id = sources.ids(db).get(name)
         query = select(datasets.c.id, datasets.c.name).join(streams, streams.c.dataset_id == datasets.c.id).distinct()
-        query = query.where(streams.c.source_id == id, *([] if patterns else [streams.c.is_troubled.is_not(None)]))
+        query = query.where(streams.c.source_id == id)
+        if id is not None and not patterns:
+            # A dated family's stream is that of the last table which was reported, and is not troubled itself.
+            families = StreamReader(View(db, context.config, context.clock()), name, {}).families()
+            query = query.where(streams.c.is_troubled.is_not(None) | streams.c.id.in_([one.id for one in families]))
         found = {key: table for key, table in db.execute(query) if not patterns or matches(table, patterns)}
         values = [{"dataset_id": key, "source_id": id, "at": context.clock()} for key in found]
         rows.upsert(db, retirements, values, put=["at"])

@@ -39,7 +39,7 @@ class StreamReader:
             for one, is_current in self._load(streams.c.is_troubled.is_not(None))
             if is_current or one.id in in_incident
         ]
-        found = [one for one in (*found, *self._families()) if not self._has_ended(one.stream)]
+        found = [one for one in (*found, *self.families()) if not self._has_ended(one.stream)]
         if not found:
             return Streams()
         sender = (streams.c.producer, streams.c.engine)
@@ -55,7 +55,7 @@ class StreamReader:
         return Streams(found, counts)
 
     def everything(self) -> list[WatchedStream]:
-        found = (*(one for one, _ in self._load()), *self._families())
+        found = (*(one for one, _ in self._load()), *self.families())
         return [one for one in found if not self._has_ended(one.stream)]
 
     def _has_ended(self, stream: Stream) -> bool:
@@ -74,7 +74,7 @@ class StreamReader:
         ):
             yield WatchedStream(id, name, unpack(body, Stream)), changed is None
 
-    def _families(self) -> Iterator[WatchedStream]:
+    def families(self) -> Iterator[WatchedStream]:
         """A job that writes a new dated table each time misses its runs on tables that it has never reported."""
         db, names = self._view.db, self._view.source_names
         query = select(results.c.family, misses.c.at, misses.c.witness_id).where(results.c.family.is_not(None))

@@ -40,6 +40,8 @@ class Intake:
     on_progress: Callable[[], None] = lambda: None
     # A person asked for all to be read again, and so accepts that much may be gone.
     accepts_losses: bool = False
+    # These are the config's patterns of scratch tables.
+    scratch: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         self.records = 0

@@ -96,7 +96,9 @@ class InventoryIntake(Intake):
             # The snapshot is dated by its own times if it has any, as a copy of a metastore may be much older than this
             # pass.
             as_of = min(self._newest or now, now)
-            doubtful = set() if self.accepts_losses else losses.doubtful_tables(db, self.source_id, self._names)
+            doubtful = (
+                set() if self.accepts_losses else losses.doubtful_tables(db, self.source_id, self._names, self.scratch)
+            )
             losses.hold_only(db, self.source_id, doubtful, now)
             lost = listings.end_snapshot(db, self.source_id, self._names | doubtful, as_of, now)
             for view in declarations.unit_names(db, self.source_id).intersection(lost):

@@ -222,7 +222,7 @@ class Runner:
         # A repository with no cursors is read whole, whether by request or because its settings changed.
         is_read_whole = reread or (source.method is Method.STATIC and not cursors)
         intake = self.intake(source, is_first=is_first, reread=is_read_whole)
-        intake.on_progress, intake.accepts_losses = current.moved, reread
+        intake.on_progress, intake.accepts_losses, intake.scratch = current.moved, reread, self._config.names.scratch
 
         problems = []
         with closing(locked_batches(source, transport.read(dict(cursors)), lock_source)) as batches:

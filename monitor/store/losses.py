@@ -42,12 +42,12 @@ def is_too_much(lost: int, before: int) -> bool:
     return lost >= max(_FEWEST, before / 5) or 2 < lost == before
 
 
-def doubtful_tables(db: Connection, source_id: int, names: Collection[str]) -> set[str]:
+def doubtful_tables(db: Connection, source_id: int, names: Collection[str], scratch: tuple[str, ...]) -> set[str]:
     """Gives the tables that a snapshot of these names lacks, if they are too many to believe without a DROP."""
     present = select(datasets.c.name).join(listings, listings.c.dataset_id == datasets.c.id)
     before = set(db.scalars(present.where(listings.c.source_id == source_id, listings.c.gone_at.is_(None))))
     # Dated tables and scratch tables come and go in numbers.
-    lost = {name for name in before.difference(names) if not (family_of(name) or has_scratch_name(name, ()))}
+    lost = {name for name in before.difference(names) if not (family_of(name) or has_scratch_name(name, scratch))}
     lost -= _dropped(db, lost)
     schemas_left = set(map(schema_of, names))
     emptied = Counter(schema for schema in map(schema_of, lost) if schema not in schemas_left)

@@ -64,6 +64,16 @@ def test_tables_whose_drop_was_seen_go_at_once(world):
     assert list(site.collect().tables()) == ["keep.t"]
 
 
+def test_tables_that_the_config_calls_scratch_go_in_numbers_without_an_alert(world):
+    site = world("inventory", scratch=["dw.t*"])
+    for table in (*TABLES, "keep.t"):
+        site.create(table)
+    site.at(1).collect()
+    for table in TABLES:
+        site.drop(table)
+    assert alerts(site, 3) == []
+
+
 def test_a_table_that_was_last_swapped_in_was_not_seen_to_go(world):
     site = world("log", "inventory")
     site.create("keep.t")
