@@ -150,7 +150,8 @@ def test_a_job_that_writes_a_new_dated_table_each_night_is_one_stream(world):
         work(site, [24 * day], f"dw.day_202603{day:02}", hook=day < 10)
     assert [(one["severity"], one["tables"]) for one in alerts(site, 24 * 12 + 2)] == [("critical", ["dw.day_*"])]
     site.run("alerts", "retire", "hook")
-    assert alerts(site, 24 * 12 + 3) == []
+    # Its only job is gone, so the source is quiet, and has lost nothing.
+    assert [one["kind"] for one in alerts(site, 24 * 12 + 3)] == ["source_quiet"]
 
 
 def test_a_lost_join_alerts_only_if_a_witness_still_sees_it(world):
