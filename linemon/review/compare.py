@@ -105,6 +105,6 @@ def _exposures(paths: list[tuple[Source, Path]]) -> dict[str, set[str]]:
     found = defaultdict(set)
     for source, path in paths:
         for manifest in ([path] if path.is_file() else path.rglob("manifest.json")) if source.type == "dbt" else ():
-            for table, exposure in exposures_in(manifest.read_bytes()):
+            for table, exposure in exposures_in(manifest.read_bytes(), source.format.settings.dialect):
                 found[source.scope.name(table)].add(exposure)
     return found

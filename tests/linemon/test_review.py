@@ -112,10 +112,11 @@ def test_what_cannot_be_read_is_a_blind_spot_and_names_stay_text_in_markdown(wor
     assert "- `@team <b>.sql:1`" in world.run("review", "--base", "HEAD", "--format", "md").out
 
 
-def test_a_dbt_exposure_is_named(world):
-    node = {"resource_type": "source", "name": "contacts", "schema": "mart", "source_name": "mart"}
+@pytest.mark.parametrize("database", [None, "mart"])
+def test_a_dbt_exposure_is_named(world, database):
+    node = {"resource_type": "source", "name": "contacts", "database": database, "schema": "mart"}
     manifest = {
-        "metadata": {"dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json"},
+        "metadata": {"dbt_schema_version": "https://schemas.getdbt.com/dbt/manifest/v12.json", "adapter_type": "spark"},
         "nodes": {},
         "sources": {"source.p.mart.contacts": node},
         "exposures": {"exposure.p.crm": {"name": "crm", "depends_on": {"nodes": ["source.p.mart.contacts"]}}},

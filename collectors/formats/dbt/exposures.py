@@ -3,36 +3,29 @@
 from collections.abc import Iterator
 
 import msgspec
-from msgspec import Struct, field
+
+from collectors.formats.dbt.artifacts import Dependencies, Manifest
+from collectors.formats.dbt.names import table_of
+from collectors.formats.dbt.project import dialect_of_adapter
 
 
-class _DependsOn(Struct):
-    nodes: list[str] = []
-
-
-class _Entry(Struct):
+class _Exposure(msgspec.Struct):
     name: str = ""
-    database: str | None = None
-    schema: str | None = None
-    alias: str | None = None
-    identifier: str | None = None
-    depends_on: _DependsOn = field(default_factory=_DependsOn)
+    depends_on: Dependencies = msgspec.field(default_factory=Dependencies)
 
 
-class _Manifest(Struct):
-    nodes: dict[str, _Entry] = {}
-    sources: dict[str, _Entry] = {}
-    exposures: dict[str, _Entry] = {}
+class _Manifest(Manifest):
+    exposures: dict[str, _Exposure] = {}
 
 
-def exposures_in(manifest: bytes) -> Iterator[tuple[str, str]]:
+def exposures_in(text: bytes, default_dialect: str) -> Iterator[tuple[str, str]]:
     """Gives each table with an exposure's name. A manifest that cannot be read has none, and fails as a source."""
     try:
-        found = msgspec.json.decode(manifest, type=_Manifest)
+        manifest = msgspec.json.decode(text, type=_Manifest)
     except ValueError:
         return
-    nodes = found.sources | found.nodes
-    for exposure in found.exposures.values():
+    nodes = manifest.sources | manifest.nodes
+    dialect = dialect_of_adapter(manifest.metadata.adapter_type or "") or default_dialect
+    for exposure in manifest.exposures.values():
         for node in filter(None, map(nodes.get, exposure.depends_on.nodes)):
-            parts = (node.database, node.schema, node.alias or node.identifier or node.name)
-            yield ".".join(filter(None, parts)).lower(), exposure.name
+            yield table_of(node, dialect), exposure.name

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from collectors.formats.dbt.artifacts import Catalog, Hook, Manifest, Node, read_artifact
+from collectors.formats.dbt.names import catalog_of, table_of
 from collectors.model.facts import Basis, Fact, Failure, Kind, Lineage, Method, Observation, Skip, Sql, Write
 from collectors.model.format import STATIC_CAPABILITY, Format, Framing, NoOptions
 from collectors.model.records import EVIDENCE_LENGTH, BadRecord, Record
 from collectors.secrets import excerpt
-from collectors.sql.dialects import dialect_named
 from collectors.sql.stored_names import stored_name
 
 _SAME_NAME = (
@@ -136,7 +136,7 @@ class _Project:
     def _build(self, unique_id: str, node: Node) -> Observation:
         is_view = node.is_view
         kind = Kind.LOAD if node.resource_type == "seed" else Kind.VIEW if is_view else Kind.CTAS
-        declared = Lineage(self._table(node), kind, self._upstreams(node))
+        declared = Lineage(table_of(node, self._dialect), kind, self._upstreams(node))
         code = node.compiled_code or node.compiled_sql
         if code and node.language in ("sql", None):
             text = f"CREATE {'VIEW' if is_view else 'TABLE'} {self._relation(node)} AS {code}"
@@ -185,7 +185,7 @@ class _Project:
         )
 
     def _sql(self, node: Node, text: str) -> Sql:
-        return Sql(text, dialect=self._dialect, default_catalog=self._spelled(self._database(node) or "", node))
+        return Sql(text, dialect=self._dialect, default_catalog=catalog_of(node, self._dialect))
 
     def _upstreams(self, node: Node) -> tuple[str, ...]:
         tables, seen, waiting = set(), set(), list(node.depends_on.nodes)
@@ -198,21 +198,8 @@ class _Project:
             if parent.config.materialized == "ephemeral":
                 waiting += parent.depends_on.nodes
             else:
-                tables.add(self._table(parent))
+                tables.add(table_of(parent, self._dialect))
         return tuple(sorted(tables))
 
-    def _database(self, node: Node) -> str | None:
-        """For an engine without catalogs, dbt leaves the database out or repeats the schema as it."""
-        dialect = dialect_named(self._dialect)
-        has_catalogs = dialect.database_is_catalog or dialect.family == "trino" or dialect.grammar == "databricks"
-        return node.database if has_catalogs or node.database != node.schema else None
-
-    def _table(self, node: Node) -> str:
-        parts = (self._database(node), node.schema, node.identifier or node.alias or node.name)
-        return ".".join(self._spelled(part, node) for part in parts if part)
-
-    def _spelled(self, part: str, node: Node) -> str:
-        return stored_name(part, self._dialect) if f'"{part}"' in (node.relation_name or "") else part.lower()
-
     def _relation(self, node: Node) -> str:
-        return node.relation_name or self._table(node)
+        return node.relation_name or table_of(node, self._dialect)
