@@ -15,7 +15,7 @@ class _Exposure(msgspec.Struct):
 
 
 class _Manifest(Manifest):
-    exposures: dict[str, _Exposure] = {}
+    exposures: dict[str, _Exposure] = msgspec.field(default_factory=dict)
 
 
 def exposures_in(text: bytes, default_dialect: str) -> Iterator[tuple[str, str]]:
