@@ -9,7 +9,12 @@ from hypothesis import HealthCheck, settings
 from collectors.processes import collect_garbage_seldom
 from tests.support.paths import DATA
 
-pytest_plugins = ["tests.support.postgres", "tests.support.databases", "tests.support.catalogs"]
+pytest_plugins = [
+    "tests.support.postgres",
+    "tests.support.mariadb",
+    "tests.support.databases",
+    "tests.support.catalogs",
+]
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -1,6 +1,5 @@
 import base64
 import json
-import re
 import sqlite3
 from contextlib import closing
 
@@ -74,42 +73,48 @@ def test_only_the_chosen_catalog_is_read(load):
         inventory(url, catalog="other")
 
 
-def load_into_postgresql(captures, url):
-    import psycopg
-
-    dump = (captures / "spark-3.5/inventory/metastore.sql").read_text()
-    with psycopg.connect(url) as connection:
-        connection.execute(re.sub(r"^(CREATE TABLE|INSERT INTO) (\w+)", r'\1 "\2"', dump, flags=re.MULTILINE))
+def engine_of(url):
+    named = url.replace("postgresql:", "postgresql+psycopg:").replace("mysql:", "mysql+pymysql:")
+    return sa.create_engine(named, poolclass=sa.NullPool)
 
 
-def test_postgresql_gives_what_sqlite_does(load, captures, postgres_url):
-    load_into_postgresql(captures, postgres_url)
-    assert inventory(postgres_url) == inventory(load("spark-3.5"))
+@pytest.fixture
+def url(request, load):
+    """Has Spark's metastore in the database that the parameter names."""
+    sqlite = load("spark-3.5")
+    if request.param == "sqlite":
+        return sqlite
+    server, tables = request.getfixturevalue(f"{request.param}_url"), sa.MetaData()
+    with engine_of(sqlite).connect() as source, engine_of(server).begin() as target:
+        tables.reflect(source)
+        tables.create_all(target)
+        for table in tables.sorted_tables:
+            if rows := source.execute(table.select()).mappings().all():
+                target.execute(table.insert(), rows)
+    return server
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
-def test_of_a_large_table_only_the_partitions_near_a_change_are_read_again(load, captures, request, database):
-    if database == "sqlite":
-        url = load("spark-3.5")
-    else:
-        url = request.getfixturevalue("postgres_url")
-        load_into_postgresql(captures, url)
-    engine = sa.create_engine(url.replace("postgresql:", "postgresql+psycopg:"), poolclass=sa.NullPool)
+@pytest.mark.parametrize("url", ["postgres", "mariadb"], indirect=True)
+def test_a_server_gives_what_sqlite_does(url, tmp_path):
+    assert inventory(url) == inventory(f"sqlite:///{tmp_path}/metastore.db")
+
+
+@pytest.mark.parametrize("url", ["sqlite", "postgres", "mariadb"], indirect=True)
+def test_of_a_large_table_only_the_partitions_near_a_change_are_read_again(url):
     metastore = HiveMetastore(Settings(), Options())
     follower = Follower(DatabaseTransport(url, metastore))
     columns = ("PART_ID", "CREATE_TIME", "PART_NAME", "TBL_ID")
     partitions = sa.table("PARTITIONS", *map(sa.column, columns))
 
     def read_after(change):
-        with engine.begin() as db:
+        with engine_of(url).begin() as db:
             db.execute(change)
         facts = (fact for fact in follower.facts(metastore) if isinstance(fact, Inventory))
         table = max(facts, key=lambda fact: len(fact.partitions))
         return table.has_more_partitions, {partition[0][1]: contents for partition, contents in table.partitions}
 
     def adding(ids):
-        owner = sa.select(sa.func.min(partitions.c.TBL_ID)).scalar_subquery()
-        return partitions.insert().values([(id, 1, f"dt={id}", owner) for id in ids])
+        return partitions.insert().values([(id, 1, f"dt={id}", 4) for id in ids])
 
     has_more, read = read_after(adding(range(1000, 4000)))
     assert not has_more and len(read) > 3000
