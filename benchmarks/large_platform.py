@@ -12,6 +12,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -56,8 +57,8 @@ path = "hook.jsonl"
 LOG_SOURCE = '\n[[source]]\nname = "{0}"\ntype = "query-log"\npath = "{0}.jsonl"\ndialect = "spark"\n'
 # How long after a run each source reports it.
 LAGS = {"hook": 0, "log": MINUTE, "audit": 4 * MINUTE}
-# A Monday.
-START = parse_time("2026-03-02T00:00:00Z")
+# It is a Friday, so that a week ends with the tenth day.
+START = parse_time("2026-02-27T00:00:00Z")
 JITTER = 10 * MINUTE
 NEW_RECORDS = 1000
 WARMING_PASSES, PASSES = 4, 9
@@ -177,6 +178,13 @@ class Platform:
     def is_lost(self, number: int) -> bool:
         return bool(self.lost_every) and number % self.lost_every == 0
 
+    def advance(self, until: int) -> None:
+        """Writes the records that arrive until then."""
+        for arrival, source, number, at in chain.from_iterable(self.arrivals()):
+            if self.now < arrival <= until:
+                self.append(source, Job(number, self.tables), at)
+        self.now = until
+
     def lose_streams(self, every: int, days: int) -> None:
         self.lost_every = every
         lost = [datasets.id_of(Job(n, self.tables).target) for n in range(self.tables) if self.is_lost(n)]
@@ -246,11 +254,7 @@ class Platform:
 
     def serving_peak(self) -> str:
         """Through a start, an hour's records at once, scrapes, and the weekly report."""
-        self.now += HOUR
-        for records in self.arrivals():
-            for arrival, source, number, at in records:
-                if self.now - HOUR < arrival <= self.now:
-                    self.append(source, Job(number, self.tables), at)
+        self.advance(self.now + HOUR)
         with Served.linemon(self.folder / "linemon.toml", "--now", format_time(self.now)) as service:
             while not list(self.folder.glob("reports/*.html")):
                 requests.get(f"http://127.0.0.1:{service.port}/metrics", timeout=60).raise_for_status()

@@ -32,7 +32,7 @@ def build(folder: Path, tables: int, days: int) -> dict[str, Platform]:
         for platform in (small, large):
             platform.repeat_first_day(days)
     for platform in (small, large):
-        platform.days, platform.now = days, START + days * DAY
+        platform.days, platform.now = days, START + days * DAY - 1
     return {"whole": large, "a tenth of the tables": small, "a tenth of the history": young}
 
 
@@ -73,12 +73,20 @@ def measure(large: Platform, a_pass: Pass) -> None:
     with large.backend() as backend, backend.view() as view:
         lost = sum(one.table_count for one in alerts.incidents(view) if one.source == "hook")
     print(f"the hook's incidents name {lost:,} tables")
-    # No report is stored yet, so each judges the tables as they were when the last week ended.
-    for command in ("report --format json", "report --week this --format json", *_LISTINGS):
-        seconds, _, memory = large.usage(*command.split())
-        print(f"{command}: {seconds:.1f} s, {seconds / a_pass.seconds:.1f} times a pass; {memory:.0f} MB", flush=True)
+
+    def show(title: str, *command: str) -> None:
+        seconds, _, memory = large.usage(*command)
+        print(f"{title}: {seconds:.1f} s, {seconds / a_pass.seconds:.1f} times a pass; {memory:.0f} MB", flush=True)
+
+    # The report is due at 8 on Monday. Collecting also stores the week before it, as it would have a week ago.
+    large.advance(START + large.days * DAY + 8 * HOUR)
+    large.usage("collect")
+    show("the weekly report when it is due", "report")
+    for command in _LISTINGS:
+        show(command, *command.split())
     stepwise, seconds = large.results(), large.recompute()
     print(f"full recompute: {seconds:.0f} s, {seconds / a_pass.seconds:.0f} times a pass")
+    show("the weekly report once every table has been judged since", "report")
     print(f"same results: {stepwise == large.results()}; tables {stepwise[1].tables}, columns {stepwise[1].columns}")
     size, observations = large.size()
     print(f"store: {observations:,} observations in {size / 2**20:,.0f} MB, {size / observations:.0f} bytes each")

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 
 from collectors.model.facts import WRITE_KINDS, Basis, Kind, Method, Partition
+from monitor.model.streams import Excuse
 from monitor.reconcile.facts import CLOCK_SKEW, CompactedHistory, Declaration, Repeats, Run
 from monitor.reconcile.history import RunHistory, is_upkeep
 from monitor.reconcile.jobs import RECENT_RUNS
@@ -34,7 +35,7 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
     facts = history.facts
     if (
         result.misses
-        or any(stream.is_troubled or stream.excused for stream in result.streams)
+        or any(stream.is_troubled or stream.excused.keys() - {Excuse.PENDING} for stream in result.streams)
         or any(source.clock_offset for source in history.rules.sources.values())
         or result.awaits_listing
         or facts.is_rewritten
@@ -51,13 +52,16 @@ def compact(history: RunHistory, result: Result) -> CompactedHistory | None:
     ):
         return None
     settle = max((s.settle for s in history.rules.sources.values() if s.method in LINEAGE_METHODS), default=0)
-    until = history.now.at - settle - CLOCK_SKEW
+    # A stream that waits for a report needs each write since its last.
+    until = min([history.now.at - settle - CLOCK_SKEW, *(one.reported_at for one in result.streams if one.excused)])
     repeated = _repeated(history, until)
     left_out = set(map(id, repeated))
     kept = [run for run in facts.runs if run.ended_at < until and id(run) not in left_out]
     has_unnamed = any(gap.partitions for gap in result.report.gaps)
     repeats = _with_more(history, repeated, has_unnamed)
-    return CompactedHistory(kept[-1].ended_at + 1 if kept else 0, kept, repeats)
+    loaded_from = kept[-1].ended_at + 1 if kept else 0
+    # A run that is abridged already must not be loaded again.
+    return CompactedHistory(loaded_from, kept, repeats) if all(one.ends[-1] < loaded_from for one in repeats) else None
 
 
 def _knows_probable_runs(history: RunHistory, gap: Gap) -> bool:

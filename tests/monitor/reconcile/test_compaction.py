@@ -58,6 +58,7 @@ class Job:
         self.next_at = random.random()
         self.hook_input = self.input = "ods.x"
         self.parent = random.choice([None, None, "one application"])
+        self.log_lag = 0.2 * (table[-1] in "0123")
         self.shares_ids = random.random() < 0.3
         self.is_dynamic = self.is_partitioned and table[-1] in "0246"
         world.create(table, keys=("dt",) if self.is_partitioned else ())
@@ -88,8 +89,8 @@ class Job:
             self.world.add_partition(self.table, f"dt={at // 2 + 100 * self.mishap():.0f}", at)
         elif not self.is_partitioned:
             self.world.write(self.table, at)
-        records = (("log.jsonl", row), ("events.jsonl", told))
-        return [(at + random.uniform(1, 30) * self.mishap(), *record) for record in records if not self.mishap()]
+        records = ((at + self.log_lag, "log.jsonl", row), (at, "events.jsonl", told))
+        return [(due + random.uniform(1, 30) * self.mishap(), *rest) for due, *rest in records if not self.mishap()]
 
 
 @pytest.mark.parametrize("seed", range(5, 5 + SEEDS))
@@ -138,6 +139,19 @@ def test_a_judgement_loads_only_the_runs_that_came_since_the_last(world, loaded,
     w.at(200.1).collect()
     assert len(loaded) <= 4
     assert {method: said["runs"] for method, said in w.table("dw.a")["methods"].items()} == {"hook": 168, "log": 168}
+
+
+def test_a_log_that_always_lags_behind_the_hook_does_not_have_all_runs_loaded(world, loaded):
+    w = world("hook", "log")
+    for hours in range(104):
+        w.hook(hours, ["ods.x"], ["dw.a"])
+        w.log(hours - 1, "INSERT INTO dw.a SELECT id FROM ods.x")
+        if hours >= 100:
+            loaded.clear()
+            w.at(hours + 0.05).collect()
+    assert len(loaded) <= 8
+    assert w.verdict("dw.a") == "covered"
+    assert w.at(104).collect().gaps() == {("dw.a", "missed_runs", "log")}
 
 
 def test_unnamed_partitions_keep_their_probable_runs_though_only_new_runs_are_loaded(world, loaded):
