@@ -14,6 +14,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
@@ -30,6 +31,7 @@ from benchmarks.sql_accuracy import (
     score,
     summary,
 )
+from collectors.processes import collect_garbage_seldom
 from collectors.sql.engine import SqlEngine
 from collectors.sql.model import Context, Script
 
@@ -97,7 +99,7 @@ def accuracy(peers: Peers) -> None:
             print(summary(f"  {peer}", score(cases, lambda case: answers[case.id])))  # noqa: B023
 
 
-def cold_speed(peers: Peers, generator: dict[str, Any]) -> None:
+def cold_speed(peers: Peers, generator: dict[str, Any]) -> float:
     """One statement of each template, with the tables' schemas, so that no cache helps."""
     import sqlglot
 
@@ -109,6 +111,7 @@ def cold_speed(peers: Peers, generator: dict[str, Any]) -> None:
 
     with SqlEngine(workers=0) as engine:
         engine.analyse(Script("SELECT 1", Context("spark")), columns.get)  # loads sqlglot, as the peer does first
+        collect_garbage_seldom()
         start = time.process_time()
         for statement in statements:
             engine.analyse(Script(statement, Context("spark")), columns.get)
@@ -124,6 +127,7 @@ def cold_speed(peers: Peers, generator: dict[str, Any]) -> None:
     print(f"  linemon                  {ours:8.1f}")
     print(f"  DataHub sqlglot_lineage  {theirs:8.1f}  linemon is {ours / theirs:.1f} times as fast")
     print(f"  a bare sqlglot parse     {bare:8.1f}  linemon is {ours / bare:.2f} times as fast")
+    return ours / theirs
 
 
 def whole_log(peers: Peers, generator: dict[str, Any], folder: Path, rows: int) -> float:
@@ -156,7 +160,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", type=Path, required=True, help="a Python that has benchmarks/peers.txt installed")
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--pairs", type=int, default=5, help="how often the log is measured")
+    parser.add_argument("--pairs", type=int, default=5, help="how often each speed is measured")
     parser.add_argument("--only", choices=("accuracy", "cold", "log"))
     arguments = parser.parse_args()
     case_files()
@@ -165,11 +169,14 @@ def main() -> None:
         peers = Peers(arguments.peers, Path(name))
         if arguments.only in (None, "accuracy"):
             accuracy(peers)
-        if arguments.only in (None, "cold"):
-            cold_speed(peers, generator)
-        if arguments.only in (None, "log"):
-            ratios = [whole_log(peers, generator, Path(name), arguments.rows) for _ in range(arguments.pairs)]
-            print(f"\nThe median of {len(ratios)} pairs is {median(ratios):.2f}")
+        speeds = {
+            "cold": partial(cold_speed, peers, generator),
+            "log": partial(whole_log, peers, generator, Path(name), arguments.rows),
+        }
+        for title, measure in speeds.items():
+            if arguments.only in (None, title):
+                ratios = [measure() for _ in range(arguments.pairs)]
+                print(f"\nThe median of {len(ratios)} pairs is {median(ratios):.2f}")
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ CPU seconds spent inside the peer, and for each line its statements' edges.
 
 from __future__ import annotations
 
+import gc
 import json
 import logging
 import sys
@@ -102,6 +103,8 @@ PEERS = {peer.__name__: peer for peer in (datahub, openlineage, openlineage_pars
 def main() -> None:
     logging.disable()
     warnings.simplefilter("ignore")
+    # A peer gets the setting that linemon's workers have.
+    gc.set_threshold(100_000)
     peer = PEERS[sys.argv[1]]
     seconds = 0.0
     answers: list[list[Any]] = []
