@@ -149,7 +149,7 @@ async def use(config: Path, *, only_start: bool) -> dict[str, Any]:
         await timed(app, lambda: is_idle(app))
         app.post_message(events.Key("3", "3"))
         found["gaps"] = await timed(app, lambda: app.current_mode == "gaps" and is_idle(app))
-        # A refresh measures the reach of all gaps, which is when memory peaks.
+        # A refresh measures the reach of many causes, which is when memory peaks.
         app.tick()
         found["ranking"] = await timed(app, lambda: is_idle(app))
     return found | {"peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
@@ -184,7 +184,7 @@ def compare() -> None:
         "filter key, median CPU ms": lambda runs: 1000 * median(cpu for _, cpu in runs[0]["filter"]),
         "filter key, worst CPU ms": lambda runs: 1000 * max(cpu for _, cpu in runs[0]["filter"]),
         "first page of gaps, CPU ms": lambda runs: 1000 * runs[0]["gaps"][1],
-        "ranking all gaps, CPU ms": lambda runs: 1000 * runs[0]["ranking"][1],
+        "ranking more causes, CPU ms": lambda runs: 1000 * runs[0]["ranking"][1],
         "peak memory, MB": lambda runs: runs[0]["peak_mb"],
     }
     print(f"{'tables':28}{SIZES[0]:10,}{SIZES[1]:10,}{'ratio':>8}")
