@@ -121,7 +121,7 @@ def cold_speed(peers: Peers, generator: dict[str, Any]) -> float:
         sqlglot.parse(statement, "spark")
     bare = len(statements) / (time.process_time() - start)
     job = {"dialect": "spark", "default_schema": "default", "schema": schema, "statements": statements}
-    theirs = len(statements) / peers.run("datahub", [job])["seconds"]
+    theirs: float = len(statements) / peers.run("datahub", [job])["seconds"]
 
     print(f"\nCold, with columns: {len(statements)} statements, per CPU-second")
     print(f"  linemon                  {ours:8.1f}")
