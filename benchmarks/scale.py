@@ -31,6 +31,7 @@ def build(folder: Path, tables: int, days: int) -> dict[str, Platform]:
         shutil.copytree(large.folder, young.folder)
         for platform in (small, large):
             platform.repeat_first_day(days)
+    # They are first judged just before the week ends, as a running service would have them.
     for platform in (small, large):
         platform.days, platform.now = days, START + days * DAY - 1
     return {"whole": large, "a tenth of the tables": small, "a tenth of the history": young}

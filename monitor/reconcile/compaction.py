@@ -85,9 +85,8 @@ def _repeated(history: RunHistory, until: int) -> list[Run]:
     explained = [write for write in history.inventory_writes if id(write) not in unseen]
     latest = {write.source: write for write in explained if write.ended_at < until}
     repeated = [write for write in explained if write.ended_at < until and write is not latest[write.source]]
-    left_out = set(map(id, repeated))
     # An inventory's write that stays needs the statement that explains it.
-    staying = [write for write in explained if id(write) not in left_out]
+    staying = [write for write in explained if write.ended_at >= until or write is latest[write.source]]
 
     records = Counter((run.source, run.key) for run in history.statements)
     versions = Counter((run.source, run.version) for run in history.statements)

@@ -84,11 +84,8 @@ def _pairs(runs: Sequence[Run], left: list[int], right: list[int]) -> list[tuple
         ends = [runs[b].ended_at for b in theirs]
         for a in ours:
             one = runs[a]
-            middle, earliest, latest = (
-                bisect_left(ends, one.ended_at),
-                one.started_at - CLOCK_SKEW,
-                one.ended_at + CLOCK_SKEW,
-            )
+            middle = bisect_left(ends, one.ended_at)
+            earliest, latest = one.started_at - CLOCK_SKEW, one.ended_at + CLOCK_SKEW
             for b in theirs[max(middle - NEIGHBOURS, 0) : middle + NEIGHBOURS]:
                 other = runs[b]
                 if other.ended_at < earliest or other.started_at > latest:

@@ -87,13 +87,7 @@ def _key(partition: Partition) -> _Key:
 def _listed_gap(history: RunHistory, unnamed: dict[Partition, int]) -> Gap | None:
     if not unnamed:
         return None
-    probable = {}
-    for repeats in history.facts.repeats:
-        for partition, run in repeats.probable_runs.items():
-            if unnamed.get(partition) == repeats.named[partition]:
-                probable[_name(partition)] = run and Evidence(*run)
-                del unnamed[partition]
-    probable |= {_name(partition): run for partition, run in probable_runs(history, unnamed).items()}
+    probable = {_name(partition): run for partition, run in probable_runs(history, unnamed).items()}
     names = tuple(sorted(probable))
     runs = sorted({run for run in probable.values() if run}, key=lambda run: (run.at, run.source))
     detail = f"no run named {counted(len(names), 'written partition')}: {listed(names, 2)}"
@@ -113,8 +107,18 @@ def _listed_gap(history: RunHistory, unnamed: dict[Partition, int]) -> Gap | Non
 
 
 def probable_runs(history: RunHistory, written_at: Mapping[Partition, int]) -> dict[Partition, Evidence | None]:
+    """An abridged write keeps its answer, as the runs around it are no longer loaded."""
+    kept = {
+        partition: Evidence(*run) if run else None
+        for repeats in history.facts.repeats
+        for partition, run in repeats.probable_runs.items()
+        if written_at.get(partition) == repeats.named[partition]
+    }
     silent = Timeline([run for run in history.writes if _may_have_written_unnamed(run)])
-    return {p: _probable_run(history, silent.around(at, CLOCK_SKEW), p, at) for p, at in written_at.items()}
+    return {
+        p: kept[p] if p in kept else _probable_run(history, silent.around(at, CLOCK_SKEW), p, at)
+        for p, at in written_at.items()
+    }
 
 
 def _writer(history: RunHistory, evidence: Evidence) -> Run | None:

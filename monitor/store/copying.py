@@ -16,8 +16,6 @@ from monitor.store.database import Store
 from monitor.store.lock import LeaderLock
 from monitor.store.migrations import UNFINISHED_COPY, whole_metadata
 
-# It is called with the rows copied, and the rows in all.
-
 # Any command that opens a new store leaves rows in these.
 _BOOKKEEPING = ("marks", "sources")
 

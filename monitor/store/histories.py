@@ -125,24 +125,10 @@ class HistoryReader:
         # Most tables are written in the same few partitions.
         partitions_in = cache(lambda blob: unpack(blob, Partitions) if blob else NO_PARTITIONS)
         loaded = defaultdict(list)
-        for (
-            dataset,
-            source_id,
-            lineage,
-            actor,
-            start,
-            end,
-            key,
-            basis,
-            parsed,
-            vague,
-            job,
-            job_run,
-            run_id,
-            blob,
-        ) in found:
+        for dataset, source_id, lineage, actor, start, end, key, basis, parsed, vague, *rest in found:
             # Facts of a source that is no longer configured stay stored, and count for nothing.
             if source := self._sources.get(source_id):
+                job, job_run, engine_run, partitions = rest
                 engine, producer, user, job_name = who.get(actor, ("", "", "", ""))
                 run = Run(
                     source=source.name,
@@ -159,10 +145,10 @@ class HistoryReader:
                     vague=vague,
                     job=job,
                     job_run=job_run,
-                    engine_run=run_id,
+                    engine_run=engine_run,
                     engine=engine,
                     producer=producer,
-                    partitions=partitions_in(blob),
+                    partitions=partitions_in(partitions),
                 )
                 loaded[dataset].append(run)
         for each in loaded.values():

@@ -42,15 +42,15 @@ class LineageBatch:
             script_id = digest(f"{self._source_id} {self._scope} {reading.analysis.key}")
             self._scripts[script_id] = (reading.script, reading.analysis)
             id = _parsed_id(script_id, claim.position)
-            self._known[key], self._script_of[id] = (id, self._named(claim.lineage, False)[1]), script_id
+            self._known[key], self._script_of[id] = (id, self._in_scope(claim.lineage, False)[1]), script_id
         return self._known[key]
 
     def add_plain(self, spelled: Lineage) -> tuple[int, Lineage]:
         if spelled not in self._known:
-            self._known[spelled] = self._named(spelled, self._keep_addresses)
+            self._known[spelled] = self._in_scope(spelled, self._keep_addresses)
         return self._known[spelled]
 
-    def _named(self, spelled: Lineage, keep_addresses: bool) -> tuple[int, Lineage]:
+    def _in_scope(self, spelled: Lineage, keep_addresses: bool) -> tuple[int, Lineage]:
         key = (self._scope, keep_addresses, spelled)
         named = _named.get(key)
         if named is None:
