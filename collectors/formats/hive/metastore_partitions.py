@@ -27,22 +27,25 @@ _BY_TABLE = f"""
     SELECT p."TBL_ID" AS id, {{}} AS checksum, COUNT(*) AS size {_FROM}
     WHERE p."TBL_ID" BETWEEN :first AND :last GROUP BY p."TBL_ID" """
 _BY_SLICE = f"""SELECT {_SLICE} AS slice, {{}} AS checksum {_FROM} WHERE p."TBL_ID" = :id GROUP BY 1"""
-_COUNTS = """
-    SELECT COUNT(*) AS size, MAX("PART_ID") AS newest, COUNT(CASE WHEN "PART_ID" <= :newest THEN 1 END) AS known
-    FROM "PARTITIONS" WHERE "TBL_ID" = :id"""
-_FIELDS = ('p."PART_NAME"', 'p."CREATE_TIME"', 'v."PARAM_KEY"', 'v."PARAM_VALUE"')
-_CHECKSUMS = {
-    "postgresql": f"SUM(hashtext(concat_ws(' ', {', '.join(_FIELDS)})))",
-    **dict.fromkeys(("mysql", "mariadb"), f"SUM(CRC32(concat_ws(' ', {', '.join(_FIELDS)})))"),
-    "sqlite": """group_concat(p."PART_NAME") || total(p."CREATE_TIME") || ifnull(group_concat(v."PARAM_VALUE"), '')""",
+_NEWEST = 'SELECT MAX("PART_ID") AS newest FROM "PARTITIONS" WHERE "TBL_ID" = :id'
+_NAMES = 'SELECT {} AS checksum FROM "PARTITIONS" p WHERE p."TBL_ID" = :id AND p."PART_ID" <= :newest'
+_NAME = 'p."PART_NAME"'
+_ROW = f"""concat_ws(' ', {_NAME}, p."CREATE_TIME", v."PARAM_KEY", v."PARAM_VALUE")"""
+# Each database sums up texts in its own way.
+_SUMS = {
+    "postgresql": "SUM(hashtext({}))",
+    **dict.fromkeys(("mysql", "mariadb"), "SUM(CRC32({}))"),
+    "sqlite": "group_concat({})",
 }
+# SQLite may lack `concat_ws`.
+_SQLITE_ROWS = f"""group_concat({_NAME}) || total(p."CREATE_TIME") || ifnull(group_concat(v."PARAM_VALUE"), '')"""
 
 
 class Slices(Struct, array_like=True):
-    """A large table's partitions as a pass found them: their number, the highest id, and each slice's checksum."""
+    """A large table's partitions as a pass found them: the highest id, and checksums of their names and each slice."""
 
-    count: int = 0
     newest: int = 0
+    names: int = 0
     checksums: list[int] = []
 
 
@@ -57,7 +60,9 @@ class Checksums(Struct):
 class PartitionReader:
     def __init__(self, query: Query, dialect: str) -> None:
         self._query = query
-        self._sum = _CHECKSUMS.get(dialect)
+        summed = _SUMS.get(dialect, "")
+        self._sum = _SQLITE_ROWS if dialect == "sqlite" else summed.format(_ROW)
+        self._sum_of_names = summed.format(_NAME)
 
     def sum_up(self, tables: Sequence[Row], span: Row) -> None:
         """Gives each table its `checksum` and `is_large`, if the database can tell."""
@@ -74,13 +79,20 @@ class PartitionReader:
 
     def changed(self, table: Row, before: Slices) -> Row:
         """Gives a large table its `slices`, and the `partitions` of those that differ from before."""
-        (counts,) = self._query(_COUNTS, {"id": table["id"], "newest": before.newest})
+        (ids,) = self._query(_NEWEST, {"id": table["id"]})
+        newest = ids["newest"] or 0
+        names = self._names(table, newest)
         sums = {row["slice"]: row["checksum"] for row in self._query(_BY_SLICE.format(self._sum), {"id": table["id"]})}
-        after = Slices(counts["size"], counts["newest"] or 0, [digest(repr(sums.get(n))) for n in range(_SLICES)])
-        # Only the whole list shows which partition was dropped.
-        if not before.count or counts["known"] != before.count:
+        after = Slices(newest, names, [digest(repr(sums.get(n))) for n in range(_SLICES)])
+        # Only the whole list shows which partition was dropped or renamed.
+        if not before.checksums or self._names(table, before.newest) != before.names:
             return table | {"slices": after, "partitions": list(self.of_tables([table]))}
         differing = ", ".join(str(n) for n in range(_SLICES) if before.checksums[n] != after.checksums[n])
         query = _PARTITIONS.format(f'p."TBL_ID" = :id AND {_SLICE} IN ({differing})')
         partitions = list(self._query(query, {"id": table["id"]})) if differing else []
         return table | {"slices": after, "partitions": partitions, "has_more_partitions": True}
+
+    def _names(self, table: Row, newest: int) -> int:
+        """Gives a checksum of the names of the partitions up to this id."""
+        (row,) = self._query(_NAMES.format(self._sum_of_names), {"id": table["id"], "newest": newest})
+        return digest(repr(row["checksum"]))

@@ -111,6 +111,13 @@ def test_a_large_table_that_is_read_in_slices_shows_each_write_once(large):
     assert large.run("collect").out.split()[-3] == "0"
 
 
+def test_a_partition_that_takes_the_name_of_a_renamed_one_in_a_large_table_is_a_write(large):
+    with closing(sqlite3.connect(large.folder / "metastore.db")) as db, db:
+        db.execute("UPDATE PARTITIONS SET PART_NAME = 'dt=old' WHERE PART_ID = 8")
+    large.at(6).collect().add_partition("dw.t", "dt=7", 7)
+    assert "dt=7" in written(large.at(20).collect(), "dw.t")
+
+
 def test_a_large_table_is_read_whole_once_the_config_asks_for_it(large):
     large.add_partition("other.t", "dt=early", 3)
     large.collect().add_partition("other.t", "dt=late", 4)

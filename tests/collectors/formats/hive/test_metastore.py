@@ -124,6 +124,8 @@ def test_of_a_large_table_only_the_partitions_near_a_change_are_read_again(url):
     assert has_more and read["1234"].created_at == 2000 and len(read) < 60
     has_more, read = read_after(partitions.delete().where(partitions.c.PART_ID == 1234))
     assert not has_more and len(read) > 3000 and "1234" not in read
+    has_more, read = read_after(partitions.update().where(partitions.c.PART_ID == 2000).values(PART_NAME="dt=old"))
+    assert not has_more and "old" in read and "2000" not in read
 
 
 @pytest.mark.parametrize(("row", "kind"), [({"db": None}, Failure), ({"name": None}, Failure), ({}, Inventory)])
